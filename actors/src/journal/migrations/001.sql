@@ -1,0 +1,52 @@
+-- What onit knows of each task. `record` is the lifecycle's own state, as JSON;
+-- the other columns repeat what queries need from it.
+CREATE TABLE tasks (
+    key        INTEGER PRIMARY KEY,
+    id         TEXT NOT NULL UNIQUE,
+    context    TEXT NOT NULL,
+    caller     TEXT NOT NULL,
+    state      TEXT NOT NULL,
+    unfinished INTEGER NOT NULL,
+    created_at INTEGER NOT NULL, -- milliseconds since 1970, like every time here
+    updated_at INTEGER NOT NULL,
+    ended_at   INTEGER,          -- set once retention may prune the task
+    record     TEXT NOT NULL
+) STRICT;
+CREATE INDEX tasks_unfinished ON tasks (key) WHERE unfinished;
+CREATE INDEX tasks_ended ON tasks (ended_at) WHERE ended_at IS NOT NULL;
+
+CREATE TABLE timeline (
+    key  INTEGER PRIMARY KEY,
+    task INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    at   INTEGER NOT NULL,
+    note TEXT NOT NULL
+) STRICT;
+CREATE INDEX timeline_task ON timeline (task);
+
+-- The embedded authority. A pruned task keeps its row here with `pruned` set,
+-- so that a replayed webhook cannot start it again.
+CREATE TABLE inbox_tasks (
+    key        INTEGER PRIMARY KEY,
+    id         TEXT NOT NULL UNIQUE,
+    caller     TEXT NOT NULL,
+    context    TEXT NOT NULL,
+    state      TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL,
+    pruned     INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX inbox_tasks_state ON inbox_tasks (state, updated_at) WHERE NOT pruned;
+
+-- Each change to a task: its new state, and the message and artifacts that came with it.
+CREATE TABLE inbox_events (
+    key        INTEGER PRIMARY KEY AUTOINCREMENT,
+    task       INTEGER NOT NULL REFERENCES inbox_tasks,
+    at         INTEGER NOT NULL,
+    state      TEXT NOT NULL,
+    role       TEXT,
+    message_id TEXT,
+    message    TEXT,
+    artifacts  TEXT
+) STRICT;
+CREATE INDEX inbox_events_task ON inbox_events (task);
+CREATE INDEX inbox_events_message ON inbox_events (message_id) WHERE role = 'caller';

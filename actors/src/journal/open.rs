@@ -1,0 +1,147 @@
+//! Taking ownership of a journal file, and bringing it to this version's format.
+
+use std::{
+    fs::{DirBuilder, File, OpenOptions, TryLockError},
+    io,
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use r2d2_sqlite::SqliteConnectionManager;
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite_migration::{M, Migrations};
+
+use super::READERS;
+
+/// A released migration is never edited. A change of format is a new file at the end.
+const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("migrations/001.sql"))];
+/// "onit" in ASCII. It tells a journal from any other SQLite file.
+const APPLICATION_ID: i32 = 0x6f6e_6974;
+/// Only a person with the `sqlite3` shell can hold a lock, so a long wait would not help.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+const STATEMENTS_CACHED: usize = 64;
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("it is in use by another onit process")]
+    InUse,
+    #[error("it is locked by another program")]
+    Locked,
+    #[error("it is corrupt, or not an onit journal ({0}); restore a backup or move it aside")]
+    Corrupt(String),
+    #[error(
+        "it was written by a newer version of onit (format {0}; this one reads up to {known})",
+        known = MIGRATIONS.len()
+    )]
+    TooNew(u32),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("{0}")]
+    Other(String),
+}
+
+impl From<rusqlite::Error> for OpenError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Self::Locked,
+            Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
+                Self::Corrupt(error.to_string())
+            }
+            _ => Self::Other(error.to_string()),
+        }
+    }
+}
+
+pub(super) struct Opened {
+    pub ownership: File,
+    pub writer: Connection,
+    pub readers: r2d2::Pool<SqliteConnectionManager>,
+}
+
+/// The file beside the journal whose name is the journal's, a dot and `suffix`.
+pub fn sibling(journal: &Path, suffix: &str) -> PathBuf {
+    journal.with_added_extension(suffix)
+}
+
+pub(super) fn open(path: &Path) -> Result<Opened, OpenError> {
+    if let Some(folder) = path.parent() {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)?;
+    }
+    // SQLite gives its other files the mode of this one.
+    if !path.is_file() {
+        private_file(path)?;
+    }
+    let path = path.canonicalize()?;
+    let ownership = private_file(&sibling(&path, "lock"))?;
+    ownership.try_lock().map_err(|error| match error {
+        TryLockError::WouldBlock => OpenError::InUse,
+        TryLockError::Error(error) => error.into(),
+    })?;
+
+    let mut writer = Connection::open(&path)?;
+    prepare(&mut writer)?;
+    check_format(&writer)?;
+    writer.pragma_update(None, "journal_mode", "WAL")?;
+    writer.pragma_update(None, "synchronous", "FULL")?;
+    writer.pragma_update(None, "foreign_keys", true)?;
+    // Also proves that the file can be written.
+    writer.pragma_update(None, "application_id", APPLICATION_ID)?;
+    Migrations::from_slice(MIGRATIONS)
+        .to_latest(&mut writer)
+        .map_err(|error| match error {
+            rusqlite_migration::Error::RusqliteError { err, .. } => err.into(),
+            other => OpenError::Other(other.to_string()),
+        })?;
+
+    let manager = SqliteConnectionManager::file(&path)
+        .with_flags(OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)
+        .with_init(prepare);
+    let readers = r2d2::Pool::builder()
+        .max_size(READERS as u32)
+        .test_on_check_out(false)
+        .idle_timeout(None)
+        .max_lifetime(None)
+        .build(manager)
+        .map_err(|error| OpenError::Other(error.to_string()))?;
+    Ok(Opened {
+        ownership,
+        writer,
+        readers,
+    })
+}
+
+fn private_file(path: &Path) -> io::Result<File> {
+    OpenOptions::new()
+        .create(true)
+        .append(true)
+        .mode(0o600)
+        .open(path)
+}
+
+fn prepare(connection: &mut Connection) -> rusqlite::Result<()> {
+    connection.set_prepared_statement_cache_capacity(STATEMENTS_CACHED);
+    connection.busy_timeout(LOCK_PATIENCE)
+}
+
+/// Refuses, before anything is written, a file that this version must not change.
+fn check_format(connection: &Connection) -> Result<(), OpenError> {
+    let (application, format, tables): (i32, u32, u32) = connection.query_row(
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+         FROM pragma_application_id, pragma_user_version",
+        [],
+        |row| row.try_into(),
+    )?;
+    if format as usize > MIGRATIONS.len() {
+        return Err(OpenError::TooNew(format));
+    }
+    if application != APPLICATION_ID && tables > 0 {
+        return Err(OpenError::Corrupt(
+            "it holds another program's tables".into(),
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! Storing tasks and their timelines.
+
+use jiff::Timestamp;
+use rusqlite::{OptionalExtension, params};
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::{Journal, JournalError, Json, time};
+use crate::{
+    lifecycle::{Note, Record},
+    model::TaskId,
+};
+
+/// Small enough that pruning never holds up a commit for long.
+const PRUNE_BATCH: u32 = 200;
+
+pub struct StoredTask {
+    pub record: Record,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub timeline: Vec<Entry>,
+}
+
+/// A stored [`Note`], kept as JSON so that notes of any version can be shown.
+#[derive(Clone, Debug, Serialize)]
+pub struct Entry {
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub note: Map<String, Value>,
+}
+
+impl Journal {
+    /// Stores a record and the notes that describe it, both or neither.
+    pub fn save_task(
+        &self,
+        id: TaskId,
+        record: Record,
+        notes: Vec<(Timestamp, Note)>,
+    ) -> impl Future<Output = Result<(), JournalError>> + use<> {
+        self.write(move |db| {
+            let now = Timestamp::now().as_millisecond();
+            let unfinished = record.is_unfinished();
+            let ended_at = (!unfinished && record.state.is_terminal()).then_some(now);
+            let key: i64 = db
+                .prepare_cached(
+                    "INSERT INTO tasks (id, context, caller, state, unfinished, created_at, updated_at, ended_at, record)
+                     VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6, ?7, ?8)
+                     ON CONFLICT (id) DO UPDATE SET context = ?2, caller = ?3, state = ?4,
+                         unfinished = ?5, updated_at = ?6, ended_at = ?7, record = ?8
+                     RETURNING key",
+                )?
+                .query_row(
+                    params![id, record.context, record.caller.handle, record.state, unfinished, now, ended_at, Json(&record)],
+                    |row| row.get(0),
+                )?;
+            let mut append = db.prepare_cached("INSERT INTO timeline (task, at, note) VALUES (?, ?, ?)")?;
+            for (at, note) in &notes {
+                append.execute(params![key, at.as_millisecond(), Json(note)])?;
+            }
+            Ok(())
+        })
+    }
+
+    /// A task's record, which is blank if the task is new.
+    pub async fn load_record(&self, id: TaskId) -> Result<Record, JournalError> {
+        self.read(move |db| {
+            let mut select = db.prepare_cached("SELECT record FROM tasks WHERE id = ?")?;
+            let found = select.query_row([id], |row| row.get(0)).optional()?;
+            Ok(found.map(|Json(record)| record).unwrap_or_default())
+        })
+        .await
+    }
+
+    /// Every task that is owed something. A record that cannot be read costs only its own task.
+    pub async fn unfinished_tasks(&self) -> Result<Vec<(TaskId, Option<Record>)>, JournalError> {
+        self.read(|db| {
+            db.prepare("SELECT id, record FROM tasks WHERE unfinished ORDER BY key")?
+                .query_map([], |row| {
+                    Ok((row.get(0)?, row.get(1).ok().map(|Json(record)| record)))
+                })?
+                .collect()
+        })
+        .await
+    }
+
+    pub async fn inspect_task(&self, id: TaskId) -> Result<Option<StoredTask>, JournalError> {
+        self.read(move |db| {
+            let mut entries =
+                db.prepare_cached("SELECT at, note FROM timeline WHERE task = ? ORDER BY key")?;
+            let mut select = db.prepare_cached("SELECT * FROM tasks WHERE id = ?")?;
+            let found = select.query_row([id], |row| {
+                let timeline = entries.query_map([row.get::<_, i64>("key")?], |entry| {
+                    let Json(note) = entry.get("note")?;
+                    Ok(Entry {
+                        at: time(entry, "at")?,
+                        note,
+                    })
+                })?;
+                Ok(StoredTask {
+                    record: row.get::<_, Json<Record>>("record")?.0,
+                    created_at: time(row, "created_at")?,
+                    updated_at: time(row, "updated_at")?,
+                    timeline: timeline.collect::<Result<_, _>>()?,
+                })
+            });
+            found.optional()
+        })
+        .await
+    }
+
+    /// Deletes a batch of the tasks that reached a terminal state before then, and counts them.
+    pub async fn prune_tasks(&self, before: Timestamp) -> Result<usize, JournalError> {
+        self.write(move |db| {
+            db.execute(
+                "DELETE FROM tasks WHERE key IN (SELECT key FROM tasks WHERE ended_at < ? LIMIT ?)",
+                params![before.as_millisecond(), PRUNE_BATCH],
+            )
+        })
+        .await
+    }
+}

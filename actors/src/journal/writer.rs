@@ -1,0 +1,130 @@
+//! The one writer. Whatever has queued up shares a transaction, and so one flush to disk.
+
+use std::{
+    mem,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, atomic::Ordering},
+};
+
+use actix::prelude::*;
+use rusqlite::Connection;
+use tokio::sync::oneshot;
+
+use super::{Counters, JournalError};
+
+pub(super) struct JournalActor {
+    connection: Connection,
+    batch: Vec<Box<dyn Job>>,
+    counters: Arc<Counters>,
+}
+
+pub(super) struct Write(Box<dyn Job>);
+
+impl Message for Write {
+    type Result = ();
+}
+
+impl Write {
+    pub fn new<T, F>(change: F, done: oneshot::Sender<Result<T, JournalError>>) -> Self
+    where
+        T: Send + 'static,
+        F: FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    {
+        Self(Box::new(Change {
+            change: Some(change),
+            result: Err(JournalError::new("the write panicked")),
+            done,
+        }))
+    }
+}
+
+impl JournalActor {
+    pub fn start_on_own_thread(connection: Connection, counters: Arc<Counters>) -> Addr<Self> {
+        Self::start_in_arbiter(&Arbiter::new().handle(), |_| Self {
+            connection,
+            batch: Vec::new(),
+            counters,
+        })
+    }
+
+    fn commit(&mut self) {
+        let mut batch = mem::take(&mut self.batch);
+        let committed = self.transact(&mut batch).map_err(JournalError::new);
+        if committed.is_ok() {
+            self.counters.commits.fetch_add(1, Ordering::Relaxed);
+        } else if !self.connection.is_autocommit() {
+            // If this fails too, so does the next BEGIN, and it is tried again then.
+            let _ = self.run("ROLLBACK");
+        }
+        self.counters
+            .pending
+            .fetch_sub(batch.len() as u64, Ordering::Relaxed);
+        for job in batch {
+            job.finish(committed.clone());
+        }
+    }
+
+    fn transact(&self, batch: &mut [Box<dyn Job>]) -> rusqlite::Result<()> {
+        self.run("BEGIN IMMEDIATE")?;
+        for job in batch {
+            self.run("SAVEPOINT job")?;
+            let applied = catch_unwind(AssertUnwindSafe(|| job.apply(&self.connection)));
+            match applied {
+                Ok(Ok(())) => {}
+                // A full disk makes SQLite roll back the whole transaction by itself.
+                Ok(Err(error)) if self.connection.is_autocommit() => return Err(error),
+                Ok(Err(_)) | Err(_) => self.run("ROLLBACK TO job")?,
+            }
+            self.run("RELEASE job")?;
+        }
+        self.run("COMMIT")
+    }
+
+    fn run(&self, sql: &str) -> rusqlite::Result<()> {
+        self.connection.prepare_cached(sql)?.execute([]).map(drop)
+    }
+}
+
+impl Actor for JournalActor {
+    type Context = Context<Self>;
+}
+
+impl Handler<Write> for JournalActor {
+    type Result = ();
+
+    fn handle(&mut self, Write(job): Write, ctx: &mut Context<Self>) {
+        if self.batch.is_empty() {
+            // A spawned future runs only after the mailbox has been emptied.
+            ctx.spawn(fut::ready(()).map(|(), writer: &mut Self, _| writer.commit()));
+        }
+        self.batch.push(job);
+    }
+}
+
+/// A [`Change`] of any type.
+trait Job: Send {
+    fn apply(&mut self, connection: &Connection) -> rusqlite::Result<()>;
+    fn finish(self: Box<Self>, committed: Result<(), JournalError>);
+}
+
+struct Change<T, F> {
+    change: Option<F>,
+    result: Result<T, JournalError>,
+    done: oneshot::Sender<Result<T, JournalError>>,
+}
+
+impl<T: Send, F: FnOnce(&Connection) -> rusqlite::Result<T> + Send> Job for Change<T, F> {
+    fn apply(&mut self, connection: &Connection) -> rusqlite::Result<()> {
+        if let Some(change) = self.change.take() {
+            let result = change(connection);
+            self.result =
+                Ok(result.inspect_err(|error| self.result = Err(JournalError::new(error)))?);
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, committed: Result<(), JournalError>) {
+        // The sender may have hung up. Its write stands all the same.
+        let _ = self.done.send(committed.and(self.result));
+    }
+}

@@ -1,0 +1,18 @@
+//! What onit decides: the task lifecycle, the actors that run it, and the journal.
+//!
+//! ```text
+//! webhook, A2A call, sweep ─> Supervisor ─> TaskActor ─> Authority, Worker, Summarizer
+//!                             gate, slots      │
+//!                                         JournalActor ─> SQLite <─ read pool
+//! ```
+//!
+//! Nothing here speaks HTTP or starts a process. The [`ports`] do that.
+
+pub mod journal;
+pub mod lifecycle;
+pub mod model;
+pub mod ports;
+pub mod supervisor;
+mod task;
+
+pub use task::TurnLink;

@@ -1,0 +1,153 @@
+//! Admission: turning hints into generations, on the authority's word alone.
+
+use super::{
+    Effect, Hint, Note, Ruling, Task, Ticket, Verdict,
+    read::Read,
+    record::{Generation, Stage},
+};
+use crate::{
+    model::{Message, Role, TaskState, TaskView},
+    ports::Failure,
+};
+
+const DUPLICATE: Verdict = Ruling::Duplicate.because("this message is already admitted");
+
+impl Task {
+    /// Journals the view's latest caller message as a generation, if it is new and due one.
+    pub(super) fn admit(&mut self, view: &TaskView, read: &Read, was_held: bool) -> bool {
+        let Some(latest) = view.latest_caller_message() else {
+            return false;
+        };
+        let pointed_at = |(_, hint): &(Ticket, Hint)| mismatch(hint, view).is_none();
+        let wanted = was_held || read.hints.iter().any(pointed_at);
+        if !wanted || !view.state.is_active() || self.record.generation(&latest.id).is_some() {
+            return false;
+        }
+
+        let previous = self
+            .record
+            .current()
+            .and_then(|g| view.position_of(&g.message));
+        let now = self.now;
+        let record = self.edit();
+        if record.generations.is_empty() {
+            record.anchor = now;
+            record.context = view.context.clone();
+            record.caller = view.caller.clone();
+        }
+        let canceled = record.has_tombstone_for(latest);
+        record.outcome = None;
+        record.state = TaskState::Working;
+        record.generations.push(Generation {
+            message: latest.id.clone(),
+            created_at: latest.created_at,
+            stage: Stage::Admitted,
+            attempts: 0,
+            started: false,
+            outage: None,
+        });
+        if canceled {
+            self.cancel_through(self.record.generations.len() - 1);
+            return false;
+        }
+
+        let unheard = &view.messages[previous.map_or(0, |position| position + 1)..];
+        for Message { id, parts, .. } in unheard.iter().filter(|m| m.role == Role::Caller) {
+            self.note(Note::Heard {
+                message_id: id.clone(),
+                parts: parts.clone(),
+            });
+        }
+        self.note(Note::Admitted {
+            message_id: latest.id.clone(),
+        });
+        self.turns.forget_place();
+        self.prepare_receipt(view, read.quiet);
+        true
+    }
+
+    /// Gives each hint of a read its verdict. Only one of them takes the credit for an admission.
+    pub(super) fn judge(&mut self, view: &TaskView, read: Read, mut admitted: bool) {
+        for (ticket, hint) in read.hints {
+            let verdict = match mismatch(&hint, view) {
+                Some(reason) => Ruling::Stale.because(reason),
+                None if std::mem::take(&mut admitted) => Ruling::Admitted.because("on it"),
+                None => self.verdict_on_latest(view),
+            };
+            if hint == Hint::Listed && read.quiet && view.state.is_active() {
+                self.repeat_outcome();
+            }
+            self.answer_hint(ticket, &hint, verdict);
+        }
+    }
+
+    pub(super) fn judge_without_a_view(&mut self, hints: Vec<(Ticket, Hint)>, why: &'static str) {
+        for (ticket, hint) in hints {
+            let known = matches!(&hint, Hint::Message { context, message: Some(message) }
+                if *context == self.record.context && self.record.is_current(message));
+            let verdict = if known {
+                DUPLICATE
+            } else {
+                Ruling::Stale.because(why)
+            };
+            self.answer_hint(ticket, &hint, verdict);
+        }
+    }
+
+    pub(super) fn answer(&mut self, ticket: Ticket, verdict: Verdict) {
+        self.note(Note::Judged(verdict));
+        self.perform(Effect::Answer(ticket, Ok(verdict)));
+    }
+
+    fn answer_hint(&mut self, ticket: Ticket, hint: &Hint, verdict: Verdict) {
+        match hint {
+            Hint::Message { .. } => self.answer(ticket, verdict),
+            // A sweep comes every minute, and would flood the timeline.
+            Hint::Listed | Hint::Unlisted => self.perform(Effect::Answer(ticket, Ok(verdict))),
+        }
+    }
+
+    fn verdict_on_latest(&self, view: &TaskView) -> Verdict {
+        let latest = view.latest_caller_message();
+        match latest
+            .and_then(|m| self.record.generation(&m.id))
+            .map(|g| g.stage)
+        {
+            Some(Stage::Canceled) => Ruling::Canceled.because("this message was canceled"),
+            Some(Stage::Stopped) | None => Ruling::Stopped.because("the task is not active"),
+            Some(_) => DUPLICATE,
+        }
+    }
+
+    /// The authority shows a task active that onit is done with, so its caller is still waiting.
+    fn repeat_outcome(&mut self) {
+        if self.record.is_unfinished() || self.sends.is_busy() {
+            return;
+        }
+        let Some(message) = self.record.current().map(|g| g.message.clone()) else {
+            return;
+        };
+        let outcome = self.record.outcome.clone();
+        self.write_outcome(
+            &message,
+            outcome.unwrap_or_else(|| Failure::Canceled.into()),
+        );
+    }
+}
+
+/// Why a hint does not point at the view's latest caller message.
+fn mismatch(hint: &Hint, view: &TaskView) -> Option<&'static str> {
+    let Some(latest) = view.latest_caller_message() else {
+        return Some("the task has no caller message");
+    };
+    match hint {
+        Hint::Message { context, .. } if *context != view.context => {
+            Some("the task is in another context")
+        }
+        Hint::Message {
+            message: Some(message),
+            ..
+        } if *message != latest.id => Some("this is not the caller's latest message"),
+        Hint::Message { .. } | Hint::Listed | Hint::Unlisted => None,
+    }
+}

@@ -1,0 +1,146 @@
+//! Cancellation: by the caller, by the operator, or found out from a read.
+
+use std::{mem, time::Duration};
+
+use jiff::Timestamp;
+
+use super::{Cancellation, Note, Record, Ruling, Task, Ticket, record::Stage};
+use crate::{
+    model::{Message, MessageId, TaskState},
+    ports::Failure,
+};
+
+/// A later timestamp than this is wrong, and would cancel follow-ups that are not yet written.
+const CLOCK_SKEW: Duration = Duration::from_secs(300);
+
+impl Task {
+    pub(super) fn on_cancel(&mut self, ticket: Ticket, mut cancellation: Cancellation) {
+        if self.record.current().is_some() && cancellation.context != self.record.context {
+            return self.answer(
+                ticket,
+                Ruling::Stale.because("the task is in another context"),
+            );
+        }
+        if cancellation.at > self.now + CLOCK_SKEW {
+            cancellation.at = self.now;
+        }
+        let generations = &self.record.generations;
+        let covered = generations
+            .iter()
+            .rposition(|g| cancellation.covers(&g.message, g.created_at));
+        if generations.is_empty() {
+            let record = self.edit();
+            record.context = cancellation.context.clone();
+            record.state = TaskState::Canceled;
+        }
+        if !self.record.tombstones.contains(&cancellation) {
+            self.edit().tombstones.push(cancellation);
+        }
+        if let Some(last) = covered {
+            self.cancel_through(last);
+        }
+        // It may cover a follow-up that onit has not heard of, and with it the work in hand.
+        self.reads.wanted = true;
+        self.cancellations.push(ticket);
+    }
+
+    /// Cancels on the operator's word. The authority has not heard of it, so the task is failed.
+    pub(super) fn on_operator_cancel(&mut self, ticket: Ticket) {
+        let Some(message) = self.record.open_generation().map(|g| g.message.clone()) else {
+            return self.answer(
+                ticket,
+                Ruling::Stopped.because("the task has no work in hand"),
+            );
+        };
+        self.cancel_through(self.record.generations.len() - 1);
+        self.write_outcome(&message, Failure::CanceledByOperator.into());
+        self.cancellations.push(ticket);
+    }
+
+    /// A read shows the task stopped or gone.
+    pub(super) fn on_stopped(&mut self, state: TaskState, read_was_quiet: bool) {
+        let Some(last) = self.record.generations.len().checked_sub(1) else {
+            return;
+        };
+        let known = self.record.state;
+        if state != known && !known.is_terminal() {
+            self.edit().state = state;
+            self.note(Note::Stopped { state });
+        }
+        let stage = if state == TaskState::Canceled {
+            Stage::Canceled
+        } else {
+            Stage::Stopped
+        };
+        self.tombstone_through(last, stage);
+        if self.turns.has_live_run() {
+            self.stop_turn();
+        }
+        // A send that overlapped the read may be what stopped the task. Its result will tell.
+        if read_was_quiet {
+            self.drop_messages("the task has stopped", |_| true);
+        }
+    }
+
+    pub(super) fn answer_cancellations(&mut self) {
+        if !self.sends.is_busy() {
+            for ticket in mem::take(&mut self.cancellations) {
+                self.answer(
+                    ticket,
+                    Ruling::Canceled.because("the cancellation is journaled"),
+                );
+            }
+        }
+    }
+
+    /// Cancels a generation, and the older ones that it superseded.
+    pub(super) fn cancel_through(&mut self, last: usize) {
+        let canceled = self.record.generations[..=last]
+            .iter()
+            .map(|g| g.message.clone());
+        let canceled: Vec<MessageId> = canceled.collect();
+        self.tombstone_through(last, Stage::Canceled);
+        self.drop_messages("the task was canceled", |m| canceled.contains(&m.answers));
+        if self
+            .turns
+            .run
+            .as_ref()
+            .is_some_and(|run| canceled.contains(&run.message))
+        {
+            self.stop_turn();
+        }
+        if last + 1 == self.record.generations.len() && !self.record.state.is_terminal() {
+            let record = self.edit();
+            record.state = TaskState::Canceled;
+            record.outcome = None;
+            record.generations[last].stage = Stage::Canceled;
+        }
+    }
+
+    fn tombstone_through(&mut self, last: usize, stage: Stage) {
+        for index in 0..=last {
+            if self.record.generations[index].stage.is_open() {
+                let generation = &mut self.edit().generations[index];
+                generation.stage = stage;
+                let message_id = generation.message.clone();
+                self.note(Note::Tombstoned { message_id });
+            }
+        }
+    }
+}
+
+impl Record {
+    pub(super) fn has_tombstone_for(&self, message: &Message) -> bool {
+        let mut own = self.tombstones.iter().filter(|t| t.context == self.context);
+        own.any(|tombstone| tombstone.covers(&message.id, message.created_at))
+    }
+}
+
+impl Cancellation {
+    fn covers(&self, message: &MessageId, created_at: Timestamp) -> bool {
+        match &self.message {
+            Some(named) => named == message,
+            None => created_at <= self.at,
+        }
+    }
+}

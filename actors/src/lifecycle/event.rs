@@ -1,0 +1,163 @@
+//! What goes into a task, and what comes out.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    model::{CallerId, ContextId, MessageId, Outcome, TaskView},
+    ports::{AuthorityError, Delivery, Outage, Reply, SummaryRequest, Turn, TurnEnd},
+};
+
+#[derive(Debug)]
+pub enum Event {
+    /// Time has passed.
+    Wake,
+    Hint(Ticket, Hint),
+    Cancel(Ticket, Cancellation),
+    OperatorCancel(Ticket),
+    Read(ReadId, Result<Option<TaskView>, AuthorityError>),
+    Sent(Delivery),
+    /// The scheduler's answer to a claim that asks for a place.
+    Placed(Outlook),
+    /// The task has a slot and its context, until a claim releases them.
+    Granted,
+    /// Another task's turn found the agent unavailable.
+    Outage(Outage),
+    ToolUsed(RunId, String),
+    OutcomeNamed(RunId, Ticket, Outcome),
+    TurnEnded(RunId, TurnEnd),
+    Summarized {
+        elapsed: u64,
+        sentence: Option<String>,
+    },
+    Drain,
+    GraceOver,
+    JournalDown,
+    JournalUp,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Effect {
+    /// Read the task. Any earlier read is no longer wanted.
+    Read(ReadId),
+    Send(Reply),
+    Claim(Claim),
+    StartTurn(RunId, Box<Turn>),
+    StopTurn,
+    Summarize {
+        elapsed: u64,
+        request: SummaryRequest,
+    },
+    AbandonSummary,
+    ReportOutage(Outage),
+    Answer(Ticket, Result<Verdict, Unavailable>),
+    AnswerWorker(Ticket, Result<(), Rejection>),
+}
+
+/// Pairs a request with its answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Ticket(pub u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ReadId(pub(super) u64);
+
+/// One attempt. A report that carries an earlier one changes nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RunId(pub(super) u64);
+
+/// A reason to look at the authoritative task. It is never believed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Hint {
+    /// Someone says that the caller has sent a message.
+    Message {
+        context: ContextId,
+        message: Option<MessageId>,
+    },
+    /// A sweep found the task active, and onit did not hold it.
+    Listed,
+    /// onit holds the task, and a sweep did not find it active.
+    Unlisted,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cancellation {
+    pub context: ContextId,
+    /// Without one, it covers every caller message created by `at`.
+    pub message: Option<MessageId>,
+    pub at: Timestamp,
+}
+
+/// What became of an event, and why.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Verdict {
+    pub result: Ruling,
+    pub reason: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ruling {
+    Admitted,
+    Duplicate,
+    Stale,
+    Stopped,
+    Canceled,
+    Ignored,
+}
+
+impl Ruling {
+    pub const fn because(self, reason: &'static str) -> Verdict {
+        Verdict {
+            result: self,
+            reason,
+        }
+    }
+}
+
+/// Why an event has no verdict. Sending it again later may get one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unavailable {
+    #[error("onit is shutting down")]
+    Draining,
+    #[error("the queue is full")]
+    QueueFull,
+    #[error("the authority cannot be read")]
+    Authority,
+    #[error("the journal cannot be used")]
+    Journal,
+    #[error("the task is being rebuilt")]
+    Rebuilding,
+}
+
+/// Why a worker's report changed nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Rejection {
+    #[error("this attempt is over")]
+    AttemptOver,
+    #[error("the task has an outcome already")]
+    AlreadyDecided,
+}
+
+/// What a task asks of the scheduler. Each claim replaces the one before.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Claim {
+    /// Gives back what the last [`Event::Granted`] gave.
+    pub release: bool,
+    pub place: Option<Place>,
+}
+
+/// A place in the line of one caller's context.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub caller: CallerId,
+    pub context: ContextId,
+    pub since: Timestamp,
+    /// A place that is not ready keeps its order in the context, and takes no slot.
+    pub ready: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outlook {
+    Starting,
+    Queued,
+}

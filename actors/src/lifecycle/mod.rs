@@ -1,0 +1,169 @@
+//! The rules that a task follows, with no clock and no I/O.
+//!
+//! [`Task::handle`] takes in one [`Event`], and then looks at the whole task for whatever has
+//! become due. Recovery is therefore no special path: a task built from its [`Record`] finds
+//! what is due like any other.
+
+mod admit;
+mod backoff;
+mod cancel;
+mod deliver;
+mod event;
+mod note;
+mod outcome;
+mod progress;
+mod read;
+mod receipt;
+mod record;
+pub mod sentence;
+mod status;
+#[cfg(test)]
+mod tests;
+mod turn;
+
+use std::{mem, time::Duration};
+
+use jiff::Timestamp;
+
+pub use self::{
+    event::*,
+    note::Note,
+    record::{Kind, Record},
+    status::{Phase, Status},
+};
+use crate::model::TaskId;
+
+/// The settings that the rules depend on.
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    /// Whole seconds between updates. Zero turns them off.
+    pub interval_seconds: u64,
+    /// The first wait after a failed read or send.
+    pub retry: Duration,
+    pub max_attempts: u32,
+    pub turn_timeout: Duration,
+    /// How long a task waits for an agent that is unavailable.
+    pub outage_limit: Duration,
+}
+
+/// What one event led to.
+#[derive(Debug, Default)]
+#[must_use = "store the record and the notes, then perform the effects"]
+pub struct Step {
+    /// Whether the [`Record`] differs from the last one stored.
+    pub changed: bool,
+    pub notes: Vec<Note>,
+    pub effects: Vec<Effect>,
+}
+
+/// One task. Only `record` outlives the process.
+#[derive(Debug)]
+pub struct Task {
+    id: TaskId,
+    policy: Policy,
+    record: Record,
+    reads: read::Reads,
+    sends: deliver::Sends,
+    turns: turn::Turns,
+    progress: progress::Progress,
+    /// Cancellations that wait for the send in flight.
+    cancellations: Vec<Ticket>,
+    draining: bool,
+    journal_down: bool,
+    now: Timestamp,
+    step: Step,
+}
+
+impl Task {
+    pub fn new(id: TaskId, record: Record, policy: Policy) -> Self {
+        Self {
+            id,
+            policy,
+            reads: read::Reads::new(record.is_unfinished()),
+            record,
+            sends: Default::default(),
+            turns: Default::default(),
+            progress: Default::default(),
+            cancellations: Vec::new(),
+            draining: false,
+            journal_down: false,
+            now: Timestamp::UNIX_EPOCH,
+            step: Step::default(),
+        }
+    }
+
+    pub fn handle(&mut self, event: Event, now: Timestamp) -> Step {
+        self.now = now;
+        match event {
+            Event::Wake => {}
+            Event::Hint(ticket, hint) => self.on_hint(ticket, hint),
+            Event::Cancel(ticket, cancellation) => self.on_cancel(ticket, cancellation),
+            Event::OperatorCancel(ticket) => self.on_operator_cancel(ticket),
+            Event::Read(id, result) => self.on_read(id, result),
+            Event::Sent(delivery) => self.on_sent(delivery),
+            Event::Placed(outlook) => self.on_placed(outlook),
+            Event::Granted => self.on_granted(),
+            Event::Outage(cause) => self.on_outage(cause),
+            Event::ToolUsed(run, name) => self.on_tool_used(run, &name),
+            Event::OutcomeNamed(run, ticket, outcome) => self.on_outcome(run, ticket, outcome),
+            Event::TurnEnded(run, end) => self.on_turn_ended(run, end),
+            Event::Summarized { elapsed, sentence } => self.on_summarized(elapsed, sentence),
+            Event::Drain => self.draining = true,
+            Event::GraceOver => self.stop_turn(),
+            Event::JournalDown => self.journal_down = true,
+            Event::JournalUp => self.journal_down = false,
+        }
+        self.advance();
+        mem::take(&mut self.step)
+    }
+
+    /// When to send [`Event::Wake`]. Sending it early, or once too often, is harmless.
+    pub fn next_deadline(&self) -> Option<Timestamp> {
+        let deadlines = [
+            self.progress.next_tick,
+            self.turns.deadline(),
+            self.reads.backoff.until(),
+            self.sends.backoff.until(),
+        ];
+        deadlines.into_iter().flatten().min()
+    }
+
+    /// Whether the task has nothing under way, and nothing more to do in this process.
+    pub fn is_at_rest(&self) -> bool {
+        let busy = self.reads.is_busy() || self.sends.is_busy() || self.turns.is_busy();
+        !busy && (self.draining || !self.record.is_unfinished())
+    }
+
+    pub fn id(&self) -> &TaskId {
+        &self.id
+    }
+
+    pub fn record(&self) -> &Record {
+        &self.record
+    }
+
+    fn advance(&mut self) {
+        self.reads.backoff.expire(self.now);
+        self.sends.backoff.expire(self.now);
+        self.enforce_turn_limits();
+        self.acknowledge();
+        self.keep_cadence();
+        self.keep_place_in_line();
+        self.read_if_needed();
+        self.answer_cancellations();
+    }
+
+    /// The only way to change the record, so that no change goes unstored.
+    fn edit(&mut self) -> &mut Record {
+        self.step.changed = true;
+        &mut self.record
+    }
+
+    fn note(&mut self, note: Note) {
+        self.step.notes.push(note);
+    }
+
+    fn perform(&mut self, effect: Effect) {
+        self.step.effects.push(effect);
+    }
+}

@@ -1,0 +1,115 @@
+//! The entries of a task's timeline.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Kind, Verdict};
+use crate::model::{Intent, MessageId, Part, TaskState};
+
+/// Something that happened to a task.
+///
+/// The JSON form is for the operator and may hold the task's text. The `Display` form is for
+/// the log and never does.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Note {
+    /// A webhook or a call got its verdict.
+    Judged(Verdict),
+    Admitted {
+        message_id: MessageId,
+    },
+    /// The caller's message, as the authority gave it.
+    Heard {
+        message_id: MessageId,
+        parts: Vec<Part>,
+    },
+    Wrote {
+        serial: u64,
+        kind: Kind,
+        text: String,
+    },
+    Delivered {
+        serial: u64,
+    },
+    Dropped {
+        serial: u64,
+        reason: &'static str,
+    },
+    Refused {
+        serial: u64,
+        error: String,
+    },
+    SendFailed {
+        serial: u64,
+        error: String,
+        retry_at: Timestamp,
+    },
+    ReadFailed {
+        error: String,
+    },
+    Queued,
+    Started {
+        attempt: u32,
+    },
+    /// `detail` may hold the end of the worker's stderr.
+    Ended {
+        cause: String,
+        detail: String,
+    },
+    Fenced {
+        message_id: MessageId,
+        intent: Intent,
+    },
+    Tombstoned {
+        message_id: MessageId,
+    },
+    Stopped {
+        state: TaskState,
+    },
+}
+
+impl Note {
+    pub fn level(&self) -> log::Level {
+        match self {
+            Self::Refused { .. } | Self::SendFailed { .. } | Self::ReadFailed { .. } => {
+                log::Level::Warn
+            }
+            Self::Judged(_) | Self::Heard { .. } | Self::Delivered { .. } => log::Level::Debug,
+            Self::Wrote { kind, .. } if *kind != Kind::Update => log::Level::Debug,
+            _ => log::Level::Info,
+        }
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Judged(verdict) => write!(f, "{:?}: {}", verdict.result, verdict.reason),
+            Self::Admitted { message_id } => write!(f, "admitted message {message_id:?}"),
+            Self::Heard { message_id, .. } => write!(f, "journaled message {message_id:?}"),
+            Self::Wrote { serial, kind, .. } => write!(f, "wrote reply {serial}: {kind:?}"),
+            Self::Delivered { serial } => write!(f, "delivered reply {serial}"),
+            Self::Dropped { serial, reason } => write!(f, "dropped reply {serial}: {reason}"),
+            Self::Refused { serial, error } => write!(f, "reply {serial} was refused: {error}"),
+            Self::SendFailed {
+                serial,
+                error,
+                retry_at,
+            } => {
+                write!(
+                    f,
+                    "reply {serial} is unconfirmed until {retry_at:.0}: {error}"
+                )
+            }
+            Self::ReadFailed { error } => write!(f, "cannot read the task: {error}"),
+            Self::Queued => write!(f, "queued"),
+            Self::Started { attempt } => write!(f, "started attempt {attempt}"),
+            Self::Ended { cause, .. } => write!(f, "the attempt ended: {cause}"),
+            Self::Fenced { intent, .. } => write!(f, "outcome: {intent:?}"),
+            Self::Tombstoned { message_id } => write!(f, "canceled message {message_id:?}"),
+            Self::Stopped { state } => write!(f, "the authority shows it {}", state.name()),
+        }
+    }
+}

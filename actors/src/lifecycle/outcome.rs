@@ -1,0 +1,142 @@
+//! Outcomes: the first one wins, and however a turn ends, no caller is left waiting.
+
+use std::time::Duration;
+
+use super::{
+    Effect, Kind, Note, Rejection, RunId, Task, Ticket,
+    record::{OutageSpan, Stage},
+};
+use crate::{
+    model::{Intent, MessageId, Outcome},
+    ports::{Failure, Outage, TurnEnd},
+};
+
+/// How long a worker may take to exit once it has named its outcome.
+const TIME_TO_EXIT: Duration = Duration::from_secs(5);
+/// Two reports further apart than this are two outages. An agent may retry for minutes by itself.
+const OUTAGE_GAP: Duration = Duration::from_secs(600);
+
+impl From<Failure> for Outcome {
+    fn from(failure: Failure) -> Self {
+        Self::new(Intent::Fail, failure.to_string())
+    }
+}
+
+impl Task {
+    pub(super) fn on_outcome(&mut self, id: RunId, ticket: Ticket, outcome: Outcome) {
+        let answer = match self.turns.run.as_ref().filter(|run| run.id == id) {
+            Some(run) if run.deadline.is_none() => Err(Rejection::AttemptOver),
+            Some(run) if run.fenced => Err(Rejection::AlreadyDecided),
+            Some(run) => {
+                self.fence(&run.message.clone(), outcome);
+                Ok(())
+            }
+            None => Err(Rejection::AttemptOver),
+        };
+        self.perform(Effect::AnswerWorker(ticket, answer));
+    }
+
+    pub(super) fn on_turn_ended(&mut self, id: RunId, end: TurnEnd) {
+        let Some(run) = self.turns.end(id) else {
+            return;
+        };
+        let (cause, detail) = match &end {
+            TurnEnd::Answered(_) => ("It exited normally.".into(), String::new()),
+            TurnEnd::Failed { failure, detail } => (failure.to_string(), detail.clone()),
+            TurnEnd::Unavailable { cause, detail } => {
+                (Failure::Unavailable(*cause).to_string(), detail.clone())
+            }
+            TurnEnd::Stopped => ("It was stopped.".into(), String::new()),
+        };
+        self.note(Note::Ended { cause, detail });
+
+        let message = &run.message;
+        match end {
+            TurnEnd::Answered(text) if text.trim().is_empty() => {
+                self.fence(message, Failure::NoAnswer.into());
+            }
+            TurnEnd::Answered(text) => self.fence(message, Outcome::new(Intent::Complete, text)),
+            // A service manager may signal onit and its workers all at once.
+            TurnEnd::Failed {
+                failure: Failure::Killed,
+                ..
+            } if self.draining => self.refund(message),
+            TurnEnd::Failed { failure, .. } => self.fence(message, failure.into()),
+            TurnEnd::Unavailable { cause, .. } => {
+                self.refund(message);
+                self.perform(Effect::ReportOutage(cause));
+                self.on_outage(cause);
+            }
+            TurnEnd::Stopped => self.refund(message),
+        }
+    }
+
+    /// Fails a waiting generation once the agent has been unavailable to it for too long.
+    pub(super) fn on_outage(&mut self, cause: Outage) {
+        let waiting = self
+            .record
+            .open_generation()
+            .filter(|_| self.turns.run.is_none());
+        let Some(generation) = waiting else {
+            return;
+        };
+        let (message, last) = (generation.message.clone(), self.now);
+        let ongoing = generation
+            .outage
+            .filter(|span| last <= span.last + OUTAGE_GAP);
+        let first = ongoing.map_or(last, |span| span.first);
+        self.edit()
+            .update(&message, |g| g.outage = Some(OutageSpan { first, last }));
+        if last >= first + self.policy.outage_limit {
+            self.fence(&message, Failure::Unavailable(cause).into());
+        }
+    }
+
+    /// Gives a generation its outcome, unless it has one or a tombstone.
+    pub(super) fn fence(&mut self, message: &MessageId, outcome: Outcome) {
+        if !self
+            .record
+            .generation(message)
+            .is_some_and(|g| g.stage.is_open())
+        {
+            return;
+        }
+        self.edit().update(message, |g| g.stage = Stage::Fenced);
+        self.note(Note::Fenced {
+            message_id: message.clone(),
+            intent: outcome.intent,
+        });
+        let exit_by = self.now + TIME_TO_EXIT;
+        if let Some(run) = self
+            .turns
+            .run
+            .as_mut()
+            .filter(|run| run.message == *message)
+        {
+            run.fenced = true;
+            run.deadline = run.deadline.map(|_| exit_by);
+        }
+        self.write_outcome(message, outcome);
+    }
+
+    pub(super) fn write_outcome(&mut self, message: &MessageId, outcome: Outcome) {
+        if self.record.is_current(message) {
+            self.edit().outcome = Some(outcome.clone());
+            self.drop_messages("the outcome overtook it", |m| m.kind == Kind::Update);
+        }
+        self.write(
+            message,
+            Kind::Outcome(outcome.intent),
+            outcome.text,
+            outcome.artifacts,
+        );
+        // Trouble with updates must not delay an outcome.
+        self.reads.make_way();
+        self.reads.forgive();
+    }
+
+    fn refund(&mut self, message: &MessageId) {
+        self.edit()
+            .update(message, |g| g.attempts = g.attempts.saturating_sub(1));
+    }
+}

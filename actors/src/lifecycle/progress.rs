@@ -1,0 +1,117 @@
+//! Updates: one for each tick of the task's cadence, and never a pile of them.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{
+    Effect, Kind, Task,
+    record::{Stage, Update},
+    sentence,
+};
+use crate::{model::TaskView, ports::SummaryRequest};
+
+const EXCERPT_CHARACTERS: usize = 2000;
+const QUEUED: &str = "The task is queued and will start as soon as a worker is free.";
+
+#[derive(Debug, Default)]
+pub(super) struct Progress {
+    pub next_tick: Option<Timestamp>,
+    /// The start of the caller's text, for the summarizer.
+    excerpt: String,
+    summarizing: Option<Summarizing>,
+}
+
+#[derive(Debug)]
+struct Summarizing {
+    elapsed: u64,
+    /// The names that the summarizer saw, which the turn may have forgotten by now.
+    tools: Vec<String>,
+}
+
+impl Task {
+    pub(super) fn keep_cadence(&mut self) {
+        let interval = self.policy.interval_seconds;
+        if interval == 0 || self.draining || self.record.open_generation().is_none() {
+            self.progress.next_tick = None;
+            return self.abandon_summary();
+        }
+        let age = self.now.duration_since(self.record.anchor).as_secs();
+        let elapsed = u64::try_from(age).unwrap_or(0) / interval * interval;
+        if self.progress.next_tick.is_some_and(|tick| tick <= self.now) {
+            self.tick(elapsed);
+        }
+        self.progress.next_tick =
+            Some(self.record.anchor + Duration::from_secs(elapsed + interval));
+    }
+
+    pub(super) fn on_summarized(&mut self, elapsed: u64, raw: Option<String>) {
+        let Some(mut asked) = self.progress.summarizing.take_if(|s| s.elapsed == elapsed) else {
+            return;
+        };
+        asked.tools.extend(self.turns.tools());
+        let checked = raw.and_then(|raw| sentence::check(&raw, &asked.tools));
+        self.write_update(
+            elapsed,
+            checked.unwrap_or_else(|| sentence::FALLBACK.into()),
+        );
+    }
+
+    pub(super) fn abandon_summary(&mut self) {
+        if self.progress.summarizing.take().is_some() {
+            self.perform(Effect::AbandonSummary);
+        }
+    }
+
+    /// Keeps what the summarizer may see of the messages that the next turn will get.
+    pub(super) fn remember_request(&mut self, view: &TaskView) {
+        if self.turns.has_live_run() {
+            return;
+        }
+        let (_, messages) = self.split_history(view);
+        let texts = messages.into_iter().flat_map(|message| message.texts());
+        let characters = texts.flat_map(|text| "\n".chars().chain(text.chars()));
+        self.progress.excerpt = characters.skip(1).take(EXCERPT_CHARACTERS).collect();
+    }
+
+    fn tick(&mut self, elapsed: u64) {
+        let last = self.record.last_update.as_ref();
+        let skipped = self
+            .record
+            .current()
+            .is_none_or(|g| g.stage != Stage::Ready)
+            || !self.reads.verified
+            || self.record.has_unsent(Kind::Update)
+            || self.progress.summarizing.is_some()
+            || last.is_some_and(|last| last.elapsed >= elapsed);
+        if skipped {
+            // An update brings a read with it. A lost cancellation must be noticed without one too.
+            self.reads.wanted |= self
+                .sends
+                .backoff
+                .error()
+                .is_none_or(|e| e.retry_after.is_none());
+            return;
+        }
+        if !self.turns.has_live_run() {
+            return self.write_update(elapsed, QUEUED.into());
+        }
+        let request = SummaryRequest {
+            task: self.progress.excerpt.clone(),
+            tools: self.turns.tools(),
+            previous: last.map(|last| last.sentence.clone()).unwrap_or_default(),
+        };
+        let tools = request.tools.clone();
+        self.progress.summarizing = Some(Summarizing { elapsed, tools });
+        self.perform(Effect::Summarize { elapsed, request });
+    }
+
+    fn write_update(&mut self, elapsed: u64, sentence: String) {
+        let Some(message) = self.record.open_generation().map(|g| g.message.clone()) else {
+            return;
+        };
+        let text = format!("{sentence} ({elapsed}s elapsed)");
+        self.write(&message, Kind::Update, text, Vec::new());
+        self.edit().last_update = Some(Update { elapsed, sentence });
+    }
+}

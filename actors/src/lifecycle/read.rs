@@ -1,0 +1,164 @@
+//! Reading the authoritative task, which comes before every admission, send and turn.
+//!
+//! A task has one read at a time, and a read vouches only for what was waiting when it started.
+
+use std::mem;
+
+use super::{Effect, Hint, Note, ReadId, Task, Ticket, Unavailable, backoff::Backoff};
+use crate::{
+    model::{TaskState, TaskView},
+    ports::AuthorityError,
+};
+
+#[derive(Debug, Default)]
+pub(super) struct Reads {
+    /// Hints that arrived after the read in flight started.
+    waiting: Vec<(Ticket, Hint)>,
+    in_flight: Option<Read>,
+    started: u64,
+    /// The task itself wants to know how things stand.
+    pub wanted: bool,
+    /// This process has seen the authority agree with the record.
+    pub verified: bool,
+    pub backoff: Backoff,
+}
+
+#[derive(Debug)]
+pub(super) struct Read {
+    id: ReadId,
+    pub hints: Vec<(Ticket, Hint)>,
+    /// No send overlapped it, so it shows all that onit has delivered.
+    pub quiet: bool,
+    /// Messages up to this serial were due when it started.
+    pub clears_through: u64,
+    /// The task had its slot when it started.
+    pub clears_turn: bool,
+}
+
+impl Reads {
+    pub fn new(wanted: bool) -> Self {
+        Self {
+            wanted,
+            ..Self::default()
+        }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.in_flight.is_some()
+    }
+
+    pub fn overlap_with_send(&mut self) {
+        if let Some(read) = &mut self.in_flight {
+            read.quiet = false;
+        }
+    }
+
+    /// Gives up a read that no sender waits for, so that a slow one delays nothing urgent.
+    pub fn make_way(&mut self) {
+        self.wanted |= self.in_flight.take_if(|r| r.hints.is_empty()).is_some();
+    }
+
+    /// Forgets failures, unless the authority itself asked for the wait.
+    pub fn forgive(&mut self) {
+        if self.backoff.error().is_none_or(|e| e.retry_after.is_none()) {
+            self.backoff = Backoff::default();
+        }
+    }
+}
+
+impl Task {
+    pub(super) fn on_hint(&mut self, ticket: Ticket, hint: Hint) {
+        self.reads.waiting.push((ticket, hint));
+        self.reads.make_way();
+    }
+
+    pub(super) fn read_if_needed(&mut self) {
+        if self.reads.is_busy() {
+            return;
+        }
+        let (send_is_due, turn_is_due) = (self.send_is_due(), self.turn_is_due());
+        let curious = self.reads.wanted && self.is_held() && !self.draining;
+        let allowed = !self.reads.backoff.holds_back(self.draining);
+        if self.reads.waiting.is_empty() && !(allowed && (curious || send_is_due || turn_is_due)) {
+            return;
+        }
+        self.reads.started += 1;
+        self.reads.wanted = false;
+        let id = ReadId(self.reads.started);
+        self.reads.in_flight = Some(Read {
+            id,
+            hints: mem::take(&mut self.reads.waiting),
+            quiet: !self.sends.is_busy(),
+            clears_through: if send_is_due { self.record.written } else { 0 },
+            clears_turn: turn_is_due,
+        });
+        self.perform(Effect::Read(id));
+    }
+
+    pub(super) fn on_read(&mut self, id: ReadId, result: Result<Option<TaskView>, AuthorityError>) {
+        let Some(read) = self.reads.in_flight.take_if(|read| read.id == id) else {
+            return;
+        };
+        match result {
+            Ok(Some(view)) if self.is_up_to_date(&view) => self.act_on(&view, read),
+            Ok(Some(_)) => {
+                self.judge_without_a_view(read.hints, "the authority's history is behind");
+                self.retry_read(AuthorityError::new("the history lacks the latest message"));
+            }
+            Ok(None) => {
+                self.reads.backoff = Backoff::default();
+                self.on_stopped(TaskState::Canceled, read.quiet);
+                self.judge_without_a_view(read.hints, "there is no such task");
+            }
+            Err(error) => {
+                for (ticket, _) in read.hints {
+                    self.perform(Effect::Answer(ticket, Err(Unavailable::Authority)));
+                }
+                self.retry_read(error);
+            }
+        }
+    }
+
+    /// Whether onit has work in hand for the task, and so follows it without being told to.
+    pub(super) fn is_held(&self) -> bool {
+        self.record.is_unfinished() || self.turns.has_live_run()
+    }
+
+    /// A read says nothing about a generation whose message it lacks.
+    fn is_up_to_date(&self, view: &TaskView) -> bool {
+        self.record.current().is_none_or(|current| {
+            view.context == self.record.context && view.position_of(&current.message).is_some()
+        })
+    }
+
+    fn act_on(&mut self, view: &TaskView, read: Read) {
+        self.reads.backoff = Backoff::default();
+        self.reads.verified = true;
+        let was_held = self.is_held();
+        self.confirm_from(view);
+        let admitted = self.admit(view, &read, was_held);
+        if view.state.is_active() {
+            self.remember_request(view);
+            if read.quiet {
+                self.revise_outbox();
+                self.send_if_cleared(read.clears_through);
+            }
+            if read.clears_turn {
+                self.start_turn(view);
+            }
+        } else {
+            self.on_stopped(view.state, read.quiet);
+        }
+        self.judge(view, read, admitted);
+    }
+
+    fn retry_read(&mut self, error: AuthorityError) {
+        self.note(Note::ReadFailed {
+            error: error.to_string(),
+        });
+        if self.is_held() {
+            self.reads.backoff = self.back_off(&self.reads.backoff, error);
+            self.reads.wanted = true;
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The receipt: onit's "on it", which is confirmed before any work starts.
+
+use std::mem;
+
+use super::{Kind, Note, Outlook, Task, record::Stage};
+use crate::model::{MessageId, Role, TaskView};
+
+impl Task {
+    /// Readies the receipt of a generation that `view` has just admitted.
+    pub(super) fn prepare_receipt(&mut self, view: &TaskView, read_was_quiet: bool) {
+        self.sends.admission_read_is_fresh = read_was_quiet;
+        if self.record.receipted {
+            return;
+        }
+        // The record can be ignorant: the receipt was canceled in flight, or the journal is new.
+        let greeting = self.greeting();
+        let Some(found) = view.messages.iter().position(|m| {
+            m.role == Role::Worker && m.texts().any(|text| text.starts_with(&greeting))
+        }) else {
+            return;
+        };
+        self.edit().receipted = true;
+        let is_for_latest = view.messages[found..]
+            .iter()
+            .all(|m| m.role == Role::Worker);
+        if let ([only], true) = (&mut self.edit().generations[..], is_for_latest) {
+            only.stage = Stage::Ready;
+        }
+    }
+
+    /// Writes the current generation's receipt, once it is known what it must say.
+    pub(super) fn acknowledge(&mut self) {
+        let Some(generation) = self.record.current().filter(|g| g.stage == Stage::Admitted) else {
+            return;
+        };
+        let message = generation.message.clone();
+        let Some(outlook) = self.outlook() else {
+            return;
+        };
+        let fresh = mem::take(&mut self.sends.admission_read_is_fresh);
+        // Whether this one is the task's first receipt depends on what becomes of that one.
+        if self.record.has_unsent(Kind::Receipt) || self.sends.is_sending(Kind::Receipt) {
+            return;
+        }
+        let text = self.receipt_text(outlook);
+        self.edit()
+            .update(&message, |g| g.stage = Stage::Acknowledging);
+        self.write(&message, Kind::Receipt, text, Vec::new());
+        if outlook == Outlook::Queued {
+            self.note(Note::Queued);
+        }
+        if fresh && self.record.outbox.len() == 1 {
+            self.send_if_cleared(self.record.written);
+        }
+    }
+
+    pub(super) fn on_receipt_confirmed(&mut self, message: &MessageId) {
+        let record = self.edit();
+        record.receipted = true;
+        record.update(message, |generation| {
+            if generation.stage == Stage::Acknowledging {
+                generation.stage = Stage::Ready;
+            }
+        });
+    }
+
+    fn greeting(&self) -> String {
+        format!("Task {} received.", self.id)
+    }
+
+    fn receipt_text(&self, outlook: Outlook) -> String {
+        let work = match outlook {
+            Outlook::Starting => "Work is starting.",
+            Outlook::Queued => "Work is queued.",
+        };
+        if self.record.receipted {
+            return format!("Follow-up received. {work}");
+        }
+        format!(
+            "{} {work} {}",
+            self.greeting(),
+            cadence(self.policy.interval_seconds)
+        )
+    }
+}
+
+fn cadence(seconds: u64) -> String {
+    let (count, unit) = match seconds {
+        0 => return "Progress updates are off.".into(),
+        _ if seconds.is_multiple_of(60) => (seconds / 60, "minute"),
+        _ => (seconds, "second"),
+    };
+    let plural = if count == 1 { "" } else { "s" };
+    format!("Expect an update about every {count} {unit}{plural}.")
+}

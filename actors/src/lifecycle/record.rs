@@ -1,0 +1,160 @@
+//! The part of a task that is journaled. Its JSON form is part of the journal's format.
+
+use std::collections::VecDeque;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Cancellation;
+use crate::model::{Artifact, Caller, ContextId, Intent, MessageId, Outcome, TaskState};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub context: ContextId,
+    pub caller: Caller,
+    /// The authority's state, as far as onit knows it.
+    pub state: TaskState,
+    /// The first admission, which every update counts from.
+    pub(super) anchor: Timestamp,
+    /// Oldest first. All but the last are superseded.
+    pub(super) generations: Vec<Generation>,
+    /// The last generation's outcome, kept in case the authority loses it.
+    pub(super) outcome: Option<Outcome>,
+    /// Kept because a cancellation can arrive before the message that it covers.
+    pub(super) tombstones: Vec<Cancellation>,
+    pub(super) outbox: VecDeque<Outgoing>,
+    /// The serial of the last message written.
+    pub(super) written: u64,
+    /// The last few messages known to have arrived, oldest first.
+    pub(super) delivered: VecDeque<Fingerprint>,
+    /// Whether the task has had its first, full receipt.
+    pub(super) receipted: bool,
+    pub(super) last_update: Option<Update>,
+}
+
+impl Record {
+    /// Whether onit still owes the task a turn or a message.
+    pub fn is_unfinished(&self) -> bool {
+        self.open_generation().is_some() || !self.outbox.is_empty()
+    }
+
+    /// Whether nothing about the task has been worth storing.
+    pub fn is_blank(&self) -> bool {
+        self.generations.is_empty() && self.tombstones.is_empty()
+    }
+
+    pub(super) fn current(&self) -> Option<&Generation> {
+        self.generations.last()
+    }
+
+    pub(super) fn open_generation(&self) -> Option<&Generation> {
+        self.current().filter(|g| g.stage.is_open())
+    }
+
+    pub(super) fn is_current(&self, message: &MessageId) -> bool {
+        self.current().is_some_and(|g| g.message == *message)
+    }
+
+    pub(super) fn generation(&self, message: &MessageId) -> Option<&Generation> {
+        self.generations.iter().rfind(|g| g.message == *message)
+    }
+
+    pub(super) fn update(&mut self, message: &MessageId, change: impl FnOnce(&mut Generation)) {
+        if let Some(found) = self.generations.iter_mut().rfind(|g| g.message == *message) {
+            change(found);
+        }
+    }
+
+    pub(super) fn has_unsent(&self, kind: Kind) -> bool {
+        self.outbox.iter().any(|m| m.kind == kind)
+    }
+}
+
+/// One task with one caller message: the unit of admission.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Generation {
+    pub message: MessageId,
+    /// When the authority recorded the message.
+    pub created_at: Timestamp,
+    pub stage: Stage,
+    /// Attempts spent. One that onit itself stops is given back.
+    pub attempts: u32,
+    /// Whether any attempt was ever launched.
+    pub started: bool,
+    pub outage: Option<OutageSpan>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Stage {
+    /// Its receipt is not written yet.
+    Admitted,
+    /// Its receipt is in the outbox.
+    Acknowledging,
+    /// It waits for a slot, or runs.
+    Ready,
+    /// It has its outcome.
+    Fenced,
+    /// Tombstoned by a cancellation.
+    Canceled,
+    /// Tombstoned because the task stopped in another way. No one withdrew its message.
+    Stopped,
+}
+
+impl Stage {
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Admitted | Self::Acknowledging | Self::Ready)
+    }
+}
+
+/// The first and the last time that a generation heard of the agent being unavailable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct OutageSpan {
+    pub first: Timestamp,
+    pub last: Timestamp,
+}
+
+/// A message in the outbox. Its text never changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Outgoing {
+    pub serial: u64,
+    /// The caller message that it was first written for.
+    pub answers: MessageId,
+    pub kind: Kind,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<Artifact>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Receipt,
+    Update,
+    /// The outcome of a superseded generation, which leaves the task working.
+    EarlierAnswer,
+    #[serde(untagged)]
+    Outcome(Intent),
+}
+
+impl Kind {
+    pub fn intent(self) -> Option<Intent> {
+        match self {
+            Self::Outcome(intent) => Some(intent),
+            Self::Receipt | Self::Update | Self::EarlierAnswer => None,
+        }
+    }
+}
+
+/// Enough of a delivered message to find it in a history.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Fingerprint {
+    pub answers: MessageId,
+    pub digest: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Update {
+    pub elapsed: u64,
+    pub sentence: String,
+}

@@ -1,0 +1,182 @@
+//! The three things that the actors need from the world.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    TurnLink,
+    model::{Artifact, Caller, ContextId, Intent, Message, MessageId, TaskId, TaskView},
+};
+
+#[derive(Clone)]
+pub struct Ports {
+    pub authority: Arc<dyn Authority>,
+    pub worker: Arc<dyn Worker>,
+    pub summarizer: Arc<dyn Summarizer>,
+}
+
+/// Whoever holds the true task and its history. Every call ends by itself, in time or in error.
+#[async_trait]
+pub trait Authority: Send + Sync {
+    /// The task with its whole history, or `None` if there is no such task.
+    async fn read(&self, task: &TaskId) -> Result<Option<TaskView>, AuthorityError>;
+
+    /// Every submitted or working task, in any order. Repeats are allowed.
+    async fn list_active(&self) -> Result<Vec<Listed>, AuthorityError>;
+
+    /// Tries once to add a message to a task.
+    async fn reply(&self, reply: &Reply) -> Delivery;
+
+    /// Drops a batch of the tasks that ended before then, and says how many it dropped.
+    async fn prune(&self, _before: Timestamp) -> Result<usize, AuthorityError> {
+        Ok(0)
+    }
+}
+
+/// A call that failed. The cause is for the operator, and holds no task text or secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}")]
+pub struct AuthorityError {
+    pub cause: String,
+    pub retry_after: Option<Duration>,
+}
+
+impl AuthorityError {
+    pub fn new(cause: impl ToString) -> Self {
+        Self {
+            cause: cause.to_string(),
+            retry_after: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Listed {
+    pub created_at: Timestamp,
+    pub task: TaskId,
+    pub context: ContextId,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reply {
+    pub task: TaskId,
+    /// Unique within the task, and the same on every retry.
+    pub serial: u64,
+    /// The generation that this answers.
+    pub answers: MessageId,
+    /// `None` leaves the task working.
+    pub intent: Option<Intent>,
+    pub text: String,
+    pub artifacts: Vec<Artifact>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    Delivered,
+    /// The caller has sent a newer message than the one that an outcome answers.
+    Superseded,
+    /// The task is not active.
+    Stopped,
+    /// The authority will never take this message.
+    Refused(String),
+    /// It may or may not have arrived.
+    Unknown(AuthorityError),
+}
+
+/// Does the work.
+#[async_trait]
+pub trait Worker: Send + Sync {
+    /// Runs one attempt, and returns only when nothing of it is left running.
+    /// It must end promptly once [`TurnLink::stopped`] resolves.
+    async fn run(&self, turn: Turn, link: TurnLink) -> TurnEnd;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Turn {
+    pub task: TaskId,
+    pub context: ContextId,
+    pub message: MessageId,
+    pub caller: Caller,
+    /// Counts the generation's turns, from 1.
+    pub number: u32,
+    /// Counts this turn's attempts, from 1.
+    pub attempt: u32,
+    /// An earlier attempt started and did not end by itself.
+    pub interrupted: bool,
+    /// The caller's messages that are neither answered nor canceled.
+    pub messages: Vec<Message>,
+    /// What both sides said before those.
+    pub history: Vec<Message>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TurnEnd {
+    /// The worker ended well, with this final text.
+    Answered(String),
+    /// `detail` is for the operator alone.
+    Failed { failure: Failure, detail: String },
+    /// The agent cannot work on any task at present.
+    Unavailable { cause: Outage, detail: String },
+    /// onit told it to stop.
+    Stopped,
+}
+
+/// Why onit fails a task. The words go to the caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    #[error("The worker could not be started.")]
+    CouldNotStart,
+    #[error("The worker exited with status {0}.")]
+    Exited(i32),
+    #[error("The worker was killed by a signal.")]
+    Killed,
+    #[error("The worker ended without an answer.")]
+    NoAnswer,
+    #[error("The worker's output was too large.")]
+    TooMuchOutput,
+    #[error("The agent reported an error.")]
+    AgentError,
+    #[error("The worker stalled.")]
+    Stalled,
+    #[error("The work timed out.")]
+    TimedOut,
+    #[error("The work was interrupted, and has used all of its attempts.")]
+    TooManyAttempts,
+    #[error("The agent is unavailable: {0}.")]
+    Unavailable(Outage),
+    #[error("The result could not be delivered, because it was refused. The operator has it.")]
+    Undeliverable,
+    #[error("The task was canceled.")]
+    Canceled,
+    #[error("The task was canceled by the operator.")]
+    CanceledByOperator,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+pub enum Outage {
+    #[error("it is rate limited")]
+    RateLimited,
+    #[error("its login failed")]
+    LoggedOut,
+    #[error("its model service is down")]
+    ServiceDown,
+}
+
+/// Writes progress sentences. Dropping a call must end whatever it started.
+#[async_trait]
+pub trait Summarizer: Send + Sync {
+    /// An unchecked sentence, or a cause for the log that holds no task text.
+    async fn summarize(&self, request: &SummaryRequest) -> Result<String, String>;
+}
+
+/// All that a summarizer may see. Every field is untrusted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct SummaryRequest {
+    pub task: String,
+    pub tools: Vec<String>,
+    pub previous: String,
+}

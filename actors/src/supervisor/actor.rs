@@ -1,0 +1,352 @@
+//! The supervisor routes and counts. It keeps the gate, hands out slots, and starts, retires and
+//! rebuilds the tasks' actors.
+
+use std::{
+    collections::{HashMap, HashSet},
+    rc::Rc,
+    sync::Arc,
+    time::Duration,
+};
+
+use actix::prelude::*;
+use jiff::Timestamp;
+use tokio::sync::{Semaphore, oneshot};
+
+use super::{Board, Gate, Pass, Purpose, Request, Scheduler, Settings};
+use crate::{
+    journal::Journal,
+    lifecycle::{Claim, Event, Record, Unavailable},
+    model::TaskId,
+    ports::{Outage, Ports},
+    task::{Answer, Input, Retire, Services, TaskActor},
+};
+
+pub(crate) struct Supervisor {
+    services: Rc<Services>,
+    scheduler: Scheduler,
+    actors: HashMap<TaskId, Child>,
+    incarnations: u64,
+    passes: usize,
+    /// Tasks that have passed the gate and not yet joined the queue.
+    newcomers: HashSet<TaskId>,
+    gate: Gate,
+    outage: Option<Outage>,
+    drained: Vec<oneshot::Sender<()>>,
+}
+
+struct Child {
+    address: Addr<TaskActor>,
+    incarnation: u64,
+    /// Messages sent to it. It is retired only when it has handled as many.
+    routed: u64,
+    crashes: u32,
+}
+
+impl Supervisor {
+    pub fn launch(
+        settings: Settings,
+        journal: Journal,
+        ports: Ports,
+        board: Arc<Board>,
+        unfinished: Vec<(TaskId, Option<Record>)>,
+    ) -> Addr<Self> {
+        Self::create(|ctx| {
+            let mut supervisor = Self {
+                services: Rc::new(Services {
+                    settings,
+                    journal,
+                    ports,
+                    board,
+                    supervisor: ctx.address(),
+                    summaries: Semaphore::new(settings.max_summaries),
+                }),
+                scheduler: Scheduler::new(settings.max_concurrent, settings.policy.retry),
+                actors: HashMap::new(),
+                incarnations: 0,
+                passes: 0,
+                newcomers: Default::default(),
+                gate: Gate::Open,
+                outage: None,
+                drained: Vec::new(),
+            };
+            for (task, record) in unfinished {
+                supervisor.spawn(&task, record, 0);
+            }
+            supervisor.settle();
+            supervisor
+        })
+    }
+
+    fn spawn(&mut self, task: &TaskId, record: Option<Record>, crashes: u32) {
+        self.incarnations += 1;
+        let incarnation = self.incarnations;
+        let address = TaskActor::launch(task.clone(), record, incarnation, self.services.clone());
+        self.actors.insert(
+            task.clone(),
+            Child {
+                address,
+                incarnation,
+                routed: 0,
+                crashes,
+            },
+        );
+        if self.gate == Gate::Closed {
+            self.tell(task, Event::Drain);
+        }
+    }
+
+    fn route(&mut self, task: &TaskId, input: Input) {
+        if let Some(child) = self.actors.get_mut(task) {
+            child.routed += 1;
+            child.address.do_send(input);
+        }
+    }
+
+    fn tell(&mut self, task: &TaskId, event: Event) {
+        self.route(task, Input::Event(event));
+    }
+
+    fn tell_all(&mut self, event: impl Fn() -> Event) {
+        for task in self.actors.keys().cloned().collect::<Vec<_>>() {
+            self.tell(&task, event());
+        }
+    }
+
+    fn remove(&mut self, task: &TaskId) -> Option<Child> {
+        self.services.board.withdraw(task);
+        self.actors.remove(task)
+    }
+
+    fn on_outage(&mut self, cause: Outage, ctx: &mut Context<Self>) {
+        let now = Timestamp::now();
+        let pause = now.duration_until(self.scheduler.pause(now)).unsigned_abs();
+        log::warn!("the agent is unavailable ({cause}); new turns wait for {pause:.0?}");
+        self.outage = Some(cause);
+        for task in self.scheduler.waiting().cloned().collect::<Vec<_>>() {
+            self.tell(&task, Event::Outage(cause));
+        }
+        self.resume_after_pause(ctx);
+    }
+
+    fn resume_after_pause(&mut self, ctx: &mut Context<Self>) {
+        let now = Timestamp::now();
+        match self.scheduler.paused_until(now) {
+            Some(until) => {
+                ctx.run_later(
+                    now.duration_until(until).unsigned_abs(),
+                    Self::resume_after_pause,
+                );
+            }
+            None => self.settle(),
+        }
+    }
+
+    /// An actor ended without being retired, and all that it started has ended too.
+    fn on_crash(&mut self, task: TaskId, crashes: u32, ctx: &mut Context<Self>) {
+        let release = Claim {
+            release: true,
+            place: None,
+        };
+        self.scheduler.claim(&task, release, Timestamp::now());
+        if self.gate == Gate::Closed {
+            self.remove(&task);
+            return;
+        }
+        // A task that crashes every time must not keep a core busy.
+        let wait = Duration::from_millis(250 << crashes.min(8));
+        log::error!("task {task:?}: its actor failed, and will be rebuilt in {wait:?}");
+        ctx.run_later(wait, move |supervisor, _| {
+            if supervisor.remove(&task).is_some() && supervisor.gate == Gate::Open {
+                supervisor.spawn(&task, None, crashes + 1);
+            }
+            supervisor.settle();
+        });
+    }
+
+    /// Does whatever the last message has made possible.
+    fn settle(&mut self) {
+        let now = Timestamp::now();
+        while self.gate == Gate::Open
+            && let Some(task) = self.scheduler.grant(now)
+        {
+            self.tell(&task, Event::Granted);
+        }
+        self.services.board.update_supervisor(|status| {
+            status.gate = self.gate;
+            status.slots = self.services.settings.max_concurrent;
+            status.running = self.scheduler.running();
+            status.queued = self.scheduler.queued(0, now);
+            status.paused_until = self.scheduler.paused_until(now);
+            status.outage = status.paused_until.and(self.outage);
+        });
+        if self.passes == 0 && self.actors.is_empty() {
+            for done in self.drained.drain(..) {
+                let _ = done.send(());
+            }
+        }
+    }
+}
+
+impl Actor for Supervisor {
+    type Context = Context<Self>;
+}
+
+pub(super) struct Enter {
+    pub task: TaskId,
+    pub purpose: Purpose,
+}
+
+impl Message for Enter {
+    type Result = Result<Pass, Unavailable>;
+}
+
+impl Handler<Enter> for Supervisor {
+    type Result = Result<Pass, Unavailable>;
+
+    fn handle(&mut self, Enter { task, purpose }: Enter, ctx: &mut Context<Self>) -> Self::Result {
+        if self.gate == Gate::Closed {
+            return Err(Unavailable::Draining);
+        }
+        let is_known = self.actors.contains_key(&task) || self.newcomers.contains(&task);
+        if purpose == Purpose::Work && !is_known {
+            let queued = self
+                .scheduler
+                .queued(self.newcomers.len(), Timestamp::now());
+            if queued >= self.services.settings.max_queued {
+                return Err(Unavailable::QueueFull);
+            }
+            self.newcomers.insert(task.clone());
+        }
+        self.passes += 1;
+        Ok(Pass {
+            supervisor: ctx.address(),
+            task,
+        })
+    }
+}
+
+pub(super) struct Route {
+    pub task: TaskId,
+    pub request: Request,
+    pub answer: Answer,
+}
+
+impl Message for Route {
+    type Result = ();
+}
+
+impl Handler<Route> for Supervisor {
+    type Result = ();
+
+    fn handle(
+        &mut self,
+        Route {
+            task,
+            request,
+            answer,
+        }: Route,
+        _: &mut Context<Self>,
+    ) {
+        if !self.actors.contains_key(&task) {
+            self.spawn(&task, None, 0);
+        }
+        self.route(&task, Input::Request(request, answer));
+    }
+}
+
+pub(crate) struct Claimed(pub TaskId, pub Claim);
+
+impl Message for Claimed {
+    type Result = ();
+}
+
+impl Handler<Claimed> for Supervisor {
+    type Result = ();
+
+    fn handle(&mut self, Claimed(task, claim): Claimed, _: &mut Context<Self>) {
+        let wants_outlook = claim.place.as_ref().is_some_and(|place| !place.ready);
+        let outlook = self.scheduler.claim(&task, claim, Timestamp::now());
+        self.newcomers.remove(&task);
+        if wants_outlook {
+            self.tell(&task, Event::Placed(outlook));
+        }
+        self.settle();
+    }
+}
+
+pub(crate) enum Report {
+    PassReturned(TaskId),
+    Outage(Outage),
+    /// A task is at rest, having handled this many of the supervisor's messages.
+    AtRest {
+        task: TaskId,
+        incarnation: u64,
+        handled: u64,
+    },
+    /// An actor is gone, and so is every send and turn that it started.
+    Gone {
+        task: TaskId,
+        incarnation: u64,
+    },
+}
+
+impl Message for Report {
+    type Result = ();
+}
+
+impl Handler<Report> for Supervisor {
+    type Result = ();
+
+    fn handle(&mut self, report: Report, ctx: &mut Context<Self>) {
+        match report {
+            Report::PassReturned(task) => {
+                self.passes -= 1;
+                self.newcomers.remove(&task);
+            }
+            Report::Outage(cause) => self.on_outage(cause, ctx),
+            Report::AtRest {
+                task,
+                incarnation,
+                handled,
+            } => {
+                let is_idle =
+                    |child: &Child| child.incarnation == incarnation && child.routed == handled;
+                if self.actors.get(&task).is_some_and(is_idle)
+                    && let Some(child) = self.remove(&task)
+                {
+                    child.address.do_send(Retire);
+                }
+            }
+            Report::Gone { task, incarnation } => {
+                if let Some(child) = self
+                    .actors
+                    .get(&task)
+                    .filter(|c| c.incarnation == incarnation)
+                {
+                    self.on_crash(task, child.crashes, ctx);
+                }
+            }
+        }
+        self.settle();
+    }
+}
+
+pub(super) struct Drain(pub oneshot::Sender<()>);
+
+impl Message for Drain {
+    type Result = ();
+}
+
+impl Handler<Drain> for Supervisor {
+    type Result = ();
+
+    fn handle(&mut self, Drain(done): Drain, ctx: &mut Context<Self>) {
+        self.gate = Gate::Closed;
+        self.drained.push(done);
+        self.tell_all(|| Event::Drain);
+        ctx.run_later(self.services.settings.grace, |supervisor, _| {
+            supervisor.tell_all(|| Event::GraceOver);
+        });
+        self.settle();
+    }
+}

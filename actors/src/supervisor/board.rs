@@ -1,0 +1,73 @@
+//! Where the actors publish snapshots of themselves, for the admin listener to read.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::{lifecycle::Status, model::TaskId, ports::Outage};
+
+#[derive(Default)]
+pub(crate) struct Board {
+    supervisor: Mutex<SupervisorStatus>,
+    tasks: Mutex<BTreeMap<TaskId, Status>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct SupervisorStatus {
+    pub gate: Gate,
+    pub slots: usize,
+    pub running: usize,
+    pub queued: usize,
+    /// Why new turns are held back, and until when.
+    pub outage: Option<Outage>,
+    pub paused_until: Option<Timestamp>,
+    /// Why the last sweep could not list the authority's tasks.
+    pub sweep_error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gate {
+    #[default]
+    Open,
+    Closed,
+}
+
+impl Board {
+    pub fn supervisor(&self) -> SupervisorStatus {
+        lock(&self.supervisor).clone()
+    }
+
+    pub fn update_supervisor(&self, change: impl FnOnce(&mut SupervisorStatus)) {
+        change(&mut lock(&self.supervisor));
+    }
+
+    pub fn tasks(&self) -> Vec<Status> {
+        lock(&self.tasks).values().cloned().collect()
+    }
+
+    pub fn task_ids(&self) -> Vec<TaskId> {
+        lock(&self.tasks).keys().cloned().collect()
+    }
+
+    pub fn task(&self, id: &TaskId) -> Option<Status> {
+        lock(&self.tasks).get(id).cloned()
+    }
+
+    pub fn publish(&self, status: Status) {
+        lock(&self.tasks).insert(status.task_id.clone(), status);
+    }
+
+    pub fn withdraw(&self, id: &TaskId) {
+        lock(&self.tasks).remove(id);
+    }
+}
+
+/// A snapshot is whole after any panic, so poisoning means nothing here.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,104 @@
+//! What is done by the clock: the sweep, and retention.
+
+use std::{
+    collections::{HashMap, HashSet},
+    error::Error,
+    sync::Arc,
+    time::Duration,
+};
+
+use futures_util::{StreamExt, stream};
+use jiff::Timestamp;
+use tokio::time::sleep;
+
+use super::{Gate, Gateway, Request, Settings};
+use crate::{
+    journal::Journal,
+    lifecycle::Hint,
+    model::{ContextId, TaskId},
+    ports::{Authority, AuthorityError, Listed},
+};
+
+const SWEPT_AT_ONCE: usize = 16;
+const PRUNE_INTERVAL: Duration = Duration::from_secs(3600);
+
+pub async fn sweep_forever(gateway: Gateway, authority: Arc<dyn Authority>, settings: Settings) {
+    let mut retry = settings.policy.retry;
+    while gateway.status().gate == Gate::Open {
+        let failure = sweep(&gateway, authority.as_ref()).await.err();
+        let cause = failure.as_ref().map(ToString::to_string);
+        gateway
+            .board
+            .update_supervisor(|status| status.sweep_error = cause);
+        let Some(error) = failure else {
+            retry = settings.policy.retry;
+            sleep(settings.sweep_interval).await;
+            continue;
+        };
+        log::warn!("cannot list the authority's tasks: {error}");
+        sleep(
+            retry
+                .min(settings.sweep_interval)
+                .max(error.retry_after.unwrap_or_default()),
+        )
+        .await;
+        retry = retry.saturating_mul(2);
+    }
+}
+
+/// Compares the tasks that onit holds with those that the authority lists as active.
+async fn sweep(gateway: &Gateway, authority: &dyn Authority) -> Result<(), AuthorityError> {
+    let mut unlisted: HashSet<TaskId> = gateway.board.task_ids().into_iter().collect();
+    let mut listed = authority.list_active().await?;
+    listed.sort();
+
+    let mut seen = HashSet::new();
+    let mut contexts: HashMap<ContextId, usize> = HashMap::new();
+    // Each run is one context's tasks, which are admitted one after another to keep their order.
+    let mut runs: Vec<Vec<(TaskId, Hint)>> = Vec::new();
+    for Listed { task, context, .. } in listed {
+        if seen.insert(task.clone()) && !unlisted.remove(&task) {
+            let run = *contexts.entry(context).or_insert_with(|| {
+                runs.push(Vec::new());
+                runs.len() - 1
+            });
+            runs[run].push((task, Hint::Listed));
+        }
+    }
+    runs.extend(
+        unlisted
+            .into_iter()
+            .map(|task| vec![(task, Hint::Unlisted)]),
+    );
+
+    stream::iter(runs)
+        .for_each_concurrent(SWEPT_AT_ONCE, |run| async {
+            for (task, hint) in run {
+                if let Err(cause) = gateway.submit(&task, Request::Hint(hint)).await {
+                    log::debug!("task {task:?}: left for the next sweep: {cause}");
+                }
+            }
+        })
+        .await;
+    Ok(())
+}
+
+pub async fn prune_forever(journal: Journal, authority: Arc<dyn Authority>, retention: Duration) {
+    loop {
+        if let Err(error) = prune(&journal, authority.as_ref(), Timestamp::now() - retention).await
+        {
+            log::warn!("cannot prune finished tasks: {error}");
+        }
+        sleep(PRUNE_INTERVAL).await;
+    }
+}
+
+async fn prune(
+    journal: &Journal,
+    authority: &dyn Authority,
+    before: Timestamp,
+) -> Result<(), Box<dyn Error>> {
+    while authority.prune(before).await? > 0 {}
+    while journal.prune_tasks(before).await? > 0 {}
+    Ok(())
+}

@@ -1,0 +1,158 @@
+//! The supervisor, and the [`Gateway`] handle through which everything else reaches it.
+
+mod actor;
+mod board;
+mod chores;
+mod scheduler;
+
+use std::{sync::Arc, time::Duration};
+
+use actix::prelude::*;
+use tokio::sync::oneshot;
+
+use self::actor::{Drain, Enter, Route};
+pub(crate) use self::{
+    actor::{Claimed, Report, Supervisor},
+    board::Board,
+};
+pub use self::{
+    board::{Gate, SupervisorStatus},
+    scheduler::Scheduler,
+};
+use crate::{
+    journal::{Journal, JournalError},
+    lifecycle::{Cancellation, Hint, Policy, Status, Unavailable, Verdict},
+    model::TaskId,
+    ports::Ports,
+};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub policy: Policy,
+    pub max_concurrent: usize,
+    pub max_queued: usize,
+    pub max_summaries: usize,
+    pub summary_timeout: Duration,
+    pub sweep_interval: Duration,
+    /// `None` keeps finished tasks for ever.
+    pub retention: Option<Duration>,
+    pub grace: Duration,
+}
+
+/// What the world can ask of a task.
+#[derive(Clone, Debug)]
+pub enum Request {
+    Hint(Hint),
+    Cancel(Cancellation),
+    OperatorCancel,
+}
+
+/// Why someone wants to pass the gate. Only new work counts against `max_queued`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Work,
+    Cancellation,
+}
+
+#[derive(Clone)]
+pub struct Gateway {
+    supervisor: Addr<Supervisor>,
+    board: Arc<Board>,
+}
+
+impl Gateway {
+    /// Starts the supervisor, with an actor for every unfinished task in the journal.
+    pub async fn start(
+        settings: Settings,
+        journal: Journal,
+        ports: Ports,
+    ) -> Result<Self, JournalError> {
+        let unfinished = journal.unfinished_tasks().await?;
+        let board = Arc::<Board>::default();
+        let supervisor = Supervisor::launch(
+            settings,
+            journal.clone(),
+            ports.clone(),
+            board.clone(),
+            unfinished,
+        );
+        let gateway = Self { supervisor, board };
+        actix::spawn(chores::sweep_forever(
+            gateway.clone(),
+            ports.authority.clone(),
+            settings,
+        ));
+        if let Some(retention) = settings.retention {
+            actix::spawn(chores::prune_forever(journal, ports.authority, retention));
+        }
+        Ok(gateway)
+    }
+
+    /// Passes the gate. Shutdown waits for the pass, so its holder may store things first.
+    pub async fn enter(&self, task: &TaskId, purpose: Purpose) -> Result<Pass, Unavailable> {
+        let entry = Enter {
+            task: task.clone(),
+            purpose,
+        };
+        self.supervisor
+            .send(entry)
+            .await
+            .unwrap_or(Err(Unavailable::Draining))
+    }
+
+    /// Hands a request to its task, and waits until the verdict is durable.
+    pub async fn submit(&self, task: &TaskId, request: Request) -> Result<Verdict, Unavailable> {
+        let purpose = match request {
+            Request::Hint(_) => Purpose::Work,
+            Request::Cancel(_) | Request::OperatorCancel => Purpose::Cancellation,
+        };
+        self.enter(task, purpose).await?.submit(request).await
+    }
+
+    /// Closes the gate, and returns when nothing is left under way.
+    pub async fn drain(&self) {
+        let (done, drained) = oneshot::channel();
+        self.supervisor.do_send(Drain(done));
+        // A supervisor that is gone has nothing left to drain.
+        let _ = drained.await;
+    }
+
+    pub fn status(&self) -> SupervisorStatus {
+        self.board.supervisor()
+    }
+
+    /// The live tasks. This asks no actor, so it answers even while one is stuck.
+    pub fn tasks(&self) -> Vec<Status> {
+        self.board.tasks()
+    }
+
+    pub fn task(&self, id: &TaskId) -> Option<Status> {
+        self.board.task(id)
+    }
+}
+
+/// Leave to make one request of one task, even if the gate has closed since.
+pub struct Pass {
+    supervisor: Addr<Supervisor>,
+    task: TaskId,
+}
+
+impl Pass {
+    pub async fn submit(self, request: Request) -> Result<Verdict, Unavailable> {
+        let (answer, verdict) = oneshot::channel();
+        let task = self.task.clone();
+        self.supervisor.do_send(Route {
+            task,
+            request,
+            answer,
+        });
+        verdict.await.unwrap_or(Err(Unavailable::Rebuilding))
+    }
+}
+
+impl Drop for Pass {
+    fn drop(&mut self) {
+        self.supervisor
+            .do_send(Report::PassReturned(self.task.clone()));
+    }
+}

@@ -1,0 +1,128 @@
+//! Commit, then act; and what a task does while the journal cannot be written.
+
+use std::{mem, time::Duration};
+
+use actix::prelude::*;
+use jiff::Timestamp;
+
+use super::TaskActor;
+use crate::{
+    journal::JournalError,
+    lifecycle::{Effect, Event, Note, Unavailable},
+    ports::{AuthorityError, Delivery, TurnEnd},
+};
+
+const COMMIT_RETRY: Duration = Duration::from_secs(1);
+
+/// What has been decided and is not on disk yet.
+#[derive(Default)]
+pub(super) struct Unsaved {
+    changed: bool,
+    notes: Vec<(Timestamp, Note)>,
+    effects: Vec<Effect>,
+    /// The last commit failed.
+    failing: bool,
+    retry_is_armed: bool,
+    draining: bool,
+}
+
+impl TaskActor {
+    pub(super) fn decide(&mut self, event: Event) {
+        self.unsaved.draining |= matches!(event, Event::Drain);
+        let now = Timestamp::now();
+        let step = self.task.handle(event, now);
+        for note in &step.notes {
+            log::log!(target: "onit", note.level(), "task {:?}: {note}", self.task.id());
+        }
+        // An event that came to nothing leaves nothing in the journal.
+        if !self.task.record().is_blank() {
+            self.unsaved.changed |= step.changed || !step.notes.is_empty();
+            self.unsaved
+                .notes
+                .extend(step.notes.into_iter().map(|note| (now, note)));
+        }
+        self.unsaved.effects.extend(step.effects);
+    }
+
+    pub(super) fn commit(&mut self, ctx: &mut Context<Self>) {
+        if !self.unsaved.changed {
+            return self.act(ctx);
+        }
+        let (id, record) = (self.task.id().clone(), self.task.record().clone());
+        let saved = self
+            .services
+            .journal
+            .save_task(id, record, self.unsaved.notes.clone());
+        ctx.wait(saved.into_actor(self).map(|saved, actor, ctx| match saved {
+            Ok(()) => actor.on_committed(ctx),
+            Err(error) => actor.on_commit_failed(&error, ctx),
+        }));
+    }
+
+    /// A task keeps what it could not store for as long as the process lives, and no longer.
+    pub(super) fn may_retire(&self) -> bool {
+        !self.unsaved.changed || self.unsaved.draining
+    }
+
+    fn act(&mut self, ctx: &mut Context<Self>) {
+        // Whoever gets an answer may look at the task next.
+        self.services.board.publish(self.task.status());
+        for effect in mem::take(&mut self.unsaved.effects) {
+            self.perform(effect, ctx);
+        }
+        self.conclude(ctx);
+    }
+
+    fn on_committed(&mut self, ctx: &mut Context<Self>) {
+        self.unsaved.changed = false;
+        self.unsaved.notes = Vec::new();
+        if mem::take(&mut self.unsaved.failing) {
+            log::info!(
+                "task {:?}: the journal can be written again",
+                self.task.id()
+            );
+            return self.step(Event::JournalUp, ctx);
+        }
+        self.act(ctx);
+    }
+
+    /// Takes back whatever must not happen before its cause is durable.
+    fn on_commit_failed(&mut self, error: &JournalError, ctx: &mut Context<Self>) {
+        if !mem::replace(&mut self.unsaved.failing, true) {
+            log::error!(
+                "task {:?}: cannot write the journal: {error}",
+                self.task.id()
+            );
+            self.decide(Event::JournalDown);
+        }
+        let mut kept = Vec::new();
+        while !self.unsaved.effects.is_empty() {
+            for effect in mem::take(&mut self.unsaved.effects) {
+                match effect {
+                    Effect::Answer(ticket, _) => {
+                        self.perform(Effect::Answer(ticket, Err(Unavailable::Journal)), ctx);
+                    }
+                    Effect::Send(_) => {
+                        self.decide(Event::Sent(Delivery::Unknown(AuthorityError::new(
+                            Unavailable::Journal,
+                        ))));
+                    }
+                    Effect::StartTurn(run, _) => {
+                        self.decide(Event::TurnEnded(run, TurnEnd::Stopped))
+                    }
+                    Effect::AnswerWorker(..) => kept.push(effect),
+                    harmless => self.perform(harmless, ctx),
+                }
+            }
+        }
+        self.unsaved.effects = kept;
+        self.services.board.publish(self.task.status());
+        if !mem::replace(&mut self.unsaved.retry_is_armed, true) {
+            ctx.run_later(COMMIT_RETRY, |actor, ctx| {
+                actor.unsaved.retry_is_armed = false;
+                actor.commit(ctx);
+            });
+        }
+        self.conclude(ctx);
+    }
+}

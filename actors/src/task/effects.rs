@@ -1,0 +1,128 @@
+//! Performing what the lifecycle has decided.
+
+use std::{panic::AssertUnwindSafe, rc::Rc};
+
+use actix::prelude::*;
+use futures_util::FutureExt;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use super::{Services, TaskActor, TurnLink};
+use crate::{
+    lifecycle::{Effect, Event, RunId},
+    ports::{SummaryRequest, Turn},
+    supervisor::{Claimed, Report},
+};
+
+impl TaskActor {
+    pub(super) fn perform(&mut self, effect: Effect, ctx: &mut Context<Self>) {
+        let id = self.task.id().clone();
+        let services = self.services.clone();
+        match effect {
+            Effect::Read(read) => {
+                cancel(self.read.take(), ctx);
+                let work =
+                    async move { Event::Read(read, services.ports.authority.read(&id).await) };
+                self.read = Some(self.run_within(work, ctx));
+            }
+            Effect::Send(reply) => {
+                self.run_to_the_end(
+                    async move { Event::Sent(services.ports.authority.reply(&reply).await) },
+                    ctx,
+                );
+            }
+            Effect::Claim(claim) => services.supervisor.do_send(Claimed(id, claim)),
+            Effect::StartTurn(run, turn) => self.start_turn(run, *turn, ctx),
+            Effect::StopTurn => self.turn = None,
+            Effect::Summarize { elapsed, request } => {
+                let work = async move {
+                    let sentence = summarize(&services, &request).await;
+                    let warn = |cause: &String| log::warn!("task {id:?}: no summary: {cause}");
+                    Event::Summarized {
+                        elapsed,
+                        sentence: sentence.inspect_err(warn).ok(),
+                    }
+                };
+                self.summary = Some(self.run_within(work, ctx));
+            }
+            Effect::AbandonSummary => cancel(self.summary.take(), ctx),
+            Effect::ReportOutage(cause) => services.supervisor.do_send(Report::Outage(cause)),
+            Effect::Answer(ticket, verdict) => answer(self.answers.remove(&ticket), verdict),
+            Effect::AnswerWorker(ticket, result) => {
+                answer(self.worker_answers.remove(&ticket), result)
+            }
+        }
+    }
+
+    fn start_turn(&mut self, run: RunId, turn: Turn, ctx: &mut Context<Self>) {
+        let stop = CancellationToken::new();
+        self.turn = Some(stop.clone().drop_guard());
+        let link = TurnLink {
+            task: ctx.address(),
+            run,
+            stop,
+        };
+        let worker = self.services.ports.worker.clone();
+        self.run_to_the_end(
+            async move { Event::TurnEnded(run, worker.run(turn, link).await) },
+            ctx,
+        );
+    }
+
+    /// For work that may be dropped at any point.
+    fn run_within(
+        &self,
+        work: impl Future<Output = Event> + 'static,
+        ctx: &mut Context<Self>,
+    ) -> SpawnHandle {
+        ctx.spawn(
+            work.into_actor(self)
+                .map(|event, actor, ctx| actor.step(event, ctx)),
+        )
+    }
+
+    /// For work that goes on while the actor commits, and even if it panics.
+    fn run_to_the_end(&self, work: impl Future<Output = Event> + 'static, ctx: &mut Context<Self>) {
+        let lease = Rc::clone(&self.lease);
+        let finished = actix::spawn(async move {
+            let _lease = lease;
+            work.await
+        });
+        ctx.spawn(
+            finished
+                .into_actor(self)
+                .map(|finished, actor, ctx| match finished {
+                    Ok(event) => actor.step(event, ctx),
+                    // The work panicked. The supervisor rebuilds the task from the journal.
+                    Err(_) => ctx.stop(),
+                }),
+        );
+    }
+}
+
+/// Whoever asked may have hung up, which changes nothing.
+fn answer<T>(asker: Option<oneshot::Sender<T>>, answer: T) {
+    if let Some(asker) = asker {
+        let _ = asker.send(answer);
+    }
+}
+
+fn cancel(work: Option<SpawnHandle>, ctx: &mut Context<TaskActor>) {
+    if let Some(handle) = work {
+        ctx.cancel_future(handle);
+    }
+}
+
+/// The timeout covers the wait for a permit too, since a late sentence is of no use.
+async fn summarize(services: &Services, request: &SummaryRequest) -> Result<String, String> {
+    let call = async {
+        let _permit = services.summaries.acquire().await;
+        let summary = AssertUnwindSafe(services.ports.summarizer.summarize(request));
+        summary
+            .catch_unwind()
+            .await
+            .unwrap_or_else(|_| Err("it panicked".into()))
+    };
+    let limited = tokio::time::timeout(services.settings.summary_timeout, call);
+    limited.await.unwrap_or_else(|_| Err("it timed out".into()))
+}

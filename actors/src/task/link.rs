@@ -1,0 +1,43 @@
+//! A running attempt's line back to its task.
+
+use actix::Addr;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use super::{FromWorker, TaskActor};
+use crate::{
+    lifecycle::{Rejection, RunId},
+    model::Outcome,
+};
+
+/// Whatever is reported through a link counts for its own attempt alone.
+#[derive(Clone)]
+pub struct TurnLink {
+    pub(super) task: Addr<TaskActor>,
+    pub(super) run: RunId,
+    pub(super) stop: CancellationToken,
+}
+
+impl TurnLink {
+    /// Waits until the task has taken the name, so that a flood of them cannot pile up.
+    pub async fn used_tool(&self, name: String) -> Result<(), Rejection> {
+        if self.stop.is_cancelled() {
+            return Err(Rejection::AttemptOver);
+        }
+        let sent = self.task.send(FromWorker::Tool(self.run, name)).await;
+        sent.map_err(|_| Rejection::AttemptOver)
+    }
+
+    /// `Ok` means that the outcome is journaled, and will be delivered whatever happens next.
+    pub async fn name_outcome(&self, outcome: Outcome) -> Result<(), Rejection> {
+        let (answer, journaled) = oneshot::channel();
+        self.task
+            .do_send(FromWorker::Outcome(self.run, outcome, answer));
+        journaled.await.unwrap_or(Err(Rejection::AttemptOver))
+    }
+
+    /// Resolves when the attempt must stop.
+    pub async fn stopped(&self) {
+        self.stop.cancelled().await;
+    }
+}

@@ -1,0 +1,242 @@
+//! One actor a task: a mailbox and a timer around the lifecycle.
+//!
+//! Every message takes the same path: decide, commit, then act. The actor waits for nothing but
+//! its own commit. Slower work runs beside it, and comes back as a message.
+
+mod commit;
+mod effects;
+mod link;
+
+use std::{collections::HashMap, rc::Rc, sync::Arc};
+
+use actix::prelude::*;
+use jiff::Timestamp;
+use tokio::sync::{Semaphore, oneshot};
+use tokio_util::sync::DropGuard;
+
+pub use self::link::TurnLink;
+use crate::{
+    journal::Journal,
+    lifecycle::{Event, Record, Rejection, RunId, Task, Ticket, Unavailable, Verdict},
+    model::{Outcome, TaskId},
+    ports::Ports,
+    supervisor::{Board, Report, Request, Settings, Supervisor},
+};
+
+pub(crate) type Answer = oneshot::Sender<Result<Verdict, Unavailable>>;
+type WorkerAnswer = oneshot::Sender<Result<(), Rejection>>;
+
+/// What all the tasks' actors share.
+pub(crate) struct Services {
+    pub settings: Settings,
+    pub journal: Journal,
+    pub ports: Ports,
+    pub board: Arc<Board>,
+    pub supervisor: Addr<Supervisor>,
+    pub summaries: Semaphore,
+}
+
+pub(crate) struct TaskActor {
+    task: Task,
+    services: Rc<Services>,
+    lease: Rc<Lease>,
+    unsaved: commit::Unsaved,
+    /// How many of the supervisor's messages it has handled.
+    handled: u64,
+    tickets: u64,
+    answers: HashMap<Ticket, Answer>,
+    worker_answers: HashMap<Ticket, WorkerAnswer>,
+    timer: Option<(Timestamp, SpawnHandle)>,
+    read: Option<SpawnHandle>,
+    summary: Option<SpawnHandle>,
+    /// Dropping it stops the turn, so a panic here leaves no worker behind.
+    turn: Option<DropGuard>,
+}
+
+/// Held by the actor and by each send and turn of it. The supervisor hears when the last lets go,
+/// so a task that panicked is never rebuilt beside its own leftovers.
+struct Lease {
+    task: TaskId,
+    incarnation: u64,
+    supervisor: Addr<Supervisor>,
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let (task, incarnation) = (self.task.clone(), self.incarnation);
+        self.supervisor.do_send(Report::Gone { task, incarnation });
+    }
+}
+
+impl TaskActor {
+    /// Starts the actor. Without a record, it first loads one from the journal.
+    pub fn launch(
+        id: TaskId,
+        record: Option<Record>,
+        incarnation: u64,
+        services: Rc<Services>,
+    ) -> Addr<Self> {
+        let (address, mailbox) = actix::dev::channel::channel(16);
+        let lease = Rc::new(Lease {
+            task: id.clone(),
+            incarnation,
+            supervisor: services.supervisor.clone(),
+        });
+        actix::spawn(async move {
+            let loaded = match record {
+                Some(record) => Ok(record),
+                None => services.journal.load_record(id.clone()).await,
+            };
+            match loaded {
+                Ok(record) => {
+                    let task = Task::new(id, record, services.settings.policy);
+                    Context::with_receiver(mailbox).run(Self::new(task, services, lease));
+                }
+                Err(error) => log::error!("task {id:?}: cannot load it from the journal: {error}"),
+            }
+        });
+        Addr::new(address)
+    }
+
+    fn new(task: Task, services: Rc<Services>, lease: Rc<Lease>) -> Self {
+        Self {
+            task,
+            services,
+            lease,
+            unsaved: Default::default(),
+            handled: 0,
+            tickets: 0,
+            answers: HashMap::new(),
+            worker_answers: HashMap::new(),
+            timer: None,
+            read: None,
+            summary: None,
+            turn: None,
+        }
+    }
+
+    fn step(&mut self, event: Event, ctx: &mut Context<Self>) {
+        self.decide(event);
+        self.commit(ctx);
+    }
+
+    /// Runs after a step's effects: arms the timer, and offers the task for retirement.
+    fn conclude(&mut self, ctx: &mut Context<Self>) {
+        self.arm_timer(ctx);
+        if self.task.is_at_rest() && self.may_retire() {
+            self.services.supervisor.do_send(Report::AtRest {
+                task: self.task.id().clone(),
+                incarnation: self.lease.incarnation,
+                handled: self.handled,
+            });
+        }
+    }
+
+    fn arm_timer(&mut self, ctx: &mut Context<Self>) {
+        let deadline = self.task.next_deadline();
+        if deadline == self.timer.map(|(armed_for, _)| armed_for) {
+            return;
+        }
+        if let Some((_, handle)) = self.timer.take() {
+            ctx.cancel_future(handle);
+        }
+        self.timer = deadline.map(|deadline| {
+            let wait = Timestamp::now()
+                .duration_until(deadline)
+                .try_into()
+                .unwrap_or_default();
+            let handle = ctx.run_later(wait, |actor, ctx| {
+                actor.timer = None;
+                actor.step(Event::Wake, ctx);
+            });
+            (deadline, handle)
+        });
+    }
+
+    fn next_ticket(&mut self) -> Ticket {
+        self.tickets += 1;
+        Ticket(self.tickets)
+    }
+}
+
+impl Actor for TaskActor {
+    type Context = Context<Self>;
+
+    fn started(&mut self, ctx: &mut Context<Self>) {
+        self.step(Event::Wake, ctx);
+    }
+}
+
+/// A message from the supervisor.
+pub(crate) enum Input {
+    Request(Request, Answer),
+    Event(Event),
+}
+
+impl Message for Input {
+    type Result = ();
+}
+
+impl Handler<Input> for TaskActor {
+    type Result = ();
+
+    fn handle(&mut self, input: Input, ctx: &mut Context<Self>) {
+        self.handled += 1;
+        let event = match input {
+            Input::Event(event) => event,
+            Input::Request(request, answer) => {
+                let ticket = self.next_ticket();
+                self.answers.insert(ticket, answer);
+                match request {
+                    Request::Hint(hint) => Event::Hint(ticket, hint),
+                    Request::Cancel(cancellation) => Event::Cancel(ticket, cancellation),
+                    Request::OperatorCancel => Event::OperatorCancel(ticket),
+                }
+            }
+        };
+        self.step(event, ctx);
+    }
+}
+
+enum FromWorker {
+    Tool(RunId, String),
+    Outcome(RunId, Outcome, WorkerAnswer),
+}
+
+impl Message for FromWorker {
+    type Result = ();
+}
+
+impl Handler<FromWorker> for TaskActor {
+    type Result = ();
+
+    fn handle(&mut self, report: FromWorker, ctx: &mut Context<Self>) {
+        // A late report must not make an actor that is at rest show itself again.
+        if self.task.is_at_rest() {
+            return;
+        }
+        let event = match report {
+            FromWorker::Tool(run, name) => Event::ToolUsed(run, name),
+            FromWorker::Outcome(run, outcome, answer) => {
+                let ticket = self.next_ticket();
+                self.worker_answers.insert(ticket, answer);
+                Event::OutcomeNamed(run, ticket, outcome)
+            }
+        };
+        self.step(event, ctx);
+    }
+}
+
+pub(crate) struct Retire;
+
+impl Message for Retire {
+    type Result = ();
+}
+
+impl Handler<Retire> for TaskActor {
+    type Result = ();
+
+    fn handle(&mut self, _: Retire, ctx: &mut Context<Self>) {
+        ctx.stop();
+    }
+}
