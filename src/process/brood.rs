@@ -1,0 +1,92 @@
+//! A keeper's children: the program, which leads a process group, and every orphan it leaves.
+//!
+//! Only children that have not been reaped are signaled. Their ids cannot have passed to strangers.
+
+use std::{io, os::unix::process::CommandExt, time::Duration};
+
+use rustix::process::{
+    Pid, Signal, WaitOptions, kill_process_group, test_kill_process_group, wait,
+};
+use tokio::{
+    signal::unix::{self, SignalKind},
+    time::timeout,
+};
+
+use super::{Exit, Program, platform, wire::Streams};
+
+/// No signal announces an adoption or a grandchild's end, so those are looked for this often.
+const LOOK_AGAIN: Duration = Duration::from_millis(50);
+
+pub struct Brood {
+    leader: Pid,
+    /// Set when the leader is reaped.
+    exit: Option<Exit>,
+    deaths: unix::Signal,
+}
+
+impl Brood {
+    pub fn start(program: Program, [stdin, stdout, stderr]: Streams) -> io::Result<Self> {
+        let deaths = unix::signal(SignalKind::child())?;
+        let mut command = program.into_command();
+        command.stdin(stdin).stdout(stdout).stderr(stderr);
+        Ok(Self {
+            leader: Pid::from_child(&command.process_group(0).spawn()?),
+            exit: None,
+            deaths,
+        })
+    }
+
+    /// Reaps orphans meanwhile, so that a long turn collects no zombies. Cancel safe.
+    pub async fn leader_exited(&mut self) -> Exit {
+        loop {
+            self.reap();
+            if let Some(exit) = &self.exit {
+                return exit.clone();
+            }
+            self.deaths.recv().await;
+        }
+    }
+
+    /// Waits for the whole group, since a wrapper script dies sooner than the program it wraps.
+    pub async fn terminate_group(&mut self) {
+        self.signal_group(Signal::TERM);
+        while self.reap() && test_kill_process_group(self.leader).is_ok() {
+            self.next_change().await;
+        }
+    }
+
+    /// Each round orphans the next generation, which the keeper adopts and kills in turn.
+    pub async fn kill_all(&mut self) {
+        self.signal_group(Signal::KILL);
+        platform::kill_unadopted(self.leader);
+        while self.reap() {
+            platform::kill_children();
+            self.next_change().await;
+        }
+    }
+
+    fn signal_group(&self, signal: Signal) {
+        if self.exit.is_none() {
+            // The group may be empty by now, which is just as good.
+            let _ = kill_process_group(self.leader, signal);
+        }
+    }
+
+    /// Collects the dead, and says whether any child is left.
+    fn reap(&mut self) -> bool {
+        loop {
+            match wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) if pid == self.leader => {
+                    self.exit.get_or_insert(status.into());
+                }
+                Ok(Some(_orphan)) => {}
+                Ok(None) => return true,
+                Err(_no_children) => return false,
+            }
+        }
+    }
+
+    async fn next_change(&mut self) {
+        let _ = timeout(LOOK_AGAIN, self.deaths.recv()).await;
+    }
+}

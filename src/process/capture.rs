@@ -1,0 +1,92 @@
+//! Running a program that takes all its input at the start and gives one answer.
+
+use std::{pin::pin, time::Duration};
+
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::unix::pipe,
+    sync::Notify,
+    time::timeout,
+};
+
+use super::{Exit, Launcher, Program, tail::Tail};
+
+/// Pipes close with their tree, unless one was handed to an outsider such as a shared `ssh`.
+const TIME_TO_DRAIN: Duration = Duration::from_secs(1);
+
+pub struct Captured {
+    pub exit: Exit,
+    /// `None` if there was too much, in which case the program was stopped.
+    pub stdout: Option<String>,
+    /// Only its end.
+    pub stderr: String,
+}
+
+impl Launcher {
+    /// Runs a program until it exits or `stop` resolves, and returns when nothing of it is left.
+    /// Dropping the call kills it.
+    pub async fn capture(
+        &self,
+        program: Program,
+        input: &[u8],
+        max_stdout_bytes: usize,
+        stop: impl Future<Output = ()>,
+    ) -> Captured {
+        let (mut tree, pipes) = match self.spawn(program).await {
+            Ok(spawned) => spawned,
+            Err(error) => {
+                return Captured {
+                    exit: Exit::NotStarted(format!("no keeper: {error}")),
+                    stdout: Some(String::new()),
+                    stderr: String::new(),
+                };
+            }
+        };
+        let (mut stdout, mut stderr) = (Vec::new(), Tail::default());
+        let overflow = Notify::new();
+        let read_stdout = async {
+            let mut bounded = pipes.stdout.take(max_stdout_bytes as u64 + 1);
+            let read = bounded.read_to_end(&mut stdout).await;
+            if read.is_ok_and(|count| count > max_stdout_bytes) {
+                overflow.notify_one();
+            }
+        };
+        // All at once, since a program may fill one pipe before it touches another.
+        let traffic = async {
+            let read_stderr = stderr.follow(pipes.stderr);
+            tokio::join!(feed(pipes.stdin, input), read_stdout, read_stderr);
+        };
+        let life = async {
+            tokio::select! {
+                _ = tree.exited() => {}
+                () = overflow.notified() => {}
+                () = stop => {}
+            }
+            tree.end().await
+        };
+        let exit = with_traffic(life, traffic).await;
+        Captured {
+            exit,
+            stdout: (stdout.len() <= max_stdout_bytes)
+                .then(|| String::from_utf8_lossy(&stdout).into_owned()),
+            stderr: stderr.text(),
+        }
+    }
+}
+
+async fn feed(mut stdin: pipe::Sender, input: &[u8]) {
+    // A program need not read its input.
+    let _ = stdin.write_all(input).await;
+}
+
+/// The tree's life decides when it is over: pipes may close long before that, or never.
+async fn with_traffic(life: impl Future<Output = Exit>, traffic: impl Future<Output = ()>) -> Exit {
+    let (mut life, mut traffic) = (pin!(life), pin!(traffic));
+    tokio::select! {
+        () = &mut traffic => life.await,
+        exit = &mut life => {
+            let _ = timeout(TIME_TO_DRAIN, traffic).await;
+            exit
+        }
+    }
+}

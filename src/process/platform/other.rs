@@ -1,0 +1,30 @@
+//! Without adoption or `/proc`, as on macOS, a process group is all that a keeper can reach.
+
+use std::{env, io, path::PathBuf};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+pub const CAVEAT: Option<&str> = Some(
+    "on this system a process can outlive its turn, if it leaves the worker's process group \
+     or if its keeper is killed",
+);
+
+pub fn own_binary() -> io::Result<PathBuf> {
+    env::current_exe()
+}
+
+pub fn become_keeper() -> io::Result<()> {
+    Ok(())
+}
+
+/// A group keeps its id for as long as it has a member, even once its leader is reaped.
+pub fn kill_unadopted(group: Pid) {
+    let _ = kill_process_group(group, Signal::KILL);
+}
+
+/// The only child is the program, which has died with its group.
+pub fn kill_children() {}
+
+pub fn carriers_of(_variable: &str) -> Vec<(Pid, String)> {
+    Vec::new()
+}

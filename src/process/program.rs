@@ -1,0 +1,99 @@
+//! What to run.
+
+use std::{
+    env,
+    ffi::OsString,
+    path::{self, Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+
+/// A command line, with its folder and what it adds to the environment.
+/// It is not `Debug`, because those additions may be secret.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Program {
+    path: OsString,
+    arguments: Vec<String>,
+    directory: OsString,
+    variables: Vec<(String, String)>,
+}
+
+impl Program {
+    /// Looks for `argv[0]` as a shell in `folder` would, so that a typo shows at start.
+    pub fn find(argv: &[String], folder: &Path) -> anyhow::Result<Self> {
+        let (name, arguments) = argv.split_first().context("no program is named")?;
+        let folder: PathBuf = path::absolute(folder.join("."))?.components().collect();
+        let path = which::which_in(name, env::var_os("PATH"), &folder).ok();
+        let path = path.with_context(|| {
+            if name.contains('/') {
+                format!("{:?} is missing or not executable", folder.join(name))
+            } else {
+                format!("there is no program {name:?} on the PATH")
+            }
+        })?;
+        Ok(Self {
+            path: path.into(),
+            arguments: arguments.to_vec(),
+            directory: folder.into(),
+            variables: Vec::new(),
+        })
+    }
+
+    pub fn in_directory(mut self, directory: PathBuf) -> Self {
+        self.directory = directory.into();
+        self
+    }
+
+    /// An environment cannot hold NUL, and callers choose some values, so it becomes U+FFFD.
+    pub fn with_variable(mut self, name: &str, value: impl ToString) -> Self {
+        let value = value.to_string().replace('\0', "\u{fffd}");
+        self.variables.push((name.into(), value));
+        self
+    }
+
+    pub(super) fn into_command(self) -> Command {
+        let mut command = Command::new(self.path);
+        command
+            .args(self.arguments)
+            .current_dir(&self.directory)
+            .env("PWD", &self.directory)
+            .envs(self.variables);
+        command
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, os::unix::fs::PermissionsExt};
+
+    use super::*;
+
+    #[test]
+    fn a_relative_program_starts_at_the_folder_and_must_be_executable() -> anyhow::Result<()> {
+        let folder = tempfile::tempdir()?;
+        let script = folder.path().join("work.sh");
+        let find = || Program::find(&["./work.sh".into()], folder.path());
+        fs::write(&script, "#!/bin/sh\n")?;
+        assert!(find().is_err_and(|error| error.to_string().contains("work.sh")));
+
+        fs::set_permissions(&script, fs::Permissions::from_mode(0o755))?;
+
+        assert_eq!(Path::new(&find()?.path), script);
+        Ok(())
+    }
+
+    #[test]
+    fn a_nul_in_a_variable_does_not_keep_the_program_from_starting() -> anyhow::Result<()> {
+        let program = Program::find(&["printenv".into(), "ID".into()], Path::new(""))?;
+
+        let output = program
+            .with_variable("ID", "a\0b")
+            .into_command()
+            .output()?;
+
+        assert_eq!(output.stdout, "a\u{fffd}b\n".as_bytes());
+        Ok(())
+    }
+}

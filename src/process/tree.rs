@@ -1,0 +1,99 @@
+//! onit's hold on a running program and all of its descendants.
+
+use std::{sync::Arc, time::Duration};
+
+use rustix::process::WaitStatus;
+use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
+
+use super::{
+    marker::Marker,
+    pool::Pool,
+    wire::{Report, ToKeeper},
+};
+
+/// Killing takes milliseconds. After this long the operator should hear about it.
+const SLOW_TO_DIE: Duration = Duration::from_secs(10);
+
+/// How a tree's first process ended. The words are for the operator.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Exit {
+    #[error("it exited with status {0}")]
+    Code(i32),
+    #[error("it was killed by signal {0}")]
+    Signal(i32),
+    #[error("it could not be started: {0}")]
+    NotStarted(String),
+    #[error("its keeper died")]
+    KeeperLost,
+}
+
+impl From<WaitStatus> for Exit {
+    fn from(status: WaitStatus) -> Self {
+        match status.exit_status() {
+            Some(code) => Self::Code(code),
+            None => Self::Signal(status.terminating_signal().unwrap_or_default()),
+        }
+    }
+}
+
+/// Dropping it hangs up on the keeper, which kills the tree at once.
+pub struct Tree {
+    keeper: ToKeeper,
+    marker: Marker,
+    pool: Arc<Pool>,
+    exit: Option<Exit>,
+}
+
+impl Tree {
+    pub(super) fn new(keeper: ToKeeper, marker: Marker, pool: Arc<Pool>) -> Self {
+        Self {
+            keeper,
+            marker,
+            pool,
+            exit: None,
+        }
+    }
+
+    /// Waits for the first process, whose end dooms the others. Cancel safe.
+    pub async fn exited(&mut self) -> Exit {
+        if let Some(exit) = &self.exit {
+            return exit.clone();
+        }
+        let exit = match self.keeper.report().await {
+            Some(Report::Exited(exit)) => exit,
+            Some(Report::AllClear) | None => Exit::KeeperLost,
+        };
+        self.exit.insert(exit).clone()
+    }
+
+    /// Stops the program if it still runs, and returns when nothing of the tree is left.
+    /// Keep reading its pipes meanwhile, or it may block on its last words.
+    pub async fn end(mut self) -> Exit {
+        if self.exit.is_none() {
+            // If the keeper is dead, the wait below finds that out.
+            let _ = self.keeper.stop().await;
+        }
+        let cleared = match timeout(SLOW_TO_DIE, self.cleared()).await {
+            Ok(cleared) => cleared,
+            Err(_) => {
+                let (variable, marker) = (super::marker::VARIABLE, &self.marker);
+                log::warn!("waiting for a process that cannot be killed ({variable}={marker})");
+                self.cleared().await
+            }
+        };
+        let exit = self.exited().await;
+        if cleared {
+            self.pool.put_back(self.keeper);
+        } else if let Err(error) = self.marker.kill_carriers().await {
+            log::error!("a keeper died and left something running: {error}");
+        }
+        exit
+    }
+
+    /// Whether the keeper lives to give the all-clear. Cancel safe.
+    async fn cleared(&mut self) -> bool {
+        self.exited().await;
+        matches!(self.keeper.report().await, Some(Report::AllClear))
+    }
+}

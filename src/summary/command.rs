@@ -1,0 +1,42 @@
+//! Any program as a summarizer: a line of JSON on stdin, the sentence on stdout.
+
+use std::{future, path::Path};
+
+use anyhow::Context;
+use async_trait::async_trait;
+use onit_actors::ports::{Summarizer, SummaryRequest};
+use serde_json::json;
+
+use super::{Config, MAX_REPLY_BYTES};
+use crate::process::{Exit, Launcher, Program};
+
+pub struct CommandSummarizer {
+    program: Program,
+    launcher: Launcher,
+}
+
+impl CommandSummarizer {
+    pub fn new(config: &Config, folder: &Path, launcher: Launcher) -> anyhow::Result<Self> {
+        let program =
+            Program::find(&config.command, folder).context("cannot run summary.command")?;
+        Ok(Self { program, launcher })
+    }
+}
+
+#[async_trait]
+impl Summarizer for CommandSummarizer {
+    async fn summarize(&self, request: &SummaryRequest) -> Result<String, String> {
+        let input = format!("{}\n", json!(request));
+        let (program, never) = (self.program.clone(), future::pending());
+        let captured = self
+            .launcher
+            .capture(program, input.as_bytes(), MAX_REPLY_BYTES, never)
+            .await;
+        // An error is logged, and stderr may quote the task, so it is left out.
+        match (captured.exit, captured.stdout) {
+            (_, None) => Err("it wrote too much".into()),
+            (Exit::Code(0), Some(sentence)) => Ok(sentence),
+            (exit, Some(_)) => Err(exit.to_string()),
+        }
+    }
+}

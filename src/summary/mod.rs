@@ -1,0 +1,46 @@
+//! The summarizers, which write the sentence of a progress update.
+//!
+//! They only fetch it. The actors limit how long and how many run, and check what they say.
+
+mod command;
+mod config;
+mod openai;
+mod prompt;
+
+use std::{path::Path, sync::Arc};
+
+use async_trait::async_trait;
+use onit_actors::ports::{Summarizer, SummaryRequest};
+
+use crate::process::Launcher;
+use command::CommandSummarizer;
+pub use config::Config;
+use config::Kind;
+use openai::OpenAi;
+
+/// Ample for one sentence and whatever an API wraps around it.
+const MAX_REPLY_BYTES: usize = 256 * 1024;
+
+/// `folder` is where relative paths start, and where a command runs.
+pub fn build(
+    config: &Config,
+    folder: &Path,
+    launcher: Launcher,
+) -> anyhow::Result<Arc<dyn Summarizer>> {
+    Ok(match config.checked_kind()? {
+        // A command worker has no model to ask.
+        Kind::Worker | Kind::None => Arc::new(Silent),
+        Kind::Command => Arc::new(CommandSummarizer::new(config, folder, launcher)?),
+        Kind::Openai => Arc::new(OpenAi::new(config)?),
+    })
+}
+
+/// Says nothing, so that every update has the fallback sentence.
+struct Silent;
+
+#[async_trait]
+impl Summarizer for Silent {
+    async fn summarize(&self, _: &SummaryRequest) -> Result<String, String> {
+        Ok(String::new())
+    }
+}

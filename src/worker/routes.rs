@@ -1,0 +1,156 @@
+//! The routes by which a running turn reports its tools and names its outcome.
+
+use std::net::SocketAddr;
+
+use actix_web::{
+    HttpRequest, HttpResponse, ResponseError,
+    http::{StatusCode, header},
+    web::{self, Data, Payload},
+};
+use onit_actors::{
+    TurnLink,
+    lifecycle::Rejection,
+    model::{Intent, Outcome},
+};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use super::{
+    MAX_ANSWER_BYTES,
+    tokens::{Token, Tokens},
+};
+use crate::a2a::parse_artifacts;
+
+/// The largest answer, and as much again for escapes and artifacts.
+const MAX_BODY_BYTES: usize = 2 * MAX_ANSWER_BYTES;
+
+#[derive(Clone)]
+pub struct TurnRoutes {
+    address: SocketAddr,
+    tokens: Tokens,
+}
+
+impl TurnRoutes {
+    pub fn new(listening_on: SocketAddr) -> Self {
+        Self {
+            address: listening_on,
+            tokens: Tokens::default(),
+        }
+    }
+
+    pub fn configure(&self, app: &mut web::ServiceConfig) {
+        app.app_data(Data::new(self.tokens.clone()))
+            .service(web::resource("/tool").post(tool))
+            .service(web::resource("/outcome").post(outcome));
+    }
+
+    pub(super) fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    pub(super) fn issue_token(&self, link: TurnLink) -> Token {
+        self.tokens.issue(link)
+    }
+}
+
+/// It has no field for arguments or results, so they go no further than the parser.
+#[derive(Deserialize)]
+struct ToolBody {
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct OutcomeBody {
+    intent: Intent,
+    text: String,
+    artifacts: Option<Value>,
+}
+
+async fn tool(
+    request: HttpRequest,
+    tokens: Data<Tokens>,
+    body: Payload,
+) -> Result<HttpResponse, Refusal> {
+    let link = authorize(&request, &tokens)?;
+    let body: ToolBody = read_json(body).await?;
+    link.used_tool(body.name).await?;
+    Ok(accepted())
+}
+
+async fn outcome(
+    request: HttpRequest,
+    tokens: Data<Tokens>,
+    body: Payload,
+) -> Result<HttpResponse, Refusal> {
+    let link = authorize(&request, &tokens)?;
+    let body: OutcomeBody = read_json(body).await?;
+    link.name_outcome(body.check()?).await?;
+    Ok(accepted())
+}
+
+impl OutcomeBody {
+    fn check(self) -> Result<Outcome, Refusal> {
+        if self.text.trim().is_empty() {
+            return Err(Refusal::Malformed("`text` is empty".into()));
+        }
+        if self.text.len() > MAX_ANSWER_BYTES {
+            return Err(Refusal::TooLarge("`text`", MAX_ANSWER_BYTES));
+        }
+        let artifacts = self.artifacts.map(parse_artifacts).transpose();
+        Ok(Outcome {
+            intent: self.intent,
+            text: self.text,
+            artifacts: artifacts.map_err(Refusal::Malformed)?.unwrap_or_default(),
+        })
+    }
+}
+
+fn authorize(request: &HttpRequest, tokens: &Tokens) -> Result<TurnLink, Refusal> {
+    let header = request.headers().get(header::AUTHORIZATION);
+    header
+        .and_then(|value| value.to_str().ok()?.split_once(' '))
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .and_then(|(_, token)| tokens.link(token.trim()))
+        .ok_or(Refusal::Unauthorized)
+}
+
+/// The content type is not looked at, so that a plain `curl -d` works.
+async fn read_json<T: DeserializeOwned>(body: Payload) -> Result<T, Refusal> {
+    let bytes = body
+        .to_bytes_limited(MAX_BODY_BYTES)
+        .await
+        .map_err(|_| Refusal::TooLarge("the body", MAX_BODY_BYTES))?
+        .map_err(|error| Refusal::Malformed(error.to_string()))?;
+    serde_json::from_slice(&bytes).map_err(|error| Refusal::Malformed(error.to_string()))
+}
+
+fn accepted() -> HttpResponse {
+    HttpResponse::Ok().json(json!({ "ok": true }))
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Refusal {
+    #[error("the body is not valid: {0}")]
+    Malformed(String),
+    #[error("send `Authorization: Bearer $ONIT_TURN_TOKEN`, which is valid until the attempt ends")]
+    Unauthorized,
+    #[error("{what} is larger than {mib} MiB", what = .0, mib = .1 >> 20)]
+    TooLarge(&'static str, usize),
+    #[error(transparent)]
+    Rejected(#[from] Rejection),
+}
+
+impl ResponseError for Refusal {
+    fn status_code(&self) -> StatusCode {
+        match self {
+            Self::Malformed(_) => StatusCode::BAD_REQUEST,
+            Self::Unauthorized | Self::Rejected(Rejection::AttemptOver) => StatusCode::UNAUTHORIZED,
+            Self::Rejected(Rejection::AlreadyDecided) => StatusCode::CONFLICT,
+            Self::TooLarge(..) => StatusCode::PAYLOAD_TOO_LARGE,
+        }
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        HttpResponse::build(self.status_code()).json(json!({ "error": self.to_string() }))
+    }
+}
