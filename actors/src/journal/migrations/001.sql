@@ -45,8 +45,10 @@ CREATE TABLE inbox_events (
     state      TEXT NOT NULL,
     role       TEXT,
     message_id TEXT,
+    sender     TEXT,    -- the caller, if it sent the message by A2A, where the id alone marks a retry
+    serial     INTEGER, -- of the reply that this event records
     message    TEXT,
     artifacts  TEXT
 ) STRICT;
 CREATE INDEX inbox_events_task ON inbox_events (task);
-CREATE INDEX inbox_events_message ON inbox_events (message_id) WHERE role = 'caller';
+CREATE UNIQUE INDEX inbox_events_sent ON inbox_events (sender, message_id) WHERE sender IS NOT NULL;

@@ -1,0 +1,94 @@
+//! Reads an object by the rules of ProtoJSON, A2A's encoding.
+//!
+//! Errors name the field and never its value, which may be a task's text.
+
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+/// Ids are indexed, logged and put in the worker's environment, so they must be short and plain.
+const MAX_ID_BYTES: usize = 256;
+
+/// The fields that are not yet taken. Those that no one takes are ignored.
+#[derive(Default)]
+pub struct Fields(Map<String, Value>);
+
+impl Fields {
+    pub fn of(value: Value, what: &str) -> Result<Self, String> {
+        match value {
+            Value::Object(fields) => Ok(Self(fields)),
+            _ => Err(format!("{what} must be an object")),
+        }
+    }
+
+    /// Takes a field by its camelCase or snake_case name. A `null` counts as absent.
+    pub fn take(&mut self, name: &str) -> Option<Value> {
+        self.take_even_null(name).filter(|value| !value.is_null())
+    }
+
+    pub fn take_even_null(&mut self, name: &str) -> Option<Value> {
+        self.0
+            .remove(name)
+            .or_else(|| self.0.remove(&snake_case(name)))
+    }
+
+    pub fn text(&mut self, name: &str) -> Result<Option<String>, String> {
+        self.typed(name, "a string")
+    }
+
+    pub fn texts(&mut self, name: &str) -> Result<Option<Vec<String>>, String> {
+        self.typed(name, "an array of strings")
+    }
+
+    pub fn object(&mut self, name: &str) -> Result<Option<Map<String, Value>>, String> {
+        self.typed(name, "an object")
+    }
+
+    /// An object to read further. An absent one has no fields.
+    pub fn nested(&mut self, name: &str) -> Result<Self, String> {
+        Ok(Self(self.object(name)?.unwrap_or_default()))
+    }
+
+    pub fn flag(&mut self, name: &str) -> Result<bool, String> {
+        Ok(self.typed(name, "true or false")?.unwrap_or(false))
+    }
+
+    /// A whole number, which may come as a string.
+    pub fn count(&mut self, name: &str) -> Result<Option<usize>, String> {
+        let digits = self.take(name).map(|value| match value {
+            Value::String(digits) => digits,
+            other => other.to_string(),
+        });
+        let count = digits.map(|digits| digits.parse()).transpose();
+        count.map_err(|_| format!("{name} must be a whole number, 0 or more"))
+    }
+
+    /// An id. An empty one counts as absent.
+    pub fn id<Id: From<String>>(&mut self, name: &str) -> Result<Option<Id>, String> {
+        match self.text(name)? {
+            Some(id) if id.len() > MAX_ID_BYTES || id.contains(char::is_control) => Err(format!(
+                "{name} must have at most {MAX_ID_BYTES} bytes and no control characters"
+            )),
+            id => Ok(id.filter(|id| !id.is_empty()).map(Id::from)),
+        }
+    }
+
+    pub fn required_id<Id: From<String>>(&mut self, name: &str) -> Result<Id, String> {
+        self.id(name)?.ok_or_else(|| format!("{name} is required"))
+    }
+
+    fn typed<T: DeserializeOwned>(&mut self, name: &str, kind: &str) -> Result<Option<T>, String> {
+        let value = self.take(name).map(serde_json::from_value).transpose();
+        value.map_err(|_| format!("{name} must be {kind}"))
+    }
+}
+
+fn snake_case(camel_case: &str) -> String {
+    let mut name = String::new();
+    for letter in camel_case.chars() {
+        if letter.is_ascii_uppercase() {
+            name.push('_');
+        }
+        name.push(letter.to_ascii_lowercase());
+    }
+    name
+}

@@ -1,0 +1,219 @@
+//! The three ways to change a task: a message, a cancellation and a reply.
+//!
+//! Each is checked and written in one transaction. Whichever of two rivals comes second therefore
+//! sees the first, and a task ends once.
+
+use jiff::Timestamp;
+use onit_actors::{
+    lifecycle::{Cancellation, Unavailable},
+    model::{CallerId, ContextId, Part, Role, TaskId, TaskState},
+    ports::{Delivery, Failure, Reply},
+};
+use rusqlite::{Connection, Result};
+
+use super::{
+    Event, Letter, new_id,
+    rows::{self, Latest, RetryKey},
+    task::Header,
+};
+
+/// Why the inbox changed nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// There is no such task, or it is another caller's.
+    Missing,
+    OtherContext,
+    /// The task is in a terminal state.
+    Ended,
+    /// The caller has sent a message since the one that it cancels.
+    Late,
+    Unavailable(Unavailable),
+}
+
+impl From<Unavailable> for Refusal {
+    fn from(cause: Unavailable) -> Self {
+        Self::Unavailable(cause)
+    }
+}
+
+/// The outer error is the database's, and undoes the change.
+pub type Decision<T> = Result<Result<T, Refusal>>;
+
+/// A caller's message, and where it is to go.
+pub struct Posting {
+    pub caller: CallerId,
+    pub task: TaskId,
+    /// `None` means the task's own, or a new one for a new task.
+    pub context: Option<ContextId>,
+    pub letter: Letter,
+    pub via: Via,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Via {
+    /// The sender names the task, new or not, and a message id is unique only within it.
+    Webhook,
+    /// An A2A message that names no task.
+    Opening,
+    /// An A2A message to a task that must exist.
+    FollowUp,
+}
+
+/// Records a caller's message unless it is a repeat, and returns the task that holds it.
+pub fn post(db: &Connection, posting: Posting, now: Timestamp) -> Decision<Header> {
+    let Posting {
+        caller,
+        task,
+        context,
+        letter,
+        via,
+    } = posting;
+    let sender = (via != Via::Webhook).then_some(&caller);
+    if sender.is_some()
+        && let Some(first) = rows::recipient(db, &caller, &letter.id)?
+    {
+        return Ok(Ok(first));
+    }
+
+    let task = match rows::header(db, &task)? {
+        None if via == Via::FollowUp => return Ok(Err(Refusal::Missing)),
+        None => rows::create(db, &task, &caller, &context.unwrap_or_else(new_id), now)?,
+        Some(task) if task.caller != caller => return Ok(Err(Refusal::Missing)),
+        Some(task) if context.as_ref().is_some_and(|named| *named != task.context) => {
+            return Ok(Err(Refusal::OtherContext));
+        }
+        Some(task) if rows::has_caller_message(db, &task, &letter.id)? => return Ok(Ok(task)),
+        Some(task) if task.state.is_terminal() => return Ok(Err(Refusal::Ended)),
+        Some(task) => task,
+    };
+    let state = if task.state.is_active() {
+        task.state
+    } else {
+        TaskState::Working
+    };
+    let event = Event {
+        at: now,
+        state,
+        message: Some((Role::Caller, letter)),
+        artifacts: Vec::new(),
+    };
+    rows::append(
+        db,
+        &task,
+        &event,
+        RetryKey {
+            sender,
+            serial: None,
+        },
+    )?;
+    Ok(Ok(Header { state, ..task }))
+}
+
+pub enum Canceler {
+    /// A caller, by A2A.
+    Caller(CallerId),
+    /// A caller, by a webhook, which may come late or twice.
+    Webhook(CallerId, Cancellation),
+    Operator,
+}
+
+/// Cancels a task, and returns the cancellation that its actor should be given.
+pub fn cancel(
+    db: &Connection,
+    id: &TaskId,
+    by: &Canceler,
+    now: Timestamp,
+) -> Decision<Cancellation> {
+    let Some(task) = rows::header(db, id)?.filter(|task| by.may_see(task)) else {
+        return Ok(Err(Refusal::Missing));
+    };
+    let webhook = match by {
+        Canceler::Webhook(_, cancellation) => Some(cancellation),
+        Canceler::Caller(_) | Canceler::Operator => None,
+    };
+    if webhook.is_some_and(|asked| asked.context != task.context) {
+        return Ok(Err(Refusal::OtherContext));
+    }
+    // A webhook's first delivery may have got this far and no further, so its repeat goes on.
+    let is_repeat = webhook.is_some() && task.state == TaskState::Canceled && !task.pruned;
+    if task.state.is_terminal() && !is_repeat {
+        return Ok(Err(Refusal::Ended));
+    }
+    let latest = rows::latest_caller_message(db, &task)?;
+    if webhook.is_some_and(|asked| is_late(asked, &latest)) {
+        return Ok(Err(Refusal::Late));
+    }
+
+    if !is_repeat {
+        let explanation = || from_worker(&Failure::CanceledByOperator.to_string());
+        let event = Event {
+            at: now,
+            state: TaskState::Canceled,
+            message: matches!(by, Canceler::Operator).then(explanation),
+            artifacts: Vec::new(),
+        };
+        rows::append(db, &task, &event, RetryKey::default())?;
+    }
+    Ok(Ok(Cancellation {
+        context: task.context,
+        message: Some(latest.id),
+        at: now,
+    }))
+}
+
+/// Records a receipt, an update or an outcome, once.
+pub fn reply(db: &Connection, reply: Reply, now: Timestamp) -> Result<Delivery> {
+    let Some(task) = rows::header(db, &reply.task)? else {
+        return Ok(Delivery::Stopped);
+    };
+    if rows::has_reply(db, &task, reply.serial)? {
+        return Ok(Delivery::Delivered);
+    }
+    if !task.state.is_active() {
+        return Ok(Delivery::Stopped);
+    }
+    if reply.intent.is_some() && rows::latest_caller_message(db, &task)?.id != reply.answers {
+        return Ok(Delivery::Superseded);
+    }
+    let event = Event {
+        at: now,
+        state: reply.intent.map_or(TaskState::Working, TaskState::from),
+        message: Some(from_worker(&reply.text)),
+        artifacts: reply.artifacts,
+    };
+    let serial = Some(reply.serial);
+    rows::append(
+        db,
+        &task,
+        &event,
+        RetryKey {
+            sender: None,
+            serial,
+        },
+    )?;
+    Ok(Delivery::Delivered)
+}
+
+impl Canceler {
+    fn may_see(&self, task: &Header) -> bool {
+        match self {
+            Self::Caller(caller) | Self::Webhook(caller, _) => *caller == task.caller,
+            Self::Operator => true,
+        }
+    }
+}
+
+/// Nothing can cancel a task before it exists, so no clock is asked about its first message.
+fn is_late(cancellation: &Cancellation, latest: &Latest) -> bool {
+    match &cancellation.message {
+        Some(named) => *named != latest.id,
+        None => latest.is_follow_up && latest.at > cancellation.at,
+    }
+}
+
+fn from_worker(text: &str) -> (Role, Letter) {
+    (
+        Role::Worker,
+        Letter::new(new_id(), vec![Part::from_text(text)]),
+    )
+}

@@ -1,0 +1,161 @@
+//! The front desk, where a request is written to the inbox and then handed to its task's actor.
+//!
+//! The pass comes first, so a closed gate or a full queue stores nothing. If onit dies between the
+//! write and the handover, recovery and the first sweep find what the inbox holds.
+
+use std::sync::Arc;
+
+use onit_actors::{
+    lifecycle::{Cancellation, Hint, Ruling, Unavailable, Verdict},
+    model::{Caller, ContextId, MessageId, Part, TaskId},
+    supervisor::{Gateway, Purpose, Request},
+};
+
+use super::{
+    Inbox, Letter, Refusal,
+    changes::{Canceler, Posting, Via},
+    new_id,
+};
+
+#[derive(Clone)]
+pub struct Desk {
+    inbox: Arc<Inbox>,
+    gateway: Gateway,
+}
+
+/// What the task's actor said of a change that the inbox has committed.
+type Handover = Result<Verdict, Unavailable>;
+
+impl Desk {
+    pub fn new(inbox: Arc<Inbox>, gateway: Gateway) -> Self {
+        Self { inbox, gateway }
+    }
+
+    pub fn inbox(&self) -> &Inbox {
+        &self.inbox
+    }
+
+    /// Takes a webhook's message, which starts or continues a task under the sender's own ids.
+    pub async fn post_message(
+        &self,
+        caller: Caller,
+        task: TaskId,
+        context: ContextId,
+        message: MessageId,
+        parts: Vec<Part>,
+    ) -> Result<Verdict, Unavailable> {
+        let posting = Posting {
+            caller: caller.id,
+            task,
+            context: Some(context),
+            letter: Letter::new(message, parts),
+            via: Via::Webhook,
+        };
+        let posted = self.post(posting).await;
+        posted.map_or_else(verdict_on, |(_, handover)| handover)
+    }
+
+    pub async fn post_cancellation(
+        &self,
+        caller: Caller,
+        task: TaskId,
+        cancellation: Cancellation,
+    ) -> Result<Verdict, Unavailable> {
+        let by = Canceler::Webhook(caller.id, cancellation);
+        self.cancel(task, by).await.unwrap_or_else(verdict_on)
+    }
+
+    pub async fn cancel_as_operator(&self, task: TaskId) -> Result<Verdict, Unavailable> {
+        self.cancel(task, Canceler::Operator)
+            .await
+            .unwrap_or_else(verdict_on)
+    }
+
+    /// Takes an A2A message, and returns its task. A repeat gives the task that took it first.
+    pub async fn send_message(
+        &self,
+        caller: &Caller,
+        task: Option<TaskId>,
+        context: Option<ContextId>,
+        letter: Letter,
+    ) -> Result<TaskId, Refusal> {
+        let message = letter.id.clone();
+        let posting = Posting {
+            caller: caller.id.clone(),
+            via: if task.is_some() {
+                Via::FollowUp
+            } else {
+                Via::Opening
+            },
+            task: task.unwrap_or_else(new_id),
+            context,
+            letter,
+        };
+        match self.post(posting).await {
+            // The task exists whatever its actor said, and a sweep makes up for a failed handover.
+            Ok((task, _)) => Ok(task),
+            // A repeat needs no room in the queue.
+            Err(full @ Refusal::Unavailable(Unavailable::QueueFull)) => {
+                let first = self.inbox.recipient(caller.id.clone(), message).await?;
+                first.map(|task| task.id).ok_or(full)
+            }
+            Err(refusal) => Err(refusal),
+        }
+    }
+
+    /// Takes an A2A cancellation. Should the handover fail, the actor's next read finds it.
+    pub async fn cancel_as_caller(&self, caller: &Caller, task: TaskId) -> Result<(), Refusal> {
+        let by = Canceler::Caller(caller.id.clone());
+        self.cancel(task, by).await.map(drop)
+    }
+
+    async fn post(&self, posting: Posting) -> Result<(TaskId, Handover), Refusal> {
+        let Self { inbox, gateway } = self.clone();
+        uninterrupted(async move {
+            let (addressee, message) = (posting.task.clone(), posting.letter.id.clone());
+            let pass = gateway.enter(&addressee, Purpose::Work).await?;
+            let task = inbox.post(posting).await?;
+            let hint = Request::Hint(Hint::Message {
+                context: task.context,
+                message: Some(message),
+            });
+            let handover = if task.id == addressee {
+                pass.submit(hint).await
+            } else {
+                // It was a repeat, and a pass is good for one task only.
+                drop(pass);
+                gateway.submit(&task.id, hint).await
+            };
+            Ok((task.id, handover))
+        })
+        .await
+    }
+
+    async fn cancel(&self, task: TaskId, by: Canceler) -> Result<Handover, Refusal> {
+        let Self { inbox, gateway } = self.clone();
+        uninterrupted(async move {
+            let pass = gateway.enter(&task, Purpose::Cancellation).await?;
+            let cancellation = inbox.cancel(&task, by).await?;
+            Ok(pass.submit(Request::Cancel(cancellation)).await)
+        })
+        .await
+    }
+}
+
+/// Runs `work` to its end even if the caller hangs up, which drops the request's own future.
+async fn uninterrupted<T: Send + 'static>(
+    work: impl Future<Output = Result<T, Refusal>> + Send + 'static,
+) -> Result<T, Refusal> {
+    let lost = Err(Unavailable::Rebuilding.into());
+    tokio::spawn(work).await.unwrap_or(lost)
+}
+
+fn verdict_on(refusal: Refusal) -> Result<Verdict, Unavailable> {
+    match refusal {
+        Refusal::Missing => Ok(Ruling::Stale.because("there is no such task")),
+        Refusal::OtherContext => Ok(Ruling::Stale.because("the task is in another context")),
+        Refusal::Late => Ok(Ruling::Stale.because("this is not the caller's latest message")),
+        Refusal::Ended => Ok(Ruling::Stopped.because("the task has ended")),
+        Refusal::Unavailable(cause) => Err(cause),
+    }
+}

@@ -1,0 +1,137 @@
+//! The inbox: tasks in the journal, as the actors and the desk reach them.
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use onit_actors::{
+    journal::{Journal, JournalError},
+    lifecycle::{Cancellation, Unavailable},
+    model::{CallerId, MessageId, TaskId, TaskView},
+    ports::{Authority, AuthorityError, Delivery, Listed, Reply},
+};
+use rusqlite::Connection;
+
+use super::{
+    InboxTask, Refusal,
+    changes::{self, Canceler, Posting},
+    rows,
+    task::Header,
+    watch::Watchers,
+};
+
+pub struct Inbox {
+    journal: Journal,
+    watchers: Watchers,
+}
+
+impl Inbox {
+    pub fn new(journal: Journal) -> Self {
+        Self {
+            journal,
+            watchers: Watchers::default(),
+        }
+    }
+
+    /// One of the caller's own tasks.
+    pub async fn task(&self, caller: &CallerId, id: &TaskId) -> Result<InboxTask, Refusal> {
+        let found = self.load(id).await.map_err(unavailable)?;
+        found
+            .filter(|task| task.header.caller == *caller)
+            .ok_or(Refusal::Missing)
+    }
+
+    /// Returns once the task has ended or waits for its caller.
+    pub async fn stopped(&self, id: &TaskId) -> Result<(), Refusal> {
+        // Watching starts first, so that no change slips in between a read and the wait.
+        let mut watch = self.watchers.watch(id);
+        loop {
+            let id = id.clone();
+            let read = self.journal.read(move |db| rows::header(db, &id));
+            let task = read.await.map_err(unavailable)?.ok_or(Refusal::Missing)?;
+            if !task.state.is_active() {
+                return Ok(());
+            }
+            watch.changed().await;
+        }
+    }
+
+    /// The task that took this A2A message, if the caller has sent it before.
+    pub(super) async fn recipient(
+        &self,
+        caller: CallerId,
+        message: MessageId,
+    ) -> Result<Option<Header>, Refusal> {
+        let read = self
+            .journal
+            .read(move |db| rows::recipient(db, &caller, &message));
+        read.await.map_err(unavailable)
+    }
+
+    pub(super) async fn post(&self, posting: Posting) -> Result<Header, Refusal> {
+        let task = posting.task.clone();
+        let posted = self.change(&task, |db, now| changes::post(db, posting, now));
+        posted.await.map_err(unavailable)?
+    }
+
+    pub(super) async fn cancel(
+        &self,
+        task: &TaskId,
+        by: Canceler,
+    ) -> Result<Cancellation, Refusal> {
+        let id = task.clone();
+        let canceled = self.change(task, move |db, now| changes::cancel(db, &id, &by, now));
+        canceled.await.map_err(unavailable)?
+    }
+
+    async fn load(&self, id: &TaskId) -> Result<Option<InboxTask>, JournalError> {
+        let id = id.clone();
+        self.journal.read(move |db| rows::task(db, &id)).await
+    }
+
+    /// Commits a change, and then wakes the task's watchers.
+    async fn change<T: Send + 'static>(
+        &self,
+        task: &TaskId,
+        change: impl FnOnce(&Connection, Timestamp) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, JournalError> {
+        // The writer reads the clock, so that events are dated in the order of their commits.
+        let result = self
+            .journal
+            .write(|db| change(db, Timestamp::now()))
+            .await?;
+        self.watchers.notify(task);
+        Ok(result)
+    }
+}
+
+#[async_trait]
+impl Authority for Inbox {
+    async fn read(&self, task: &TaskId) -> Result<Option<TaskView>, AuthorityError> {
+        let found = self.load(task).await.map_err(AuthorityError::new)?;
+        Ok(found.map(TaskView::from))
+    }
+
+    async fn list_active(&self) -> Result<Vec<Listed>, AuthorityError> {
+        self.journal
+            .read(rows::active)
+            .await
+            .map_err(AuthorityError::new)
+    }
+
+    async fn reply(&self, reply: &Reply) -> Delivery {
+        let copy = reply.clone();
+        self.change(&reply.task, |db, now| changes::reply(db, copy, now))
+            .await
+            .unwrap_or_else(|error| Delivery::Unknown(AuthorityError::new(error)))
+    }
+
+    async fn prune(&self, before: Timestamp) -> Result<usize, AuthorityError> {
+        let pruned = self.journal.write(move |db| rows::prune(db, before));
+        pruned.await.map_err(AuthorityError::new)
+    }
+}
+
+/// The caller learns that it should try again, and the operator learns why.
+fn unavailable(error: JournalError) -> Refusal {
+    log::error!("the inbox cannot use the journal: {error}");
+    Unavailable::Journal.into()
+}

@@ -1,0 +1,31 @@
+//! The embedded authority: an inbox whose tasks live in the journal.
+//!
+//! ```text
+//! webhook, A2A call ─> Desk ─> Inbox <─ read, reply ─ TaskActor
+//!                        └───> Gateway ─────────────────^
+//! ```
+//!
+//! Callers come in by the [`Desk`]. To the actors the [`Inbox`] is an authority like any other.
+
+mod changes;
+mod desk;
+mod inbox;
+mod rows;
+mod task;
+#[cfg(test)]
+mod tests;
+mod watch;
+
+use uuid::Uuid;
+
+pub use self::{
+    changes::Refusal,
+    desk::Desk,
+    inbox::Inbox,
+    task::{Event, InboxTask, Letter},
+};
+
+/// An id that sorts by time, so that new rows land at the end of their index.
+pub fn new_id<Id: From<String>>() -> Id {
+    Uuid::now_v7().to_string().into()
+}

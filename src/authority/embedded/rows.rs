@@ -1,0 +1,198 @@
+//! The inbox's SQL. Every statement goes by an index, so none slows down as tasks pile up.
+
+use jiff::Timestamp;
+use onit_actors::{
+    journal::{Json, time},
+    model::{CallerId, ContextId, MessageId, Role, TaskId, TaskState},
+    ports::Listed,
+};
+use rusqlite::{Connection, OptionalExtension, Result, Row, params};
+
+use super::task::{Event, Header, InboxTask};
+
+/// Small enough that a prune does not hold up the writes that share its commit.
+const PRUNE_BATCH: i64 = 200;
+
+/// What a retry of an event will be recognized by, besides its task and message id.
+#[derive(Clone, Copy, Default)]
+pub struct RetryKey<'a> {
+    pub sender: Option<&'a CallerId>,
+    pub serial: Option<u64>,
+}
+
+/// A caller's most recent message to a task.
+pub struct Latest {
+    pub id: MessageId,
+    pub at: Timestamp,
+    pub is_follow_up: bool,
+}
+
+pub fn header(db: &Connection, id: &TaskId) -> Result<Option<Header>> {
+    db.prepare_cached("SELECT * FROM inbox_tasks WHERE id = ?")?
+        .query_row([id], read_header)
+        .optional()
+}
+
+/// The task with its events. A pruned one is as good as gone.
+pub fn task(db: &Connection, id: &TaskId) -> Result<Option<InboxTask>> {
+    let Some(header) = header(db, id)?.filter(|header| !header.pruned) else {
+        return Ok(None);
+    };
+    let events = db
+        .prepare_cached("SELECT * FROM inbox_events WHERE task = ? ORDER BY key")?
+        .query_map([header.key], read_event)?
+        .collect::<Result<_>>()?;
+    Ok(Some(InboxTask { header, events }))
+}
+
+pub fn active(db: &Connection) -> Result<Vec<Listed>> {
+    db.prepare_cached(
+        "SELECT id, context, created_at FROM inbox_tasks
+         WHERE state IN ('submitted', 'working') AND NOT pruned",
+    )?
+    .query_map([], |row| {
+        Ok(Listed {
+            created_at: time(row, "created_at")?,
+            task: row.get("id")?,
+            context: row.get("context")?,
+        })
+    })?
+    .collect()
+}
+
+/// The task that took a message which its caller sent by A2A.
+pub fn recipient(db: &Connection, sender: &CallerId, id: &MessageId) -> Result<Option<Header>> {
+    db.prepare_cached(
+        "SELECT * FROM inbox_tasks
+         WHERE key = (SELECT task FROM inbox_events WHERE sender = ? AND message_id = ?)",
+    )?
+    .query_row(params![sender, id], read_header)
+    .optional()
+}
+
+pub fn has_caller_message(db: &Connection, task: &Header, id: &MessageId) -> Result<bool> {
+    db.prepare_cached(
+        "SELECT 1 FROM inbox_events WHERE task = ? AND role = 'caller' AND message_id = ?",
+    )?
+    .exists(params![task.key, id])
+}
+
+pub fn has_reply(db: &Connection, task: &Header, serial: u64) -> Result<bool> {
+    db.prepare_cached("SELECT 1 FROM inbox_events WHERE task = ? AND serial = ?")?
+        .exists([task.key, serial.cast_signed()])
+}
+
+/// Every task starts with a caller's message, so only a pruned one gives an error.
+pub fn latest_caller_message(db: &Connection, task: &Header) -> Result<Latest> {
+    db.prepare_cached(
+        "SELECT message_id, at, key > (SELECT min(key) FROM inbox_events WHERE task = ?1) AS later
+         FROM inbox_events WHERE task = ?1 AND role = 'caller' ORDER BY key DESC LIMIT 1",
+    )?
+    .query_row([task.key], |row| {
+        Ok(Latest {
+            id: row.get("message_id")?,
+            at: time(row, "at")?,
+            is_follow_up: row.get("later")?,
+        })
+    })
+}
+
+pub fn create(
+    db: &Connection,
+    id: &TaskId,
+    caller: &CallerId,
+    context: &ContextId,
+    now: Timestamp,
+) -> Result<Header> {
+    db.prepare_cached(
+        "INSERT INTO inbox_tasks (id, caller, context, state, created_at, updated_at)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?5) RETURNING *",
+    )?
+    .query_row(
+        params![
+            id,
+            caller,
+            context,
+            TaskState::Submitted,
+            now.as_millisecond()
+        ],
+        read_header,
+    )
+}
+
+/// Records an event, and moves the task to the event's state.
+pub fn append(db: &Connection, task: &Header, event: &Event, retry: RetryKey<'_>) -> Result<()> {
+    let at = event.at.as_millisecond();
+    let message = event.message.as_ref();
+    db.prepare_cached(
+        "INSERT INTO inbox_events (task, at, state, role, message_id, sender, serial, message, artifacts)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    )?
+    .execute(params![
+        task.key,
+        at,
+        event.state,
+        message.map(|(role, _)| role_name(*role)),
+        message.map(|(_, letter)| &letter.id),
+        retry.sender,
+        retry.serial.map(u64::cast_signed),
+        message.map(|(_, letter)| Json(letter)),
+        (!event.artifacts.is_empty()).then_some(Json(&event.artifacts)),
+    ])?;
+    db.prepare_cached("UPDATE inbox_tasks SET state = ?, updated_at = ? WHERE key = ?")?
+        .execute(params![event.state, at, task.key])
+        .map(drop)
+}
+
+/// Drops the events of a batch of the tasks that ended before then, and counts the tasks.
+pub fn prune(db: &Connection, before: Timestamp) -> Result<usize> {
+    let tasks: Vec<i64> = db
+        .prepare_cached(
+            "UPDATE inbox_tasks SET pruned = 1 WHERE key IN (
+                 SELECT key FROM inbox_tasks
+                 WHERE state IN ('completed', 'failed', 'canceled', 'rejected')
+                     AND updated_at < ? AND NOT pruned
+                 LIMIT ?
+             ) RETURNING key",
+        )?
+        .query_map([before.as_millisecond(), PRUNE_BATCH], |row| row.get(0))?
+        .collect::<Result<_>>()?;
+    let mut delete = db.prepare_cached("DELETE FROM inbox_events WHERE task = ?")?;
+    for task in &tasks {
+        delete.execute([task])?;
+    }
+    Ok(tasks.len())
+}
+
+fn read_header(row: &Row<'_>) -> Result<Header> {
+    Ok(Header {
+        key: row.get("key")?,
+        id: row.get("id")?,
+        caller: row.get("caller")?,
+        context: row.get("context")?,
+        state: row.get("state")?,
+        pruned: row.get("pruned")?,
+    })
+}
+
+fn read_event(row: &Row<'_>) -> Result<Event> {
+    let role = match row.get_ref("role")?.as_str_or_null()? {
+        Some("caller") => Role::Caller,
+        _ => Role::Worker,
+    };
+    let message: Option<Json<_>> = row.get("message")?;
+    let artifacts: Option<Json<_>> = row.get("artifacts")?;
+    Ok(Event {
+        at: time(row, "at")?,
+        state: row.get("state")?,
+        message: message.map(|Json(letter)| (role, letter)),
+        artifacts: artifacts.map(|Json(all)| all).unwrap_or_default(),
+    })
+}
+
+fn role_name(role: Role) -> &'static str {
+    match role {
+        Role::Caller => "caller",
+        Role::Worker => "worker",
+    }
+}

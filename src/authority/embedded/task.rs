@@ -1,0 +1,86 @@
+//! A task as the inbox keeps it: a header, and every event that led to it.
+
+use jiff::Timestamp;
+use onit_actors::model::{
+    Artifact, Caller, CallerId, ContextId, Message, MessageId, Part, Role, TaskId, TaskState,
+    TaskView,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+#[derive(Clone, Debug)]
+pub struct InboxTask {
+    pub header: Header,
+    /// Oldest first.
+    pub events: Vec<Event>,
+}
+
+/// All that is known of a task without reading its events.
+#[derive(Clone, Debug)]
+pub struct Header {
+    pub(super) key: i64,
+    pub id: TaskId,
+    pub caller: CallerId,
+    pub context: ContextId,
+    pub state: TaskState,
+    pub(super) pruned: bool,
+}
+
+/// One change to a task.
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub at: Timestamp,
+    /// The state that it left the task in.
+    pub state: TaskState,
+    pub message: Option<(Role, Letter)>,
+    pub artifacts: Vec<Artifact>,
+}
+
+/// A message as its author wrote it. The worker sees the parts; the rest is kept for the history.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Letter {
+    pub id: MessageId,
+    pub parts: Vec<Part>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Map<String, Value>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extensions: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reference_task_ids: Option<Vec<String>>,
+}
+
+impl Letter {
+    pub fn new(id: MessageId, parts: Vec<Part>) -> Self {
+        Self {
+            id,
+            parts,
+            ..Self::default()
+        }
+    }
+}
+
+impl From<InboxTask> for TaskView {
+    fn from(InboxTask { header, events }: InboxTask) -> Self {
+        let messages = events.into_iter().filter_map(|event| {
+            let (role, letter) = event.message?;
+            Some(Message {
+                id: letter.id,
+                role,
+                parts: letter.parts,
+                created_at: event.at,
+            })
+        });
+        Self {
+            id: header.id,
+            context: header.context,
+            state: header.state,
+            caller: Caller {
+                handle: header.caller.to_string(),
+                id: header.caller,
+                organization: None,
+            },
+            messages: messages.collect(),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Tells those who wait on a task that it has changed.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use onit_actors::model::TaskId;
+use tokio::sync::watch;
+
+/// Holds an entry for a task only while someone watches it.
+#[derive(Clone, Default)]
+pub struct Watchers(Arc<Mutex<HashMap<TaskId, watch::Sender<()>>>>);
+
+/// Carries no data: its holder reads the inbox, so a slow one misses nothing and delays no one.
+pub struct Watch {
+    watchers: Watchers,
+    task: TaskId,
+    changes: watch::Receiver<()>,
+}
+
+impl Watchers {
+    pub fn watch(&self, task: &TaskId) -> Watch {
+        Watch {
+            watchers: self.clone(),
+            task: task.clone(),
+            changes: self.lock().entry(task.clone()).or_default().subscribe(),
+        }
+    }
+
+    pub fn notify(&self, task: &TaskId) {
+        if let Some(sender) = self.lock().get(task) {
+            sender.send_replace(());
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, HashMap<TaskId, watch::Sender<()>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Watch {
+    /// Resolves once the task may have changed since the last call, or since the watch began.
+    pub async fn changed(&mut self) {
+        // The sender outlives every watch, so this cannot fail.
+        let _ = self.changes.changed().await;
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        let mut senders = self.watchers.lock();
+        // Letting go under the lock keeps two last watchers from each counting on the other.
+        self.changes = watch::channel(()).1;
+        if senders
+            .get(&self.task)
+            .is_some_and(watch::Sender::is_closed)
+        {
+            senders.remove(&self.task);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn a_change_is_kept_for_each_watcher_and_the_last_one_tidies_up() {
+        let (watchers, task) = (Watchers::default(), TaskId::from("t1"));
+        let (first, mut second) = (watchers.watch(&task), watchers.watch(&task));
+
+        drop(first);
+        watchers.notify(&task);
+
+        assert!(second.changed().now_or_never().is_some());
+        assert!(second.changed().now_or_never().is_none());
+        drop(second);
+        assert!(watchers.lock().is_empty());
+    }
+}
