@@ -1,1 +1,182 @@
+//! The journal, on real files.
 
+use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf, sync::mpsc};
+
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use tempfile::TempDir;
+
+use super::*;
+use crate::{
+    lifecycle::{Note, Record},
+    model::TaskState,
+};
+
+fn scratch() -> (TempDir, PathBuf) {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("state/journal.db");
+    (folder, path)
+}
+
+fn save(
+    journal: &Journal,
+    id: &str,
+    state: TaskState,
+) -> impl Future<Output = Result<(), JournalError>> + use<> {
+    let mut record = Record::default();
+    record.state = state;
+    journal.save_task(id.into(), record, vec![(Timestamp::now(), Note::Queued)])
+}
+
+async fn count(journal: &Journal, table: &'static str) -> u32 {
+    let sql = format!("SELECT count(*) FROM {table}");
+    journal
+        .read(move |db| db.query_row(&sql, [], |row| row.get(0)))
+        .await
+        .unwrap()
+}
+
+/// Keeps the writer busy until the result is dropped, so that later writes share a batch.
+async fn occupy(journal: &Journal) -> mpsc::Sender<()> {
+    let (release, released) = mpsc::channel();
+    let (begin, begun) = oneshot::channel();
+    drop(journal.write(move |_| {
+        begin.send(()).unwrap();
+        Ok(released.recv())
+    }));
+    begun.await.unwrap();
+    release
+}
+
+/// Why a file that `prepare` made cannot be opened. It must be left as it was.
+fn refusal(prepare: impl FnOnce(&Path)) -> OpenError {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("journal.db");
+    prepare(&path);
+    let before = fs::read(&path).unwrap();
+    let error = Journal::open(&path).err().unwrap();
+    assert_eq!(fs::read(&path).unwrap(), before);
+    error
+}
+
+#[actix::test]
+async fn writes_that_queue_up_share_one_commit() {
+    let (_folder, path) = scratch();
+    let journal = Journal::open(&path).unwrap();
+    let busy = occupy(&journal).await;
+    let writes: Vec<_> = (0..50)
+        .map(|n| save(&journal, &n.to_string(), TaskState::Working))
+        .collect();
+    assert_eq!(journal.status().pending, 51);
+    drop(busy);
+    assert!(join_all(writes).await.iter().all(Result::is_ok));
+    assert_eq!((journal.status().commits, journal.status().pending), (2, 0));
+    assert_eq!(count(&journal, "tasks").await, 50);
+}
+
+#[actix::test]
+async fn a_write_that_fails_or_panics_is_undone_and_costs_no_other() {
+    let (_folder, path) = scratch();
+    let journal = Journal::open(&path).unwrap();
+    let busy = occupy(&journal).await;
+    let before = save(&journal, "before", TaskState::Working);
+    let failing = journal.write(|db| db.execute_batch("DELETE FROM tasks; SELECT * FROM nowhere"));
+    let panicking = journal.write::<(), _>(|db| {
+        db.execute_batch("DELETE FROM tasks")?;
+        panic!("on purpose")
+    });
+    let after = save(&journal, "after", TaskState::Working);
+    drop(busy);
+    assert!(failing.await.is_err() && panicking.await.is_err());
+    assert_eq!((before.await, after.await), (Ok(()), Ok(())));
+    assert_eq!(count(&journal, "tasks").await, 2);
+}
+
+#[actix::test]
+async fn a_write_stands_though_no_one_waits_for_it() {
+    let (_folder, path) = scratch();
+    let journal = Journal::open(&path).unwrap();
+    drop(save(&journal, "t", TaskState::Working));
+    save(&journal, "t", TaskState::Completed).await.unwrap();
+    let stored = journal.inspect_task("t".into()).await.unwrap().unwrap();
+    assert_eq!(
+        (stored.record.state, stored.timeline.len()),
+        (TaskState::Completed, 2)
+    );
+}
+
+#[actix::test]
+async fn every_commit_is_flushed_to_private_files() {
+    let (_folder, path) = scratch();
+    let journal = Journal::open(&path).unwrap();
+    let sql = "SELECT * FROM pragma_journal_mode, pragma_synchronous";
+    let settings = journal
+        .write(|db| db.query_row(sql, [], |row| row.try_into()))
+        .await;
+    assert_eq!(settings, Ok(("wal".to_owned(), 2)));
+    let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
+    let folder = path.parent().unwrap();
+    assert_eq!(mode(folder), 0o700);
+    let files = fs::read_dir(folder)
+        .unwrap()
+        .map(|file| mode(&file.unwrap().path()));
+    assert_eq!(files.collect::<Vec<_>>(), [0o600; 4]);
+}
+
+#[actix::test]
+async fn a_journal_has_one_owner_at_a_time() {
+    let (_folder, path) = scratch();
+    let owner = Journal::open(&path).unwrap();
+    assert!(matches!(Journal::open(&path), Err(OpenError::InUse)));
+    save(&owner, "t", TaskState::Working).await.unwrap();
+    drop(owner);
+    assert_eq!(count(&Journal::open(&path).unwrap(), "tasks").await, 1);
+}
+
+#[test]
+fn a_corrupt_foreign_or_newer_file_is_refused_untouched() {
+    let database =
+        |sql| move |path: &Path| Connection::open(path).unwrap().execute_batch(sql).unwrap();
+    let garbage = |path: &Path| fs::write(path, "not a database ".repeat(99)).unwrap();
+    assert!(matches!(refusal(garbage), OpenError::Corrupt(_)));
+    assert!(matches!(
+        refusal(database("CREATE TABLE recipes (name)")),
+        OpenError::Corrupt(_)
+    ));
+    assert!(matches!(
+        refusal(database("PRAGMA user_version = 99")),
+        OpenError::TooNew(99)
+    ));
+}
+
+#[actix::test]
+async fn a_damaged_record_costs_only_its_task_and_is_not_quoted() {
+    let (_folder, path) = scratch();
+    let journal = Journal::open(&path).unwrap();
+    for id in ["damaged", "whole"] {
+        save(&journal, id, TaskState::Working).await.unwrap();
+    }
+    let damage = r#"UPDATE tasks SET unfinished = 1; UPDATE tasks SET record = '"private"' WHERE id = 'damaged'"#;
+    journal.write(|db| db.execute_batch(damage)).await.unwrap();
+    let tasks = journal.unfinished_tasks().await.unwrap();
+    assert!(matches!(tasks[..], [(_, None), (_, Some(_))]));
+    let error = journal.load_record("damaged".into()).await.unwrap_err();
+    assert!(!error.to_string().contains("private"));
+}
+
+#[actix::test]
+async fn retention_prunes_only_what_ended_long_enough_ago() {
+    let (_folder, path) = scratch();
+    let journal = Journal::open(&path).unwrap();
+    let start = Timestamp::now();
+    for state in TaskState::KNOWN {
+        save(&journal, state.name(), state).await.unwrap();
+    }
+    assert_eq!(journal.prune_tasks(start).await, Ok(0));
+    assert_eq!(journal.prune_tasks(Timestamp::MAX).await, Ok(4));
+    for state in TaskState::KNOWN {
+        let stored = journal.inspect_task(state.name().into()).await.unwrap();
+        assert_eq!(stored.is_none(), state.is_terminal());
+    }
+    assert_eq!(count(&journal, "timeline").await, 4);
+}

@@ -7,7 +7,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::Task;
+use super::{Task, after};
 use crate::ports::AuthorityError;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
@@ -53,7 +53,7 @@ impl Task {
         let wait = spread.max(first).max(asked.min(LONGEST_RETRY_AFTER));
         Backoff {
             failures: backoff.failures.saturating_add(1),
-            until: Some(self.now + wait),
+            until: Some(after(self.now, wait)),
             error: Some(error),
         }
     }

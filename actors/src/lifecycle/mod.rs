@@ -108,7 +108,7 @@ impl Task {
             Event::OutcomeNamed(run, ticket, outcome) => self.on_outcome(run, ticket, outcome),
             Event::TurnEnded(run, end) => self.on_turn_ended(run, end),
             Event::Summarized { elapsed, sentence } => self.on_summarized(elapsed, sentence),
-            Event::Drain => self.draining = true,
+            Event::Drain => self.on_drain(),
             Event::GraceOver => self.stop_turn(),
             Event::JournalDown => self.journal_down = true,
             Event::JournalUp => self.journal_down = false,
@@ -142,6 +142,12 @@ impl Task {
         &self.record
     }
 
+    fn on_drain(&mut self) {
+        self.draining = true;
+        // Shutdown need not wait for a read that nothing will come of.
+        self.reads.make_way();
+    }
+
     fn advance(&mut self) {
         self.reads.backoff.expire(self.now);
         self.sends.backoff.expire(self.now);
@@ -166,4 +172,9 @@ impl Task {
     fn perform(&mut self, effect: Effect) {
         self.step.effects.push(effect);
     }
+}
+
+/// A limit may be set so high as to mean "never", which must not overflow the clock.
+fn after(start: Timestamp, wait: Duration) -> Timestamp {
+    start.checked_add(wait).unwrap_or(Timestamp::MAX)
 }

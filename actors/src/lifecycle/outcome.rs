@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    Effect, Kind, Note, Rejection, RunId, Task, Ticket,
+    Effect, Kind, Note, Rejection, RunId, Task, Ticket, after,
     record::{OutageSpan, Stage},
 };
 use crate::{
@@ -50,10 +50,12 @@ impl Task {
         };
         self.note(Note::Ended { cause, detail });
 
-        let message = &run.message;
+        let (message, was_stopped) = (&run.message, run.deadline.is_none());
         match end {
-            TurnEnd::Answered(text) if text.trim().is_empty() => {
-                self.fence(message, Failure::NoAnswer.into());
+            // How a worker goes down once it is told to stop is no fault of the task.
+            TurnEnd::Failed { .. } if was_stopped => self.refund(message),
+            TurnEnd::Answered(text) if was_stopped && text.trim().is_empty() => {
+                self.refund(message)
             }
             TurnEnd::Answered(text) => self.fence(message, Outcome::new(Intent::Complete, text)),
             // A service manager may signal onit and its workers all at once.
@@ -87,19 +89,22 @@ impl Task {
         let first = ongoing.map_or(last, |span| span.first);
         self.edit()
             .update(&message, |g| g.outage = Some(OutageSpan { first, last }));
-        if last >= first + self.policy.outage_limit {
+        if last >= after(first, self.policy.outage_limit) {
             self.fence(&message, Failure::Unavailable(cause).into());
         }
     }
 
     /// Gives a generation its outcome, unless it has one or a tombstone.
-    pub(super) fn fence(&mut self, message: &MessageId, outcome: Outcome) {
+    pub(super) fn fence(&mut self, message: &MessageId, mut outcome: Outcome) {
         if !self
             .record
             .generation(message)
             .is_some_and(|g| g.stage.is_open())
         {
             return;
+        }
+        if outcome.text.trim().is_empty() && outcome.artifacts.is_empty() {
+            outcome = Failure::NoAnswer.into();
         }
         self.edit().update(message, |g| g.stage = Stage::Fenced);
         self.note(Note::Fenced {

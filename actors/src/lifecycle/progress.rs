@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    Effect, Kind, Task,
+    Effect, Kind, Task, after,
     record::{Stage, Update},
     sentence,
 };
@@ -41,8 +41,10 @@ impl Task {
         if self.progress.next_tick.is_some_and(|tick| tick <= self.now) {
             self.tick(elapsed);
         }
-        self.progress.next_tick =
-            Some(self.record.anchor + Duration::from_secs(elapsed + interval));
+        self.progress.next_tick = Some(after(
+            self.record.anchor,
+            Duration::from_secs(elapsed + interval),
+        ));
     }
 
     pub(super) fn on_summarized(&mut self, elapsed: u64, raw: Option<String>) {

@@ -26,9 +26,9 @@ static CLAIMS_AN_END: LazyLock<Regex> = LazyLock::new(|| {
         | failed | failure | blocked | stuck | aborted | cancell?ed | (?:gave|giving)\ up
         | (?:cannot|can\ not|can['’]t|could\ not|couldn['’]t|unable\ to)\ (?:continue|proceed|finish)
         | (?:needs?|needed|needing|requires?|required|requiring|awaiting|waiting(?:\ for|\ on)?)
-          (?:\ \w+){0,2}\ (?:input|clarification|confirmation|approval)
+          (?:\ \w+){0,2}\ (?:input|information|details|clarification|confirmation|approval)
         | (?:input|clarification|confirmation|approval)\ (?:is\ )?(?:needed|required)
-        | (?:waiting\ (?:for|on)|awaiting|need)\ your?
+        | (?:waiting\ (?:for|on)|awaiting|need)\ (?:your?|the\ (?:caller|user))
         )\b",
     )
 });

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, mem};
 
 use jiff::Timestamp;
 
-use super::{Claim, Effect, Note, Outlook, Place, RunId, Task, record::Stage, sentence};
+use super::{Claim, Effect, Note, Outlook, Place, RunId, Task, after, record::Stage, sentence};
 use crate::{
     model::{Message, MessageId, Role, TaskView},
     ports::{Failure, Turn},
@@ -148,7 +148,7 @@ impl Task {
         self.turns.run = Some(Run {
             id,
             message: turn.message.clone(),
-            deadline: Some(self.now + self.policy.turn_timeout),
+            deadline: Some(after(self.now, self.policy.turn_timeout)),
             fenced: false,
             tools: VecDeque::new(),
         });

@@ -30,6 +30,7 @@ pub(crate) struct Supervisor {
     /// Tasks that have passed the gate and not yet joined the queue.
     newcomers: HashSet<TaskId>,
     gate: Gate,
+    grace_is_over: bool,
     outage: Option<Outage>,
     drained: Vec<oneshot::Sender<()>>,
 }
@@ -40,6 +41,7 @@ struct Child {
     /// Messages sent to it. It is retired only when it has handled as many.
     routed: u64,
     crashes: u32,
+    awaits_rebuild: bool,
 }
 
 impl Supervisor {
@@ -66,6 +68,7 @@ impl Supervisor {
                 passes: 0,
                 newcomers: Default::default(),
                 gate: Gate::Open,
+                grace_is_over: false,
                 outage: None,
                 drained: Vec::new(),
             };
@@ -88,10 +91,14 @@ impl Supervisor {
                 incarnation,
                 routed: 0,
                 crashes,
+                awaits_rebuild: false,
             },
         );
         if self.gate == Gate::Closed {
             self.tell(task, Event::Drain);
+        }
+        if self.grace_is_over {
+            self.tell(task, Event::GraceOver);
         }
     }
 
@@ -156,10 +163,9 @@ impl Supervisor {
         let wait = Duration::from_millis(250 << crashes.min(8));
         log::error!("task {task:?}: its actor failed, and will be rebuilt in {wait:?}");
         ctx.run_later(wait, move |supervisor, _| {
-            if supervisor.remove(&task).is_some() && supervisor.gate == Gate::Open {
+            if supervisor.gate == Gate::Open {
                 supervisor.spawn(&task, None, crashes + 1);
             }
-            supervisor.settle();
         });
     }
 
@@ -320,10 +326,12 @@ impl Handler<Report> for Supervisor {
             Report::Gone { task, incarnation } => {
                 if let Some(child) = self
                     .actors
-                    .get(&task)
+                    .get_mut(&task)
                     .filter(|c| c.incarnation == incarnation)
                 {
-                    self.on_crash(task, child.crashes, ctx);
+                    child.awaits_rebuild = true;
+                    let crashes = child.crashes;
+                    self.on_crash(task, crashes, ctx);
                 }
             }
         }
@@ -343,8 +351,12 @@ impl Handler<Drain> for Supervisor {
     fn handle(&mut self, Drain(done): Drain, ctx: &mut Context<Self>) {
         self.gate = Gate::Closed;
         self.drained.push(done);
+        for (task, _) in self.actors.extract_if(|_, child| child.awaits_rebuild) {
+            self.services.board.withdraw(&task);
+        }
         self.tell_all(|| Event::Drain);
         ctx.run_later(self.services.settings.grace, |supervisor, _| {
+            supervisor.grace_is_over = true;
             supervisor.tell_all(|| Event::GraceOver);
         });
         self.settle();

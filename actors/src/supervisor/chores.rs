@@ -85,8 +85,10 @@ async fn sweep(gateway: &Gateway, authority: &dyn Authority) -> Result<(), Autho
 
 pub async fn prune_forever(journal: Journal, authority: Arc<dyn Authority>, retention: Duration) {
     loop {
-        if let Err(error) = prune(&journal, authority.as_ref(), Timestamp::now() - retention).await
-        {
+        let before = Timestamp::now()
+            .checked_sub(retention)
+            .unwrap_or(Timestamp::MIN);
+        if let Err(error) = prune(&journal, authority.as_ref(), before).await {
             log::warn!("cannot prune finished tasks: {error}");
         }
         sleep(PRUNE_INTERVAL).await;

@@ -5,7 +5,7 @@ use std::{mem, time::Duration};
 use actix::prelude::*;
 use jiff::Timestamp;
 
-use super::TaskActor;
+use super::{TaskActor, post};
 use crate::{
     journal::JournalError,
     lifecycle::{Effect, Event, Note, Unavailable},
@@ -23,12 +23,12 @@ pub(super) struct Unsaved {
     /// The last commit failed.
     failing: bool,
     retry_is_armed: bool,
-    draining: bool,
+    grace_is_over: bool,
 }
 
 impl TaskActor {
     pub(super) fn decide(&mut self, event: Event) {
-        self.unsaved.draining |= matches!(event, Event::Drain);
+        self.unsaved.grace_is_over |= matches!(event, Event::GraceOver);
         let now = Timestamp::now();
         let step = self.task.handle(event, now);
         for note in &step.notes {
@@ -59,9 +59,9 @@ impl TaskActor {
         }));
     }
 
-    /// A task keeps what it could not store for as long as the process lives, and no longer.
+    /// A task keeps what it could not store until a shutdown's grace period is over.
     pub(super) fn may_retire(&self) -> bool {
-        !self.unsaved.changed || self.unsaved.draining
+        self.task.is_at_rest() && (!self.unsaved.changed || self.unsaved.grace_is_over)
     }
 
     fn act(&mut self, ctx: &mut Context<Self>) {
@@ -120,7 +120,7 @@ impl TaskActor {
         if !mem::replace(&mut self.unsaved.retry_is_armed, true) {
             ctx.run_later(COMMIT_RETRY, |actor, ctx| {
                 actor.unsaved.retry_is_armed = false;
-                actor.commit(ctx);
+                post(Event::Wake, ctx);
             });
         }
         self.conclude(ctx);

@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::{Services, TaskActor, TurnLink};
+use super::{Services, TaskActor, TurnLink, post};
 use crate::{
     lifecycle::{Effect, Event, RunId},
     ports::{SummaryRequest, Turn},
@@ -75,10 +75,7 @@ impl TaskActor {
         work: impl Future<Output = Event> + 'static,
         ctx: &mut Context<Self>,
     ) -> SpawnHandle {
-        ctx.spawn(
-            work.into_actor(self)
-                .map(|event, actor, ctx| actor.step(event, ctx)),
-        )
+        ctx.spawn(work.into_actor(self).map(|event, _, ctx| post(event, ctx)))
     }
 
     /// For work that goes on while the actor commits, and even if it panics.
@@ -91,8 +88,8 @@ impl TaskActor {
         ctx.spawn(
             finished
                 .into_actor(self)
-                .map(|finished, actor, ctx| match finished {
-                    Ok(event) => actor.step(event, ctx),
+                .map(|finished, _, ctx| match finished {
+                    Ok(event) => post(event, ctx),
                     // The work panicked. The supervisor rebuilds the task from the journal.
                     Err(_) => ctx.stop(),
                 }),

@@ -1,7 +1,8 @@
 //! One actor a task: a mailbox and a timer around the lifecycle.
 //!
 //! Every message takes the same path: decide, commit, then act. The actor waits for nothing but
-//! its own commit. Slower work runs beside it, and comes back as a message.
+//! its own commit. Slower work runs beside it, and comes back as a message. Once it has offered to
+//! retire it heeds the supervisor alone, so that nothing late can put it back on the board.
 
 mod commit;
 mod effects;
@@ -123,7 +124,7 @@ impl TaskActor {
     /// Runs after a step's effects: arms the timer, and offers the task for retirement.
     fn conclude(&mut self, ctx: &mut Context<Self>) {
         self.arm_timer(ctx);
-        if self.task.is_at_rest() && self.may_retire() {
+        if self.may_retire() {
             self.services.supervisor.do_send(Report::AtRest {
                 task: self.task.id().clone(),
                 incarnation: self.lease.incarnation,
@@ -147,7 +148,7 @@ impl TaskActor {
                 .unwrap_or_default();
             let handle = ctx.run_later(wait, |actor, ctx| {
                 actor.timer = None;
-                actor.step(Event::Wake, ctx);
+                post(Event::Wake, ctx);
             });
             (deadline, handle)
         });
@@ -211,8 +212,7 @@ impl Handler<FromWorker> for TaskActor {
     type Result = ();
 
     fn handle(&mut self, report: FromWorker, ctx: &mut Context<Self>) {
-        // A late report must not make an actor that is at rest show itself again.
-        if self.task.is_at_rest() {
+        if self.may_retire() {
             return;
         }
         let event = match report {
@@ -224,6 +224,29 @@ impl Handler<FromWorker> for TaskActor {
             }
         };
         self.step(event, ctx);
+    }
+}
+
+/// What a timer, or work that the actor started, came to.
+struct Posted(Event);
+
+/// Puts an event in the actor's own mailbox. actix can poll a spawned future once more after
+/// `ctx.wait`, so a step taken straight from one could overlap a commit.
+fn post(event: Event, ctx: &Context<TaskActor>) {
+    ctx.address().do_send(Posted(event));
+}
+
+impl Message for Posted {
+    type Result = ();
+}
+
+impl Handler<Posted> for TaskActor {
+    type Result = ();
+
+    fn handle(&mut self, Posted(event): Posted, ctx: &mut Context<Self>) {
+        if !self.may_retire() {
+            self.step(event, ctx);
+        }
     }
 }
 

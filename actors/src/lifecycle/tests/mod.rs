@@ -1,1 +1,24 @@
+//! The rules as short stories. [`World`] plays everyone that a task deals with, and owns the clock.
 
+mod admission;
+mod cancellation;
+mod chaos;
+mod delivery;
+mod outcome;
+mod progress;
+mod recovery;
+mod sentences;
+mod shutdown;
+mod world;
+
+use self::world::{Fault, World, policy};
+use super::*;
+use crate::{
+    model::{Intent::*, Outcome, Role, TaskState},
+    ports::{AuthorityError, Failure, Outage, TurnEnd},
+};
+
+const RECEIPT: &str = "Task t received. Work is starting. Expect an update about every 1 minute.";
+const FOLLOW_UP_STARTING: &str = "Follow-up received. Work is starting.";
+const FOLLOW_UP_QUEUED: &str = "Follow-up received. Work is queued.";
+const FIRST_UPDATE: &str = "Counting words. (60s elapsed)";

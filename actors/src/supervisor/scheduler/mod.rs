@@ -170,7 +170,12 @@ impl Scheduler {
     /// Changes a line, and keeps what is derived from it true.
     fn change_line<T>(&mut self, key: &LineKey, change: impl FnOnce(&mut Line) -> T) -> T {
         let line = self.lines.entry(key.clone()).or_default();
-        let share = self.callers.entry(key.0.clone()).or_default();
+        // An idle caller is forgotten, and comes back just ahead of the one served last. At the
+        // very front, callers who send one task at a time would starve one with a backlog.
+        let share = self.callers.entry(key.0.clone()).or_insert_with(|| Share {
+            last_grant: self.grants.saturating_sub(1),
+            ..Share::default()
+        });
         if let Some((position, _)) = line.next() {
             self.free_lines -= 1;
             share.eligible.remove(position);
@@ -200,5 +205,4 @@ fn key(place: &Place) -> LineKey {
 }
 
 #[cfg(test)]
-#[path = "scheduler_tests.rs"]
 mod tests;

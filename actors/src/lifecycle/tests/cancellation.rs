@@ -1,0 +1,121 @@
+//! Tombstones, and what can bring a task back.
+
+use super::*;
+
+#[test]
+fn a_cancellation_stops_the_turn_without_a_read() {
+    let mut world = World::running();
+    world.hold_reads = true;
+    assert_eq!(world.cancel(), Some(Ok(Ruling::Canceled)));
+    world.restart();
+    world.wait(600);
+    assert_eq!((world.said(), world.turns.len()), (vec![RECEIPT], 1));
+    world.assert_ended(TaskState::Working);
+}
+
+#[test]
+fn a_cancellation_waits_for_the_receipt_in_flight_and_no_turn_follows() {
+    let mut world = World::new().failing([Fault::Hold]).admitted();
+    assert_eq!(world.cancel(), None);
+    world.release_send();
+    assert_eq!(world.last_ruling(), Some(Ok(Ruling::Canceled)));
+    assert!(world.turns.is_empty() && world.task.is_at_rest());
+}
+
+#[test]
+fn a_cancellation_can_arrive_before_its_task() {
+    let mut world = World::new();
+    world.cancel();
+    world.restart();
+    assert_eq!(world.webhook("m1"), Some(Ok(Ruling::Canceled)));
+    assert!(world.sends.is_empty() && world.turns.is_empty());
+}
+
+#[test]
+fn a_cancellation_covers_a_follow_up_that_onit_has_not_heard_of() {
+    let mut world = World::running();
+    world.caller_says("m2");
+    let named = Cancellation {
+        context: "c".into(),
+        message: Some("m2".into()),
+        at: Timestamp::UNIX_EPOCH,
+    };
+    world.ask(|ticket| Event::Cancel(ticket, named));
+    assert_eq!(world.webhook("m2"), Some(Ok(Ruling::Canceled)));
+    world.assert_ended(TaskState::Working);
+}
+
+#[test]
+fn a_cancellation_from_another_context_does_nothing() {
+    let mut world = World::running();
+    let foreign = Cancellation {
+        context: "other".into(),
+        message: None,
+        at: Timestamp::UNIX_EPOCH,
+    };
+    assert_eq!(
+        world.ask(|ticket| Event::Cancel(ticket, foreign)),
+        Some(Ok(Ruling::Stale))
+    );
+    assert!(world.run.is_some());
+}
+
+#[test]
+fn a_canceled_worker_holds_its_slot_until_it_is_gone_and_is_not_heard() {
+    let mut world = World::running();
+    world.ignores_stop = true;
+    world.cancel();
+    assert_eq!(
+        world.name_outcome(Complete, "late"),
+        Err(Rejection::AttemptOver)
+    );
+    assert!(world.has_slot);
+    world.answer("late");
+    assert_eq!(world.said(), [RECEIPT]);
+}
+
+#[test]
+fn a_new_message_revives_the_task_and_a_late_cancellation_leaves_it_alone() {
+    let mut world = World::running();
+    world.cancel();
+    world.wait(10);
+    world.follow_up("m2");
+    world.cancel_as_of(5);
+    world.answer("two");
+    assert_eq!(world.prompts(), ["m1", "m2"]);
+    world.assert_ended(TaskState::Completed);
+}
+
+#[test]
+fn a_cancellation_from_the_far_future_does_not_cover_later_messages() {
+    let mut world = World::running();
+    world.cancel_as_of(1_000_000);
+    world.wait(1);
+    world.follow_up("m2");
+}
+
+#[test]
+fn a_lost_cancellation_costs_one_tick() {
+    let mut world = World::running();
+    world.view.state = TaskState::Canceled;
+    world.wait(60);
+    assert_eq!(world.sends, [0]);
+    world.assert_ended(TaskState::Canceled);
+}
+
+#[test]
+fn a_task_that_is_gone_costs_one_sweep() {
+    let mut world = World::running();
+    world.reads_give = Some(Ok(None));
+    world.hint(Hint::Unlisted);
+    assert!(world.run.is_none() && world.task.is_at_rest());
+}
+
+#[test]
+fn the_operators_cancel_also_fails_the_task() {
+    let mut world = World::running();
+    assert_eq!(world.ask(Event::OperatorCancel), Some(Ok(Ruling::Canceled)));
+    assert_eq!(world.last_said(), Failure::CanceledByOperator.to_string());
+    assert_eq!(world.ask(Event::OperatorCancel), Some(Ok(Ruling::Stopped)));
+    world.assert_ended(TaskState::Failed);
+}

@@ -1,0 +1,442 @@
+//! One task, with its authority, scheduler, worker, summarizer and journal.
+
+use std::collections::{HashMap, VecDeque};
+
+use super::*;
+use crate::{
+    model::{Caller, Intent, Message, Part, TaskView},
+    ports::{Delivery, Reply, SummaryRequest, Turn},
+};
+
+pub fn policy() -> Policy {
+    Policy {
+        interval_seconds: 60,
+        retry: Duration::from_secs(5),
+        max_attempts: 3,
+        turn_timeout: Duration::from_secs(7200),
+        outage_limit: Duration::from_secs(900),
+    }
+}
+
+/// What goes wrong with one send.
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    /// It does not arrive.
+    Fail,
+    /// It does not arrive, and the authority asks for a wait of this many seconds.
+    RetryAfter(u64),
+    /// It arrives, and the response does not.
+    LoseResponse,
+    Refuse,
+    /// It stays in flight until [`World::release_send`].
+    Hold,
+}
+
+pub struct World {
+    pub task: Task,
+    pub policy: Policy,
+    stored: String,
+    now: Timestamp,
+    events: VecDeque<Event>,
+    tickets: u64,
+    verdicts: HashMap<Ticket, Result<Verdict, Unavailable>>,
+    worker_answer: Option<Result<(), Rejection>>,
+
+    pub view: TaskView,
+    /// What reads give instead of `view`.
+    pub reads_give: Option<Result<Option<TaskView>, AuthorityError>>,
+    pub hold_reads: bool,
+    held_read: Option<Event>,
+    pub faults: VecDeque<Fault>,
+    held_send: Option<Reply>,
+    /// The second at which each send began.
+    pub sends: Vec<i64>,
+
+    slot_is_free: bool,
+    pub has_slot: bool,
+    pub place: Option<Place>,
+    pub turns: Vec<Turn>,
+    pub run: Option<RunId>,
+    pub ignores_stop: bool,
+
+    /// `None` makes the summarizer hang.
+    pub summary: Option<&'static str>,
+    pub summary_requests: Vec<SummaryRequest>,
+}
+
+impl World {
+    /// The authority has task `t` with the message `m1`, and onit has not heard of it.
+    pub fn new() -> Self {
+        Self::with(policy())
+    }
+
+    pub fn with(policy: Policy) -> Self {
+        let caller = Caller {
+            handle: "ada".into(),
+            ..Caller::default()
+        };
+        let view = TaskView {
+            id: "t".into(),
+            context: "c".into(),
+            state: TaskState::Submitted,
+            caller,
+            messages: Vec::new(),
+        };
+        let mut world = Self {
+            task: Task::new("t".into(), Record::default(), policy),
+            policy,
+            stored: serde_json::to_string(&Record::default()).unwrap(),
+            now: Timestamp::UNIX_EPOCH,
+            events: VecDeque::new(),
+            tickets: 0,
+            verdicts: HashMap::new(),
+            worker_answer: None,
+            view,
+            reads_give: None,
+            hold_reads: false,
+            held_read: None,
+            faults: VecDeque::new(),
+            held_send: None,
+            sends: Vec::new(),
+            slot_is_free: true,
+            has_slot: false,
+            place: None,
+            turns: Vec::new(),
+            run: None,
+            ignores_stop: false,
+            summary: Some("Counting words."),
+            summary_requests: Vec::new(),
+        };
+        world.caller_says("m1");
+        world
+    }
+
+    /// The receipt is confirmed, and the first turn runs.
+    pub fn running() -> Self {
+        Self::new().admitted()
+    }
+
+    pub fn queued() -> Self {
+        Self {
+            slot_is_free: false,
+            ..Self::new()
+        }
+        .admitted()
+    }
+
+    pub fn admitted(mut self) -> Self {
+        assert_eq!(self.webhook("m1"), Some(Ok(Ruling::Admitted)));
+        self
+    }
+
+    pub fn failing(mut self, faults: impl IntoIterator<Item = Fault>) -> Self {
+        self.faults.extend(faults);
+        self
+    }
+
+    /// Adds a message whose text is its id. No webhook is sent.
+    pub fn caller_says(&mut self, id: &str) {
+        self.append(Role::Caller, id);
+        self.view.state = TaskState::Working;
+    }
+
+    pub fn append(&mut self, role: Role, text: &str) {
+        let parts = vec![Part::from_text(text)];
+        self.view.messages.push(Message {
+            id: text.into(),
+            role,
+            parts,
+            created_at: self.now,
+        });
+    }
+
+    pub fn follow_up(&mut self, id: &str) {
+        self.caller_says(id);
+        assert_eq!(self.webhook(id), Some(Ok(Ruling::Admitted)));
+    }
+
+    /// The ruling, or `None` while the sender is kept waiting.
+    pub fn webhook(&mut self, message: &str) -> Option<Result<Ruling, Unavailable>> {
+        self.hint(Hint::Message {
+            context: "c".into(),
+            message: Some(message.into()),
+        })
+    }
+
+    pub fn hint(&mut self, hint: Hint) -> Option<Result<Ruling, Unavailable>> {
+        self.ask(|ticket| Event::Hint(ticket, hint))
+    }
+
+    /// Sends a cancellation that names no message, stamped with this second.
+    pub fn cancel_as_of(&mut self, second: i64) -> Option<Result<Ruling, Unavailable>> {
+        let at = Timestamp::from_second(second).unwrap();
+        self.ask(|ticket| {
+            Event::Cancel(
+                ticket,
+                Cancellation {
+                    context: "c".into(),
+                    message: None,
+                    at,
+                },
+            )
+        })
+    }
+
+    pub fn cancel(&mut self) -> Option<Result<Ruling, Unavailable>> {
+        self.cancel_as_of(self.now.as_second())
+    }
+
+    pub fn ask(
+        &mut self,
+        event: impl FnOnce(Ticket) -> Event,
+    ) -> Option<Result<Ruling, Unavailable>> {
+        self.tickets += 1;
+        self.tell(event(Ticket(self.tickets)));
+        self.last_ruling()
+    }
+
+    pub fn last_ruling(&self) -> Option<Result<Ruling, Unavailable>> {
+        Some(
+            self.verdicts
+                .get(&Ticket(self.tickets))?
+                .map(|verdict| verdict.result),
+        )
+    }
+
+    pub fn all_are_answered(&self) -> bool {
+        self.verdicts.len() as u64 == self.tickets
+    }
+
+    pub fn name_outcome(&mut self, intent: Intent, text: &str) -> Result<(), Rejection> {
+        self.name_outcome_from(self.run.unwrap(), Outcome::new(intent, text))
+    }
+
+    pub fn name_outcome_from(&mut self, run: RunId, outcome: Outcome) -> Result<(), Rejection> {
+        self.tell(Event::OutcomeNamed(run, Ticket(0), outcome));
+        self.worker_answer.take().unwrap()
+    }
+
+    pub fn use_tool(&mut self, name: &str) {
+        self.tell(Event::ToolUsed(self.run.unwrap(), name.into()));
+    }
+
+    pub fn answer(&mut self, text: &str) {
+        self.end_turn(TurnEnd::Answered(text.into()));
+    }
+
+    pub fn fail(&mut self, failure: Failure) {
+        self.end_turn(TurnEnd::Failed {
+            failure,
+            detail: "stderr".into(),
+        });
+    }
+
+    pub fn end_turn(&mut self, end: TurnEnd) {
+        let run = self.run.take().expect("no turn is running");
+        self.tell(Event::TurnEnded(run, end));
+    }
+
+    pub fn free_slot(&mut self, is_free: bool) {
+        self.slot_is_free = is_free;
+        self.grant();
+        self.tell(Event::Wake);
+    }
+
+    pub fn authority_is_down(&mut self, is_down: bool) {
+        self.reads_give = is_down.then(|| Err(AuthorityError::new("down")));
+    }
+
+    pub fn release_send(&mut self) {
+        if let Some(reply) = self.held_send.take() {
+            let delivery = self.accept(&reply);
+            self.tell(Event::Sent(delivery));
+        }
+    }
+
+    /// Hands over the held read, with what it saw when it started.
+    pub fn release_read(&mut self) {
+        self.hold_reads = false;
+        if let Some(read) = self.held_read.take() {
+            self.tell(read);
+        }
+    }
+
+    /// Lets time pass, stopping at each of the task's deadlines.
+    pub fn wait(&mut self, seconds: u64) {
+        let end = self.now + Duration::from_secs(seconds);
+        while let Some(deadline) = self.task.next_deadline().filter(|at| *at <= end) {
+            assert!(deadline > self.now, "a deadline in the past would spin");
+            self.now = deadline;
+            self.tell(Event::Wake);
+        }
+        self.now = end;
+    }
+
+    pub fn restart(&mut self) {
+        self.restart_after(0);
+    }
+
+    /// Kills onit. Only the stored record is left when it starts again.
+    pub fn restart_after(&mut self, seconds: u64) {
+        self.now += Duration::from_secs(seconds);
+        self.task = Task::new(
+            "t".into(),
+            serde_json::from_str(&self.stored).unwrap(),
+            self.policy,
+        );
+        (self.run, self.place, self.held_read, self.held_send) = (None, None, None, None);
+        (self.has_slot, self.tickets) = (false, 0);
+        self.verdicts.clear();
+        self.tell(Event::Wake);
+    }
+
+    /// All that onit has said to the caller.
+    pub fn said(&self) -> Vec<&str> {
+        let replies = self.view.messages.iter().filter(|m| m.role == Role::Worker);
+        replies.flat_map(Message::texts).collect()
+    }
+
+    pub fn last_said(&self) -> &str {
+        self.said().last().unwrap()
+    }
+
+    /// The messages that each turn was given, as in `["m1", "m1 m2"]`.
+    pub fn prompts(&self) -> Vec<String> {
+        let prompt = |turn: &Turn| {
+            turn.messages
+                .iter()
+                .flat_map(Message::texts)
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        self.turns.iter().map(prompt).collect()
+    }
+
+    #[track_caller]
+    pub fn assert_ended(&self, state: TaskState) {
+        assert_eq!(self.view.state, state);
+        assert!(self.task.is_at_rest(), "{:#?}", self.task);
+        assert!(!self.has_slot && self.place.is_none() && self.run.is_none());
+    }
+
+    /// Handles an event, and all that follows from it at this instant.
+    pub fn tell(&mut self, event: Event) {
+        self.events.push_back(event);
+        for _ in 0..200 {
+            let Some(event) = self.events.pop_front() else {
+                return;
+            };
+            let step = self.task.handle(event, self.now);
+            let record = serde_json::to_string(self.task.record()).unwrap();
+            assert!(
+                step.changed || record == self.stored,
+                "a change went unstored"
+            );
+            self.stored = record;
+            step.effects
+                .into_iter()
+                .for_each(|effect| self.perform(effect));
+        }
+        panic!("the task spins: {:#?}", self.task);
+    }
+
+    fn perform(&mut self, effect: Effect) {
+        match effect {
+            Effect::Read(id) => {
+                let result = self
+                    .reads_give
+                    .clone()
+                    .unwrap_or_else(|| Ok(Some(self.view.clone())));
+                match self.hold_reads {
+                    true => self.held_read = Some(Event::Read(id, result)),
+                    false => self.events.push_back(Event::Read(id, result)),
+                }
+            }
+            Effect::Send(reply) => self.send(reply),
+            Effect::Claim(claim) => {
+                self.has_slot &= !claim.release;
+                self.place = claim.place;
+                if self.place.as_ref().is_some_and(|place| !place.ready) {
+                    let outlook = if self.slot_is_free {
+                        Outlook::Starting
+                    } else {
+                        Outlook::Queued
+                    };
+                    self.events.push_back(Event::Placed(outlook));
+                }
+                self.grant();
+            }
+            Effect::StartTurn(run, turn) => {
+                assert!(self.has_slot, "a turn without a slot");
+                assert!(self.run.replace(run).is_none(), "two turns at once");
+                self.turns.push(*turn);
+            }
+            Effect::StopTurn => {
+                let stopped = self.run.take_if(|_| !self.ignores_stop);
+                self.events
+                    .extend(stopped.map(|run| Event::TurnEnded(run, TurnEnd::Stopped)));
+            }
+            Effect::Summarize { elapsed, request } => {
+                self.summary_requests.push(request);
+                self.events
+                    .extend(self.summary.map(|text| Event::Summarized {
+                        elapsed,
+                        sentence: Some(text.into()),
+                    }));
+            }
+            Effect::AbandonSummary => {}
+            Effect::ReportOutage(_) => self.slot_is_free = false,
+            Effect::Answer(ticket, verdict) => {
+                assert!(self.verdicts.insert(ticket, verdict).is_none())
+            }
+            Effect::AnswerWorker(_, answer) => self.worker_answer = Some(answer),
+        }
+    }
+
+    fn grant(&mut self) {
+        if self.slot_is_free && !self.has_slot && self.place.take_if(|place| place.ready).is_some()
+        {
+            self.has_slot = true;
+            self.events.push_back(Event::Granted);
+        }
+    }
+
+    fn send(&mut self, reply: Reply) {
+        assert!(self.held_send.is_none(), "two sends in flight");
+        self.sends.push(self.now.as_second());
+        let unknown = |wait: Option<u64>| {
+            Delivery::Unknown(AuthorityError {
+                cause: "no response".into(),
+                retry_after: wait.map(Duration::from_secs),
+            })
+        };
+        let delivery = match self.faults.pop_front() {
+            None => self.accept(&reply),
+            Some(Fault::Fail) => unknown(None),
+            Some(Fault::RetryAfter(seconds)) => unknown(Some(seconds)),
+            Some(Fault::LoseResponse) => {
+                self.accept(&reply);
+                unknown(None)
+            }
+            Some(Fault::Refuse) => Delivery::Refused("too large".into()),
+            Some(Fault::Hold) => {
+                self.held_send = Some(reply);
+                return;
+            }
+        };
+        self.events.push_back(Event::Sent(delivery));
+    }
+
+    fn accept(&mut self, reply: &Reply) -> Delivery {
+        if !self.view.state.is_active() {
+            return Delivery::Stopped;
+        }
+        if reply.intent.is_some() && self.view.latest_caller_message().unwrap().id != reply.answers
+        {
+            return Delivery::Superseded;
+        }
+        self.append(Role::Worker, &reply.text);
+        self.view.state = reply.intent.map_or(TaskState::Working, Into::into);
+        Delivery::Delivered
+    }
+}

@@ -1,0 +1,101 @@
+//! Admission, slots, sweeps and retirement.
+
+use std::time::Duration;
+
+use futures_util::future::{join, join_all};
+use onit_actors::{
+    lifecycle::{Phase, Ruling, Unavailable},
+    model::TaskState,
+    supervisor::Request,
+};
+
+use crate::rig::{Rig, soon, until};
+
+#[actix::test]
+async fn a_task_is_shown_while_it_runs_and_retired_when_it_ends() {
+    let mut rig = Rig::start(|_| {}).await;
+    let attempt = rig.run("t").await;
+    attempt.link.used_tool("Bash".into()).await.unwrap();
+    let status = &rig.gateway.tasks()[0];
+    assert_eq!(
+        (status.phase, status.tools.concat()),
+        (Phase::Running, "bash".into())
+    );
+    attempt.answer("3 words");
+    rig.ends("t", TaskState::Completed).await;
+    assert_eq!(rig.gateway.status().running, 0);
+}
+
+#[actix::test]
+async fn webhooks_that_race_with_commits_and_retirement_are_each_judged_once() {
+    let mut rig = Rig::start(|_| {}).await;
+    let attempt = rig.run("t").await;
+    let sender = async || {
+        for _ in 0..10 {
+            assert_eq!(rig.webhook("t").await, Ok(Ruling::Duplicate));
+        }
+    };
+    join(join_all([sender(), sender(), sender()]), async {
+        attempt.answer("3 words")
+    })
+    .await;
+    rig.ends("t", TaskState::Completed).await;
+    sender().await;
+    until(|| rig.gateway.tasks().is_empty()).await;
+    let timeline = rig
+        .journal
+        .inspect_task("t".into())
+        .await
+        .unwrap()
+        .unwrap()
+        .timeline;
+    let count = |event| {
+        timeline
+            .iter()
+            .filter(|entry| entry.note["event"] == event)
+            .count()
+    };
+    assert_eq!(
+        (count("judged"), count("started"), count("wrote")),
+        (41, 1, 2)
+    );
+}
+
+#[actix::test]
+async fn a_webhook_for_no_task_leaves_nothing_behind() {
+    let rig = Rig::start(|_| {}).await;
+    assert_eq!(rig.webhook("unknown").await, Ok(Ruling::Stale));
+    until(|| rig.gateway.tasks().is_empty()).await;
+    assert_eq!(rig.journal.status().commits, 0);
+}
+
+#[actix::test]
+async fn a_full_queue_refuses_work_and_a_cancellation_frees_a_slot() {
+    let mut rig = Rig::start(|s| (s.max_concurrent, s.max_queued) = (1, 1)).await;
+    let first = rig.run("first").await;
+    assert_eq!(rig.submit("second").await, Ok(Ruling::Admitted));
+    assert_eq!(rig.submit("third").await, Err(Unavailable::QueueFull));
+    rig.gateway
+        .submit(&"first".into(), Request::OperatorCancel)
+        .await
+        .unwrap();
+    soon(first.link.stopped()).await;
+    assert_eq!(rig.next_attempt().await.turn.task.as_str(), "second");
+}
+
+#[actix::test]
+async fn sweeps_make_up_for_lost_webhooks() {
+    let mut rig = Rig::start(|s| s.sweep_interval = Duration::from_millis(10)).await;
+    rig.create("poison");
+    rig.create("t");
+    let attempt = rig.next_attempt().await;
+    rig.stage.tasks.lock().unwrap().remove(&attempt.turn.task);
+    soon(attempt.link.stopped()).await;
+}
+
+#[actix::test]
+async fn a_summarizer_that_hangs_costs_only_its_sentence() {
+    let mut rig = Rig::start(|s| s.policy.interval_seconds = 1).await;
+    let _attempt = rig.run("t").await;
+    until(|| rig.last_said("t").starts_with("I'm continuing")).await;
+}
