@@ -1,1 +1,32 @@
-fn main(){}
+//! How onit meets the world. What it decides is in the `onit-actors` crate.
+
+mod a2a;
+mod authority;
+mod cli;
+mod client;
+mod config;
+mod http;
+mod process;
+mod summary;
+mod worker;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    if let Some(status) = process::run_keeper_if_asked() {
+        return status;
+    }
+    let command_line = cli::CommandLine::parse();
+    let filter = env_logger::Env::default().default_filter_or("warn,onit=info");
+    env_logger::Builder::from_env(filter)
+        .format_target(false)
+        .init();
+    actix::System::new()
+        .block_on(command_line.run())
+        .unwrap_or_else(|error| {
+            eprintln!("onit: {error:#}");
+            ExitCode::FAILURE
+        })
+}

@@ -31,7 +31,7 @@ impl OpenAi {
         let path = format!("{}/chat/completions", url.path().trim_end_matches('/'));
         url.set_path(&path);
         Ok(Self {
-            client: client::builder().build()?,
+            client: client::builder_for(&url).build()?,
             url,
             model: config.model.clone().with_context(|| needs("model"))?,
             api_key: config.api_key.clone(),

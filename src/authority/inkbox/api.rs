@@ -1,0 +1,175 @@
+//! Calling Inkbox's REST API: addresses, the key, paging and errors.
+
+use std::{collections::HashSet, time::Duration};
+
+use anyhow::{Context, ensure};
+use onit_actors::ports::AuthorityError;
+use reqwest::{
+    Client, RequestBuilder, StatusCode,
+    header::{ACCEPT, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER},
+};
+use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
+use url::Url;
+
+use super::wire::Page;
+use crate::{client, config};
+
+const DEFAULT_BASE_URL: &str = "https://inkbox.ai";
+/// Keeps a recovery of thousands of tasks within the usual limit of 1,024 open files.
+const CALLS_AT_ONCE: usize = 256;
+
+pub struct Api {
+    client: Client,
+    /// `{base}/api/v1/identities/{handle}/a2a`
+    root: Url,
+    free_calls: Semaphore,
+}
+
+pub struct CallError {
+    /// `None` if no answer came.
+    pub status: Option<StatusCode>,
+    pub error: AuthorityError,
+}
+
+impl From<CallError> for AuthorityError {
+    fn from(failed: CallError) -> Self {
+        failed.error
+    }
+}
+
+impl From<reqwest::Error> for CallError {
+    fn from(error: reqwest::Error) -> Self {
+        Self {
+            status: None,
+            error: AuthorityError::new(client::describe(error)),
+        }
+    }
+}
+
+impl Api {
+    pub fn new(config: &config::Authority) -> anyhow::Result<Self> {
+        let identity = config
+            .identity
+            .as_deref()
+            .context("Inkbox needs authority.identity, or INKBOX_IDENTITY")?;
+        let key = config
+            .api_key
+            .as_ref()
+            .context("Inkbox needs authority.api_key, or INKBOX_API_KEY")?;
+        let base = config
+            .base_url
+            .clone()
+            .map_or_else(|| DEFAULT_BASE_URL.parse(), Ok)?;
+        ensure!(
+            base.scheme() == "https" || client::is_loopback(&base),
+            "authority.base_url must use https, because the API key is sent to it"
+        );
+        let mut key = HeaderValue::from_str(key.expose())?;
+        key.set_sensitive(true);
+        let headers = [
+            (HeaderName::from_static("x-api-key"), key),
+            (ACCEPT, HeaderValue::from_static("application/json")),
+        ];
+        Ok(Self {
+            client: client::builder_for(&base)
+                .default_headers(HeaderMap::from_iter(headers))
+                .timeout(config.timeout_seconds.0)
+                .build()?,
+            root: below(
+                &base,
+                &[
+                    "api",
+                    "v1",
+                    "identities",
+                    identity.trim_start_matches('@'),
+                    "a2a",
+                ],
+            ),
+            free_calls: Semaphore::new(CALLS_AT_ONCE),
+        })
+    }
+
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &[(&str, &str)],
+    ) -> Result<T, CallError> {
+        let body = self
+            .call(self.client.get(below(&self.root, path)).query(query))
+            .await?;
+        // serde's own message could quote a caller's text.
+        serde_json::from_slice(&body).map_err(|error| CallError {
+            status: None,
+            error: AuthorityError::new(format!(
+                "Inkbox's answer is not the JSON expected, at byte {}",
+                error.column()
+            )),
+        })
+    }
+
+    pub async fn post(&self, path: &[&str], body: &serde_json::Value) -> Result<(), CallError> {
+        self.call(self.client.post(below(&self.root, path)).json(body))
+            .await
+            .map(drop)
+    }
+
+    /// The items of every page, newest first.
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        filter: (&str, &str),
+    ) -> Result<Vec<T>, AuthorityError> {
+        let (mut items, mut cursors) = (Vec::new(), HashSet::new());
+        let mut cursor: Option<String> = None;
+        loop {
+            let mut query = vec![filter, ("limit", "100")];
+            query.extend(cursor.as_deref().map(|cursor| ("cursor", cursor)));
+            let page: Page<T> = self.get(&[path], &query).await?;
+            items.extend(page.items);
+            cursor = page.next_cursor.filter(|next| !next.is_empty());
+            match &cursor {
+                None => return Ok(items),
+                Some(next) if cursors.insert(next.clone()) => {}
+                Some(_) => return Err(AuthorityError::new("Inkbox's pages run in a circle")),
+            }
+        }
+    }
+
+    async fn call(&self, request: RequestBuilder) -> Result<Vec<u8>, CallError> {
+        let _permit = self.free_calls.acquire().await;
+        let response = request.send().await?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response.bytes().await?.into());
+        }
+        // The body is left unread: a validation error repeats what was sent.
+        let cause = match status {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                format!("Inkbox rejected the API key ({status})")
+            }
+            _ => format!("Inkbox answered {status}"),
+        };
+        let seconds = response
+            .headers()
+            .get(RETRY_AFTER)
+            .and_then(|value| value.to_str().ok()?.parse().ok());
+        let error = AuthorityError {
+            cause,
+            retry_after: seconds.map(Duration::from_secs),
+        };
+        Err(CallError {
+            status: Some(status),
+            error,
+        })
+    }
+}
+
+/// Each segment is escaped, so an id cannot reach another route.
+fn below(base: &Url, segments: &[&str]) -> Url {
+    let mut url = base.clone();
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    url
+}

@@ -1,0 +1,43 @@
+//! The command line.
+
+pub mod send;
+mod serve;
+mod target;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+pub use self::target::Target;
+
+/// Makes a coding agent, or any command, a dependable A2A worker.
+#[derive(Parser)]
+#[command(
+    version,
+    args_conflicts_with_subcommands = true,
+    arg_required_else_help = true,
+    after_help = "Try it:\n  onit serve -- wc -w\n  onit send \"count these words\""
+)]
+pub struct CommandLine {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    serve: serve::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the gateway
+    Serve(serve::Args),
+    /// Give a task to a running gateway, and wait for its result
+    Send(send::Args),
+}
+
+impl CommandLine {
+    pub async fn run(self) -> anyhow::Result<ExitCode> {
+        match self.command.unwrap_or(Command::Serve(self.serve)) {
+            Command::Serve(args) => serve::run(args).await,
+            Command::Send(args) => send::run(args).await,
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! What onit tells the person who started it.
+
+use std::{io::Write, path::Path};
+
+use super::listeners::Listeners;
+use crate::config::{AuthorityKind, Config};
+
+pub fn compose(
+    config: &Config,
+    file: Option<&Path>,
+    journal: &Path,
+    listeners: &Listeners,
+) -> String {
+    let (public, admin) = (&listeners.public, &listeners.admin);
+    let mut lines = vec![
+        format!("Tasks:  http://{}", public.address),
+        format!("Admin:  http://{}", admin.address),
+        format!("Journal: {}", journal.display()),
+    ];
+    for (holder, listener) in [("Caller", public), ("Admin", admin)] {
+        let file = listener.access.token_file.as_ref();
+        lines.extend(file.map(|file| format!("{holder} token: {}", file.display())));
+    }
+    lines.push(match config.authority.kind {
+        AuthorityKind::Embedded => {
+            let mut command = vec!["Try:    onit send \"Say hello in a few words\"".to_owned()];
+            command.extend(file.map(|file| format!("--config {file:?}")));
+            if public.address != config.server.listen {
+                command.push(format!("--to http://{}", public.address));
+            }
+            command.join(" ")
+        }
+        AuthorityKind::Inkbox => format!("Try:    curl http://{}/health", public.address),
+    });
+    if config.authority.kind == AuthorityKind::Inkbox && config.authority.signing_key.is_none() {
+        lines.push("With no signing key, webhooks are refused and onit polls Inkbox.".into());
+    }
+    lines.join("\n")
+}
+
+pub fn show(banner: &str) {
+    // A gateway whose stdout is closed serves all the same.
+    let _ = writeln!(std::io::stdout(), "{banner}");
+}
+
+pub fn warn_of_exposed_secrets(config: &Config, journal: &Path) {
+    let served = config.served_folder();
+    for file in config
+        .file_with_secrets
+        .as_deref()
+        .into_iter()
+        .chain([journal])
+    {
+        if file
+            .canonicalize()
+            .is_ok_and(|file| file.starts_with(&served))
+        {
+            log::warn!(
+                "{} holds secrets and is inside the worker's folder, where a task can read it",
+                file.display()
+            );
+        }
+    }
+}

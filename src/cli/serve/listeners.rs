@@ -1,0 +1,160 @@
+//! The three listeners: public, admin, and the turn routes. None serves another's routes.
+
+use std::{
+    net::{Ipv4Addr, SocketAddr, TcpListener},
+    path::Path,
+};
+
+use actix_web::{App, HttpServer, dev::ServerHandle, web};
+use anyhow::Context;
+use futures_util::future::join_all;
+use onit_actors::{journal::Journal, supervisor::Gateway};
+
+use crate::{
+    a2a,
+    authority::embedded::Desk,
+    config::{AuthorityKind, Config},
+    http::{self, Access, admin::Admin, webhook::Webhooks},
+    worker::TurnRoutes,
+};
+
+/// By the time the listeners stop, only answers that are already decided are left to write.
+const LAST_ANSWERS_SECONDS: u64 = 1;
+
+pub struct Listeners {
+    pub public: Bound,
+    pub admin: Bound,
+    turns: Bound,
+    turn_routes: TurnRoutes,
+}
+
+pub struct Bound {
+    socket: TcpListener,
+    pub address: SocketAddr,
+    pub access: Access,
+}
+
+pub struct Servers {
+    handles: Vec<ServerHandle>,
+    a2a: Option<a2a::Service>,
+}
+
+impl Listeners {
+    /// Takes the ports before any task is touched, so that a port in use costs nothing.
+    pub fn bind(config: &Config, journal: &Path) -> anyhow::Result<Self> {
+        let callers = match config.authority.kind {
+            AuthorityKind::Embedded => Access::for_callers(config, journal)?,
+            AuthorityKind::Inkbox => Access::default(),
+        };
+        let turns = Bound::new(
+            "the turn routes",
+            (Ipv4Addr::LOCALHOST, 0).into(),
+            Access::default(),
+        )?;
+        Ok(Self {
+            public: Bound::new("server.listen", config.server.listen, callers)?,
+            admin: Bound::new(
+                "admin.listen",
+                config.admin.listen,
+                Access::for_operator(config, journal)?,
+            )?,
+            turn_routes: TurnRoutes::new(turns.address),
+            turns,
+        })
+    }
+
+    pub fn turn_routes(&self) -> TurnRoutes {
+        self.turn_routes.clone()
+    }
+
+    pub fn serve(
+        self,
+        config: &Config,
+        gateway: Gateway,
+        journal: Journal,
+        desk: Option<Desk>,
+    ) -> anyhow::Result<Servers> {
+        let card = a2a::CardSettings {
+            public_url: config.server.public_url.clone(),
+            needs_token: self.public.access.needs_token(),
+        };
+        let a2a = desk.clone().map(|desk| a2a::Service::new(desk, card));
+        let webhooks = web::Data::new(Webhooks {
+            gateway: gateway.clone(),
+            signing_key: config.authority.signing_key.clone(),
+            desk: desk.clone(),
+        });
+        let admin = web::Data::new(Admin {
+            gateway: gateway.clone(),
+            journal,
+            desk,
+        });
+
+        let service = a2a.clone();
+        let public = self.public.serve(move |routes| {
+            routes
+                .app_data(web::Data::new(gateway.clone()))
+                .app_data(webhooks.clone())
+                .service(web::resource("/health").get(http::health))
+                .service(web::resource("/webhook").post(http::webhook::receive));
+            if let Some(service) = &service {
+                service.configure(routes);
+            }
+        })?;
+        let admin = self
+            .admin
+            .serve(move |routes| http::admin::configure(routes.app_data(admin.clone())))?;
+        let turns = self
+            .turns
+            .serve(move |routes| self.turn_routes.configure(routes))?;
+        Ok(Servers {
+            handles: vec![public, admin, turns],
+            a2a,
+        })
+    }
+}
+
+impl Bound {
+    fn new(name: &str, address: SocketAddr, access: Access) -> anyhow::Result<Self> {
+        let socket = TcpListener::bind(address)
+            .with_context(|| format!("cannot listen on {address} for {name}"))?;
+        Ok(Self {
+            address: socket.local_addr()?,
+            socket,
+            access,
+        })
+    }
+
+    fn serve(
+        self,
+        routes: impl Fn(&mut web::ServiceConfig) + Clone + Send + 'static,
+    ) -> anyhow::Result<ServerHandle> {
+        let access = web::Data::new(self.access);
+        let app = move || {
+            App::new()
+                .app_data(access.clone())
+                .configure(&routes)
+                .default_service(web::to(http::no_such_route))
+        };
+        // Handlers only pass messages on, so one thread keeps up with the actors.
+        let server = HttpServer::new(app)
+            .workers(1)
+            .tcp_nodelay(true)
+            .disable_signals()
+            .shutdown_timeout(LAST_ANSWERS_SECONDS)
+            .listen(self.socket)?
+            .run();
+        let handle = server.handle();
+        actix::spawn(server);
+        Ok(handle)
+    }
+}
+
+impl Servers {
+    pub async fn stop(self) {
+        if let Some(a2a) = &self.a2a {
+            a2a.close();
+        }
+        join_all(self.handles.iter().map(|server| server.stop(true))).await;
+    }
+}

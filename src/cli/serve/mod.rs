@@ -1,0 +1,108 @@
+//! `onit serve`: puts the gateway together, runs it, and drains it.
+
+mod banner;
+mod listeners;
+
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
+
+use anyhow::Context;
+use onit_actors::{
+    journal::{self, Journal},
+    ports::{Authority, Ports},
+    supervisor::Gateway,
+};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use self::listeners::Listeners;
+use crate::{
+    authority::{
+        embedded::{Desk, Inbox},
+        inkbox::Inkbox,
+    },
+    config::{AuthorityKind, Config},
+    process::Launcher,
+    summary, worker,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The config file. None is read unless it is named here
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Serve this command: a task's text goes to its stdin, and its stdout is the answer
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut config = Config::load(args.config.as_deref())?;
+    if !args.command.is_empty() {
+        config.worker.command = args.command;
+    }
+    let mut signals = Signals::catch()?;
+
+    let path = config.journal_path()?;
+    let cannot_use = || format!("cannot use the journal {}", path.display());
+    let journal = Journal::open(&path).with_context(cannot_use)?;
+    let launcher = Launcher::new(&journal::sibling(&path.canonicalize()?, "lock")).await?;
+    let listeners = Listeners::bind(&config, &path)?;
+
+    let inbox = (config.authority.kind == AuthorityKind::Embedded)
+        .then(|| Arc::new(Inbox::new(journal.clone())));
+    let authority: Arc<dyn Authority> = match &inbox {
+        Some(inbox) => inbox.clone(),
+        None => Arc::new(Inkbox::new(&config.authority)?),
+    };
+    let ports = Ports {
+        authority,
+        worker: worker::build(
+            &config.worker,
+            &config.folder,
+            launcher.clone(),
+            listeners.turn_routes(),
+        )?,
+        summarizer: summary::build(&config.summary, &config.folder, launcher)?,
+    };
+    let gateway = Gateway::start(config.settings(), journal.clone(), ports)
+        .await
+        .with_context(cannot_use)?;
+    let desk = inbox.map(|inbox| Desk::new(inbox, gateway.clone()));
+
+    let banner = banner::compose(&config, args.config.as_deref(), &path, &listeners);
+    let servers = listeners.serve(&config, gateway.clone(), journal, desk)?;
+    banner::show(&banner);
+    banner::warn_of_exposed_secrets(&config, &path);
+
+    signals.next().await;
+    log::info!("shutting down; a second signal ends onit at once");
+    let drain = async {
+        gateway.drain().await;
+        servers.stop().await;
+    };
+    tokio::select! {
+        () = drain => Ok(ExitCode::SUCCESS),
+        // No worse than `kill -9`: the keepers end the turns, and the next start resumes them.
+        () = signals.next() => std::process::exit(130),
+    }
+}
+
+struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl Signals {
+    fn catch() -> std::io::Result<Self> {
+        Ok(Self {
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+        })
+    }
+
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! How a command finds the gateway that it talks to.
+
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    path::PathBuf,
+};
+
+use anyhow::ensure;
+use url::Url;
+
+use crate::{
+    config::{Config, Secret},
+    http::Listener,
+};
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// The server's URL [default: the gateway that serves this folder]
+    #[arg(long, value_name = "URL")]
+    to: Option<Url>,
+    /// The token to show it [default: the local gateway's own]
+    #[arg(long, env = "ONIT_TOKEN", hide_env_values = true)]
+    token: Option<Secret>,
+    /// Take the address and token from this config file
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+pub struct Endpoint {
+    pub url: Url,
+    pub token: Option<Secret>,
+}
+
+impl Target {
+    pub fn public(&self) -> anyhow::Result<Endpoint> {
+        let config = Config::load(self.config.as_deref())?;
+        let local = local_url(config.server.listen)?;
+        let url = self.to.clone().unwrap_or_else(|| local.clone());
+        ensure!(
+            matches!(url.scheme(), "http" | "https"),
+            "--to must begin with http:// or https://"
+        );
+        // The local gateway's token goes to no other server, unless its config file is named.
+        let is_local = url.origin() == local.origin() || self.config.is_some();
+        let token = match (&self.token, config.callers.values().next()) {
+            (Some(given), _) => Some(given.clone()),
+            (None, _) if !is_local => None,
+            (None, Some(configured)) => Some(configured.clone()),
+            (None, None) => Listener::Public.stored_token(&config.journal_path()?)?,
+        };
+        Ok(Endpoint { url, token })
+    }
+}
+
+/// Where a listener is reached from this machine.
+pub fn local_url(mut address: SocketAddr) -> anyhow::Result<Url> {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    Ok(format!("http://{address}").parse()?)
+}

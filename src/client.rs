@@ -1,0 +1,39 @@
+//! What every outgoing HTTP call has in common.
+
+use url::{Host, Url};
+
+/// Follows no redirect, since one could carry a credential to another origin.
+pub fn builder() -> reqwest::ClientBuilder {
+    // The only error is that an earlier call has installed it.
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds far faster"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder()
+        .user_agent(concat!("onit/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+}
+
+/// An error with its causes, and without its URL, which may hold a secret.
+pub fn describe(error: reqwest::Error) -> String {
+    format!("{:#}", anyhow::Error::from(error.without_url()))
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// A builder for calls to one server. A proxy named in the environment cannot reach loopback.
+pub fn builder_for(server: &Url) -> reqwest::ClientBuilder {
+    if is_loopback(server) {
+        builder().no_proxy()
+    } else {
+        builder()
+    }
+}

@@ -1,0 +1,128 @@
+//! Reading the config file, and laying the environment over it.
+
+use std::{env, fs, path::Path};
+
+use anyhow::{Context, anyhow, ensure};
+use toml::{Table, Value};
+
+use super::Config;
+
+const INKBOX_INTERVAL: &str = "INKBOX_A2A_PROGRESS_INTERVAL_SECONDS";
+
+/// Inkbox's own variables, and the keys that they set.
+const INKBOX_VARIABLES: [(&str, &str, &str); 6] = [
+    ("INKBOX_API_KEY", "authority", "api_key"),
+    ("INKBOX_IDENTITY", "authority", "identity"),
+    ("INKBOX_SIGNING_KEY", "authority", "signing_key"),
+    ("INKBOX_BASE_URL", "authority", "base_url"),
+    ("INKBOX_PUBLIC_URL", "server", "public_url"),
+    (INKBOX_INTERVAL, "progress", "interval_seconds"),
+];
+
+/// Whether a variable configures onit. Such a one may hold a secret, so no worker inherits it.
+pub fn is_own_variable(name: &str) -> bool {
+    name.starts_with("INKBOX_") || key_set_by(name).is_some()
+}
+
+impl Config {
+    pub fn load(file: Option<&Path>) -> anyhow::Result<Self> {
+        let variables = env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        let Some(file) = file else {
+            let folder = env::current_dir().context("cannot find the current folder")?;
+            return Ok(Self {
+                folder,
+                ..with_overrides(Table::new(), variables)?
+            });
+        };
+        let text = fs::read_to_string(file)
+            .with_context(|| format!("cannot read {} as UTF-8 text", file.display()))?;
+        let (table, has_secrets) = parse(&text).with_context(|| file.display().to_string())?;
+        let file = std::path::absolute(file)?;
+        Ok(Self {
+            folder: file.parent().unwrap_or(&file).to_owned(),
+            file_with_secrets: has_secrets.then_some(file),
+            ..with_overrides(table, variables)?
+        })
+    }
+
+    fn has_secrets(&self) -> bool {
+        let secrets = [
+            &self.admin.token,
+            &self.authority.api_key,
+            &self.authority.signing_key,
+            &self.summary.api_key,
+        ];
+        !self.callers.is_empty() || secrets.iter().any(|secret| secret.is_some())
+    }
+}
+
+/// Checks a file's text, and says whether it holds a secret.
+pub(super) fn parse(text: &str) -> anyhow::Result<(Table, bool)> {
+    // toml's own report would show the line, and with it any secret on it.
+    let at_its_line = |error: toml::de::Error| {
+        let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
+        let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
+        anyhow!("line {line}: {}", error.message())
+    };
+    let config: Config = toml::from_str(text).map_err(at_its_line)?;
+    let table: Table = toml::from_str(text).map_err(at_its_line)?;
+    let authority = &config.authority;
+    let names_a_kind = table
+        .get("authority")
+        .is_some_and(|section| section.get("kind").is_some());
+    let means_inkbox = authority.identity.is_some() || authority.api_key.is_some();
+    ensure!(
+        names_a_kind || !means_inkbox,
+        "[authority] has an Inkbox identity or key, and lacks kind = \"inkbox\""
+    );
+    Ok((table, config.has_secrets()))
+}
+
+pub(super) fn with_overrides(
+    mut table: Table,
+    variables: impl Iterator<Item = (String, String)>,
+) -> anyhow::Result<Config> {
+    let mut variables: Vec<_> = variables
+        .filter(|(_, value)| !value.trim().is_empty())
+        .collect();
+    // `ONIT_` sorts after `INKBOX_`, so onit's own variables have the last word.
+    variables.sort();
+    for (name, mut text) in variables {
+        let Some((section, key)) = key_set_by(&name) else {
+            continue;
+        };
+        // Inkbox's plugins take a negative interval to mean no updates.
+        if name == INKBOX_INTERVAL && text.trim().parse().is_ok_and(|seconds: f64| seconds < 0.0) {
+            text = "0".into();
+        }
+        table = set(&table, &section, &key, text.trim())
+            .with_context(|| format!("the variable {name}"))?;
+    }
+    Ok(table.try_into()?)
+}
+
+fn key_set_by(variable: &str) -> Option<(String, String)> {
+    let inkbox = INKBOX_VARIABLES.iter().find(|(name, ..)| *name == variable);
+    let (section, key) = match inkbox {
+        Some(&(_, section, key)) => (section, key),
+        None => variable.strip_prefix("ONIT_")?.split_once("__")?,
+    };
+    Some((section.to_lowercase(), key.to_lowercase()))
+}
+
+/// A variable has no type. It is text for a key that takes text, and otherwise a TOML value.
+fn set(table: &Table, section: &str, key: &str, text: &str) -> anyhow::Result<Table> {
+    let with = |value: Value| {
+        let mut table = table.clone();
+        if let Value::Table(keys) = table.entry(section).or_insert(Table::new().into()) {
+            keys.insert(key.into(), value);
+        }
+        let checked = table.clone().try_into::<Config>();
+        checked
+            .map(|_| table)
+            .map_err(|error| anyhow!("{}", error.message()))
+    };
+    with(text.into()).or_else(|error| text.parse().map_or(Err(error), with))
+}

@@ -1,0 +1,226 @@
+//! The configuration: its keys, their defaults, and what follows from them.
+
+mod load;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use std::{
+    collections::BTreeMap,
+    net::{Ipv4Addr, SocketAddr},
+    path::PathBuf,
+    time::Duration,
+};
+
+use anyhow::Context;
+use onit_actors::{lifecycle::Policy, supervisor::Settings};
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use url::Url;
+
+pub use self::{
+    load::is_own_variable,
+    values::{Seconds, Secret},
+};
+use crate::{summary, worker};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub server: Server,
+    pub admin: Admin,
+    pub journal: Journal,
+    pub authority: Authority,
+    pub callers: BTreeMap<String, Secret>,
+    pub worker: worker::Config,
+    pub progress: Progress,
+    pub summary: summary::Config,
+    pub shutdown: Shutdown,
+    /// Where relative paths start: the file's folder, or without a file the current one.
+    #[serde(skip)]
+    pub folder: PathBuf,
+    /// The config file, if it holds a key or a token.
+    #[serde(skip)]
+    pub file_with_secrets: Option<PathBuf>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Server {
+    #[serde(deserialize_with = "values::address")]
+    pub listen: SocketAddr,
+    #[serde(deserialize_with = "values::web_url")]
+    pub public_url: Option<Url>,
+}
+
+impl Default for Server {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 8767).into(),
+            public_url: None,
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Admin {
+    #[serde(deserialize_with = "values::address")]
+    pub listen: SocketAddr,
+    pub token: Option<Secret>,
+}
+
+impl Default for Admin {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 8768).into(),
+            token: None,
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Journal {
+    path: Option<PathBuf>,
+    retention_days: u16,
+}
+
+impl Default for Journal {
+    fn default() -> Self {
+        Self {
+            path: None,
+            retention_days: 30,
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Authority {
+    pub kind: AuthorityKind,
+    #[serde(deserialize_with = "values::web_url")]
+    pub base_url: Option<Url>,
+    pub identity: Option<String>,
+    pub api_key: Option<Secret>,
+    pub signing_key: Option<Secret>,
+    pub timeout_seconds: Seconds,
+    retry_seconds: Seconds,
+    sweep_seconds: Option<Seconds>,
+}
+
+impl Default for Authority {
+    fn default() -> Self {
+        Self {
+            kind: AuthorityKind::Embedded,
+            base_url: None,
+            identity: None,
+            api_key: None,
+            signing_key: None,
+            timeout_seconds: Seconds::new(30),
+            retry_seconds: Seconds::new(5),
+            sweep_seconds: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AuthorityKind {
+    Embedded,
+    Inkbox,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Progress {
+    #[serde(deserialize_with = "values::zero_or_more_seconds")]
+    interval_seconds: Duration,
+}
+
+impl Default for Progress {
+    fn default() -> Self {
+        Self {
+            interval_seconds: Duration::from_secs(180),
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Shutdown {
+    #[serde(deserialize_with = "values::zero_or_more_seconds")]
+    grace_seconds: Duration,
+}
+
+impl Default for Shutdown {
+    fn default() -> Self {
+        Self {
+            grace_seconds: Duration::from_secs(20),
+        }
+    }
+}
+
+impl Config {
+    pub fn settings(&self) -> Settings {
+        let days = u64::from(self.journal.retention_days);
+        Settings {
+            policy: Policy {
+                interval_seconds: self.progress.interval_seconds.as_secs_f64().ceil() as u64,
+                retry: self.authority.retry_seconds.0,
+                max_attempts: self.worker.max_attempts.get(),
+                turn_timeout: self.worker.timeout_seconds.0,
+                outage_limit: self.worker.outage_seconds.0,
+            },
+            max_concurrent: self.worker.slots(),
+            max_queued: self.worker.max_queued.get(),
+            max_summaries: self.summary.max_concurrent.get(),
+            summary_timeout: self.summary.timeout_seconds.0,
+            sweep_interval: self.sweep_interval(),
+            retention: (days > 0).then(|| Duration::from_hours(24 * days)),
+            grace: self.shutdown.grace_seconds,
+        }
+    }
+
+    /// The folder that the worker works in.
+    pub fn served_folder(&self) -> PathBuf {
+        let folder = self
+            .folder
+            .join(self.worker.directory.clone().unwrap_or_default());
+        folder.canonicalize().unwrap_or(folder)
+    }
+
+    /// By default each served folder has a journal of its own, out of the worker's way.
+    pub fn journal_path(&self) -> anyhow::Result<PathBuf> {
+        if let Some(path) = &self.journal.path {
+            return Ok(self.folder.join(path));
+        }
+        let state = dirs::state_dir().or_else(dirs::data_local_dir);
+        let state =
+            state.context("there is no home folder to keep the journal in; set journal.path")?;
+        let served = self.served_folder();
+        let hash = Sha256::digest(served.as_os_str().as_encoded_bytes());
+        let name = served.file_name().unwrap_or_default().to_string_lossy();
+        Ok(state
+            .join("onit")
+            .join(format!("{name:.40}-{}", hex::encode(&hash[..6])))
+            .join("journal.db"))
+    }
+
+    /// Whether onit is only being tried out, so that a listener without tokens may stay without.
+    pub fn is_open_mode(&self) -> bool {
+        self.worker.kind == worker::Kind::Command
+            && self.server.listen.ip().is_loopback()
+            && self.admin.listen.ip().is_loopback()
+            && self.server.public_url.is_none()
+    }
+
+    fn sweep_interval(&self) -> Duration {
+        let is_reachable =
+            self.server.public_url.is_some() || !self.server.listen.ip().is_loopback();
+        let gets_webhooks = is_reachable && self.authority.signing_key.is_some();
+        let must_poll = self.authority.kind == AuthorityKind::Inkbox && !gets_webhooks;
+        let default = Seconds::new(if must_poll { 10 } else { 60 });
+        self.authority.sweep_seconds.unwrap_or(default).0
+    }
+}

@@ -1,0 +1,96 @@
+//! Kinds of value that check themselves as they are read, so that an error can name its line.
+
+use std::{
+    net::{SocketAddr, ToSocketAddrs},
+    time::Duration,
+};
+
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Deserializer, de::Error};
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+use url::Url;
+
+/// Ten years: longer than any real setting, and safe to add to any date.
+const MAX_SECONDS: f64 = 315_360_000.0;
+
+/// A length of time above zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Seconds(pub Duration);
+
+impl Seconds {
+    pub const fn new(seconds: u64) -> Self {
+        Self(Duration::from_secs(seconds))
+    }
+}
+
+impl<'de> Deserialize<'de> for Seconds {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match zero_or_more_seconds(deserializer)? {
+            Duration::ZERO => Err(D::Error::custom("expected a number of seconds above 0")),
+            duration => Ok(Self(duration)),
+        }
+    }
+}
+
+pub fn zero_or_more_seconds<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Duration, D::Error> {
+    let seconds = f64::deserialize(deserializer).ok();
+    let seconds = seconds.filter(|seconds| (0.0..=MAX_SECONDS).contains(seconds));
+    let expected =
+        || D::Error::custom("expected a number of seconds, unquoted, from 0 to ten years");
+    seconds.map(Duration::from_secs_f64).ok_or_else(expected)
+}
+
+/// A key or token. Neither `Debug` nor an error shows it.
+#[derive(Clone, Debug)]
+pub struct Secret(SecretString);
+
+impl Secret {
+    pub fn expose(&self) -> &str {
+        self.0.expose_secret()
+    }
+
+    /// Compares hashes, so that the time taken tells nothing, not even the length.
+    pub fn matches(&self, offered: &str) -> bool {
+        Sha256::digest(self.expose())[..]
+            .ct_eq(&Sha256::digest(offered)[..])
+            .into()
+    }
+}
+
+impl std::str::FromStr for Secret {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let text = text.trim();
+        let fits_a_header = text.chars().all(|c| c.is_ascii_graphic() || c == ' ');
+        if text.is_empty() || !fits_a_header {
+            return Err("expected a key or token: one line of ASCII, not empty");
+        }
+        Ok(Self(text.into()))
+    }
+}
+
+impl<'de> Deserialize<'de> for Secret {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer);
+        let text = text.map_err(|_| D::Error::custom("expected a key or token in quotes"))?;
+        text.parse().map_err(D::Error::custom)
+    }
+}
+
+pub fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
+    let text = String::deserialize(deserializer).ok();
+    let found = text.and_then(|text| text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6));
+    found
+        .ok_or_else(|| D::Error::custom("expected an address and port, such as \"127.0.0.1:8767\""))
+}
+
+pub fn web_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {
+    let url = Url::parse(&String::deserialize(deserializer)?).ok();
+    let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.map(Some)
+        .ok_or_else(|| D::Error::custom("expected a URL that begins with https:// or http://"))
+}

@@ -1,0 +1,76 @@
+//! The body of a webhook.
+
+use jiff::Timestamp;
+use onit_actors::{
+    lifecycle::Cancellation,
+    model::{ContextId, MessageId, TaskId},
+};
+use serde_json::Value;
+
+const MAX_ID_BYTES: usize = 1024;
+
+#[derive(Debug, PartialEq)]
+pub enum Event {
+    Message {
+        task: TaskId,
+        context: ContextId,
+        message: Option<MessageId>,
+        /// Unchecked. Only the embedded inbox looks at them.
+        parts: Value,
+    },
+    Canceled(TaskId, Cancellation),
+    /// News of a task that was delegated to another agent.
+    SentTaskUpdated,
+    Other,
+}
+
+pub fn parse(body: &[u8], now: Timestamp) -> Result<Event, String> {
+    let mut envelope: Value =
+        serde_json::from_slice(body).map_err(|error| format!("the body is not JSON: {error}"))?;
+    let kind = envelope["event_type"]
+        .as_str()
+        .ok_or("event_type must be a string")?;
+    let data = &envelope["data"];
+    Ok(match kind {
+        "a2a.task.created" | "a2a.task.message" => Event::Message {
+            task: id(data, "task_id")?.into(),
+            context: id(data, "context_id")?.into(),
+            message: optional_id(data, "message_id")?.map(Into::into),
+            parts: envelope
+                .pointer_mut("/data/parts")
+                .map(Value::take)
+                .unwrap_or_default(),
+        },
+        "a2a.task.canceled" => Event::Canceled(
+            id(data, "task_id")?.into(),
+            Cancellation {
+                context: id(data, "context_id")?.into(),
+                message: optional_id(data, "message_id")?.map(Into::into),
+                at: timestamp(&envelope["timestamp"])?.unwrap_or(now),
+            },
+        ),
+        "a2a.sent_task.updated" => Event::SentTaskUpdated,
+        _ => Event::Other,
+    })
+}
+
+fn id<'v>(data: &'v Value, name: &str) -> Result<&'v str, String> {
+    optional_id(data, name)?.ok_or_else(|| format!("data.{name} is missing"))
+}
+
+fn optional_id<'v>(data: &'v Value, name: &str) -> Result<Option<&'v str>, String> {
+    match &data[name] {
+        Value::Null => Ok(None),
+        Value::String(id) if id.len() <= MAX_ID_BYTES => {
+            Ok(Some(id.as_str()).filter(|id| !id.is_empty()))
+        }
+        _ => Err(format!(
+            "data.{name} must be a string of at most {MAX_ID_BYTES} bytes"
+        )),
+    }
+}
+
+fn timestamp(value: &Value) -> Result<Option<Timestamp>, String> {
+    serde_json::from_value(value.clone())
+        .map_err(|_| "timestamp must be a time such as 2026-01-01T00:00:00Z".into())
+}
