@@ -61,13 +61,17 @@ impl Config {
 /// Checks a file's text, and says whether it holds a secret.
 pub(super) fn parse(text: &str) -> anyhow::Result<(Table, bool)> {
     // toml's own report would show the line, and with it any secret on it.
-    let at_its_line = |error: toml::de::Error| {
-        let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
-        let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
+    let table: Table = toml::from_str(text).map_err(|error| {
+        let (line, _) = place_of(&error, text);
         anyhow!("line {line}: {}", error.message())
-    };
-    let config: Config = toml::from_str(text).map_err(at_its_line)?;
-    let table: Table = toml::from_str(text).map_err(at_its_line)?;
+    })?;
+    let config: Config = toml::from_str(text).map_err(|error| {
+        let (line, before) = place_of(&error, text);
+        match before.split_once('=') {
+            Some((key, _)) => anyhow!("line {line}: {}: {}", key.trim(), error.message()),
+            None => anyhow!("line {line}: {}", error.message()),
+        }
+    })?;
     let authority = &config.authority;
     let names_a_kind = table
         .get("authority")
@@ -78,6 +82,13 @@ pub(super) fn parse(text: &str) -> anyhow::Result<(Table, bool)> {
         "[authority] has an Inkbox identity or key, and lacks kind = \"inkbox\""
     );
     Ok((table, config.has_secrets()))
+}
+
+/// The number of an error's line, and what comes before the error on that line.
+fn place_of<'t>(error: &toml::de::Error, text: &'t str) -> (usize, &'t str) {
+    let start = error.span().map_or(0, |span| span.start);
+    let lines = text.get(..start).unwrap_or_default().split('\n');
+    (1..).zip(lines).last().unwrap_or((1, ""))
 }
 
 pub(super) fn with_overrides(

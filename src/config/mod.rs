@@ -83,14 +83,15 @@ impl Default for Admin {
 #[serde(default, deny_unknown_fields)]
 pub struct Journal {
     path: Option<PathBuf>,
-    retention_days: u16,
+    #[serde(rename = "retention_days", deserialize_with = "values::days")]
+    retention: Duration,
 }
 
 impl Default for Journal {
     fn default() -> Self {
         Self {
             path: None,
-            retention_days: 30,
+            retention: Duration::from_hours(30 * 24),
         }
     }
 }
@@ -163,7 +164,6 @@ impl Default for Shutdown {
 
 impl Config {
     pub fn settings(&self) -> Settings {
-        let days = u64::from(self.journal.retention_days);
         Settings {
             policy: Policy {
                 interval_seconds: self.progress.interval_seconds.as_secs_f64().ceil() as u64,
@@ -177,7 +177,7 @@ impl Config {
             max_summaries: self.summary.max_concurrent.get(),
             summary_timeout: self.summary.timeout_seconds.0,
             sweep_interval: self.sweep_interval(),
-            retention: (days > 0).then(|| Duration::from_hours(24 * days)),
+            retention: Some(self.journal.retention).filter(|kept| !kept.is_zero()),
             grace: self.shutdown.grace_seconds,
         }
     }

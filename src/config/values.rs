@@ -43,6 +43,12 @@ pub fn zero_or_more_seconds<'de, D: Deserializer<'de>>(
     seconds.map(Duration::from_secs_f64).ok_or_else(expected)
 }
 
+pub fn days<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let days = f64::deserialize(deserializer).ok();
+    days.and_then(|days| Duration::try_from_secs_f64(days * 86_400.0).ok())
+        .ok_or_else(|| D::Error::custom("expected a number of days, unquoted, from 0 up"))
+}
+
 /// A key or token. Neither `Debug` nor an error shows it.
 #[derive(Clone, Debug)]
 pub struct Secret(SecretString);

@@ -76,6 +76,7 @@ impl CommandWorker {
 fn judge(captured: Captured) -> TurnEnd {
     let failure = match (&captured.exit, &captured.stdout) {
         (_, None) => Failure::TooMuchOutput,
+        (Exit::Code(0), Some(answer)) if answer.trim().is_empty() => Failure::NoAnswer,
         (Exit::Code(0), Some(answer)) => return TurnEnd::Answered(answer.trim_end().into()),
         (Exit::Code(code), _) if SIGNALED_IN_A_SHELL.contains(code) => Failure::Killed,
         (Exit::Code(code), _) => Failure::Exited(*code),

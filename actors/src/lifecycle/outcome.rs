@@ -42,6 +42,11 @@ impl Task {
         };
         let (cause, detail) = match &end {
             TurnEnd::Answered(_) => ("It exited normally.".into(), String::new()),
+            // A worker that has named its outcome owes no final text.
+            TurnEnd::Failed {
+                failure: Failure::NoAnswer,
+                ..
+            } if run.fenced => ("It exited normally.".into(), String::new()),
             TurnEnd::Failed { failure, detail } => (failure.to_string(), detail.clone()),
             TurnEnd::Unavailable { cause, detail } => {
                 (Failure::Unavailable(*cause).to_string(), detail.clone())

@@ -9,7 +9,7 @@ use std::{
 
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::{Gate, Gateway, Request, Settings};
 use crate::{
@@ -25,7 +25,9 @@ const PRUNE_INTERVAL: Duration = Duration::from_secs(3600);
 pub async fn sweep_forever(gateway: Gateway, authority: Arc<dyn Authority>, settings: Settings) {
     let mut retry = settings.policy.retry;
     while gateway.status().gate == Gate::Open {
-        let failure = sweep(&gateway, authority.as_ref()).await.err();
+        let failure = sweep(&gateway, authority.as_ref(), settings.sweep_interval)
+            .await
+            .err();
         let cause = failure.as_ref().map(ToString::to_string);
         gateway
             .board
@@ -47,7 +49,12 @@ pub async fn sweep_forever(gateway: Gateway, authority: Arc<dyn Authority>, sett
 }
 
 /// Compares the tasks that onit holds with those that the authority lists as active.
-async fn sweep(gateway: &Gateway, authority: &dyn Authority) -> Result<(), AuthorityError> {
+/// A task that takes longer than `patience` goes on by itself, and holds up no later sweep.
+async fn sweep(
+    gateway: &Gateway,
+    authority: &dyn Authority,
+    patience: Duration,
+) -> Result<(), AuthorityError> {
     let mut unlisted: HashSet<TaskId> = gateway.board.task_ids().into_iter().collect();
     let mut listed = authority.list_active().await?;
     listed.sort();
@@ -74,8 +81,13 @@ async fn sweep(gateway: &Gateway, authority: &dyn Authority) -> Result<(), Autho
     stream::iter(runs)
         .for_each_concurrent(SWEPT_AT_ONCE, |run| async {
             for (task, hint) in run {
-                if let Err(cause) = gateway.submit(&task, Request::Hint(hint)).await {
-                    log::debug!("task {task:?}: left for the next sweep: {cause}");
+                let verdict = gateway.submit(&task, Request::Hint(hint));
+                match timeout(patience, verdict).await {
+                    Ok(Ok(_)) => {}
+                    Ok(Err(cause)) => {
+                        log::debug!("task {task:?}: left for the next sweep: {cause}")
+                    }
+                    Err(_slow) => break,
                 }
             }
         })
@@ -91,7 +103,7 @@ pub async fn prune_forever(journal: Journal, authority: Arc<dyn Authority>, rete
         if let Err(error) = prune(&journal, authority.as_ref(), before).await {
             log::warn!("cannot prune finished tasks: {error}");
         }
-        sleep(PRUNE_INTERVAL).await;
+        sleep(retention.clamp(Duration::from_secs(1), PRUNE_INTERVAL)).await;
     }
 }
 
