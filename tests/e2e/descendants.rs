@@ -1,0 +1,86 @@
+//! However a turn ends, none of its processes outlives it, not even one in a session of its own.
+
+use crate::support::*;
+
+#[test]
+fn a_turn_ends_when_the_worker_exits_though_descendants_hold_its_pipes() {
+    let (_inkbox, onit) = against_inkbox();
+
+    let task = onit.submit("leave_descendants; echo done");
+
+    task.assert_completes_with("done");
+    let turn = onit.turn(&task.id, 1);
+    assert_eq!(turn.pids().len(), 4);
+    turn.wait_until_gone();
+}
+
+#[test]
+fn a_cancellation_stops_even_processes_that_ignore_sigterm() {
+    let (_inkbox, onit) = against_inkbox();
+    let task = onit.submit("trap '' TERM INT HUP; leave_descendants; pause");
+    let turn = onit.paused_turn(&task.id, 1);
+    assert!(turn.pids().into_iter().all(is_running));
+
+    onit.cancel(&task);
+
+    turn.wait_until_gone();
+}
+
+#[test]
+fn a_worker_that_kills_its_own_process_group_leaves_nothing_and_harms_no_one() {
+    let inkbox = StandIn::start();
+    // Should the worker share onit's group, at least the tests are not in it.
+    let onit = Setup::inkbox(&inkbox).in_own_process_group().start();
+
+    let task = onit.submit("leave_descendants; kill -KILL 0");
+
+    task.ends_as("failed");
+    onit.turn(&task.id, 1).wait_until_gone();
+    onit.run_another_task();
+}
+
+#[test]
+fn killing_onit_ends_its_turns_without_a_restart() {
+    let (_inkbox, onit) = against_inkbox();
+    let task = onit.submit("leave_descendants; pause");
+    let turn = onit.paused_turn(&task.id, 1);
+
+    let _keeps_the_folder = onit.kill();
+
+    turn.wait_until_gone();
+}
+
+#[test]
+fn when_onit_and_its_keepers_are_killed_together_the_restart_cleans_up_first() {
+    let (_inkbox, onit) = against_inkbox();
+    let task = onit.submit("leave_descendants; pause; echo done");
+    let orphaned = onit.paused_turn(&task.id, 1);
+    // Frozen, onit cannot react to the death of its keepers, nor they to its own.
+    send_signal(onit.pid(), Signal::STOP);
+    for keeper in children_of(onit.pid()) {
+        send_signal(keeper, Signal::KILL);
+    }
+
+    let setup = onit.kill();
+    assert!(orphaned.is_running(), "no one was left to stop it");
+    let onit = setup.start();
+
+    onit.turn(&task.id, 2);
+    assert!(!orphaned.is_running());
+    onit.paused_turn(&task.id, 2).resume();
+    task.assert_completes_with("done");
+}
+
+#[test]
+fn when_only_the_keeper_is_killed_the_turn_fails_and_leaves_nothing() {
+    let (_inkbox, onit) = against_inkbox();
+    let task = onit.submit("leave_descendants; pause");
+    let turn = onit.paused_turn(&task.id, 1);
+
+    for keeper in children_of(onit.pid()) {
+        send_signal(keeper, Signal::KILL);
+    }
+
+    task.ends_as("failed");
+    turn.wait_until_gone();
+}

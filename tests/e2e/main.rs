@@ -1,0 +1,30 @@
+//! End-to-end tests: the real binary, real sockets, real worker processes.
+//!
+//! A task's text is a line of shell that the test worker runs (see `support/worker.sh`), so a
+//! test shows in one place what the worker does and what the caller then sees. No test waits
+//! for a fixed time. To show that something did not happen, it waits for a later event first.
+
+// The tests look into `/proc`, and only Linux gets onit's promises about descendants.
+#![cfg(target_os = "linux")]
+
+#[path = "../stand_in/mod.rs"]
+mod stand_in;
+mod support;
+
+mod access;
+mod admission;
+mod cancellation;
+mod command_worker;
+mod delivery;
+mod descendants;
+mod embedded;
+mod example_worker;
+mod follow_ups;
+mod outcome;
+mod progress;
+mod recovery;
+mod send;
+mod shutdown;
+mod startup;
+mod summarizers;
+mod webhooks;

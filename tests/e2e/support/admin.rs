@@ -1,0 +1,56 @@
+//! What the operator sees and does.
+
+use serde_json::Value;
+
+use super::http::{Response, get, post};
+use super::onit::Onit;
+use super::wait::{wait_for, wait_until};
+
+impl Onit {
+    #[track_caller]
+    pub fn admin(&self, path: &str) -> Response {
+        get(&format!("{}{path}", self.admin_url)).send()
+    }
+
+    #[track_caller]
+    pub fn actors(&self) -> Value {
+        self.admin("/admin/actors").json()
+    }
+
+    /// The task's record, with its messages and timeline.
+    #[track_caller]
+    pub fn inspect(&self, task_id: &str) -> Value {
+        self.admin(&format!("/admin/tasks/{task_id}")).json()
+    }
+
+    pub fn knows(&self, task_id: &str) -> bool {
+        self.admin(&format!("/admin/tasks/{task_id}")).status != 404
+    }
+
+    #[track_caller]
+    pub fn cancel_as_operator(&self, task_id: &str) {
+        let url = format!("{}/admin/tasks/{task_id}/cancel", self.admin_url);
+        let response = post(&url, "{}").send();
+        assert_eq!(response.status, 200, "{}", response.body);
+    }
+
+    /// Waits for the task's actor to be in `phase`, and returns what it shows then.
+    #[track_caller]
+    pub fn wait_for_phase(&self, task_id: &str, phase: &str) -> Value {
+        wait_for(&format!("phase {phase}"), || {
+            let actors = self.actors();
+            let mut tasks = actors["tasks"].as_array()?.iter();
+            tasks
+                .find(|actor| actor["task_id"] == task_id && actor["phase"] == phase)
+                .cloned()
+        })
+    }
+
+    /// Once no task has an actor, all that onit was going to do has been done.
+    #[track_caller]
+    pub fn wait_until_idle(&self) {
+        wait_until("every task actor to retire", || {
+            self.actors()["tasks"].as_array().is_some_and(Vec::is_empty)
+        });
+    }
+}

@@ -1,0 +1,124 @@
+//! Ways to give onit work: Inkbox's signed webhooks, plain ones, and A2A calls.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::http::{Request, Response, post};
+use super::onit::Onit;
+use super::wait::wait_for;
+use crate::stand_in::webhook::signature_headers;
+use crate::stand_in::{SIGNING_KEY, Task};
+
+/// With Inkbox as the authority.
+impl Onit {
+    /// Creates a task at Inkbox and has onit admit it.
+    #[track_caller]
+    pub fn submit(&self, text: &str) -> Task {
+        let inkbox = self.setup.inkbox.as_ref().expect("an Inkbox setup");
+        let task = inkbox.create(text);
+        self.admit(&task);
+        task
+    }
+
+    #[track_caller]
+    pub fn follow_up(&self, task: &Task, text: &str) {
+        task.follow_up(text);
+        self.admit(task);
+    }
+
+    /// Cancels the task at Inkbox and tells onit.
+    #[track_caller]
+    pub fn cancel(&self, task: &Task) {
+        task.set_state("canceled");
+        assert_eq!(self.deliver(&task.cancel_event()).result(), "canceled");
+    }
+
+    /// Announces the task's latest caller message, which must be news.
+    #[track_caller]
+    pub fn admit(&self, task: &Task) {
+        assert_eq!(self.deliver(&task.message_event()).result(), "admitted");
+    }
+
+    /// Takes an unrelated task from webhook to outcome: the later event for a test in which onit
+    /// stays busy. Whatever onit was about to do by mistake has had its chance by then.
+    #[track_caller]
+    pub fn run_another_task(&self) {
+        self.submit("echo unrelated")
+            .assert_completes_with("unrelated");
+    }
+
+    #[track_caller]
+    pub fn deliver(&self, event: &Value) -> Response {
+        self.deliver_signed(&event.to_string(), SIGNING_KEY, 0)
+    }
+
+    #[track_caller]
+    pub fn deliver_signed(&self, body: &str, key: &str, skew_seconds: i64) -> Response {
+        let sent_at = Timestamp::now().as_second() + skew_seconds;
+        let mut request = self.webhook(body);
+        for (name, value) in signature_headers(key, sent_at, body) {
+            request = request.header(name, &value);
+        }
+        request.send()
+    }
+}
+
+/// With the embedded inbox.
+impl Onit {
+    /// An unsigned webhook, not yet sent.
+    pub fn webhook(&self, body: impl ToString) -> Request {
+        post(&format!("{}/webhook", self.url), body)
+    }
+
+    /// A JSON-RPC call, not yet sent.
+    pub fn rpc(&self, method: &str, params: Value) -> Request {
+        let call = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+        post(&format!("{}/a2a", self.url), call).header("A2A-Version", "1.0")
+    }
+
+    /// The whole JSON-RPC response to an anonymous call.
+    #[track_caller]
+    pub fn call(&self, method: &str, params: Value) -> Value {
+        self.rpc(method, params).send().json()
+    }
+
+    /// Starts a task over A2A without waiting for it, and returns its id.
+    #[track_caller]
+    pub fn start_task(&self, text: &str) -> String {
+        let mut params = user_message(text);
+        params["configuration"] = json!({ "returnImmediately": true });
+        let answer = self.call("SendMessage", params);
+        let id = answer["result"]["task"]["id"].as_str();
+        id.expect("a task").to_owned()
+    }
+
+    /// Polls `GetTask` until the task is in `TASK_STATE_<state>`, and returns it.
+    #[track_caller]
+    pub fn wait_for_state(&self, task_id: &str, state: &str) -> Value {
+        let state = format!("TASK_STATE_{state}");
+        wait_for(&state, || {
+            let task = self.call("GetTask", json!({ "id": task_id }))["result"].take();
+            (task["status"]["state"] == state).then_some(task)
+        })
+    }
+}
+
+/// The params of a `SendMessage`.
+pub fn user_message(text: &str) -> Value {
+    let id = Uuid::new_v4().to_string();
+    json!({ "message": { "messageId": id, "role": "ROLE_USER", "parts": [{ "text": text }] } })
+}
+
+/// A webhook as one would write it by hand for the embedded inbox, about the task `t1`.
+pub fn embedded_event(event: &str, message_id: &str, text: &str) -> Value {
+    json!({
+        "event_type": format!("a2a.task.{event}"),
+        "data": {
+            "task_id": "t1",
+            "context_id": "c1",
+            "message_id": message_id,
+            "parts": [{ "text": text }],
+        },
+    })
+}

@@ -1,0 +1,24 @@
+//! The words that the tests are written in.
+
+mod admin;
+mod caller;
+mod folder;
+mod http;
+mod onit;
+mod process;
+mod replies;
+mod setup;
+mod turns;
+mod wait;
+
+pub use caller::{embedded_event, user_message};
+pub use http::{get, post};
+pub use onit::Onit;
+pub use process::{Pid, Process, Signal, children_of, is_running, parse_pid, send_signal};
+pub use replies::Kind::{EarlierAnswer, FollowUpReceipt, Outcome, Receipt, Update};
+pub use replies::{FALLBACK, reads_of, sends_of, sends_to};
+pub use serde_json::{Value, json};
+pub use setup::{Setup, against_inkbox};
+pub use wait::{wait_for, wait_until};
+
+pub use crate::stand_in::{Call, Fault, Injection, StandIn, Task};

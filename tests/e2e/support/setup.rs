@@ -1,0 +1,162 @@
+//! A folder and a configuration, from which onit can be started again and again.
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::Arc;
+use std::{env, fs};
+
+use super::folder::Folder;
+use super::onit::Onit;
+use super::process::Process;
+use crate::stand_in::{API_KEY, IDENTITY, SIGNING_KEY, StandIn};
+
+const WORKER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/support/worker.sh");
+
+/// A stand-in Inkbox, and a running onit that works for it.
+pub fn against_inkbox() -> (StandIn, Onit) {
+    let inkbox = StandIn::start();
+    let onit = Setup::inkbox(&inkbox).start();
+    (inkbox, onit)
+}
+
+#[derive(Clone)]
+#[must_use]
+pub struct Setup {
+    pub folder: Arc<Folder>,
+    pub(super) inkbox: Option<StandIn>,
+    config: toml::Table,
+    env: Vec<(String, String)>,
+    own_process_group: bool,
+}
+
+impl Setup {
+    /// The embedded inbox in open mode. Retries are quick; sweeps and updates too rare to happen.
+    pub fn embedded() -> Self {
+        let folder = Arc::new(Folder::new());
+        let worker = vec!["sh", WORKER, folder.path().to_str().expect("a UTF-8 path")];
+        let blank = Self {
+            folder: Arc::clone(&folder),
+            inkbox: None,
+            config: toml::Table::new(),
+            env: Vec::new(),
+            own_process_group: false,
+        };
+        blank
+            .with("server.listen", "127.0.0.1:0")
+            .with("admin.listen", "127.0.0.1:0")
+            .with("journal.path", "journal.db")
+            .with("authority.retry_seconds", 0.05)
+            .with("authority.sweep_seconds", 3600)
+            .with("worker.kind", "command")
+            .with("worker.command", worker)
+    }
+
+    pub fn inkbox(inkbox: &StandIn) -> Self {
+        let setup = Self {
+            inkbox: Some(inkbox.clone()),
+            ..Self::embedded()
+        };
+        setup
+            .with("authority.kind", "inkbox")
+            .with("authority.base_url", inkbox.url())
+            .with("authority.identity", IDENTITY)
+            .with("authority.api_key", API_KEY)
+            .with("authority.signing_key", SIGNING_KEY)
+    }
+
+    /// Sets a config key, written `section.key`.
+    pub fn with(mut self, path: &str, value: impl Into<toml::Value>) -> Self {
+        let (section, key) = self.locate(path);
+        section.insert(key.to_owned(), value.into());
+        self
+    }
+
+    pub fn without(mut self, path: &str) -> Self {
+        let (section, key) = self.locate(path);
+        section.remove(key);
+        self
+    }
+
+    pub fn with_updates_every_second(self) -> Self {
+        self.with("progress.interval_seconds", 1)
+    }
+
+    pub fn with_frequent_sweeps(self) -> Self {
+        self.with("authority.sweep_seconds", 0.1)
+    }
+
+    /// A summarizer that appends its input to the file `summaries`, then runs `script` in the
+    /// test's folder with that input in `$input`.
+    pub fn with_summarizer(self, script: &str) -> Self {
+        let script = format!(
+            r#"cd "$0" || exit; input=$(cat); printf '%s\n' "$input" >>summaries; {script}"#
+        );
+        let folder = self.folder.path().display().to_string();
+        self.with("summary.kind", "command")
+            .with("summary.command", vec!["sh", "-c", &script, &folder])
+    }
+
+    pub fn with_env(mut self, name: &str, value: &str) -> Self {
+        self.env.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    /// As a shell starts a job. Not the default, so that Ctrl-C on the tests reaches onit too.
+    pub fn in_own_process_group(mut self) -> Self {
+        self.own_process_group = true;
+        self
+    }
+
+    #[track_caller]
+    pub fn start(self) -> Onit {
+        Onit::start(self)
+    }
+
+    #[track_caller]
+    pub fn start_without_waiting_for_a_sweep(self) -> Onit {
+        Onit::launch(self)
+    }
+
+    /// Starts onit, expects it to refuse, and returns what it said.
+    #[track_caller]
+    pub fn refusal(&self) -> String {
+        let exit = self.serve().wait();
+        assert_eq!(exit.code, Some(1), "{exit:?}");
+        assert!(!exit.stderr.contains("panicked"), "{exit:?}");
+        exit.stderr
+    }
+
+    /// Runs the binary in the test's folder, with nothing of the developer's environment but `PATH`.
+    pub fn run(&self, args: &[&str]) -> Process {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_onit"));
+        command
+            .args(args)
+            .current_dir(self.folder.path())
+            .env_clear()
+            .env("PATH", env::var_os("PATH").unwrap_or_default())
+            .env("HOME", self.folder.path())
+            .envs(self.env.iter().cloned());
+        if self.own_process_group {
+            command.process_group(0);
+        }
+        Process::spawn(&mut command, &self.folder)
+    }
+
+    pub fn write_config(&self) {
+        fs::write(self.folder.join("config.toml"), self.config.to_string()).expect("a config file");
+    }
+
+    pub(super) fn serve(&self) -> Process {
+        self.write_config();
+        self.run(&["--config", "config.toml"])
+    }
+
+    fn locate<'a>(&mut self, path: &'a str) -> (&mut toml::Table, &'a str) {
+        let (section, key) = path.split_once('.').expect("section.key");
+        let section = self
+            .config
+            .entry(section)
+            .or_insert(toml::Table::new().into());
+        (section.as_table_mut().expect("a section"), key)
+    }
+}

@@ -1,0 +1,116 @@
+//! What the stand-in remembers.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::faults::{Call, Faults};
+
+/// The state that the routes share with whoever drives the stand-in.
+#[derive(Clone, Default)]
+pub struct Store(Arc<Mutex<State>>);
+
+impl Store {
+    pub(super) fn lock(&self) -> MutexGuard<'_, State> {
+        // A failed test should report its own panic, not a poisoned lock.
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    /// Oldest first.
+    pub tasks: Vec<Record>,
+    pub calls: Vec<Call>,
+    pub faults: Faults,
+    pub page_cap: Option<usize>,
+    pub history_cap: Option<usize>,
+}
+
+impl State {
+    pub fn task(&mut self, id: &str) -> Option<&mut Record> {
+        self.tasks.iter_mut().find(|task| task.id == id)
+    }
+}
+
+/// A task at one moment.
+#[derive(Clone)]
+pub struct Record {
+    pub id: String,
+    pub context_id: String,
+    pub state: String,
+    pub created_at: Timestamp,
+    /// Oldest first.
+    pub messages: Vec<Message>,
+}
+
+impl Record {
+    pub fn is_active(&self) -> bool {
+        matches!(self.state.as_str(), "submitted" | "working")
+    }
+
+    pub fn latest_from_caller(&self) -> &Message {
+        self.messages
+            .iter()
+            .rfind(|message| message.reply.is_none())
+            .expect("a task begins with a caller message")
+    }
+}
+
+#[derive(Clone)]
+pub struct Message {
+    /// Inkbox's own key. It differs from `id`, so a client that mixes them up fails.
+    pub row_id: String,
+    pub id: String,
+    pub parts: Value,
+    pub created_at: Timestamp,
+    /// What the worker sent, if this is a worker's message.
+    pub reply: Option<Reply>,
+}
+
+impl Message {
+    pub fn from_caller(parts: Value) -> Self {
+        Self {
+            row_id: new_id(),
+            id: new_id(),
+            parts,
+            created_at: Timestamp::now(),
+            reply: None,
+        }
+    }
+
+    pub fn from_worker(reply: Reply) -> Self {
+        let parts = text_parts(&reply.text);
+        Self {
+            reply: Some(reply),
+            ..Self::from_caller(parts)
+        }
+    }
+
+    pub fn role(&self) -> &'static str {
+        if self.reply.is_some() {
+            "agent"
+        } else {
+            "caller"
+        }
+    }
+}
+
+/// One call of the reply route.
+#[derive(Clone, Debug)]
+pub struct Reply {
+    pub intent: String,
+    pub text: String,
+    pub arrived: Instant,
+}
+
+pub(super) fn new_id() -> String {
+    Uuid::new_v4().to_string()
+}
+
+pub(super) fn text_parts(text: &str) -> Value {
+    json!([{ "text": text }])
+}
