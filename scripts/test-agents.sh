@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# Runs onit with the real Claude Code, Codex and Hermes against a scripted model.
+#
+#   scripts/test-agents.sh [pytest arguments]      for example: -k codex
+#
+# The agents are installed once, into a cache. They run with an empty environment, a fresh
+# home and a made-up key, in a network that has only loopback: no login of yours is in reach.
+# ONIT_BINARY names an onit to test in place of a debug build.
+#
+# Needs Linux, npm, Python 3.11 to 3.13, git, iproute2, bubblewrap and socat.
+set -euo pipefail
+
+node_packages=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3)
+python_packages=('hermes-agent[acp,mcp]==0.19.0' pytest==8.4.2)
+# All that onit, the agents and the tests find on their PATH, beside the agents themselves.
+system_programs=(
+    awk basename bash bwrap cat chmod cp cut date dirname env find git grep head id ln ls mkdir
+    mktemp mv node printf ps pwd readlink rm sed setsid sh sleep socat sort stat tail tee test
+    touch tr true uname wc which
+)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/onit-agents
+
+install_agents() {
+    local wanted="${node_packages[*]} ${python_packages[*]}"
+    [[ -f $cache/installed && $(<"$cache/installed") == "$wanted" ]] && return
+    echo "Installing $wanted into $cache" >&2
+    rm -rf "${cache:?}"/{installed,node,venv,bin}
+    npm install --prefix "$cache/node" --no-audit --no-fund --loglevel error "${node_packages[@]}"
+    python3 -m venv "$cache/venv"
+    "$cache/venv/bin/pip" install --quiet --disable-pip-version-check "${python_packages[@]}"
+    mkdir "$cache/bin"
+    ln -s "$cache"/node/node_modules/.bin/{claude,codex} "$cache/venv/bin/hermes" "$cache/bin"
+    echo "$wanted" >"$cache/installed"
+}
+
+mkdir -p "$cache"
+{
+    flock 9
+    install_agents
+} 9>"$cache/lock"
+
+ONIT_BINARY=${ONIT_BINARY:+$(realpath -e "$ONIT_BINARY")}
+cd "$(dirname "$0")/.."
+if [[ -z $ONIT_BINARY ]]; then
+    cargo build --locked --bin onit
+    ONIT_BINARY=$(realpath -e "${CARGO_TARGET_DIR:-target}/debug/onit")
+fi
+
+# Not in /tmp, where the agents' sandboxes allow writes that some tests expect them to stop.
+scratch=$(mktemp -d /var/tmp/onit-XXXXXX)
+mkdir "$scratch/bin"
+for program in "${system_programs[@]}"; do
+    path=$(type -P "$program") || { echo "$program is not installed" >&2 && exit 1; }
+    ln -s "$path" "$scratch/bin"
+done
+
+# Raising loopback takes root in the new namespaces. The tests then run as an ordinary user,
+# whoever started them, because agents behave differently under root. The shell stays as
+# process 1 to reap orphans, and whatever is left running ends with it.
+cd tests/agents
+# shellcheck disable=SC2016
+unshare --map-root-user --net --pid --kill-child --mount-proc \
+    sh -c 'PATH=$PATH:/usr/sbin ip link set lo up && "$@"; exit $?' sh \
+    unshare --map-user=1000 --map-group=1000 \
+    env -i PATH="$cache/bin:$scratch/bin" HOME="$scratch" LANG=C.UTF-8 ONIT_BINARY="$ONIT_BINARY" \
+    "$cache/venv/bin/python" -B -m pytest --basetemp "$scratch/t" "${@#tests/agents/}" ||
+    { echo "The tests' files are kept in $scratch/t" >&2 && exit 1; }
+rm -rf "$scratch"

@@ -1,0 +1,1 @@
+"""What the tests of the real agents stand on. `conftest.py` hands it out as fixtures."""
