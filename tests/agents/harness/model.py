@@ -81,6 +81,11 @@ class Model(ThreadingHTTPServer):
     def summaries(self) -> list[Request]:
         return [request for request in self.requests if request.kind == "summary"]
 
+    def first_turn_with(self, text: str) -> Request:
+        found = [request for request in self.turns if text in request.text]
+        assert found, f"the model was never told {text!r}"
+        return found[0]
+
     def step_for(self, request: Request) -> Step:
         if request.kind == "aside":
             return Say("Noted.")

@@ -112,6 +112,17 @@ class Onit:
             answer: Json = json.load(response)
         return answer
 
+    def places_holding(self, marker: str, task: Task) -> list[str]:
+        """Where a marker shows, in any case: onit puts tools' names in lower case."""
+        files = self.state.glob(f"{self.journal.name}*")
+        places = {
+            "caller": json.dumps(task.read()),
+            "admin": json.dumps(self.admin(f"tasks/{task.id}")),
+            "journal": "".join(it.read_text("latin-1") for it in files if it.is_file()),
+            "log": self.log,
+        }
+        return [name for name, text in places.items() if marker.lower() in text.lower()]
+
     def wait_until_idle(self) -> None:
         """An agent outlives its outcome, and may take further steps of the script till then."""
         wait_for("the agent to exit", lambda: self.admin("actors")["supervisor"]["running"] == 0)
