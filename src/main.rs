@@ -5,6 +5,8 @@ mod authority;
 mod cli;
 mod client;
 mod config;
+#[allow(dead_code)]
+mod finding;
 mod http;
 mod process;
 mod summary;

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod choice;
 pub mod send;
 mod serve;
 mod target;
@@ -8,6 +9,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use self::choice::Choice;
 pub use self::target::Target;
 
 /// Makes a coding agent, or any command, a dependable A2A worker.
@@ -22,13 +24,13 @@ pub struct CommandLine {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    serve: serve::Args,
+    serve: Choice,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Run the gateway
-    Serve(serve::Args),
+    Serve(Choice),
     /// Give a task to a running gateway, and wait for its result
     Send(send::Args),
 }
@@ -36,7 +38,7 @@ enum Command {
 impl CommandLine {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         match self.command.unwrap_or(Command::Serve(self.serve)) {
-            Command::Serve(args) => serve::run(args).await,
+            Command::Serve(choice) => serve::run(choice).await,
             Command::Send(args) => send::run(args).await,
         }
     }

@@ -54,7 +54,9 @@ impl Config {
             &self.authority.signing_key,
             &self.summary.api_key,
         ];
-        !self.callers.is_empty() || secrets.iter().any(|secret| secret.is_some())
+        !self.callers.is_empty()
+            || self.worker.env.has_secrets()
+            || secrets.iter().any(|secret| secret.is_some())
     }
 }
 

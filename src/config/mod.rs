@@ -198,13 +198,21 @@ impl Config {
         let state = dirs::state_dir().or_else(dirs::data_local_dir);
         let state =
             state.context("there is no home folder to keep the journal in; set journal.path")?;
+        Ok(state.join("onit").join(self.own_name()).join("journal.db"))
+    }
+
+    /// For what workers keep between turns. It is apart from the journal, which a sandbox hides.
+    pub fn data_folder(&self) -> anyhow::Result<PathBuf> {
+        let data = dirs::data_local_dir().context("there is no home folder; set HOME")?;
+        Ok(data.join("onit").join(self.own_name()))
+    }
+
+    /// Readable, and different for each served folder.
+    fn own_name(&self) -> String {
         let served = self.served_folder();
         let hash = Sha256::digest(served.as_os_str().as_encoded_bytes());
         let name = served.file_name().unwrap_or_default().to_string_lossy();
-        Ok(state
-            .join("onit")
-            .join(format!("{name:.40}-{}", hex::encode(&hash[..6])))
-            .join("journal.db"))
+        format!("{name:.40}-{}", hex::encode(&hash[..6]))
     }
 
     /// Whether onit is only being tried out, so that a listener without tokens may stay without.

@@ -80,7 +80,10 @@ async fn feed(mut stdin: pipe::Sender, input: &[u8]) {
 }
 
 /// The tree's life decides when it is over: pipes may close long before that, or never.
-async fn with_traffic(life: impl Future<Output = Exit>, traffic: impl Future<Output = ()>) -> Exit {
+pub async fn with_traffic<T>(
+    life: impl Future<Output = T>,
+    traffic: impl Future<Output = ()>,
+) -> T {
     let (mut life, mut traffic) = (pin!(life), pin!(traffic));
     tokio::select! {
         () = &mut traffic => life.await,

@@ -25,8 +25,9 @@ mod wire;
 #[cfg_attr(not(target_os = "linux"), path = "platform/other.rs")]
 mod platform;
 
-pub use capture::Captured;
+pub use capture::{Captured, with_traffic};
 pub use keeper::run_keeper_if_asked;
 pub use launcher::Launcher;
 pub use program::Program;
-pub use tree::Exit;
+pub use tail::Tail;
+pub use tree::{Exit, Tree};

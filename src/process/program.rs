@@ -41,6 +41,11 @@ impl Program {
         })
     }
 
+    pub fn with_arguments(mut self, more: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.arguments.extend(more.into_iter().map(Into::into));
+        self
+    }
+
     pub fn in_directory(mut self, directory: PathBuf) -> Self {
         self.directory = directory.into();
         self
@@ -51,6 +56,13 @@ impl Program {
         let value = value.to_string().replace('\0', "\u{fffd}");
         self.variables.push((name.into(), value));
         self
+    }
+
+    /// What the program will find in its environment under this name.
+    #[allow(dead_code)]
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        let added = self.variables.iter().rfind(|(added, _)| added == name);
+        added.map_or_else(|| env::var_os(name), |(_, value)| Some(value.into()))
     }
 
     pub(super) fn into_command(self) -> Command {

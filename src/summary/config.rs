@@ -15,7 +15,7 @@ pub struct Config {
     pub(super) command: Vec<String>,
     /// What comes before `/chat/completions`. It usually ends in `/v1`.
     pub(super) base_url: Option<Url>,
-    pub(super) model: Option<String>,
+    pub model: Option<String>,
     pub api_key: Option<Secret>,
     pub timeout_seconds: Seconds,
     pub max_concurrent: NonZeroUsize,

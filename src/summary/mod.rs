@@ -5,7 +5,7 @@
 mod command;
 mod config;
 mod openai;
-mod prompt;
+pub mod prompt;
 
 use std::{path::Path, sync::Arc};
 
@@ -26,10 +26,11 @@ pub fn build(
     config: &Config,
     folder: &Path,
     launcher: Launcher,
+    workers_own: Option<Arc<dyn Summarizer>>,
 ) -> anyhow::Result<Arc<dyn Summarizer>> {
     Ok(match config.checked_kind()? {
-        // A command worker has no model to ask.
-        Kind::Worker | Kind::None => Arc::new(Silent),
+        Kind::Worker => workers_own.unwrap_or_else(|| Arc::new(Silent)),
+        Kind::None => Arc::new(Silent),
         Kind::Command => Arc::new(CommandSummarizer::new(config, folder, launcher)?),
         Kind::Openai => Arc::new(OpenAi::new(config)?),
     })

@@ -1,16 +1,22 @@
 //! The `[worker]` table.
 
 use std::{
+    collections::BTreeMap,
+    fmt,
     num::{NonZeroU32, NonZeroUsize},
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
 
+use super::{agent::Limits, redact::is_secret_name};
 use crate::{config::Seconds, process::Program};
 
 const DEFAULT_SLOTS: usize = 4;
+/// A model can think for minutes between two lines, and a test suite can run for much longer.
+const DEFAULT_SILENCE: Seconds = Seconds::new(10 * 60);
+const DEFAULT_TOOL_TIME: Seconds = Seconds::new(60 * 60);
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -20,18 +26,76 @@ pub struct Config {
     pub command: Vec<String>,
     /// Goes in front of the command, to run it in a sandbox.
     pub launcher: Vec<String>,
+    pub args: Vec<String>,
+    pub env: Variables,
     pub directory: Option<PathBuf>,
+    pub model: Option<String>,
+    pub allow_tools: Vec<String>,
+    pub permissions: Option<Permissions>,
     pub max_concurrent: Option<NonZeroUsize>,
     pub max_queued: NonZeroUsize,
     pub max_attempts: NonZeroU32,
     pub timeout_seconds: Seconds,
     pub outage_seconds: Seconds,
+    silence_seconds: Option<Seconds>,
+    tool_seconds: Option<Seconds>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
+    /// Claude Code
+    Claude,
+    /// Codex
+    Codex,
+    /// Hermes
+    Hermes,
+    /// Any agent that speaks the Agent Client Protocol, named after `--`
+    Acp,
+    /// Any program, named after `--`
     Command,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Hermes => "hermes",
+            Self::Acp => "acp",
+            Self::Command => "command",
+        }
+    }
+
+    pub fn is_agent(self) -> bool {
+        self != Self::Command
+    }
+}
+
+/// What an agent may do with no one there to ask.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Permissions {
+    ReadOnly,
+    #[default]
+    Edit,
+    Full,
+}
+
+/// What the worker's environment gets on top of onit's.
+#[derive(Default, Deserialize)]
+pub struct Variables(pub BTreeMap<String, String>);
+
+impl Variables {
+    pub fn has_secrets(&self) -> bool {
+        self.0.keys().any(|name| is_secret_name(name))
+    }
+}
+
+impl fmt::Debug for Variables {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
 }
 
 impl Default for Config {
@@ -40,43 +104,104 @@ impl Default for Config {
             kind: Kind::Command,
             command: Vec::new(),
             launcher: Vec::new(),
+            args: Vec::new(),
+            env: Variables::default(),
             directory: None,
+            model: None,
+            allow_tools: Vec::new(),
+            permissions: None,
             max_concurrent: None,
             max_queued: const { NonZeroUsize::new(10_000).unwrap() },
             max_attempts: const { NonZeroU32::new(3).unwrap() },
             timeout_seconds: Seconds::new(4 * 60 * 60),
             outage_seconds: Seconds::new(15 * 60),
+            silence_seconds: None,
+            tool_seconds: None,
         }
     }
 }
 
 impl Config {
-    /// How many turns may run at once.
+    /// How many turns may run at once. Two agents in one folder would trample each other's edits.
     pub fn slots(&self) -> usize {
-        self.max_concurrent.map_or(DEFAULT_SLOTS, NonZeroUsize::get)
+        let default = if self.kind.is_agent() {
+            1
+        } else {
+            DEFAULT_SLOTS
+        };
+        self.max_concurrent.map_or(default, NonZeroUsize::get)
     }
 
-    pub(super) fn program(&self, folder: &Path) -> anyhow::Result<Program> {
-        ensure!(
-            !self.command.is_empty(),
-            "no worker is named: set worker.command in a config file, \
-             or try `onit serve -- wc -w`"
-        );
-        let program = if self.launcher.is_empty() {
-            Program::find(&self.command, folder).context("cannot run worker.command")?
-        } else {
-            // The command may exist only inside the sandbox, so finding it is the launcher's job.
-            let argv = [&self.launcher[..], &self.command[..]].concat();
-            Program::find(&argv, folder).context("cannot run worker.launcher")?
-        };
-        let Some(directory) = &self.directory else {
-            return Ok(program);
-        };
-        let directory = folder.join(directory);
+    pub(super) fn limits(&self) -> Limits {
+        Limits {
+            silence: self.silence_seconds.unwrap_or(DEFAULT_SILENCE).0,
+            tool: self.tool_seconds.unwrap_or(DEFAULT_TOOL_TIME).0,
+        }
+    }
+
+    /// The launcher and the command, with `env` and in `directory`.
+    pub fn program(&self, folder: &Path) -> anyhow::Result<Program> {
+        self.check_keys()?;
+        let mut program = self.find(folder)?.in_directory(self.directory(folder)?);
+        for (name, value) in &self.env.0 {
+            let is_a_name = !name.is_empty() && !name.contains(['=', '\0']);
+            ensure!(is_a_name, "worker.env: {name:?} cannot name a variable");
+            program = program.with_variable(name, value);
+        }
+        Ok(program)
+    }
+
+    pub(super) fn directory(&self, folder: &Path) -> anyhow::Result<PathBuf> {
+        let directory = folder.join(self.directory.as_deref().unwrap_or(Path::new(".")));
         ensure!(
             directory.is_dir(),
             "worker.directory: {directory:?} is not a folder"
         );
-        Ok(program.in_directory(directory.canonicalize()?))
+        Ok(directory.canonicalize()?)
+    }
+
+    fn find(&self, folder: &Path) -> anyhow::Result<Program> {
+        let name = self.kind.name();
+        let command = match self.kind {
+            _ if !self.command.is_empty() => self.command.clone(),
+            Kind::Claude | Kind::Codex | Kind::Hermes => vec![name.into()],
+            Kind::Acp => {
+                bail!("an acp worker needs worker.command, such as [\"opencode\", \"acp\"]")
+            }
+            Kind::Command => bail!(
+                "no worker is named: try `onit serve --worker claude` or `onit serve -- wc -w`, \
+                 or set worker.command in a config file"
+            ),
+        };
+        if !self.launcher.is_empty() {
+            // The command may exist only inside the sandbox, so finding it is the launcher's job.
+            let argv = [&self.launcher[..], &command[..]].concat();
+            return Program::find(&argv, folder).context("cannot run worker.launcher");
+        }
+        Program::find(&command, folder).with_context(|| {
+            if self.command.is_empty() {
+                format!("cannot run {name}; install it, or give its path as worker.command")
+            } else {
+                "cannot run worker.command".into()
+            }
+        })
+    }
+
+    /// Someone who sets `permissions` for a command would believe in a limit that is not there.
+    fn check_keys(&self) -> anyhow::Result<()> {
+        let for_agents = [
+            ("model", self.model.is_some()),
+            ("allow_tools", !self.allow_tools.is_empty()),
+            ("permissions", self.permissions.is_some()),
+            ("silence_seconds", self.silence_seconds.is_some()),
+            ("tool_seconds", self.tool_seconds.is_some()),
+        ];
+        for (key, is_set) in for_agents {
+            ensure!(
+                self.kind.is_agent() || !is_set,
+                "worker.{key} is for agents, and a command would ignore it: set worker.kind, or remove it"
+            );
+        }
+        Ok(())
     }
 }

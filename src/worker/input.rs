@@ -15,7 +15,16 @@ pub fn render(messages: &[Message]) -> String {
     input
 }
 
-fn paragraph(message: &Message) -> String {
+/// For a message whose files were those of an earlier turn.
+pub fn without_bytes(message: &Message) -> Message {
+    let mut message = message.clone();
+    for part in &mut message.parts {
+        part.0.remove("raw");
+    }
+    message
+}
+
+pub fn paragraph(message: &Message) -> String {
     let lines: Vec<String> = message.parts.iter().map(line).collect();
     lines.join("\n")
 }
@@ -24,7 +33,7 @@ fn line(part: &Part) -> String {
     match (part.text(), part.0.get("data")) {
         (Some(text), _) => text.to_owned(),
         (None, Some(data)) => data.to_string(),
-        // A file is passed on as it was described. onit never fetches one.
+        // A URL is passed on as it was given. onit never fetches one.
         (None, None) => json!(part).to_string(),
     }
 }

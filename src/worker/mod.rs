@@ -1,36 +1,110 @@
 //! The workers, which do what callers ask, and the routes that a running turn can call.
 
+#[allow(dead_code, unused_variables)]
+pub mod agent;
+mod attempt;
 mod command;
 mod config;
+mod files;
 mod input;
+mod redact;
 mod routes;
+mod runner;
+mod scratch;
 mod tokens;
 
 use std::{path::Path, sync::Arc};
 
-use onit_actors::ports::Worker;
+use onit_actors::{
+    journal::Journal,
+    ports::{Summarizer, Worker},
+};
 
+use self::{
+    agent::{Agent, AgentSummarizer, AgentWorker},
+    attempt::Performer,
+    command::CommandWorker,
+    redact::Redactor,
+    runner::Runner,
+    scratch::Scratch,
+};
+pub use self::{
+    config::{Config, Kind, Permissions},
+    routes::TurnRoutes,
+};
 use crate::process::Launcher;
-use command::CommandWorker;
-pub use config::{Config, Kind};
-pub use routes::TurnRoutes;
 
 /// An answer is held whole in memory and in the journal, so it needs a limit.
 const MAX_ANSWER_BYTES: usize = 8 << 20;
 
-/// `folder` is where relative paths start, and where the worker runs unless told otherwise.
+pub struct Built {
+    pub worker: Arc<dyn Worker>,
+    pub agent: Option<Arc<dyn Agent>>,
+    /// The agent's own isolated call, if it has one.
+    pub summarizer: Option<Arc<dyn Summarizer>>,
+}
+
 pub fn build(
-    config: &Config,
-    folder: &Path,
+    config: &crate::config::Config,
+    (journal, journal_path): (Journal, &Path),
     launcher: Launcher,
     routes: TurnRoutes,
-) -> anyhow::Result<Arc<dyn Worker>> {
-    let program = config.program(folder)?;
-    Ok(match config.kind {
-        Kind::Command => Arc::new(CommandWorker {
-            program,
+) -> anyhow::Result<Built> {
+    let (worker, folder) = (&config.worker, &config.folder);
+    let scratch = Scratch::for_journal(journal_path);
+    let agent = agent(config, launcher.clone())?;
+    let performer: Box<dyn Performer> = match &agent {
+        Some(agent) => Box::new(AgentWorker {
+            agent: agent.clone(),
+            name: worker.kind.name(),
             launcher,
-            routes,
+            limits: worker.limits(),
+            journal,
         }),
+        None => Box::new(CommandWorker {
+            program: worker.program(folder)?.with_arguments(&worker.args),
+            launcher,
+        }),
+    };
+    let summarizer = agent.clone().filter(|agent| agent.can_summarize());
+    let summarizer = summarizer.map(|agent| -> Arc<dyn Summarizer> {
+        Arc::new(AgentSummarizer {
+            agent,
+            model: config.summary.model.clone().or(worker.model.clone()),
+            scratch: scratch.clone(),
+        })
+    });
+    let worker = Arc::new(Runner {
+        performer,
+        directory: worker.directory(folder)?,
+        routes,
+        scratch,
+        redactor: Redactor::new(&worker.env.0),
+    });
+    Ok(Built {
+        worker,
+        agent,
+        summarizer,
     })
+}
+
+/// The configured agent, or `None` if the worker is a command.
+pub fn agent(
+    config: &crate::config::Config,
+    launcher: Launcher,
+) -> anyhow::Result<Option<Arc<dyn Agent>>> {
+    let worker = &config.worker;
+    if !worker.kind.is_agent() {
+        return Ok(None);
+    }
+    let setup = agent::Setup {
+        program: worker.program(&config.folder)?,
+        arguments: worker.args.clone(),
+        model: worker.model.clone(),
+        allow_tools: worker.allow_tools.clone(),
+        permissions: worker.permissions.unwrap_or_default(),
+        launcher,
+        data_folder: config.data_folder()?,
+    };
+    agent::build(worker.kind, setup).map(Some)
 }

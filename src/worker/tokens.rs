@@ -2,34 +2,51 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use onit_actors::TurnLink;
 use uuid::Uuid;
 
 #[derive(Clone, Default)]
-pub struct Tokens(Arc<Mutex<HashMap<String, TurnLink>>>);
+pub struct Tokens(Arc<Mutex<HashMap<String, Arc<Bearer>>>>);
+
+/// The attempt behind a request to the turn routes.
+pub struct Bearer {
+    pub link: TurnLink,
+    pub has_listed_tools: AtomicBool,
+}
 
 /// Valid until it is dropped.
 pub struct Token {
     secret: String,
+    bearer: Arc<Bearer>,
     issuer: Tokens,
 }
 
 impl Tokens {
     pub fn issue(&self, link: TurnLink) -> Token {
         let secret = Uuid::new_v4().simple().to_string();
-        self.links().insert(secret.clone(), link);
-        let issuer = self.clone();
-        Token { secret, issuer }
+        let bearer = Arc::new(Bearer {
+            link,
+            has_listed_tools: false.into(),
+        });
+        self.bearers().insert(secret.clone(), bearer.clone());
+        Token {
+            secret,
+            bearer,
+            issuer: self.clone(),
+        }
     }
 
-    pub fn link(&self, secret: &str) -> Option<TurnLink> {
-        self.links().get(secret).cloned()
+    pub fn bearer(&self, secret: &str) -> Option<Arc<Bearer>> {
+        self.bearers().get(secret).cloned()
     }
 
-    fn links(&self) -> MutexGuard<'_, HashMap<String, TurnLink>> {
+    fn bearers(&self) -> MutexGuard<'_, HashMap<String, Arc<Bearer>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -38,10 +55,15 @@ impl Token {
     pub fn expose(&self) -> &str {
         &self.secret
     }
+
+    /// An agent that cannot reach the MCP server may go on without a word.
+    pub fn has_listed_tools(&self) -> bool {
+        self.bearer.has_listed_tools.load(Ordering::Relaxed)
+    }
 }
 
 impl Drop for Token {
     fn drop(&mut self) {
-        self.issuer.links().remove(&self.secret);
+        self.issuer.bearers().remove(&self.secret);
     }
 }

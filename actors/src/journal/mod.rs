@@ -1,6 +1,7 @@
 //! The journal: one SQLite file, with one writer and a pool of readers.
 
 mod columns;
+mod conversations;
 mod open;
 mod tasks;
 #[cfg(test)]
@@ -24,11 +25,14 @@ use tokio::sync::{Semaphore, oneshot};
 use self::writer::{JournalActor, Write};
 pub use self::{
     columns::{Json, time},
+    conversations::{Conversation, ConversationKey},
     open::{OpenError, sibling},
     tasks::{Entry, StoredTask},
 };
 
 const READERS: usize = 4;
+/// Small enough that pruning never holds up a commit for long.
+const PRUNE_BATCH: u32 = 200;
 
 /// A handle to the journal. The process owns the file until the last handle is dropped.
 #[derive(Clone)]

@@ -5,14 +5,11 @@ use rusqlite::{OptionalExtension, params};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{Journal, JournalError, Json, time};
+use super::{Journal, JournalError, Json, PRUNE_BATCH, time};
 use crate::{
     lifecycle::{Note, Record},
     model::TaskId,
 };
-
-/// Small enough that pruning never holds up a commit for long.
-const PRUNE_BATCH: u32 = 200;
 
 pub struct StoredTask {
     pub record: Record,

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Remark;
 use crate::{
     model::{CallerId, ContextId, MessageId, Outcome, TaskView},
     ports::{AuthorityError, Delivery, Outage, Reply, SummaryRequest, Turn, TurnEnd},
@@ -24,6 +25,7 @@ pub enum Event {
     /// Another task's turn found the agent unavailable.
     Outage(Outage),
     ToolUsed(RunId, String),
+    Remarked(RunId, Remark),
     OutcomeNamed(RunId, Ticket, Outcome),
     TurnEnded(RunId, TurnEnd),
     Summarized {

@@ -15,6 +15,7 @@ mod progress;
 mod read;
 mod receipt;
 mod record;
+mod remark;
 pub mod sentence;
 mod status;
 #[cfg(test)]
@@ -29,6 +30,7 @@ pub use self::{
     event::*,
     note::Note,
     record::{Kind, Record},
+    remark::{Remark, Usage},
     status::{Phase, Status},
 };
 use crate::model::TaskId;
@@ -105,6 +107,7 @@ impl Task {
             Event::Granted => self.on_granted(),
             Event::Outage(cause) => self.on_outage(cause),
             Event::ToolUsed(run, name) => self.on_tool_used(run, &name),
+            Event::Remarked(run, remark) => self.on_remark(run, remark),
             Event::OutcomeNamed(run, ticket, outcome) => self.on_outcome(run, ticket, outcome),
             Event::TurnEnded(run, end) => self.on_turn_ended(run, end),
             Event::Summarized { elapsed, sentence } => self.on_summarized(elapsed, sentence),

@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Kind, Verdict};
+use super::{Kind, Usage, Verdict};
 use crate::model::{Intent, MessageId, Part, TaskState};
 
 /// Something that happened to a task.
@@ -53,6 +53,13 @@ pub enum Note {
     Started {
         attempt: u32,
     },
+    Denied {
+        tool: String,
+    },
+    Warned {
+        warning: &'static str,
+    },
+    Usage(Usage),
     /// `detail` may hold the end of the worker's stderr.
     Ended {
         cause: String,
@@ -76,6 +83,7 @@ impl Note {
             Self::Refused { .. } | Self::SendFailed { .. } | Self::ReadFailed { .. } => {
                 log::Level::Warn
             }
+            Self::Denied { .. } | Self::Warned { .. } => log::Level::Warn,
             Self::Judged(_) | Self::Heard { .. } | Self::Delivered { .. } => log::Level::Debug,
             Self::Wrote { kind, .. } if *kind != Kind::Update => log::Level::Debug,
             _ => log::Level::Info,
@@ -106,6 +114,12 @@ impl fmt::Display for Note {
             Self::ReadFailed { error } => write!(f, "cannot read the task: {error}"),
             Self::Queued => write!(f, "queued"),
             Self::Started { attempt } => write!(f, "started attempt {attempt}"),
+            Self::Denied { tool } => write!(f, "worker.permissions denied the tool {tool:?}"),
+            Self::Warned { warning } => write!(f, "{warning}"),
+            Self::Usage(usage) => {
+                let (read, written) = (usage.input_tokens, usage.output_tokens);
+                write!(f, "the model read {read} tokens and wrote {written}")
+            }
             Self::Ended { cause, .. } => write!(f, "the attempt ended: {cause}"),
             Self::Fenced { intent, .. } => write!(f, "outcome: {intent:?}"),
             Self::Tombstoned { message_id } => write!(f, "canceled message {message_id:?}"),

@@ -32,6 +32,8 @@ pub(super) struct Run {
     pub deadline: Option<Timestamp>,
     /// It has its outcome, and is only being given time to exit.
     pub fenced: bool,
+    /// How many denials and warnings it has put in the timeline.
+    pub complaints: u32,
     tools: VecDeque<String>,
 }
 
@@ -150,6 +152,7 @@ impl Task {
             message: turn.message.clone(),
             deadline: Some(after(self.now, self.policy.turn_timeout)),
             fenced: false,
+            complaints: 0,
             tools: VecDeque::new(),
         });
         self.note(Note::Started {

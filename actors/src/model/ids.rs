@@ -75,3 +75,8 @@ text_id! {
     /// A caller, by the name that never changes.
     CallerId
 }
+
+text_id! {
+    /// A conversation, as the agent that holds it names it.
+    ConversationId
+}

@@ -5,5 +5,5 @@ mod ids;
 mod view;
 
 pub use content::{Artifact, Intent, Outcome, Part};
-pub use ids::{CallerId, ContextId, MessageId, TaskId};
+pub use ids::{CallerId, ContextId, ConversationId, MessageId, TaskId};
 pub use view::{Caller, Message, Role, TaskState, TaskView};

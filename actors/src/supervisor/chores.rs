@@ -114,5 +114,6 @@ async fn prune(
 ) -> Result<(), Box<dyn Error>> {
     while authority.prune(before).await? > 0 {}
     while journal.prune_tasks(before).await? > 0 {}
+    while journal.prune_conversations(before).await? > 0 {}
     Ok(())
 }

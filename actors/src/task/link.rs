@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{FromWorker, TaskActor};
 use crate::{
-    lifecycle::{Rejection, RunId},
+    lifecycle::{Rejection, Remark, RunId},
     model::Outcome,
 };
 
@@ -26,6 +26,11 @@ impl TurnLink {
         }
         let sent = self.task.send(FromWorker::Tool(self.run, name)).await;
         sent.map_err(|_| Rejection::AttemptOver)
+    }
+
+    /// Puts something in the task's timeline, unless the attempt is over.
+    pub async fn remark(&self, remark: Remark) {
+        let _ = self.task.send(FromWorker::Remark(self.run, remark)).await;
     }
 
     /// `Ok` means that the outcome is journaled, and will be delivered whatever happens next.

@@ -18,7 +18,7 @@ use tokio_util::sync::DropGuard;
 pub use self::link::TurnLink;
 use crate::{
     journal::Journal,
-    lifecycle::{Event, Record, Rejection, RunId, Task, Ticket, Unavailable, Verdict},
+    lifecycle::{Event, Record, Rejection, Remark, RunId, Task, Ticket, Unavailable, Verdict},
     model::{Outcome, TaskId},
     ports::Ports,
     supervisor::{Board, Report, Request, Settings, Supervisor},
@@ -201,6 +201,7 @@ impl Handler<Input> for TaskActor {
 
 enum FromWorker {
     Tool(RunId, String),
+    Remark(RunId, Remark),
     Outcome(RunId, Outcome, WorkerAnswer),
 }
 
@@ -217,6 +218,7 @@ impl Handler<FromWorker> for TaskActor {
         }
         let event = match report {
             FromWorker::Tool(run, name) => Event::ToolUsed(run, name),
+            FromWorker::Remark(run, remark) => Event::Remarked(run, remark),
             FromWorker::Outcome(run, outcome, answer) => {
                 let ticket = self.next_ticket();
                 self.worker_answers.insert(ticket, answer);

@@ -3,7 +3,7 @@
 mod banner;
 mod listeners;
 
-use std::{path::PathBuf, process::ExitCode, sync::Arc};
+use std::{process::ExitCode, sync::Arc};
 
 use anyhow::Context;
 use onit_actors::{
@@ -14,31 +14,20 @@ use onit_actors::{
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use self::listeners::Listeners;
+use super::Choice;
 use crate::{
     authority::{
         embedded::{Desk, Inbox},
         inkbox::Inkbox,
     },
-    config::{AuthorityKind, Config},
+    config::AuthorityKind,
+    finding::Finding,
     process::Launcher,
     summary, worker,
 };
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// The config file. None is read unless it is named here
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Serve this command: a task's text goes to its stdin, and its stdout is the answer
-    #[arg(last = true, value_name = "COMMAND")]
-    command: Vec<String>,
-}
-
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut config = Config::load(args.config.as_deref())?;
-    if !args.command.is_empty() {
-        config.worker.command = args.command;
-    }
+pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
+    let config = choice.load()?;
     let mut signals = Signals::catch()?;
 
     let path = config.journal_path()?;
@@ -53,25 +42,30 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         Some(inbox) => inbox.clone(),
         None => Arc::new(Inkbox::new(&config.authority)?),
     };
+    let built = worker::build(
+        &config,
+        (journal.clone(), &path.canonicalize()?),
+        launcher.clone(),
+        listeners.turn_routes(),
+    )?;
     let ports = Ports {
         authority,
-        worker: worker::build(
-            &config.worker,
-            &config.folder,
-            launcher.clone(),
-            listeners.turn_routes(),
-        )?,
-        summarizer: summary::build(&config.summary, &config.folder, launcher)?,
+        worker: built.worker,
+        summarizer: summary::build(&config.summary, &config.folder, launcher, built.summarizer)?,
     };
     let gateway = Gateway::start(config.settings(), journal.clone(), ports)
         .await
         .with_context(cannot_use)?;
     let desk = inbox.map(|inbox| Desk::new(inbox, gateway.clone()));
 
-    let banner = banner::compose(&config, args.config.as_deref(), &path, &listeners);
+    let banner = banner::compose(&config, choice.config.as_deref(), &path, &listeners);
     let servers = listeners.serve(&config, gateway.clone(), journal, desk)?;
     banner::show(&banner);
     banner::warn_of_exposed_secrets(&config, &path);
+    // A login can be mended while onit runs and tasks wait, so it does not stop the start.
+    if let Some(agent) = built.agent {
+        actix::spawn(async move { agent.check().await.iter().for_each(Finding::log) });
+    }
 
     signals.next().await;
     log::info!("shutting down; a second signal ends onit at once");

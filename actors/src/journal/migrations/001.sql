@@ -14,6 +14,7 @@ CREATE TABLE tasks (
 ) STRICT;
 CREATE INDEX tasks_unfinished ON tasks (key) WHERE unfinished;
 CREATE INDEX tasks_ended ON tasks (ended_at) WHERE ended_at IS NOT NULL;
+CREATE INDEX tasks_context ON tasks (context);
 
 CREATE TABLE timeline (
     key  INTEGER PRIMARY KEY,
@@ -22,6 +23,18 @@ CREATE TABLE timeline (
     note TEXT NOT NULL
 ) STRICT;
 CREATE INDEX timeline_task ON timeline (task);
+
+-- The agent's own id for the conversation that it holds in a caller's context.
+CREATE TABLE conversations (
+    caller     TEXT NOT NULL,
+    context    TEXT NOT NULL,
+    agent      TEXT NOT NULL,
+    id         TEXT NOT NULL,
+    started_at INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL,
+    UNIQUE (caller, context, agent)
+) STRICT;
+CREATE INDEX conversations_updated ON conversations (updated_at);
 
 -- The embedded authority. A pruned task keeps its row here with `pruned` set,
 -- so that a replayed webhook cannot start it again.

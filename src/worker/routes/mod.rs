@@ -1,6 +1,9 @@
 //! The routes by which a running turn reports its tools and names its outcome.
 
-use std::net::SocketAddr;
+mod mcp;
+mod tools;
+
+use std::{net::SocketAddr, sync::Arc};
 
 use actix_web::{
     HttpRequest, HttpResponse, ResponseError,
@@ -17,7 +20,7 @@ use serde_json::{Value, json};
 
 use super::{
     MAX_ANSWER_BYTES,
-    tokens::{Token, Tokens},
+    tokens::{Bearer, Token, Tokens},
 };
 use crate::a2a::parse_artifacts;
 
@@ -41,7 +44,8 @@ impl TurnRoutes {
     pub fn configure(&self, app: &mut web::ServiceConfig) {
         app.app_data(Data::new(self.tokens.clone()))
             .service(web::resource("/tool").post(tool))
-            .service(web::resource("/outcome").post(outcome));
+            .service(web::resource("/outcome").post(outcome))
+            .service(web::resource("/mcp").post(mcp::serve));
     }
 
     pub(super) fn url(&self) -> String {
@@ -71,9 +75,9 @@ async fn tool(
     tokens: Data<Tokens>,
     body: Payload,
 ) -> Result<HttpResponse, Refusal> {
-    let link = authorize(&request, &tokens)?;
+    let bearer = authorize(&request, &tokens)?;
     let body: ToolBody = read_json(body).await?;
-    link.used_tool(body.name).await?;
+    bearer.link.used_tool(body.name).await?;
     Ok(accepted())
 }
 
@@ -82,9 +86,9 @@ async fn outcome(
     tokens: Data<Tokens>,
     body: Payload,
 ) -> Result<HttpResponse, Refusal> {
-    let link = authorize(&request, &tokens)?;
+    let bearer = authorize(&request, &tokens)?;
     let body: OutcomeBody = read_json(body).await?;
-    link.name_outcome(body.check()?).await?;
+    bearer.link.name_outcome(body.check()?).await?;
     Ok(accepted())
 }
 
@@ -105,12 +109,12 @@ impl OutcomeBody {
     }
 }
 
-fn authorize(request: &HttpRequest, tokens: &Tokens) -> Result<TurnLink, Refusal> {
+fn authorize(request: &HttpRequest, tokens: &Tokens) -> Result<Arc<Bearer>, Refusal> {
     let header = request.headers().get(header::AUTHORIZATION);
     header
         .and_then(|value| value.to_str().ok()?.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .and_then(|(_, token)| tokens.link(token.trim()))
+        .and_then(|(_, token)| tokens.bearer(token.trim()))
         .ok_or(Refusal::Unauthorized)
 }
 

@@ -1,0 +1,71 @@
+//! Which conversation an agent holds in each caller's context.
+
+use jiff::Timestamp;
+use rusqlite::{OptionalExtension, params};
+
+use super::{Journal, JournalError, PRUNE_BATCH, time};
+use crate::model::{CallerId, ContextId, ConversationId};
+
+#[derive(Clone, Debug)]
+pub struct ConversationKey {
+    pub caller: CallerId,
+    pub context: ContextId,
+    /// One agent's id means nothing to another.
+    pub agent: &'static str,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Conversation {
+    pub id: ConversationId,
+    pub started_at: Timestamp,
+}
+
+impl Journal {
+    pub async fn conversation(
+        &self,
+        key: ConversationKey,
+    ) -> Result<Option<Conversation>, JournalError> {
+        self.read(move |db| {
+            db.prepare_cached(
+                "SELECT id, started_at FROM conversations WHERE caller = ? AND context = ? AND agent = ?",
+            )?
+            .query_row(params![key.caller, key.context, key.agent], |row| {
+                Ok(Conversation {
+                    id: row.get("id")?,
+                    started_at: time(row, "started_at")?,
+                })
+            })
+            .optional()
+        })
+        .await
+    }
+
+    /// Replaces the context's conversation, or marks it as still in use.
+    pub fn save_conversation(
+        &self,
+        key: ConversationKey,
+        id: ConversationId,
+    ) -> impl Future<Output = Result<usize, JournalError>> + use<> {
+        self.write(move |db| {
+            let now = Timestamp::now().as_millisecond();
+            db.prepare_cached(
+                "INSERT INTO conversations VALUES (?1, ?2, ?3, ?4, ?5, ?5)
+                 ON CONFLICT DO UPDATE SET id = ?4, updated_at = ?5, started_at = iif(id = ?4, started_at, ?5)",
+            )?
+            .execute(params![key.caller, key.context, key.agent, id, now])
+        })
+    }
+
+    /// Deletes a batch of the conversations unused since then whose context has no task left.
+    pub async fn prune_conversations(&self, before: Timestamp) -> Result<usize, JournalError> {
+        self.write(move |db| {
+            db.execute(
+                "DELETE FROM conversations WHERE rowid IN (
+                     SELECT rowid FROM conversations AS old WHERE updated_at < ?
+                     AND NOT EXISTS (SELECT 1 FROM tasks WHERE context = old.context) LIMIT ?)",
+                params![before.as_millisecond(), PRUNE_BATCH],
+            )
+        })
+        .await
+    }
+}

@@ -1,0 +1,73 @@
+//! What every agent's protocol is translated into.
+
+use onit_actors::{lifecycle::Usage, ports::Outage};
+use serde_json::Value;
+
+use crate::process::Exit;
+
+/// onit's side of one run of an agent. It does no I/O, so a recorded stream can test it.
+pub trait Dialogue: Send {
+    /// What to do once the program has started.
+    fn open(&mut self) -> Vec<Step>;
+
+    /// Takes one line of the agent's stdout. A line that it does not understand gives no steps.
+    fn hear(&mut self, line: &[u8]) -> Vec<Step>;
+
+    /// Explains an exit that came before any [`Step::Ended`], if it can say more than its status.
+    fn explain_exit(&mut self, _exit: &Exit, _stderr: &str) -> Option<Ending> {
+        None
+    }
+
+    /// Whether stderr may hold what tools were given or gave back, and so cannot be kept.
+    fn stderr_quotes_tools(&self) -> bool {
+        true
+    }
+}
+
+/// No step has room for a tool's arguments or results, so they go no further than the parser.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// Write this to the agent as one line.
+    Say(Value),
+    CloseInput,
+    /// The id by which a later turn can resume this conversation.
+    Conversation(String),
+    ToolStarted {
+        id: String,
+        name: String,
+    },
+    ToolEnded {
+        id: String,
+    },
+    /// The model has the word again, for agents that do not report the end of every tool.
+    AllToolsEnded,
+    /// The named tool was refused a permission.
+    Denied(String),
+    /// The turn's total so far.
+    Usage(Usage),
+    /// For the operator, in onit's own words.
+    Warning(&'static str),
+    /// Nothing is heard after this.
+    Ended(Ending),
+}
+
+/// The text of a failure is for the operator alone.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ending {
+    /// The final text, which may be empty.
+    Answered(String),
+    Failed(String),
+    Unavailable(Outage, String),
+    /// The conversation that was to be resumed does not exist.
+    ConversationLost,
+}
+
+/// The outage that a model service's HTTP status stands for, if waiting can mend it.
+pub fn outage_of(status: u16) -> Option<Outage> {
+    match status {
+        401 | 403 => Some(Outage::LoggedOut),
+        402 | 429 => Some(Outage::RateLimited),
+        408 | 500..=599 => Some(Outage::ServiceDown),
+        _ => None,
+    }
+}

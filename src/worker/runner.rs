@@ -1,0 +1,95 @@
+//! What comes before and after an attempt, whatever the kind of worker.
+
+use std::{mem, path::PathBuf, time::Duration};
+
+use anyhow::Context;
+use async_trait::async_trait;
+use futures_util::FutureExt;
+use onit_actors::{
+    TurnLink,
+    ports::{Failure, Turn, TurnEnd, Worker},
+};
+use tokio::{task::spawn_blocking, time::timeout};
+
+use super::{
+    TurnRoutes,
+    attempt::{Attempt, Performer},
+    files,
+    redact::Redactor,
+    scratch::Scratch,
+};
+
+/// A service manager signals onit and its workers together. onit must notice its own signal
+/// first, or it would fail a turn that ought to resume.
+const TIME_TO_NOTICE_SHUTDOWN: Duration = Duration::from_millis(200);
+
+pub struct Runner {
+    pub performer: Box<dyn Performer>,
+    pub directory: PathBuf,
+    pub routes: TurnRoutes,
+    pub scratch: Scratch,
+    pub redactor: Redactor,
+}
+
+#[async_trait]
+impl Worker for Runner {
+    async fn run(&self, turn: Turn, link: TurnLink) -> TurnEnd {
+        let must_stop = || link.stopped().now_or_never().is_some();
+        if must_stop() {
+            return TurnEnd::Stopped;
+        }
+        let end = self.attempt(turn, link.clone()).await;
+        let end = end.unwrap_or_else(|error| TurnEnd::Failed {
+            failure: Failure::CouldNotStart,
+            detail: format!("{error:#}"),
+        });
+        if let TurnEnd::Failed {
+            failure: Failure::Killed,
+            ..
+        } = end
+        {
+            let _ = timeout(TIME_TO_NOTICE_SHUTDOWN, link.stopped()).await;
+        }
+        // A program that exits with 0 on SIGTERM has still not finished its work.
+        if must_stop() { TurnEnd::Stopped } else { end }
+    }
+}
+
+impl Runner {
+    async fn attempt(&self, turn: Turn, link: TurnLink) -> anyhow::Result<TurnEnd> {
+        let attempt = self.prepare(turn, link).await?;
+        let mut end = self.performer.perform(&attempt).await?;
+        if let TurnEnd::Failed { detail, .. } | TurnEnd::Unavailable { detail, .. } = &mut end {
+            *detail = self.redactor.clean(detail, attempt.token.expose());
+        }
+        Ok(end)
+    }
+
+    async fn prepare(&self, mut turn: Turn, link: TurnLink) -> anyhow::Result<Attempt> {
+        let mut messages = mem::take(&mut turn.messages);
+        files::forget_paths(&mut messages);
+        files::forget_paths(&mut turn.history);
+        let has_files = files::any_in(&messages);
+        let scratch = (has_files || self.performer.needs_scratch()).then(|| self.scratch.folder());
+        let scratch = scratch
+            .transpose()
+            .context("cannot make a temporary folder")?;
+        let files = scratch.as_ref().filter(|_| has_files);
+        let files = files.map(|scratch| scratch.path().join("files"));
+        if let Some(folder) = files.clone() {
+            let unpack = move || files::unpack(&mut messages, &folder).map(|()| messages);
+            let unpacked = spawn_blocking(unpack).await?;
+            messages = unpacked.context("cannot write the caller's files")?;
+        }
+        Ok(Attempt {
+            turn,
+            messages,
+            token: self.routes.issue_token(link.clone()),
+            link,
+            directory: self.directory.clone(),
+            routes_url: self.routes.url(),
+            scratch,
+            files,
+        })
+    }
+}
