@@ -18,7 +18,8 @@ def test_neither_the_token_nor_the_prompt_is_in_any_argv(onit, model, root):
     arguments = [argument for line in command_lines().values() for argument in line]
 
     # An agent is told its token on stdin, or in a file that an argument names.
-    files = [Path(it) for it in arguments if it.startswith(str(root)) and Path(it).is_file()]
+    values = (argument.rpartition("=")[2] for argument in arguments)
+    files = [Path(it) for it in values if it.startswith(str(root)) and Path(it).is_file()]
     told = "".join(file.read_text() for file in files)
     [token] = set(re.findall(r"Bearer (\w+)", told))
     assert [it for it in arguments if token in it or "PROMPT-TEXT" in it] == []

@@ -22,7 +22,10 @@ def test_a_cancel_during_a_shell_command_leaves_no_process(onit, agent, model, p
 
     assert task.state() == "canceled"
     onit.wait_until_idle()
-    assert started_since(before) == []
+    assert not is_running("sleep", "7001")
+    assert not is_running("sleep", "7002")
+    # onit's check of the agent at start may still be under way.
+    wait_for("no process to be left", lambda: not started_since(before))
 
 
 def test_a_turn_resumes_its_conversation_after_onit_is_killed(onit, agent, model, project):
