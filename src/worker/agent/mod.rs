@@ -3,6 +3,7 @@
 //! Each [`Agent`] says how to start its program and translates what that says into
 //! [`dialogue::Step`]s. Supervision, conversations and the prompt are the same for all.
 
+mod claude;
 mod dialogue;
 mod lines;
 mod prompt;
@@ -90,7 +91,7 @@ pub struct Launch {
 
 pub fn build(kind: Kind, setup: Setup) -> anyhow::Result<Arc<dyn Agent>> {
     match kind {
-        Kind::Claude => anyhow::bail!("this build cannot run Claude Code"),
+        Kind::Claude => Ok(Arc::new(claude::Claude(setup))),
 
         Kind::Codex => anyhow::bail!("this build cannot run Codex"),
 

@@ -1,0 +1,136 @@
+//! The lines that Claude Code writes. There is no field for a tool's arguments or results.
+
+use std::{fmt, marker::PhantomData};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{IgnoredAny, SeqAccess, Visitor},
+};
+
+use super::settings::Settings;
+
+/// Far more than the blocks of a real message, or the denials of a real turn.
+pub const MAX_ITEMS: usize = 1000;
+
+pub enum Event {
+    /// To a request of onit's, with the settings if it holds them.
+    Reply(Option<Settings>),
+    Init(Init),
+    Denied(Denial),
+    Assistant(Message),
+    User(Message),
+    Result(Verdict),
+}
+
+impl Event {
+    /// Reads the line twice, since a tagged enum would copy all of it first.
+    pub fn parse(line: &[u8]) -> Option<Self> {
+        use serde_json::from_slice;
+        let Tag { r#type, subtype } = from_slice(line).ok()?;
+        let event = match (r#type, subtype) {
+            ("control_response", _) => Ok(Self::Reply(Settings::from_reply(line))),
+            ("system", Some("init")) => from_slice(line).map(Self::Init),
+            ("system", Some("permission_denied")) => from_slice(line).map(Self::Denied),
+            ("assistant", _) => from_slice(line).map(Self::Assistant),
+            ("user", _) => from_slice(line).map(Self::User),
+            ("result", _) => from_slice(line).map(Self::Result),
+            _ => return None,
+        };
+        event.ok()
+    }
+}
+
+#[derive(Deserialize)]
+struct Tag<'a> {
+    r#type: &'a str,
+    subtype: Option<&'a str>,
+}
+
+#[derive(Deserialize)]
+pub struct Init {
+    pub session_id: String,
+}
+
+#[derive(Deserialize)]
+pub struct Denial {
+    pub tool_name: String,
+    pub tool_use_id: String,
+}
+
+#[derive(Deserialize)]
+pub struct Message {
+    pub message: Content,
+    /// Set where Claude Code wrote the message itself, to report a failed request.
+    pub error: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Content {
+    #[serde(deserialize_with = "first_items")]
+    pub content: Vec<Block>,
+}
+
+#[derive(Deserialize)]
+pub struct Block {
+    pub r#type: String,
+    pub id: Option<String>,
+    pub name: Option<String>,
+    pub tool_use_id: Option<String>,
+}
+
+/// Its `subtype` is left out, because that says `success` of a failed request too.
+#[derive(Deserialize)]
+pub struct Verdict {
+    pub is_error: bool,
+    /// The answer, or else the error.
+    pub result: Option<String>,
+    #[serde(default, deserialize_with = "first_items")]
+    pub errors: Vec<String>,
+    pub api_error_status: Option<u16>,
+    pub terminal_reason: Option<String>,
+    #[serde(default, deserialize_with = "first_items")]
+    pub permission_denials: Vec<Denial>,
+    #[serde(default)]
+    pub usage: Tokens,
+    /// Adds up over a conversation, whereas `usage` is this run's.
+    pub total_cost_usd: Option<f64>,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Tokens {
+    pub input_tokens: Option<u64>,
+    pub cache_creation_input_tokens: Option<u64>,
+    pub cache_read_input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+}
+
+/// A list of tiny items takes many times its line's size in memory, so it is cut short.
+pub fn first_items<'de, D, T>(list: D) -> Result<Vec<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de>,
+{
+    struct First<T>(PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for First<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a list")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Vec<T>, A::Error> {
+            let mut items = Vec::new();
+            while items.len() < MAX_ITEMS {
+                match list.next_element()? {
+                    Some(item) => items.push(item),
+                    None => return Ok(items),
+                }
+            }
+            while list.next_element::<IgnoredAny>()?.is_some() {}
+            Ok(items)
+        }
+    }
+
+    list.deserialize_seq(First(PhantomData))
+}
