@@ -22,6 +22,11 @@ pub trait Dialogue: Send {
     fn stderr_quotes_tools(&self) -> bool {
         true
     }
+
+    /// Whether a tool may have been called that no [`Step::ToolStarted`] told of.
+    fn may_have_hidden_a_tool(&self) -> bool {
+        false
+    }
 }
 
 /// No step has room for a tool's arguments or results, so they go no further than the parser.

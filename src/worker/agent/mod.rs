@@ -4,6 +4,7 @@
 //! [`dialogue::Step`]s. Supervision, conversations and the prompt are the same for all.
 
 mod claude;
+mod codex;
 mod dialogue;
 mod lines;
 mod prompt;
@@ -93,7 +94,7 @@ pub fn build(kind: Kind, setup: Setup) -> anyhow::Result<Arc<dyn Agent>> {
     match kind {
         Kind::Claude => Ok(Arc::new(claude::Claude(setup))),
 
-        Kind::Codex => anyhow::bail!("this build cannot run Codex"),
+        Kind::Codex => Ok(Arc::new(codex::Codex(setup))),
 
         Kind::Hermes => anyhow::bail!("this build cannot run Hermes"),
         Kind::Acp => anyhow::bail!("this build cannot run an ACP agent"),

@@ -107,6 +107,7 @@ impl Session {
     pub async fn end(mut self) -> Remains {
         self.input = None;
         let exit = with_traffic(self.tree.end(), discard(&mut self.output)).await;
+        self.used_tools |= self.dialogue.may_have_hidden_a_tool();
         let stderr = match timeout(TIME_TO_DRAIN, &mut self.stderr).await {
             Ok(Ok(tail)) if !(self.used_tools && self.dialogue.stderr_quotes_tools()) => {
                 tail.text()
