@@ -13,6 +13,7 @@ mod support;
 
 mod access;
 mod admission;
+mod agent_supervision;
 mod cancellation;
 mod command_worker;
 mod delivery;
@@ -27,4 +28,5 @@ mod send;
 mod shutdown;
 mod startup;
 mod summarizers;
+mod turn_tools;
 mod webhooks;

@@ -180,3 +180,25 @@ async fn retention_prunes_only_what_ended_long_enough_ago() {
     }
     assert_eq!(count(&journal, "timeline").await, 4);
 }
+
+#[actix::test]
+async fn a_conversation_is_kept_for_as_long_as_its_context_has_a_task() {
+    let (_folder, path) = scratch();
+    let journal = Journal::open(&path).unwrap();
+    let key = |caller: &str| ConversationKey {
+        caller: caller.into(),
+        context: Record::default().context,
+        agent: "claude",
+    };
+    save(&journal, "t1", TaskState::Completed).await.unwrap();
+    let saved = journal.save_conversation(key("ci"), "one".into());
+    saved.await.unwrap();
+
+    assert_eq!(journal.prune_conversations(Timestamp::MAX).await, Ok(0));
+    assert_eq!(journal.conversation(key("another")).await, Ok(None));
+    let kept = journal.conversation(key("ci")).await.unwrap();
+    assert_eq!(kept.unwrap().id.as_str(), "one");
+
+    journal.prune_tasks(Timestamp::MAX).await.unwrap();
+    assert_eq!(journal.prune_conversations(Timestamp::MAX).await, Ok(1));
+}

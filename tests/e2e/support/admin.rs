@@ -4,12 +4,17 @@ use serde_json::Value;
 
 use super::http::{Response, get, post};
 use super::onit::Onit;
+use super::setup::OPERATOR_TOKEN;
 use super::wait::{wait_for, wait_until};
 
 impl Onit {
     #[track_caller]
     pub fn admin(&self, path: &str) -> Response {
-        get(&format!("{}{path}", self.admin_url)).send()
+        let request = get(&format!("{}{path}", self.admin_url));
+        if self.setup.has_operator_token() {
+            return request.bearer(OPERATOR_TOKEN).send();
+        }
+        request.send()
     }
 
     #[track_caller]

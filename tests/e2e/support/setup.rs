@@ -11,6 +11,9 @@ use super::process::Process;
 use crate::stand_in::{API_KEY, IDENTITY, SIGNING_KEY, StandIn};
 
 const WORKER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/support/worker.sh");
+const AGENT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/support/agent.sh");
+/// An agent is never served in open mode.
+pub(super) const OPERATOR_TOKEN: &str = "the-operators-token";
 
 /// A stand-in Inkbox, and a running onit that works for it.
 pub fn against_inkbox() -> (StandIn, Onit) {
@@ -96,6 +99,21 @@ impl Setup {
             .with("summary.command", vec!["sh", "-c", &script, &folder])
     }
 
+    /// A stand-in agent that runs `script` for each turn. Its runs are those of the task `agent`.
+    pub fn with_agent(self, script: &str) -> Self {
+        fs::write(self.folder.join("script"), script).expect("the agent's script");
+        let folder = self.folder.path().display().to_string();
+        self.with("worker.kind", "claude")
+            .with("worker.command", vec!["sh", AGENT, &folder])
+            .with("summary.kind", "none")
+            .with("admin.token", OPERATOR_TOKEN)
+    }
+
+    pub(super) fn has_operator_token(&self) -> bool {
+        let token = self.config.get("admin").and_then(|it| it.get("token"));
+        token.is_some_and(|token| token.as_str() == Some(OPERATOR_TOKEN))
+    }
+
     pub fn with_env(mut self, name: &str, value: &str) -> Self {
         self.env.push((name.to_owned(), value.to_owned()));
         self
@@ -135,6 +153,7 @@ impl Setup {
             .env_clear()
             .env("PATH", env::var_os("PATH").unwrap_or_default())
             .env("HOME", self.folder.path())
+            .env("TMPDIR", self.folder.path())
             .envs(self.env.iter().cloned());
         if self.own_process_group {
             command.process_group(0);

@@ -168,3 +168,21 @@ fn a_superseded_turn_that_has_not_started_never_does() {
     world.free_slot(true);
     assert_eq!(world.prompts(), ["m1 m2"]);
 }
+
+#[test]
+fn denials_reach_the_timeline_as_plain_names_and_cannot_flood_it() {
+    let mut world = World::running();
+    let run = world.run.unwrap();
+    let mut notes_for = |remark| {
+        let event = Event::Remarked(run, remark);
+        world.task.handle(event, Timestamp::UNIX_EPOCH).notes
+    };
+
+    let denials: Vec<Note> = (0..1000)
+        .flat_map(|_| notes_for(Remark::Denied("Web\nFetch".into())))
+        .collect();
+
+    let tool = "web_fetch".to_owned();
+    assert_eq!(denials, vec![Note::Denied { tool }; 50]);
+    assert_eq!(notes_for(Remark::Usage(Usage::default())).len(), 1);
+}

@@ -1,0 +1,47 @@
+#!/bin/sh
+# A stand-in for Claude Code. It records its run in a new folder under $1, then runs the file
+# `script` there, which may use the functions below.
+
+folder=$1
+shift
+case " $* " in
+*" --mcp-config "*) ;;
+*) exit 0 ;; # Not a turn: onit is checking the installation.
+esac
+
+number=1
+until mkdir "$folder/run.agent.$number" 2>/dev/null; do number=$((number + 1)); done
+run=$folder/run.agent.$number
+printf '%s\n' "$@" >"$run/arguments"
+head -n 1 >"$run/input"
+echo $$ >"$run/pids"
+
+begin() {
+    printf '{"type":"system","subtype":"init","session_id":"%s","mcp_servers":[{"name":"onit","status":"connected"}]}\n' "$1"
+}
+
+start_tool() {
+    printf '{"type":"assistant","message":{"content":[{"type":"tool_use","id":"%s","name":"Bash","input":{}}]}}\n' "$1"
+}
+
+end_tool() {
+    printf '{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"%s"}]}}\n' "$1"
+}
+
+answer() {
+    printf '{"type":"result","subtype":"success","is_error":false,"result":"%s"}\n' "$1"
+}
+
+lose_conversation() {
+    echo '{"type":"result","subtype":"error_during_execution","is_error":true,"errors":["No conversation found with session ID: x"]}'
+    exit 1
+}
+
+# Waits until the test resumes the turn.
+pause() {
+    : >"$run/paused"
+    while [ -e "$run/paused" ]; do sleep 0.02; done
+}
+
+# shellcheck source=/dev/null
+. "$folder/script"
