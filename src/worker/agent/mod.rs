@@ -3,9 +3,11 @@
 //! Each [`Agent`] says how to start its program and translates what that says into
 //! [`dialogue::Step`]s. Supervision, conversations and the prompt are the same for all.
 
+mod acp;
 mod claude;
 mod codex;
 mod dialogue;
+mod hermes;
 mod lines;
 mod prompt;
 mod session;
@@ -96,8 +98,8 @@ pub fn build(kind: Kind, setup: Setup) -> anyhow::Result<Arc<dyn Agent>> {
 
         Kind::Codex => Ok(Arc::new(codex::Codex(setup))),
 
-        Kind::Hermes => anyhow::bail!("this build cannot run Hermes"),
-        Kind::Acp => anyhow::bail!("this build cannot run an ACP agent"),
+        Kind::Hermes => Ok(Arc::new(hermes::Hermes::new(setup)?)),
+        Kind::Acp => Ok(Arc::new(acp::Acp(setup))),
 
         Kind::Command => anyhow::bail!("a command is not an agent"),
     }

@@ -1,0 +1,95 @@
+//! A Hermes can search every session and memory in its home, so callers do not share one.
+
+use std::{
+    fs::{self, DirBuilder},
+    io,
+    os::unix::fs::{DirBuilderExt, symlink},
+    path::{Path, PathBuf},
+};
+
+use anyhow::Context;
+use onit_actors::model::Caller;
+use sha2::{Digest, Sha256};
+use uuid::Uuid;
+
+use crate::process::Program;
+
+/// Settings and logins. They are linked because a copy of a login dies when either is refreshed.
+const SHARED: [&str; 10] = [
+    "config.yaml",
+    "SOUL.md",
+    "plugins",
+    ".env",
+    ".op.env",
+    ".anthropic_oauth.json",
+    "auth.json",
+    "auth.lock",
+    "mcp-tokens",
+    "shared",
+];
+
+/// The home that `program` would use by itself.
+pub fn of_user(program: &Program) -> anyhow::Result<PathBuf> {
+    let variable = |name| program.variable(name).filter(|value| !value.is_empty());
+    let default = || Some(PathBuf::from(variable("HOME")?).join(".hermes"));
+    let home = variable("HERMES_HOME").map(PathBuf::from).or_else(default);
+    let home = home.context("neither HERMES_HOME nor HOME is set")?;
+    Ok(std::path::absolute(home)?)
+}
+
+/// A caller's id may be any text, so the folder is named by its hash.
+pub fn of_caller(data_folder: &Path, caller: &Caller) -> PathBuf {
+    let hash = Sha256::digest(caller.id.as_str());
+    data_folder.join("hermes").join(hex::encode(&hash[..16]))
+}
+
+/// Makes `home` if need be, and brings its links up to date with what the user has.
+pub fn furnish(home: &Path, users_home: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(home)?;
+    for name in SHARED {
+        let (original, link) = (users_home.join(name), home.join(name));
+        if !original.exists() {
+            if link.is_symlink() {
+                fs::remove_file(link).or_else(ignore_missing)?;
+            }
+        } else if !link.is_dir() || link.is_symlink() {
+            // Another turn of this caller may be reading it, so it is never absent.
+            let new_link = home.join(Uuid::new_v4().to_string());
+            symlink(original, &new_link)?;
+            fs::rename(new_link, link)?;
+        }
+    }
+    Ok(())
+}
+
+fn ignore_missing(error: io::Error) -> io::Result<()> {
+    match error.kind() {
+        io::ErrorKind::NotFound => Ok(()),
+        _ => Err(error),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_home_follows_the_users_login_and_shares_no_sessions() -> io::Result<()> {
+        let folder = tempfile::tempdir()?;
+        let (users, home) = (folder.path().join("user"), folder.path().join("a/b"));
+        fs::create_dir(&users)?;
+        fs::write(users.join("state.db"), "sessions")?;
+        furnish(&home, &users)?;
+        assert_eq!(fs::read_dir(&home)?.count(), 0);
+
+        fs::write(home.join("auth.json"), "what Hermes made")?;
+        fs::write(users.join("auth.json"), "a login")?;
+        furnish(&home, &users)?;
+        assert_eq!(fs::read_to_string(home.join("auth.json"))?, "a login");
+
+        fs::remove_file(users.join("auth.json"))?;
+        furnish(&home, &users)?;
+        assert_eq!(fs::read_dir(&home)?.count(), 0);
+        Ok(())
+    }
+}
