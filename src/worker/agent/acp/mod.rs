@@ -6,7 +6,9 @@ pub(super) mod greeting;
 mod policy;
 mod quirks;
 #[cfg(test)]
-pub(super) mod tests;
+pub(super) mod replay;
+#[cfg(test)]
+mod tests;
 mod tools;
 pub(super) mod wire;
 
