@@ -5,6 +5,7 @@ import json
 import pytest
 
 from harness.dialects import STREAMS
+from harness.model import SUMMARY
 from harness.processes import command_lines
 from harness.steps import Call, Hold, Refuse, Say
 from harness.wait import wait_for
@@ -91,27 +92,30 @@ def test_an_empty_reply_is_no_answer(onit, model):
     assert onit.send("Say something.").outcome() == ("failed", "The agent reported an error.")
 
 
-def test_a_summary_keeps_the_task_out_of_argv(onit, model):
+def test_a_summary_has_no_task_in_its_argv_and_no_warning_in_its_text(onit, agent, model):
+    # With its default setting and no scanner, Hermes prints a warning before the reply.
+    agent.settings.write_text(agent.initial_settings().replace("tirith_enabled: false, ", ""))
+    onit.environment["TIRITH_ENABLED"] = "0"
     model.script(Hold())
     model.summary = summarizing = Hold()
     onit.start(progress={"interval_seconds": 1}, summary={"timeout_seconds": 100})
 
-    onit.send("PROMPT-TEXT")
+    task = onit.send("PROMPT-TEXT")
     summarizing.wait_until_reached()
 
     arguments = [argument for line in command_lines().values() for argument in line]
     assert "context_engine" in arguments
     assert [it for it in arguments if "PROMPT-TEXT" in it] == []
     assert "PROMPT-TEXT" in model.summaries[0].text
+    summarizing.release()
+    assert wait_for("an update", task.updates)[0].startswith(SUMMARY)
 
 
 def test_what_is_missing_is_reported_at_start(onit, agent, root):
-    agent.settings.write_text("security: {allow_lazy_installs: false}\n")
-    (root / "mcp.py").write_text("raise ImportError\n")
+    agent.settings.write_text("security: {tirith_enabled: false, allow_lazy_installs: false}\n")
+    (root / "sitecustomize.py").write_text("import sys; sys.modules['mcp'] = None\n")
 
     onit.start(worker={"env": {"PYTHONPATH": root}})
 
     wait_for("the check", lambda: "lacks its mcp extra" in onit.log)
     assert "no model provider: run `hermes model`" in onit.log
-    onit.send("Say something.")
-    wait_for("the pause", lambda: onit.admin("actors")["supervisor"]["outage"] == "logged_out")

@@ -68,6 +68,8 @@ impl Hermes {
             .in_directory(scratch.into())
             .with_variable("HERMES_EPHEMERAL_SYSTEM_PROMPT", question.instructions)
             .with_variable("HERMES_PREFILL_MESSAGES_FILE", file.display())
+            // No command runs, and each new home would download this command scanner again.
+            .with_variable("TIRITH_ENABLED", "0")
             .with_arguments(ONE_SHOT)
             .with_arguments(question.model.map(|model| format!("--model={model}"))))
     }
@@ -109,11 +111,18 @@ impl Agent for Hermes {
         let run = run.await;
         match (run.exit, run.stdout) {
             (_, None) => Err("Hermes wrote over 64 KiB".into()),
-            (Exit::Code(0), Some(text)) if quirks::is_excuse(&text) => {
-                Err("the model gave no reply".into())
-            }
-            (Exit::Code(0), Some(text)) => Ok(text),
+            (Exit::Code(0), Some(stdout)) => reply_in(&stdout),
             (exit, Some(_)) => Err(exit.to_string()),
         }
     }
+}
+
+/// Even when quiet, Hermes prints its warnings among the reply.
+fn reply_in(stdout: &str) -> Result<String, String> {
+    let lines: Vec<_> = stdout.lines().filter(|line| !line.contains('⚠')).collect();
+    let reply = lines.join("\n");
+    if reply.trim().is_empty() || quirks::is_excuse(&reply) {
+        return Err("the model gave no reply".into());
+    }
+    Ok(reply)
 }

@@ -82,3 +82,16 @@ fn an_unexplained_failure_is_prompted_once_more_and_no_further() {
     );
     assert!(matches!(heard.ending(), Some(Ending::Failed(_))));
 }
+
+#[test]
+fn a_missing_provider_is_a_missing_login() {
+    let error = r#""error":{"code":-32603,"message":"Internal error","data":{"details":"No LLM provider configured."}}"#;
+
+    let heard = first_turn(&after_greeting(FIRST_TURN, error));
+
+    let ending = heard.ending();
+    assert!(matches!(
+        ending,
+        Some(Ending::Unavailable(Outage::LoggedOut, _))
+    ));
+}
