@@ -1,6 +1,8 @@
 //! The command line.
 
 mod choice;
+mod doctor;
+mod init;
 pub mod send;
 mod serve;
 mod target;
@@ -33,6 +35,10 @@ enum Command {
     Serve(Choice),
     /// Give a task to a running gateway, and wait for its result
     Send(send::Args),
+    /// Write a commented config file
+    Init(init::Args),
+    /// Check what `serve` would need, and say how to fix what is wrong
+    Doctor(Choice),
 }
 
 impl CommandLine {
@@ -40,6 +46,8 @@ impl CommandLine {
         match self.command.unwrap_or(Command::Serve(self.serve)) {
             Command::Serve(choice) => serve::run(choice).await,
             Command::Send(args) => send::run(args).await,
+            Command::Init(args) => init::run(args),
+            Command::Doctor(choice) => doctor::run(choice).await,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The configuration: its keys, their defaults, and what follows from them.
 
+mod exposure;
 mod load;
 #[cfg(test)]
 mod tests;

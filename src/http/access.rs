@@ -42,8 +42,8 @@ pub struct Access {
 }
 
 impl Access {
-    pub fn for_callers(config: &Config, journal: &Path) -> anyhow::Result<Self> {
-        let tokens: Vec<_> = config.callers.clone().into_iter().collect();
+    pub fn check_callers(config: &Config) -> anyhow::Result<()> {
+        let tokens: Vec<_> = config.callers.iter().collect();
         for (index, (name, token)) in tokens.iter().enumerate() {
             let twin = tokens[..index]
                 .iter()
@@ -53,6 +53,12 @@ impl Access {
                 "callers.{name} has the same token as another caller"
             );
         }
+        Ok(())
+    }
+
+    pub fn for_callers(config: &Config, journal: &Path) -> anyhow::Result<Self> {
+        Self::check_callers(config)?;
+        let tokens = config.callers.clone().into_iter().collect();
         let is_open = config.is_open_mode() && config.authority.signing_key.is_none();
         Self::new(tokens, is_open, LOCAL, Listener::Public, journal)
     }

@@ -46,6 +46,10 @@ impl Program {
         self
     }
 
+    pub fn path(&self) -> &Path {
+        self.path.as_ref()
+    }
+
     pub fn in_directory(mut self, directory: PathBuf) -> Self {
         self.directory = directory.into();
         self

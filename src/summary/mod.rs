@@ -2,6 +2,7 @@
 //!
 //! They only fetch it. The actors limit how long and how many run, and check what they say.
 
+mod check;
 mod command;
 mod config;
 mod openai;
@@ -13,6 +14,7 @@ use async_trait::async_trait;
 use onit_actors::ports::{Summarizer, SummaryRequest};
 
 use crate::process::Launcher;
+pub use check::check;
 use command::CommandSummarizer;
 pub use config::Config;
 use config::Kind;

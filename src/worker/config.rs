@@ -29,6 +29,7 @@ pub struct Config {
     pub args: Vec<String>,
     pub env: Variables,
     pub directory: Option<PathBuf>,
+    pub workspace: Workspace,
     pub model: Option<String>,
     pub allow_tools: Vec<String>,
     pub permissions: Option<Permissions>,
@@ -39,6 +40,7 @@ pub struct Config {
     pub outage_seconds: Seconds,
     silence_seconds: Option<Seconds>,
     tool_seconds: Option<Seconds>,
+    pub(super) worktree_idle_seconds: Seconds,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum)]
@@ -70,6 +72,16 @@ impl Kind {
     pub fn is_agent(self) -> bool {
         self != Self::Command
     }
+}
+
+/// Where turns work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Workspace {
+    /// All in the served folder.
+    Shared,
+    /// Each conversation in a git worktree of its own.
+    Worktree,
 }
 
 /// What an agent may do with no one there to ask.
@@ -107,6 +119,7 @@ impl Default for Config {
             args: Vec::new(),
             env: Variables::default(),
             directory: None,
+            workspace: Workspace::Shared,
             model: None,
             allow_tools: Vec::new(),
             permissions: None,
@@ -117,6 +130,7 @@ impl Default for Config {
             outage_seconds: Seconds::new(15 * 60),
             silence_seconds: None,
             tool_seconds: None,
+            worktree_idle_seconds: Seconds::new(24 * 60 * 60),
         }
     }
 }
@@ -124,7 +138,7 @@ impl Default for Config {
 impl Config {
     /// How many turns may run at once. Two agents in one folder would trample each other's edits.
     pub fn slots(&self) -> usize {
-        let default = if self.kind.is_agent() {
+        let default = if self.kind.is_agent() && self.workspace == Workspace::Shared {
             1
         } else {
             DEFAULT_SLOTS

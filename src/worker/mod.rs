@@ -12,6 +12,7 @@ mod routes;
 mod runner;
 mod scratch;
 mod tokens;
+pub mod workspace;
 
 use std::{path::Path, sync::Arc};
 
@@ -27,9 +28,10 @@ use self::{
     redact::Redactor,
     runner::Runner,
     scratch::Scratch,
+    workspace::Worktrees,
 };
 pub use self::{
-    config::{Config, Kind, Permissions},
+    config::{Config, Kind, Permissions, Workspace},
     routes::TurnRoutes,
 };
 use crate::process::Launcher;
@@ -44,7 +46,7 @@ pub struct Built {
     pub summarizer: Option<Arc<dyn Summarizer>>,
 }
 
-pub fn build(
+pub async fn build(
     config: &crate::config::Config,
     (journal, journal_path): (Journal, &Path),
     launcher: Launcher,
@@ -53,6 +55,7 @@ pub fn build(
     let (worker, folder) = (&config.worker, &config.folder);
     let scratch = Scratch::for_journal(journal_path);
     let agent = agent(config, launcher.clone())?;
+    let worktrees = Worktrees::open(config, launcher.clone()).await?;
     let performer: Box<dyn Performer> = match &agent {
         Some(agent) => Box::new(AgentWorker {
             agent: agent.clone(),
@@ -77,6 +80,7 @@ pub fn build(
     let worker = Arc::new(Runner {
         performer,
         directory: worker.directory(folder)?,
+        worktrees,
         routes,
         scratch,
         redactor: Redactor::new(&worker.env.0),

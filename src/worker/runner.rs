@@ -1,6 +1,6 @@
 //! What comes before and after an attempt, whatever the kind of worker.
 
-use std::{mem, path::PathBuf, time::Duration};
+use std::{mem, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use async_trait::async_trait;
@@ -17,6 +17,7 @@ use super::{
     files,
     redact::Redactor,
     scratch::Scratch,
+    workspace::{Worktree, Worktrees},
 };
 
 /// A service manager signals onit and its workers together. onit must notice its own signal
@@ -26,6 +27,7 @@ const TIME_TO_NOTICE_SHUTDOWN: Duration = Duration::from_millis(200);
 pub struct Runner {
     pub performer: Box<dyn Performer>,
     pub directory: PathBuf,
+    pub worktrees: Option<Arc<Worktrees>>,
     pub routes: TurnRoutes,
     pub scratch: Scratch,
     pub redactor: Redactor,
@@ -38,7 +40,10 @@ impl Worker for Runner {
         if must_stop() {
             return TurnEnd::Stopped;
         }
-        let end = self.attempt(turn, link.clone()).await;
+        let end = match &self.worktrees {
+            Some(worktrees) => self.attempt_apart(worktrees, turn, link.clone()).await,
+            None => self.attempt(turn, link.clone(), None).await,
+        };
         let end = end.unwrap_or_else(|error| TurnEnd::Failed {
             failure: Failure::CouldNotStart,
             detail: format!("{error:#}"),
@@ -56,8 +61,38 @@ impl Worker for Runner {
 }
 
 impl Runner {
-    async fn attempt(&self, turn: Turn, link: TurnLink) -> anyhow::Result<TurnEnd> {
-        let attempt = self.prepare(turn, link).await?;
+    /// What a stopped attempt leaves is committed by the next one, or when the worktree is removed.
+    async fn attempt_apart(
+        &self,
+        worktrees: &Worktrees,
+        turn: Turn,
+        link: TurnLink,
+    ) -> anyhow::Result<TurnEnd> {
+        let worktree = tokio::select! {
+            entered = worktrees.enter(&turn) => entered.context("cannot prepare a worktree")?,
+            () = link.stopped() => return Ok(TurnEnd::Stopped),
+        };
+        let mut end = self
+            .attempt(turn, link.clone(), Some(worktree.clone()))
+            .await?;
+        let saved = tokio::select! {
+            biased;
+            () = link.stopped() => return Ok(TurnEnd::Stopped),
+            saved = worktree.save_after_turn() => saved,
+        };
+        if let TurnEnd::Answered(text) = &mut end {
+            saved.append_to(text);
+        }
+        Ok(end)
+    }
+
+    async fn attempt(
+        &self,
+        turn: Turn,
+        link: TurnLink,
+        worktree: Option<Arc<Worktree>>,
+    ) -> anyhow::Result<TurnEnd> {
+        let attempt = self.prepare(turn, link, worktree).await?;
         let mut end = self.performer.perform(&attempt).await?;
         if let TurnEnd::Failed { detail, .. } | TurnEnd::Unavailable { detail, .. } = &mut end {
             *detail = self.redactor.clean(detail, attempt.token.expose());
@@ -65,7 +100,12 @@ impl Runner {
         Ok(end)
     }
 
-    async fn prepare(&self, mut turn: Turn, link: TurnLink) -> anyhow::Result<Attempt> {
+    async fn prepare(
+        &self,
+        mut turn: Turn,
+        link: TurnLink,
+        worktree: Option<Arc<Worktree>>,
+    ) -> anyhow::Result<Attempt> {
         let mut messages = mem::take(&mut turn.messages);
         files::forget_paths(&mut messages);
         files::forget_paths(&mut turn.history);
@@ -81,12 +121,16 @@ impl Runner {
             let unpacked = spawn_blocking(unpack).await?;
             messages = unpacked.context("cannot write the caller's files")?;
         }
+        let directory = match &worktree {
+            Some(worktree) => worktree.directory()?,
+            None => self.directory.clone(),
+        };
         Ok(Attempt {
             turn,
             messages,
-            token: self.routes.issue_token(link.clone()),
+            token: self.routes.issue_token(link.clone(), worktree),
             link,
-            directory: self.directory.clone(),
+            directory,
             routes_url: self.routes.url(),
             scratch,
             files,

@@ -8,8 +8,10 @@ use std::{
     },
 };
 
-use onit_actors::TurnLink;
+use onit_actors::{TurnLink, lifecycle::Rejection, model::Outcome};
 use uuid::Uuid;
+
+use super::workspace::Worktree;
 
 #[derive(Clone, Default)]
 pub struct Tokens(Arc<Mutex<HashMap<String, Arc<Bearer>>>>);
@@ -18,6 +20,17 @@ pub struct Tokens(Arc<Mutex<HashMap<String, Arc<Bearer>>>>);
 pub struct Bearer {
     pub link: TurnLink,
     pub has_listed_tools: AtomicBool,
+    worktree: Option<Arc<Worktree>>,
+}
+
+impl Bearer {
+    /// The outcome may reach the caller before the worker ends, so the work is committed first.
+    pub async fn name_outcome(&self, mut outcome: Outcome) -> Result<(), Rejection> {
+        if let Some(worktree) = &self.worktree {
+            worktree.save().await.append_to(&mut outcome.text);
+        }
+        self.link.name_outcome(outcome).await
+    }
 }
 
 /// Valid until it is dropped.
@@ -28,11 +41,12 @@ pub struct Token {
 }
 
 impl Tokens {
-    pub fn issue(&self, link: TurnLink) -> Token {
+    pub fn issue(&self, link: TurnLink, worktree: Option<Arc<Worktree>>) -> Token {
         let secret = Uuid::new_v4().simple().to_string();
         let bearer = Arc::new(Bearer {
             link,
             has_listed_tools: false.into(),
+            worktree,
         });
         self.bearers().insert(secret.clone(), bearer.clone());
         Token {

@@ -2,6 +2,7 @@
 
 mod columns;
 mod conversations;
+mod inspect;
 mod open;
 mod tasks;
 #[cfg(test)]
@@ -26,6 +27,7 @@ use self::writer::{JournalActor, Write};
 pub use self::{
     columns::{Json, time},
     conversations::{Conversation, ConversationKey},
+    inspect::{inspect, is_in_use},
     open::{OpenError, sibling},
     tasks::{Entry, StoredTask},
 };

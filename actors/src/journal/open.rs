@@ -128,7 +128,7 @@ fn prepare(connection: &mut Connection) -> rusqlite::Result<()> {
 }
 
 /// Refuses, before anything is written, a file that this version must not change.
-fn check_format(connection: &Connection) -> Result<(), OpenError> {
+pub(super) fn check_format(connection: &Connection) -> Result<(), OpenError> {
     let (application, format, tables): (i32, u32, u32) = connection.query_row(
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
          FROM pragma_application_id, pragma_user_version",

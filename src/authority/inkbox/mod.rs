@@ -26,6 +26,13 @@ impl Inkbox {
         })
     }
 
+    /// One call, which shows whether the key and the identity work.
+    pub async fn try_listing(&self) -> Result<(), AuthorityError> {
+        let query = [("state", "submitted"), ("limit", "1")];
+        let _: wire::Page<wire::ListedTask> = self.api.get(&["tasks"], &query).await?;
+        Ok(())
+    }
+
     async fn task(&self, id: &TaskId) -> Result<Option<wire::Task>, AuthorityError> {
         // In a URL these are steps along the path, and cannot be escaped.
         if matches!(id.as_str(), "." | "..") {

@@ -42,23 +42,3 @@ pub fn show(banner: &str) {
     // A gateway whose stdout is closed serves all the same.
     let _ = writeln!(std::io::stdout(), "{banner}");
 }
-
-pub fn warn_of_exposed_secrets(config: &Config, journal: &Path) {
-    let served = config.served_folder();
-    for file in config
-        .file_with_secrets
-        .as_deref()
-        .into_iter()
-        .chain([journal])
-    {
-        if file
-            .canonicalize()
-            .is_ok_and(|file| file.starts_with(&served))
-        {
-            log::warn!(
-                "{} holds secrets and is inside the worker's folder, where a task can read it",
-                file.display()
-            );
-        }
-    }
-}

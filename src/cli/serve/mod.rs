@@ -47,7 +47,8 @@ pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
         (journal.clone(), &path.canonicalize()?),
         launcher.clone(),
         listeners.turn_routes(),
-    )?;
+    )
+    .await?;
     let ports = Ports {
         authority,
         worker: built.worker,
@@ -61,7 +62,7 @@ pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
     let banner = banner::compose(&config, choice.config.as_deref(), &path, &listeners);
     let servers = listeners.serve(&config, gateway.clone(), journal, desk)?;
     banner::show(&banner);
-    banner::warn_of_exposed_secrets(&config, &path);
+    config.exposed_secrets().iter().for_each(Finding::log);
     // A login can be mended while onit runs and tasks wait, so it does not stop the start.
     if let Some(agent) = built.agent {
         actix::spawn(async move { agent.check().await.iter().for_each(Finding::log) });

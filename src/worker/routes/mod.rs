@@ -21,6 +21,7 @@ use serde_json::{Value, json};
 use super::{
     MAX_ANSWER_BYTES,
     tokens::{Bearer, Token, Tokens},
+    workspace::Worktree,
 };
 use crate::a2a::parse_artifacts;
 
@@ -52,8 +53,8 @@ impl TurnRoutes {
         format!("http://{}", self.address)
     }
 
-    pub(super) fn issue_token(&self, link: TurnLink) -> Token {
-        self.tokens.issue(link)
+    pub(super) fn issue_token(&self, link: TurnLink, worktree: Option<Arc<Worktree>>) -> Token {
+        self.tokens.issue(link, worktree)
     }
 }
 
@@ -88,7 +89,7 @@ async fn outcome(
 ) -> Result<HttpResponse, Refusal> {
     let bearer = authorize(&request, &tokens)?;
     let body: OutcomeBody = read_json(body).await?;
-    bearer.link.name_outcome(body.check()?).await?;
+    bearer.name_outcome(body.check()?).await?;
     Ok(accepted())
 }
 

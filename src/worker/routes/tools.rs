@@ -71,6 +71,6 @@ async fn name_outcome(
         text,
         artifacts,
     };
-    bearer.link.name_outcome(body.check()?).await?;
+    bearer.name_outcome(body.check()?).await?;
     Ok("The caller will get this. Your turn is over: use no more tools.".into())
 }

@@ -1,0 +1,40 @@
+//! Looking at a journal without owning or changing it.
+
+use std::{
+    fs::{File, TryLockError},
+    path::Path,
+};
+
+use rusqlite::{Connection, OpenFlags};
+
+use super::open::{OpenError, check_format, sibling};
+
+/// Whether the file is a sound journal that this version can use.
+pub fn inspect(path: &Path) -> Result<(), OpenError> {
+    let path = path.canonicalize()?;
+    let mut log = path.clone().into_os_string();
+    log.push("-wal");
+    // Even a reader would create the write-ahead log, unless it is told that there is no need.
+    let is_at_rest = !Path::new(&log).exists();
+    let bytes = path.as_os_str().as_encoded_bytes().iter();
+    let escaped: String = bytes.map(|byte| format!("%{byte:02x}")).collect();
+    let reader = Connection::open_with_flags(
+        format!("file:{escaped}?immutable={is_at_rest}"),
+        OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
+    )?;
+    check_format(&reader)?;
+    let verdict: String = reader.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    if verdict == "ok" {
+        Ok(())
+    } else {
+        Err(OpenError::Corrupt(verdict))
+    }
+}
+
+/// Whether an onit owns it at this moment.
+pub fn is_in_use(path: &Path) -> bool {
+    let lock = path
+        .canonicalize()
+        .and_then(|path| File::open(sibling(&path, "lock")));
+    lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}

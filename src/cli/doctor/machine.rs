@@ -1,0 +1,86 @@
+//! What onit needs of this machine: its journal, its ports, and a safe place for secrets.
+
+use std::{io::ErrorKind, net::TcpListener, path::Path};
+
+use anyhow::{Context, ensure};
+use onit_actors::journal::{self, OpenError};
+use rustix::fs::{Access, access};
+
+use super::problem;
+use crate::{config::Config, finding::Finding};
+
+/// Also says whether an onit is running on it.
+pub fn journal(config: &Config) -> (Finding, bool) {
+    let path = match config.journal_path() {
+        Ok(path) => path,
+        Err(error) => return (problem(error, "set HOME or journal.path"), false),
+    };
+    let state = state_of(&path).with_context(|| path.display().to_string());
+    let is_served = matches!(state, Ok(State::Served));
+    let good = |state| Finding::Good(format!("{} {state}", path.display()));
+    let finding = match state {
+        Ok(State::Absent) => good("will be made at the first start"),
+        Ok(State::Sound) => good("is sound"),
+        Ok(State::Served) => good("is sound, and an onit is running on it"),
+        Err(error) => match error.downcast_ref() {
+            Some(OpenError::TooNew(_)) => problem(error, "upgrade onit"),
+            _ => problem(error, "mend that, or set journal.path to another file"),
+        },
+    };
+    (finding, is_served)
+}
+
+enum State {
+    Absent,
+    Sound,
+    Served,
+}
+
+fn state_of(path: &Path) -> anyhow::Result<State> {
+    let folder = path.ancestors().skip(1).find(|folder| folder.exists());
+    let folder = folder.context("it is in no folder")?;
+    ensure!(
+        folder.is_dir() && access(folder, Access::WRITE_OK).is_ok(),
+        "{} is not a folder that you can write to",
+        folder.display()
+    );
+    if !path.exists() {
+        return Ok(State::Absent);
+    }
+    access(path, Access::WRITE_OK).context("it cannot be written")?;
+    journal::inspect(path)?;
+    Ok(if journal::is_in_use(path) {
+        State::Served
+    } else {
+        State::Sound
+    })
+}
+
+pub fn ports(config: &Config, is_served: bool) -> Vec<Finding> {
+    let listeners = [
+        ("server.listen", config.server.listen),
+        ("admin.listen", config.admin.listen),
+    ];
+    // Both are held at once, as a start would hold them.
+    let bound = listeners.map(|(key, address)| (key, address, TcpListener::bind(address)));
+    let findings = bound.iter().map(|(key, address, socket)| match socket {
+        Ok(_) => Finding::Good(format!("{key} {address} is free")),
+        Err(error) if is_served && error.kind() == ErrorKind::AddrInUse => Finding::Good(format!(
+            "{key} {address} is in use, as expected while onit runs"
+        )),
+        Err(error) => Finding::problem(
+            format!("cannot listen on {address}: {error}"),
+            format!("free that address, or change {key}"),
+        ),
+    });
+    findings.collect()
+}
+
+pub fn secrets(config: &Config) -> Vec<Finding> {
+    let exposed = config.exposed_secrets();
+    if exposed.is_empty() {
+        let all_clear = "none of onit's are inside the served folder";
+        return vec![Finding::Good(all_clear.into())];
+    }
+    exposed
+}

@@ -1,0 +1,23 @@
+//! The worker's program, and an agent's login.
+
+use super::problem;
+use crate::{config::Config, finding::Finding, process::Launcher, worker};
+
+/// Also says whether the worker can write its own summaries, unless it cannot even be found.
+pub async fn check(config: &Config, launcher: Launcher) -> (Vec<Finding>, Option<bool>) {
+    let found = config.worker.program(&config.folder);
+    let found = found.and_then(|program| Ok((program, worker::agent(config, launcher)?)));
+    let (program, agent) = match found {
+        Ok(found) => found,
+        Err(error) => {
+            let fix = "install the program, or correct the [worker] settings";
+            return (vec![problem(error, fix)], None);
+        }
+    };
+    let mut findings = vec![Finding::Good(format!("runs {}", program.path().display()))];
+    if let Some(agent) = &agent {
+        findings.extend(agent.check().await);
+    }
+    let can_summarize = agent.is_some_and(|agent| agent.can_summarize());
+    (findings, Some(can_summarize))
+}

@@ -1,0 +1,110 @@
+//! `onit init`: writes a config file to start from.
+
+use std::{
+    fs::OpenOptions,
+    io::{ErrorKind, Write},
+    os::unix::fs::OpenOptionsExt,
+    path::PathBuf,
+    process::ExitCode,
+};
+
+use anyhow::{Context, bail, ensure};
+
+use crate::worker::Kind;
+
+const FOR_AGENTS: &str = r#"# permissions = "edit"         # or "read-only", "full"
+# model = "..."                # default: the agent's own
+"#;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The file to write. The folder that it is in is the one served
+    #[arg(long, value_name = "FILE", default_value = "onit.toml")]
+    config: PathBuf,
+    /// The agent to serve
+    #[arg(long, value_name = "KIND")]
+    worker: Option<Kind>,
+    /// The command to serve, or the agent's executable
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let kind = args.worker.unwrap_or(Kind::Command);
+    match kind {
+        Kind::Claude | Kind::Codex | Kind::Hermes => {}
+        Kind::Acp => ensure!(
+            !args.command.is_empty(),
+            "name the agent's command, as in `onit init --worker acp -- opencode acp`"
+        ),
+        Kind::Command => ensure!(
+            !args.command.is_empty(),
+            "name a worker, as in `onit init --worker claude` or `onit init -- wc -w`"
+        ),
+    }
+    let name = args.config.to_string_lossy();
+    // Private, since this is where tokens go.
+    let mut options = OpenOptions::new();
+    let created = options.write(true).create_new(true).mode(0o600);
+    match created.open(&args.config) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            bail!("{name} already exists; edit it, or name another file with --config")
+        }
+        file => file
+            .and_then(|mut file| file.write_all(compose(kind, args.command).as_bytes()))
+            .with_context(|| format!("cannot write {name}"))?,
+    }
+    let file = for_a_shell(&name);
+    println!("Wrote {name}. Next:");
+    println!("  onit doctor --config {file}");
+    println!("  onit serve --config {file}");
+    println!("  onit send --config {file} \"Say hello in a few words\"   # in another terminal");
+    Ok(ExitCode::SUCCESS)
+}
+
+fn compose(kind: Kind, command: Vec<String>) -> String {
+    let command = if command.is_empty() {
+        format!("# command = [\"/path/to/{}\"]", kind.name())
+    } else {
+        format!("command = {}", toml::Value::from(command))
+    };
+    format!(
+        include_str!("init.toml.in"),
+        kind = kind.name(),
+        command = command,
+        for_agents = if kind.is_agent() { FOR_AGENTS } else { "" },
+    )
+}
+
+fn for_a_shell(word: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "/._-".contains(c);
+    if word.chars().all(is_plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::ValueEnum;
+
+    use super::*;
+    use crate::config::Config;
+
+    #[test]
+    fn every_commented_setting_is_a_real_one() -> anyhow::Result<()> {
+        for &kind in Kind::value_variants() {
+            let text = compose(kind, Vec::new());
+            let is_setting = |line: &&str| line.contains(" = ") || line.starts_with('[');
+            let lines = text.lines().map(|line| line.trim_start_matches("# "));
+            let settings: Vec<_> = lines.filter(is_setting).collect();
+
+            let config: Config = toml::from_str(&settings.join("\n"))?;
+
+            assert_eq!(config.worker.kind, kind);
+            assert!(config.callers.contains_key("ci"));
+        }
+        Ok(())
+    }
+}

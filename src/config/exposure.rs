@@ -1,0 +1,34 @@
+//! Secrets that are kept where a task can read them.
+
+use std::path::{Path, PathBuf};
+
+use super::Config;
+use crate::finding::Finding;
+
+impl Config {
+    pub fn exposed_secrets(&self) -> Vec<Finding> {
+        let served = self.served_folder();
+        let files = [
+            (
+                self.file_with_secrets.clone(),
+                "move it out, and name the folder as worker.directory",
+            ),
+            (
+                self.journal_path().ok(),
+                "set journal.path to a place outside",
+            ),
+        ];
+        let exposed = files.into_iter().filter_map(|(file, fix)| {
+            let file =
+                file.filter(|file| nearest_real(file).is_some_and(|it| it.starts_with(&served)))?;
+            let what = "holds secrets and is inside the worker's folder, where a task can read it";
+            Some(Finding::warning(format!("{} {what}", file.display()), fix))
+        });
+        exposed.collect()
+    }
+}
+
+/// A journal may not exist yet, and is then judged by the folder that it will be under.
+fn nearest_real(path: &Path) -> Option<PathBuf> {
+    path.ancestors().find_map(|path| path.canonicalize().ok())
+}

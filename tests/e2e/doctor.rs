@@ -1,0 +1,158 @@
+//! `onit doctor`.
+
+use std::fs;
+use std::net::TcpListener;
+
+use crate::support::*;
+
+fn doctor(setup: &Setup) -> Exit {
+    setup.write_config();
+    setup.run(&["doctor", "--config", "config.toml"]).wait()
+}
+
+/// `heading` is a verdict and a subject.
+#[track_caller]
+fn assert_finds(exit: &Exit, heading: &str, words: &str) {
+    let squeeze = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut lines = exit.stdout.lines().map(squeeze);
+    let line = lines.find(|line| line.starts_with(heading) && line.contains(words));
+    let line = line.unwrap_or_else(|| panic!("no {heading} with {words:?} in {exit:#?}"));
+    assert_eq!(line.contains(". Fix: "), !heading.starts_with("ok"));
+    if heading.starts_with("problem") {
+        assert_eq!(exit.code, Some(1));
+    }
+}
+
+/// What onit keeps, as opposed to what the test does.
+fn journal_files(setup: &Setup) -> Vec<(std::path::PathBuf, Vec<u8>)> {
+    let mut files = files_below(setup.folder.path());
+    files.retain(|file| file.to_string_lossy().contains("journal.db"));
+    let with_bytes = |file| fs::read(&file).map(|bytes| (file, bytes)).expect("a file");
+    files.into_iter().map(with_bytes).collect()
+}
+
+#[test]
+fn warnings_alone_exit_with_0_and_nothing_is_created() {
+    let setup = Setup::embedded().with("admin.token", "a-planted-token");
+
+    let exit = doctor(&setup);
+
+    assert_eq!(exit.code, Some(0));
+    assert_finds(&exit, "ok journal", "will be made");
+    assert_finds(&exit, "ok authority", "anyone on this machine");
+    assert_finds(&exit, "warning summaries", "command worker cannot");
+    assert_finds(&exit, "warning secrets", "config.toml");
+    assert_finds(&exit, "warning secrets", "journal.db");
+    assert!(!exit.stdout.contains("a-planted-token"));
+    assert_eq!(journal_files(&setup), []);
+}
+
+#[test]
+fn each_fault_is_a_line_with_its_fix() {
+    let taken = TcpListener::bind("127.0.0.1:0").expect("a port");
+    let setup = Setup::embedded()
+        .with(
+            "admin.listen",
+            taken.local_addr().expect("a port").to_string(),
+        )
+        .with("worker.command", vec!["./missing"])
+        .with("worker.workspace", "worktree")
+        .with("summary.kind", "openai")
+        .with("callers.one", "the-same-token")
+        .with("callers.two", "the-same-token");
+    fs::write(setup.folder.join("journal.db"), "not SQLite").expect("a file");
+
+    let exit = doctor(&setup);
+
+    assert_finds(&exit, "problem journal", "corrupt");
+    assert_finds(&exit, "problem ports", "admin.listen");
+    assert_finds(&exit, "problem worker", "missing");
+    assert_finds(&exit, "problem workspace", "not in a git repository");
+    assert_finds(&exit, "problem summaries", "summary.base_url");
+    assert_finds(&exit, "problem authority", "same token");
+    let misspelt = doctor(&setup.with("worker.knid", "command"));
+    assert_finds(&misspelt, "problem config", "knid");
+}
+
+#[test]
+fn a_running_onit_and_its_turn_are_left_alone() {
+    let (_inkbox, onit) = against_inkbox();
+    let task = onit.submit("pause; echo survived");
+    let turn = onit.paused_turn(&task.id, 1);
+    let address = onit.url.trim_start_matches("http://");
+
+    let exit = doctor(&onit.setup.clone().with("server.listen", address));
+
+    assert_eq!(exit.code, Some(0), "{exit:#?}");
+    assert_finds(&exit, "ok journal", "an onit is running");
+    assert_finds(&exit, "ok ports", "in use");
+    turn.resume();
+    task.assert_completes_with("survived");
+    assert_eq!(onit.runs(&task.id), 1);
+}
+
+#[test]
+fn a_journal_at_rest_is_not_changed() {
+    let setup = Setup::embedded().start().terminate();
+    // Closing the last connection folds the write-ahead log into the file.
+    let journal = rusqlite::Connection::open(setup.folder.join("journal.db")).expect("a journal");
+    journal.execute_batch("VACUUM").expect("a journal");
+    drop(journal);
+    let before = journal_files(&setup);
+
+    assert_finds(&doctor(&setup), "ok journal", "is sound");
+
+    assert!(journal_files(&setup) == before);
+}
+
+#[test]
+fn inkbox_is_asked_once_whether_the_key_works() {
+    let inkbox = StandIn::start();
+    let setup = Setup::inkbox(&inkbox);
+
+    assert_finds(&doctor(&setup), "ok authority", "accepts the key");
+    assert!(matches!(inkbox.calls()[..], [Call::ListTasks { .. }]));
+
+    let exit = doctor(&setup.with("authority.api_key", "a-wrong-key"));
+    assert_finds(&exit, "problem authority", "rejected the API key");
+}
+
+#[test]
+fn an_agent_that_is_not_installed_is_a_problem() {
+    let setup = Setup::embedded().with_env("PATH", "/nonexistent");
+    setup.write_config();
+
+    let exit = setup.run(&["doctor", "--config", "config.toml", "--worker", "codex"]);
+
+    assert_finds(&exit.wait(), "problem worker", "cannot run codex");
+}
+
+#[test]
+fn an_acp_agent_has_one_slot_and_no_summarizer_of_its_own() {
+    let setup = Setup::embedded()
+        .with("worker.kind", "acp")
+        .with("worker.command", vec!["false"]);
+
+    let exit = doctor(&setup);
+
+    assert_finds(&exit, "warning summaries", "acp worker cannot");
+    assert_finds(&exit, "ok workspace", "1 at a time");
+    let crowded = doctor(&setup.with("worker.max_concurrent", 2));
+    assert_finds(&crowded, "warning workspace", "undo each other's edits");
+}
+
+#[test]
+fn with_worktrees_an_agent_gets_four_slots() {
+    let setup = Setup::embedded()
+        .with("worker.kind", "acp")
+        .with("worker.command", vec!["false"])
+        .with("worker.directory", "project")
+        .with("worker.workspace", "worktree");
+    Repository::empty(&setup).commit("readme", "");
+
+    let exit = doctor(&setup);
+
+    assert_finds(&exit, "ok workspace", "4 at a time");
+    assert_finds(&exit, "ok secrets", "none");
+    assert!(!setup.folder.join(".local/share/onit").exists());
+}
