@@ -77,16 +77,13 @@ async fn take_orders(mut onit: ToOnit) -> io::Result<()> {
     }
 }
 
-/// Returns once the program has exited, by itself or on request, or as soon as onit is gone.
+/// Returns once the program has exited: by itself, on request, or because onit is gone.
 async fn mind(brood: &mut Brood, onit: &mut ToOnit) -> io::Result<()> {
     let exit = tokio::select! {
         exit = brood.leader_exited() => exit,
-        stop = onit.order() => {
-            stop?;
-            tokio::select! {
-                _ = timeout(TIME_TO_STOP, brood.terminate_group()) => {}
-                hung_up = onit.order() => drop(hung_up?),
-            }
+        _stop_or_hang_up = onit.order() => {
+            // Even with onit dead: an agent that is killed outright leaves litter in the project.
+            let _ = timeout(TIME_TO_STOP, brood.terminate_group()).await;
             brood.kill_all().await;
             brood.leader_exited().await
         }

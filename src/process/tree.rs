@@ -37,7 +37,7 @@ impl From<WaitStatus> for Exit {
     }
 }
 
-/// Dropping it hangs up on the keeper, which kills the tree at once.
+/// Dropping it hangs up on the keeper, which then stops the tree.
 pub struct Tree {
     keeper: ToKeeper,
     marker: Marker,

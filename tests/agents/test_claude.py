@@ -143,6 +143,18 @@ def test_a_bubblewrap_that_may_not_start_is_reported(onit, root):
     wait_for("the cause", lambda: "can run no commands: bwrap: Permission denied" in onit.log)
 
 
+def test_killing_onit_leaves_none_of_the_sandboxs_placeholders(onit, agent, model, project):
+    model.script(agent.shell("sleep 7010"), Hold())
+    onit.start()
+    onit.send("Take your time.")
+    wait_for("the command", lambda: is_running("sleep", "7010"))
+    assert (project / ".bashrc").exists()
+
+    onit.kill()
+
+    wait_for("a clean project", lambda: not any(it.is_file() for it in project.rglob("*")))
+
+
 def test_full_as_root_is_reported(onit):
     as_root = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--uid", "0"]
 

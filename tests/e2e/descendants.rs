@@ -51,6 +51,20 @@ fn killing_onit_ends_its_turns_without_a_restart() {
 }
 
 #[test]
+fn killing_onit_still_lets_a_worker_tidy_up() {
+    let (_inkbox, onit) = against_inkbox();
+    // Its pipes lead nowhere once onit is dead, and the shell reports a killed `sleep` there.
+    let task = onit.submit("exec 2>/dev/null; trap ': >tidied; exit' TERM; pause");
+    let turn = onit.paused_turn(&task.id, 1);
+    let tidied = onit.folder().join("tidied");
+
+    let _keeps_the_folder = onit.kill();
+
+    turn.wait_until_gone();
+    assert!(tidied.exists());
+}
+
+#[test]
 fn when_onit_and_its_keepers_are_killed_together_the_restart_cleans_up_first() {
     let (_inkbox, onit) = against_inkbox();
     let task = onit.submit("leave_descendants; pause; echo done");
