@@ -5,7 +5,6 @@ mod authority;
 mod cli;
 mod client;
 mod config;
-#[allow(dead_code)]
 mod finding;
 mod http;
 mod process;

@@ -63,7 +63,6 @@ impl Program {
     }
 
     /// What the program will find in its environment under this name.
-    #[allow(dead_code)]
     pub fn variable(&self, name: &str) -> Option<OsString> {
         let added = self.variables.iter().rfind(|(added, _)| added == name);
         added.map_or_else(|| env::var_os(name), |(_, value)| Some(value.into()))

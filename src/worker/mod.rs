@@ -1,6 +1,5 @@
 //! The workers, which do what callers ask, and the routes that a running turn can call.
 
-#[allow(dead_code, unused_variables)]
 pub mod agent;
 mod attempt;
 mod command;

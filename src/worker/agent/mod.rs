@@ -15,7 +15,10 @@ mod summarizer;
 mod watchdog;
 mod worker;
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 use onit_actors::model::Caller;
@@ -55,7 +58,7 @@ pub struct Setup {
     pub permissions: Permissions,
     pub launcher: Launcher,
     /// For what must outlive a turn and stay in the agent's reach. It may not exist yet.
-    pub data_folder: std::path::PathBuf,
+    pub data_folder: PathBuf,
 }
 
 /// One turn, as an agent needs to know it.
@@ -95,12 +98,9 @@ pub struct Launch {
 pub fn build(kind: Kind, setup: Setup) -> anyhow::Result<Arc<dyn Agent>> {
     match kind {
         Kind::Claude => Ok(Arc::new(claude::Claude(setup))),
-
         Kind::Codex => Ok(Arc::new(codex::Codex(setup))),
-
         Kind::Hermes => Ok(Arc::new(hermes::Hermes::new(setup)?)),
         Kind::Acp => Ok(Arc::new(acp::Acp(setup))),
-
         Kind::Command => anyhow::bail!("a command is not an agent"),
     }
 }

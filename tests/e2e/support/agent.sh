@@ -13,7 +13,12 @@ number=1
 until mkdir "$folder/run.agent.$number" 2>/dev/null; do number=$((number + 1)); done
 run=$folder/run.agent.$number
 printf '%s\n' "$@" >"$run/arguments"
-head -n 1 >"$run/input"
+while IFS= read -r line; do
+    case $line in
+    *'"type":"user"'*) printf '%s\n' "$line" >"$run/input" && break ;;
+    *) echo '{"type":"control_response","response":{"subtype":"error"}}' ;;
+    esac
+done
 echo $$ >"$run/pids"
 
 begin() {
