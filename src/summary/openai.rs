@@ -57,7 +57,13 @@ impl Summarizer for OpenAi {
             return Err(format!("the model's server answered {}", response.status()));
         }
         let body = read_bounded(response).await?;
-        sentence_in(&body).ok_or_else(|| "the reply is not a chat completion with text".into())
+        match sentence_in(&body) {
+            Some(sentence) if prompt::is_from_an_example(&sentence) => {
+                Err("the model only repeated its prompt".into())
+            }
+            Some(sentence) => Ok(sentence),
+            None => Err("the reply is not a chat completion with text".into()),
+        }
     }
 }
 

@@ -37,6 +37,12 @@ pub fn examples() -> [(SummaryRequest, &'static str); 2] {
     ]
 }
 
+/// A small model that is confused by a task may hand back an example, which is about other work.
+pub fn is_from_an_example(sentence: &str) -> bool {
+    let mut said = examples().into_iter();
+    said.any(|(request, answer)| [&request.previous, answer].contains(&sentence.trim()))
+}
+
 /// Values are quoted as JSON, so that none can pose as another line of the prompt.
 pub fn question(request: &SummaryRequest) -> String {
     format!(
@@ -50,6 +56,12 @@ pub fn question(request: &SummaryRequest) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_parroted_example_is_told_from_a_sentence_of_the_models_own() {
+        assert!(is_from_an_example(" I'm reading the upload code.\n"));
+        assert!(!is_from_an_example("I'm reading the login code."));
+    }
 
     #[test]
     fn a_task_cannot_add_lines_to_the_prompt() {
