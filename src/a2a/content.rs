@@ -7,8 +7,11 @@ use base64::{
 use onit_actors::model::{Artifact, Part};
 use serde_json::{Map, Value};
 
-use super::fields::Fields;
+use super::fields::{Fields, check_nesting};
 use crate::authority::embedded::new_id;
+
+/// Of parts in a message or an artifact, and of artifacts in an outcome.
+const MAX_ITEMS: usize = 1000;
 
 /// Reads one part or more. An error says where the fault is, and does not quote it.
 pub fn parse_parts(parts: Value) -> Result<Vec<Part>, String> {
@@ -35,6 +38,9 @@ fn each<T>(
     let Value::Array(items) = list else {
         return Err(format!("{name} must be an array"));
     };
+    if items.len() > MAX_ITEMS {
+        return Err(format!("{name} must have at most {MAX_ITEMS} items"));
+    }
     let read = |(index, item)| read(item).map_err(|fault| format!("{name}[{index}]: {fault}"));
     items.into_iter().enumerate().map(read).collect()
 }
@@ -65,6 +71,7 @@ fn part(value: Value) -> Result<Part, String> {
     // `null` is data like any other, unless it only stands beside the real content.
     let data = fields.take_even_null("data");
     if let Some(data) = data.filter(|data| !data.is_null() || part.is_empty()) {
+        check_nesting(&data, "data")?;
         part.insert("data".into(), data);
     }
     if part.len() != 1 {
@@ -72,7 +79,7 @@ fn part(value: Value) -> Result<Part, String> {
     }
 
     for name in ["mediaType", "filename"] {
-        if let Some(text) = fields.text(name)?.filter(|text| !text.is_empty()) {
+        if let Some(text) = fields.filled_text(name)? {
             part.insert(name.into(), text.into());
         }
     }

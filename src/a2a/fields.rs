@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 /// Ids are indexed, logged and put in the worker's environment, so they must be short and plain.
 const MAX_ID_BYTES: usize = 256;
+const MAX_DEPTH: usize = 40;
 
 /// The fields that are not yet taken. Those that no one takes are ignored.
 #[derive(Default)]
@@ -35,21 +36,35 @@ impl Fields {
         self.typed(name, "a string")
     }
 
+    /// A string in which, as ProtoJSON has it, empty means unset.
+    pub fn filled_text(&mut self, name: &str) -> Result<Option<String>, String> {
+        Ok(self.text(name)?.filter(|text| !text.is_empty()))
+    }
+
     pub fn texts(&mut self, name: &str) -> Result<Option<Vec<String>>, String> {
         self.typed(name, "an array of strings")
     }
 
     pub fn object(&mut self, name: &str) -> Result<Option<Map<String, Value>>, String> {
+        self.0
+            .get(name)
+            .map_or(Ok(()), |value| check_nesting(value, name))?;
         self.typed(name, "an object")
     }
 
     /// An object to read further. An absent one has no fields.
     pub fn nested(&mut self, name: &str) -> Result<Self, String> {
-        Ok(Self(self.object(name)?.unwrap_or_default()))
+        Ok(Self(self.typed(name, "an object")?.unwrap_or_default()))
     }
 
     pub fn flag(&mut self, name: &str) -> Result<bool, String> {
-        Ok(self.typed(name, "true or false")?.unwrap_or(false))
+        // A query has only strings.
+        match self.take(name) {
+            None => Ok(false),
+            Some(flag) if flag == true || flag == "true" || flag == "True" => Ok(true),
+            Some(flag) if flag == false || flag == "false" || flag == "False" => Ok(false),
+            Some(_) => Err(format!("{name} must be true or false")),
+        }
     }
 
     /// A whole number, which may come as a string.
@@ -79,6 +94,24 @@ impl Fields {
     fn typed<T: DeserializeOwned>(&mut self, name: &str, kind: &str) -> Result<Option<T>, String> {
         let value = self.take(name).map(serde_json::from_value).transpose();
         value.map_err(|_| format!("{name} must be {kind}"))
+    }
+}
+
+/// Parsers give up at about 100 levels, and a value must still be readable inside a whole task.
+pub fn check_nesting(value: &Value, name: &str) -> Result<(), String> {
+    if depth(value) > MAX_DEPTH {
+        return Err(format!(
+            "{name} is nested more than {MAX_DEPTH} levels deep"
+        ));
+    }
+    Ok(())
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
     }
 }
 

@@ -1,35 +1,50 @@
 //! The A2A 1.0 protocol: a server over the embedded inbox, and a client.
 //!
 //! ```text
-//! jsonrpc ─> requests ─> operations ─> Desk, Inbox ─> render
+//! jsonrpc (and legacy, for 0.3) ─┬─> operations ─> requests ─> Desk, Inbox ─> render ─> answer
+//! rest ──────────────────────────┘                                 └─> push
 //! ```
 //!
 //! Output uses the protocol's official types. Input is read here, because A2A allows more
 //! spellings than those types take, and requires checks that they do not make.
 
+mod answer;
 mod card;
 pub mod client;
 mod content;
 mod error;
 mod fields;
 mod jsonrpc;
+mod legacy;
+mod method;
+mod negotiate;
 mod operations;
+mod push;
 mod render;
 mod requests;
+mod rest;
+mod streams;
 
 use actix_web::web;
+use serde_json::Value;
 
-use self::operations::Operations;
 pub use self::{
-    card::CardSettings,
+    card::{CardSettings, Config as CardConfig},
     content::{parse_artifacts, parse_parts},
+    push::Config as PushConfig,
 };
+use self::{error::Error, operations::Operations};
 use crate::authority::embedded::Desk;
 
 const VERSION: &str = "1.0";
 const VERSION_HEADER: &str = "A2A-Version";
 const CARD_PATH: &str = "/.well-known/agent-card.json";
+const OLDER_CARD_PATH: &str = "/.well-known/agent.json";
 const RPC_PATH: &str = "/a2a";
+const REST_PATH: &str = "/a2a/rest";
+const A2A_JSON: &str = "application/a2a+json";
+/// Room for 12 MiB of files. A task is read whole before each of its updates, so larger ones go by URL.
+const MAX_BODY_BYTES: usize = 16 << 20;
 
 /// The A2A routes of the public listener.
 #[derive(Clone)]
@@ -39,11 +54,13 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn new(desk: Desk, card: CardSettings) -> Self {
-        Self {
-            operations: web::Data::new(Operations::new(desk)),
+    /// Also starts sending the push notifications that are due.
+    pub fn start(desk: Desk, card: CardSettings, push: &PushConfig) -> anyhow::Result<Self> {
+        actix::spawn(push::Sender::new(desk.inbox().clone(), push)?.run());
+        Ok(Self {
+            operations: web::Data::new(Operations::new(desk, push::Guard::new(push))),
             card: web::Data::new(card),
-        }
+        })
     }
 
     pub fn configure(&self, routes: &mut web::ServiceConfig) {
@@ -52,11 +69,12 @@ impl Service {
         routes
             .app_data(self.operations.clone())
             .app_data(self.card.clone())
-            .service(web::resource(CARD_PATH).get(card::serve))
-            .service(web::resource(rpc_paths).post(jsonrpc::serve));
+            .service(web::resource([CARD_PATH, OLDER_CARD_PATH]).get(card::serve))
+            .service(web::resource(rpc_paths).post(jsonrpc::serve))
+            .service(web::scope(REST_PATH).configure(rest::configure));
     }
 
-    /// Answers every blocking call with its task as it stands, so that its caller can ask again.
+    /// Ends every stream, and answers every blocking call with its task as it stands.
     pub fn close(&self) {
         self.operations.close();
     }
@@ -65,4 +83,8 @@ impl Service {
 /// Adds a path to a URL that may have one of its own.
 fn below(base: &str, path: &str) -> String {
     format!("{}{path}", base.trim_end_matches('/'))
+}
+
+fn parse_json(body: &[u8]) -> Result<Value, Error> {
+    serde_json::from_slice(body).map_err(|error| Error::Parse(error.to_string()))
 }

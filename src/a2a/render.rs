@@ -9,7 +9,7 @@ use a2a_types as wire;
 use onit_actors::model::{Artifact, Part, Role, TaskState};
 use serde::Deserialize;
 
-use crate::authority::embedded::{Event, InboxTask};
+use crate::authority::embedded::{Event, Header, InboxTask};
 
 /// The task, with at most the newest `history_length` messages.
 pub fn task(task: &InboxTask, history_length: Option<usize>) -> wire::Task {
@@ -17,7 +17,7 @@ pub fn task(task: &InboxTask, history_length: Option<usize>) -> wire::Task {
         .events
         .iter()
         .rev()
-        .filter_map(|event| message(task, event));
+        .filter_map(|event| message(&task.header, event));
     let mut history: Vec<_> = newest_first
         .take(history_length.unwrap_or(usize::MAX))
         .collect();
@@ -29,34 +29,59 @@ pub fn task(task: &InboxTask, history_length: Option<usize>) -> wire::Task {
         all.push(artifact);
     }
 
-    let latest = task.events.last();
     wire::Task {
         id: task.header.id.to_string(),
         context_id: task.header.context.to_string(),
-        status: wire::TaskStatus {
-            state: state(task.header.state),
-            message: latest.and_then(|event| status_message(task, event)),
-            timestamp: latest.and_then(|event| Some(SystemTime::try_from(event.at).ok()?.into())),
-        },
+        status: status(&task.header, task.header.state, task.events.last()),
         artifacts: (!all.is_empty()).then_some(all),
         history: (!history.is_empty()).then_some(history),
         metadata: None,
     }
 }
 
-fn status_message(task: &InboxTask, event: &Event) -> Option<wire::Message> {
+/// An event as a stream tells it. The status comes last, since it may close the stream.
+pub fn updates(task: &Header, event: &Event) -> impl Iterator<Item = wire::StreamResponse> {
+    let artifacts = artifacts(event).map(|artifact| {
+        wire::StreamResponse::ArtifactUpdate(wire::TaskArtifactUpdateEvent {
+            task_id: task.id.to_string(),
+            context_id: task.context.to_string(),
+            artifact,
+            append: None,
+            last_chunk: Some(true),
+            metadata: None,
+        })
+    });
+    artifacts.chain([wire::StreamResponse::StatusUpdate(
+        wire::TaskStatusUpdateEvent {
+            task_id: task.id.to_string(),
+            context_id: task.context.to_string(),
+            status: status(task, event.state, Some(event)),
+            metadata: None,
+        },
+    )])
+}
+
+fn status(task: &Header, now: TaskState, cause: Option<&Event>) -> wire::TaskStatus {
+    wire::TaskStatus {
+        state: state(now),
+        message: cause.and_then(|event| status_message(task, event)),
+        timestamp: cause.and_then(|event| Some(SystemTime::try_from(event.at).ok()?.into())),
+    }
+}
+
+fn status_message(task: &Header, event: &Event) -> Option<wire::Message> {
     match event.message {
         Some((Role::Worker, _)) if event.state != TaskState::Completed => message(task, event),
         _ => None,
     }
 }
 
-fn message(task: &InboxTask, event: &Event) -> Option<wire::Message> {
+fn message(task: &Header, event: &Event) -> Option<wire::Message> {
     let (role, letter) = event.message.as_ref()?;
     Some(wire::Message {
         message_id: letter.id.to_string(),
-        context_id: Some(task.header.context.to_string()),
-        task_id: Some(task.header.id.to_string()),
+        context_id: Some(task.context.to_string()),
+        task_id: Some(task.id.to_string()),
         role: match role {
             Role::Caller => wire::Role::User,
             Role::Worker => wire::Role::Agent,

@@ -9,6 +9,7 @@ mod values;
 use std::{
     collections::BTreeMap,
     net::{Ipv4Addr, SocketAddr},
+    num::NonZeroU32,
     path::PathBuf,
     time::Duration,
 };
@@ -21,9 +22,12 @@ use url::Url;
 
 pub use self::{
     load::is_own_variable,
-    values::{Seconds, Secret},
+    values::{Seconds, Secret, Text},
 };
-use crate::{summary, worker};
+use crate::{a2a, authority::embedded::Rules, summary, worker};
+
+/// Far more than one caller has use for, and a tenth of the default queue.
+const OPEN_TASKS_AMONG_OTHERS: u32 = 1000;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -33,6 +37,8 @@ pub struct Config {
     pub journal: Journal,
     pub authority: Authority,
     pub callers: BTreeMap<String, Secret>,
+    pub card: a2a::CardConfig,
+    pub push: a2a::PushConfig,
     pub worker: worker::Config,
     pub progress: Progress,
     pub summary: summary::Config,
@@ -52,6 +58,10 @@ pub struct Server {
     pub listen: SocketAddr,
     #[serde(deserialize_with = "values::web_url")]
     pub public_url: Option<Url>,
+    /// How long a client may leave what it was sent unread.
+    pub stall_seconds: Seconds,
+    max_open_tasks: Option<NonZeroU32>,
+    deduplicate: bool,
 }
 
 impl Default for Server {
@@ -59,6 +69,9 @@ impl Default for Server {
         Self {
             listen: (Ipv4Addr::LOCALHOST, 8767).into(),
             public_url: None,
+            stall_seconds: Seconds::new(60),
+            max_open_tasks: None,
+            deduplicate: true,
         }
     }
 }
@@ -180,6 +193,15 @@ impl Config {
             sweep_interval: self.sweep_interval(),
             retention: Some(self.journal.retention).filter(|kept| !kept.is_zero()),
             grace: self.shutdown.grace_seconds,
+        }
+    }
+
+    /// A lone caller can crowd out no one, so only the queue limits it.
+    pub fn inbox_rules(&self) -> Rules {
+        let default = (self.callers.len() > 1).then_some(OPEN_TASKS_AMONG_OTHERS);
+        Rules {
+            max_open_tasks: self.server.max_open_tasks.map(NonZeroU32::get).or(default),
+            deduplicate: self.server.deduplicate,
         }
     }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use url::Url;
@@ -47,6 +47,22 @@ pub fn days<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::E
     let days = f64::deserialize(deserializer).ok();
     days.and_then(|days| Duration::try_from_secs_f64(days * 86_400.0).ok())
         .ok_or_else(|| D::Error::custom("expected a number of days, unquoted, from 0 up"))
+}
+
+/// Words for people to read, which must not be left blank.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Text(String);
+
+impl TryFrom<String> for Text {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        match text.trim() {
+            "" => Err("expected some text"),
+            text => Ok(Self(text.into())),
+        }
+    }
 }
 
 /// A key or token. Neither `Debug` nor an error shows it.

@@ -19,13 +19,11 @@ pub use self::{
     tokens::Listener,
 };
 
-const MAX_BODY_BYTES: usize = 4 << 20;
-
-pub async fn read_body(payload: web::Payload) -> Result<web::Bytes, Problem> {
+pub async fn read_body(payload: web::Payload, max_bytes: usize) -> Result<web::Bytes, Problem> {
     let body = payload
-        .to_bytes_limited(MAX_BODY_BYTES)
+        .to_bytes_limited(max_bytes)
         .await
-        .map_err(|_| Problem::TooLarge)?;
+        .map_err(|_| Problem::TooLarge(max_bytes))?;
     body.map_err(|error| Problem::Malformed(format!("the body cannot be read: {error}")))
 }
 

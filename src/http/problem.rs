@@ -21,8 +21,10 @@ pub enum Problem {
     NotFound(&'static str),
     #[error("{0}")]
     Conflict(&'static str),
-    #[error("the body is larger than {} MiB", super::MAX_BODY_BYTES >> 20)]
-    TooLarge,
+    #[error("the body is larger than {} MiB", .0 >> 20)]
+    TooLarge(usize),
+    #[error("{}", Unavailable::TooManyOpenTasks)]
+    TooManyOpenTasks,
     #[error(transparent)]
     Unavailable(#[from] Unavailable),
 }
@@ -42,7 +44,8 @@ impl ResponseError for Problem {
             Self::Forbidden(_) => StatusCode::FORBIDDEN,
             Self::NotFound(_) => StatusCode::NOT_FOUND,
             Self::Conflict(_) => StatusCode::CONFLICT,
-            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooManyOpenTasks => StatusCode::TOO_MANY_REQUESTS,
             Self::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
@@ -51,7 +54,7 @@ impl ResponseError for Problem {
         let mut response = HttpResponse::build(self.status_code());
         match self {
             Self::Unauthorized(_) => response.insert_header((header::WWW_AUTHENTICATE, "Bearer")),
-            Self::Unavailable(_) => {
+            Self::Unavailable(_) | Self::TooManyOpenTasks => {
                 response.insert_header((header::RETRY_AFTER, RETRY_AFTER_SECONDS))
             }
             _ => &mut response,

@@ -123,6 +123,8 @@ pub enum Unavailable {
     Draining,
     #[error("the queue is full")]
     QueueFull,
+    #[error("the caller has too many open tasks; wait for some to end, or cancel them")]
+    TooManyOpenTasks,
     #[error("the authority cannot be read")]
     Authority,
     #[error("the journal cannot be used")]

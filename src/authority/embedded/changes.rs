@@ -14,6 +14,7 @@ use rusqlite::{Connection, Result};
 use super::{
     Event, Letter, new_id,
     rows::{self, Latest, RetryKey},
+    subscriptions::{self, PushTarget},
     task::Header,
 };
 
@@ -27,6 +28,7 @@ pub enum Refusal {
     Ended,
     /// The caller has sent a message since the one that it cancels.
     Late,
+    TooManyPushes,
     Unavailable(Unavailable),
 }
 
@@ -47,6 +49,24 @@ pub struct Posting {
     pub context: Option<ContextId>,
     pub letter: Letter,
     pub via: Via,
+    pub push: Option<PushTarget>,
+}
+
+/// The task that holds a caller's message.
+#[derive(Clone, Debug)]
+pub struct Posted {
+    pub task: Header,
+    /// How many events the task had with that message. `None` for a repeat, which added none.
+    pub position: Option<usize>,
+}
+
+/// What the operator has decided about callers' messages.
+#[derive(Clone, Copy, Debug)]
+pub struct Rules {
+    /// For each caller.
+    pub max_open_tasks: Option<u32>,
+    /// Whether an A2A message id that its caller has used on any task marks a retry.
+    pub deduplicate: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,33 +79,48 @@ pub enum Via {
     FollowUp,
 }
 
-/// Records a caller's message unless it is a repeat, and returns the task that holds it.
-pub fn post(db: &Connection, posting: Posting, now: Timestamp) -> Decision<Header> {
+/// Records a caller's message unless it is a repeat.
+pub fn post(db: &Connection, posting: Posting, rules: Rules, now: Timestamp) -> Decision<Posted> {
     let Posting {
         caller,
         task,
         context,
         letter,
         via,
+        push,
     } = posting;
-    let sender = (via != Via::Webhook).then_some(&caller);
+    let repeat = |task| {
+        Ok(Ok(Posted {
+            task,
+            position: None,
+        }))
+    };
+    let sender = (via != Via::Webhook && rules.deduplicate).then_some(&caller);
     if sender.is_some()
         && let Some(first) = rows::recipient(db, &caller, &letter.id)?
     {
-        return Ok(Ok(first));
+        return repeat(first);
     }
 
     let task = match rows::header(db, &task)? {
         None if via == Via::FollowUp => return Ok(Err(Refusal::Missing)),
+        None if is_at_limit(db, &caller, rules)? => {
+            return Ok(Err(Unavailable::TooManyOpenTasks.into()));
+        }
         None => rows::create(db, &task, &caller, &context.unwrap_or_else(new_id), now)?,
         Some(task) if task.caller != caller => return Ok(Err(Refusal::Missing)),
         Some(task) if context.as_ref().is_some_and(|named| *named != task.context) => {
             return Ok(Err(Refusal::OtherContext));
         }
-        Some(task) if rows::has_caller_message(db, &task, &letter.id)? => return Ok(Ok(task)),
+        Some(task) if rows::has_caller_message(db, &task, &letter.id)? => return repeat(task),
         Some(task) if task.state.is_terminal() => return Ok(Err(Refusal::Ended)),
         Some(task) => task,
     };
+    if let Some(push) = &push
+        && let Err(refusal) = subscriptions::check_room(db, &task, push)?
+    {
+        return Ok(Err(refusal));
+    }
     let state = if task.state.is_active() {
         task.state
     } else {
@@ -97,16 +132,22 @@ pub fn post(db: &Connection, posting: Posting, now: Timestamp) -> Decision<Heade
         message: Some((Role::Caller, letter)),
         artifacts: Vec::new(),
     };
-    rows::append(
-        db,
-        &task,
-        &event,
-        RetryKey {
-            sender,
-            serial: None,
-        },
-    )?;
-    Ok(Ok(Header { state, ..task }))
+    let serial = None;
+    rows::append(db, &task, &event, RetryKey { sender, serial })?;
+    if let Some(push) = &push {
+        subscriptions::subscribe(db, &task, push)?;
+    }
+    Ok(Ok(Posted {
+        position: Some(rows::event_count(db, &task)?),
+        task: Header { state, ..task },
+    }))
+}
+
+fn is_at_limit(db: &Connection, caller: &CallerId, rules: Rules) -> Result<bool> {
+    match rules.max_open_tasks {
+        Some(limit) => Ok(rows::open_tasks(db, caller)? >= limit),
+        None => Ok(false),
+    }
 }
 
 pub enum Canceler {

@@ -12,7 +12,7 @@ use onit_actors::{
 };
 
 use super::{
-    Inbox, Letter, Refusal,
+    Inbox, Letter, Posted, PushTarget, Refusal,
     changes::{Canceler, Posting, Via},
     new_id,
 };
@@ -23,6 +23,14 @@ pub struct Desk {
     gateway: Gateway,
 }
 
+/// An A2A message, which starts a task unless it names one.
+pub struct Sending {
+    pub task: Option<TaskId>,
+    pub context: Option<ContextId>,
+    pub letter: Letter,
+    pub push: Option<PushTarget>,
+}
+
 /// What the task's actor said of a change that the inbox has committed.
 type Handover = Result<Verdict, Unavailable>;
 
@@ -31,7 +39,7 @@ impl Desk {
         Self { inbox, gateway }
     }
 
-    pub fn inbox(&self) -> &Inbox {
+    pub fn inbox(&self) -> &Arc<Inbox> {
         &self.inbox
     }
 
@@ -50,6 +58,7 @@ impl Desk {
             context: Some(context),
             letter: Letter::new(message, parts),
             via: Via::Webhook,
+            push: None,
         };
         let posted = self.post(posting).await;
         posted.map_or_else(verdict_on, |(_, handover)| handover)
@@ -71,36 +80,42 @@ impl Desk {
             .unwrap_or_else(verdict_on)
     }
 
-    /// Takes an A2A message, and returns its task. A repeat gives the task that took it first.
-    pub async fn send_message(
-        &self,
-        caller: &Caller,
-        task: Option<TaskId>,
-        context: Option<ContextId>,
-        letter: Letter,
-    ) -> Result<TaskId, Refusal> {
-        let message = letter.id.clone();
+    /// Takes an A2A message. A repeat gives the task that took it first.
+    pub async fn send_message(&self, caller: &Caller, sending: Sending) -> Result<Posted, Refusal> {
+        let message = sending.letter.id.clone();
         let posting = Posting {
             caller: caller.id.clone(),
-            via: if task.is_some() {
-                Via::FollowUp
-            } else {
-                Via::Opening
-            },
-            task: task.unwrap_or_else(new_id),
-            context,
-            letter,
+            via: sending
+                .task
+                .as_ref()
+                .map_or(Via::Opening, |_| Via::FollowUp),
+            task: sending.task.unwrap_or_else(new_id),
+            context: sending.context,
+            letter: sending.letter,
+            push: sending.push,
         };
         match self.post(posting).await {
             // The task exists whatever its actor said, and a sweep makes up for a failed handover.
-            Ok((task, _)) => Ok(task),
+            Ok((posted, _)) => Ok(posted),
             // A repeat needs no room in the queue.
             Err(full @ Refusal::Unavailable(Unavailable::QueueFull)) => {
                 let first = self.inbox.recipient(caller.id.clone(), message).await?;
-                first.map(|task| task.id).ok_or(full)
+                let position = None;
+                first.map(|task| Posted { task, position }).ok_or(full)
             }
             Err(refusal) => Err(refusal),
         }
+    }
+
+    /// Adds or replaces a push subscription, even if the caller hangs up meanwhile.
+    pub async fn subscribe(
+        &self,
+        caller: &Caller,
+        task: TaskId,
+        target: PushTarget,
+    ) -> Result<(), Refusal> {
+        let (inbox, caller) = (self.inbox.clone(), caller.id.clone());
+        uninterrupted(async move { inbox.subscribe(&caller, &task, target).await }).await
     }
 
     /// Takes an A2A cancellation. Should the handover fail, the actor's next read finds it.
@@ -109,14 +124,15 @@ impl Desk {
         self.cancel(task, by).await.map(drop)
     }
 
-    async fn post(&self, posting: Posting) -> Result<(TaskId, Handover), Refusal> {
+    async fn post(&self, posting: Posting) -> Result<(Posted, Handover), Refusal> {
         let Self { inbox, gateway } = self.clone();
         uninterrupted(async move {
             let (addressee, message) = (posting.task.clone(), posting.letter.id.clone());
             let pass = gateway.enter(&addressee, Purpose::Work).await?;
-            let task = inbox.post(posting).await?;
+            let posted = inbox.post(posting).await?;
+            let task = &posted.task;
             let hint = Request::Hint(Hint::Message {
-                context: task.context,
+                context: task.context.clone(),
                 message: Some(message),
             });
             let handover = if task.id == addressee {
@@ -126,7 +142,7 @@ impl Desk {
                 drop(pass);
                 gateway.submit(&task.id, hint).await
             };
-            Ok((task.id, handover))
+            Ok((posted, handover))
         })
         .await
     }
@@ -156,6 +172,9 @@ fn verdict_on(refusal: Refusal) -> Result<Verdict, Unavailable> {
         Refusal::OtherContext => Ok(Ruling::Stale.because("the task is in another context")),
         Refusal::Late => Ok(Ruling::Stale.because("this is not the caller's latest message")),
         Refusal::Ended => Ok(Ruling::Stopped.because("the task has ended")),
+        Refusal::TooManyPushes => {
+            Ok(Ruling::Ignored.because("the task has too many subscriptions"))
+        }
         Refusal::Unavailable(cause) => Err(cause),
     }
 }

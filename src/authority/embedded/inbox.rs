@@ -9,24 +9,30 @@ use onit_actors::{
     ports::{Authority, AuthorityError, Delivery, Listed, Reply},
 };
 use rusqlite::Connection;
+use tokio::sync::Notify;
 
 use super::{
-    InboxTask, Refusal,
-    changes::{self, Canceler, Posting},
+    Feed, InboxTask, Refusal,
+    changes::{self, Canceler, Posted, Posting, Rules},
+    listing::{self, Page, Search},
     rows,
     task::Header,
-    watch::Watchers,
+    watch::{Watch, Watchers},
 };
 
 pub struct Inbox {
-    journal: Journal,
+    pub(super) journal: Journal,
+    pub(super) new_lanes: Notify,
+    rules: Rules,
     watchers: Watchers,
 }
 
 impl Inbox {
-    pub fn new(journal: Journal) -> Self {
+    pub fn new(journal: Journal, rules: Rules) -> Self {
         Self {
             journal,
+            new_lanes: Notify::new(),
+            rules,
             watchers: Watchers::default(),
         }
     }
@@ -39,10 +45,41 @@ impl Inbox {
             .ok_or(Refusal::Missing)
     }
 
+    /// One of the caller's own tasks after this many events, or as it stands, and all that follows.
+    pub async fn follow(
+        &self,
+        caller: &CallerId,
+        id: &TaskId,
+        position: Option<usize>,
+    ) -> Result<(InboxTask, Feed), Refusal> {
+        let watch = self.watch(id);
+        let task = self.task(caller, id).await?;
+        let task = task.rewound_to(position.unwrap_or(usize::MAX));
+        let feed = Feed::after(&task, self.journal.clone(), watch);
+        Ok((task, feed))
+    }
+
+    pub async fn list<T: Send + 'static>(
+        &self,
+        caller: &CallerId,
+        search: Search,
+        show: impl Fn(&InboxTask) -> T + Send + 'static,
+    ) -> Result<Page<T>, Refusal> {
+        let caller = caller.clone();
+        let read = self
+            .journal
+            .read(move |db| listing::page(db, &caller, &search, show));
+        read.await.map_err(unavailable)
+    }
+
+    pub fn watch(&self, id: &TaskId) -> Watch {
+        self.watchers.watch(id)
+    }
+
     /// Returns once the task has ended or waits for its caller.
     pub async fn stopped(&self, id: &TaskId) -> Result<(), Refusal> {
         // Watching starts first, so that no change slips in between a read and the wait.
-        let mut watch = self.watchers.watch(id);
+        let mut watch = self.watch(id);
         loop {
             let id = id.clone();
             let read = self.journal.read(move |db| rows::header(db, &id));
@@ -66,10 +103,14 @@ impl Inbox {
         read.await.map_err(unavailable)
     }
 
-    pub(super) async fn post(&self, posting: Posting) -> Result<Header, Refusal> {
-        let task = posting.task.clone();
-        let posted = self.change(&task, |db, now| changes::post(db, posting, now));
-        posted.await.map_err(unavailable)?
+    pub(super) async fn post(&self, posting: Posting) -> Result<Posted, Refusal> {
+        let (task, rules, subscribes) = (posting.task.clone(), self.rules, posting.push.is_some());
+        let posted = self.change(&task, move |db, now| changes::post(db, posting, rules, now));
+        let posted = posted.await.map_err(unavailable)?;
+        if subscribes {
+            self.new_lanes.notify_one();
+        }
+        posted
     }
 
     pub(super) async fn cancel(
@@ -88,7 +129,7 @@ impl Inbox {
     }
 
     /// Commits a change, and then wakes the task's watchers.
-    async fn change<T: Send + 'static>(
+    pub(super) async fn change<T: Send + 'static>(
         &self,
         task: &TaskId,
         change: impl FnOnce(&Connection, Timestamp) -> rusqlite::Result<T> + Send + 'static,
@@ -131,7 +172,7 @@ impl Authority for Inbox {
 }
 
 /// The caller learns that it should try again, and the operator learns why.
-fn unavailable(error: JournalError) -> Refusal {
+pub(super) fn unavailable(error: JournalError) -> Refusal {
     log::error!("the inbox cannot use the journal: {error}");
     Unavailable::Journal.into()
 }

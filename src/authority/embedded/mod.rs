@@ -9,8 +9,12 @@
 
 mod changes;
 mod desk;
+mod feed;
 mod inbox;
+mod listing;
+mod pushes;
 mod rows;
+mod subscriptions;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -19,10 +23,13 @@ mod watch;
 use uuid::Uuid;
 
 pub use self::{
-    changes::Refusal,
-    desk::Desk,
+    changes::{Posted, Refusal, Rules},
+    desk::{Desk, Sending},
+    feed::Feed,
     inbox::Inbox,
-    task::{Event, InboxTask, Letter},
+    listing::{Cursor, Search},
+    subscriptions::{Backlog, Due, Lane, MAX_PER_TASK as MAX_PUSH_TARGETS, PushTarget},
+    task::{Event, Header, InboxTask, Letter},
 };
 
 /// An id that sorts by time, so that new rows land at the end of their index.

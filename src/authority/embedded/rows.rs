@@ -38,11 +38,35 @@ pub fn task(db: &Connection, id: &TaskId) -> Result<Option<InboxTask>> {
     let Some(header) = header(db, id)?.filter(|header| !header.pruned) else {
         return Ok(None);
     };
-    let events = db
-        .prepare_cached("SELECT * FROM inbox_events WHERE task = ? ORDER BY key")?
-        .query_map([header.key], read_event)?
-        .collect::<Result<_>>()?;
+    let events = events(db, header.key, 0)?;
     Ok(Some(InboxTask { header, events }))
+}
+
+/// Another caller's task looks like a missing one.
+pub fn own_header(db: &Connection, caller: &CallerId, id: &TaskId) -> Result<Option<Header>> {
+    Ok(header(db, id)?.filter(|task| task.caller == *caller && !task.pruned))
+}
+
+/// A task's events, less the first `skipped`.
+pub fn events(db: &Connection, task: i64, skipped: usize) -> Result<Vec<Event>> {
+    db.prepare_cached("SELECT * FROM inbox_events WHERE task = ? ORDER BY key LIMIT -1 OFFSET ?")?
+        .query_map([task, skipped as i64], read_event)?
+        .collect()
+}
+
+pub fn event_count(db: &Connection, task: &Header) -> Result<usize> {
+    db.prepare_cached("SELECT count(*) FROM inbox_events WHERE task = ?")?
+        .query_row([task.key], |row| {
+            row.get(0).map(|count: i64| count as usize)
+        })
+}
+
+pub fn open_tasks(db: &Connection, caller: &CallerId) -> Result<u32> {
+    db.prepare_cached(
+        "SELECT count(*) FROM inbox_tasks INDEXED BY inbox_tasks_open
+         WHERE caller = ? AND state IN ('submitted', 'working', 'input_required')",
+    )?
+    .query_row([caller], |row| row.get(0))
 }
 
 pub fn active(db: &Connection) -> Result<Vec<Listed>> {
@@ -157,14 +181,16 @@ pub fn prune(db: &Connection, before: Timestamp) -> Result<usize> {
         )?
         .query_map([before.as_millisecond(), PRUNE_BATCH], |row| row.get(0))?
         .collect::<Result<_>>()?;
-    let mut delete = db.prepare_cached("DELETE FROM inbox_events WHERE task = ?")?;
+    let mut delete_events = db.prepare_cached("DELETE FROM inbox_events WHERE task = ?")?;
+    let mut delete_pushes = db.prepare_cached("DELETE FROM inbox_pushes WHERE task = ?")?;
     for task in &tasks {
-        delete.execute([task])?;
+        delete_events.execute([task])?;
+        delete_pushes.execute([task])?;
     }
     Ok(tasks.len())
 }
 
-fn read_header(row: &Row<'_>) -> Result<Header> {
+pub fn read_header(row: &Row<'_>) -> Result<Header> {
     Ok(Header {
         key: row.get("key")?,
         id: row.get("id")?,

@@ -15,6 +15,18 @@ pub struct InboxTask {
     pub events: Vec<Event>,
 }
 
+impl InboxTask {
+    /// The task as it stood after this many events.
+    pub fn rewound_to(mut self, events: usize) -> Self {
+        self.events.truncate(events);
+        self.header.state = self
+            .events
+            .last()
+            .map_or(self.header.state, |last| last.state);
+        self
+    }
+}
+
 /// All that is known of a task without reading its events.
 #[derive(Clone, Debug)]
 pub struct Header {

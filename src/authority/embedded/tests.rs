@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use super::{
     Inbox, Letter, Refusal,
-    changes::{Canceler, Posting, Via},
+    changes::{Canceler, Posting, Rules, Via},
 };
 
 #[test]
@@ -146,7 +146,13 @@ fn with_a_task(test: impl AsyncFnOnce(&Inbox)) {
     let folder = TempDir::new().expect("a folder");
     actix::System::new().block_on(async {
         let journal = Journal::open(&folder.path().join("journal.db")).expect("a journal");
-        let inbox = Inbox::new(journal);
+        let inbox = Inbox::new(
+            journal,
+            Rules {
+                max_open_tasks: None,
+                deduplicate: true,
+            },
+        );
         assert_eq!(post(&inbox, webhook("m1")).await, Ok(t1()));
         test(&inbox).await;
     });
@@ -163,6 +169,7 @@ fn webhook(message: &str) -> Posting {
         context: Some("c1".into()),
         letter: Letter::new(message.into(), vec![Part::from_text("hello")]),
         via: Via::Webhook,
+        push: None,
     }
 }
 
@@ -178,7 +185,7 @@ fn reply(serial: u64, answers: &str, intent: Option<Intent>) -> Reply {
 }
 
 async fn post(inbox: &Inbox, posting: Posting) -> Result<TaskId, Refusal> {
-    inbox.post(posting).await.map(|task| task.id)
+    inbox.post(posting).await.map(|posted| posted.task.id)
 }
 
 /// Cancels by webhook, and returns the message that the actor would be told of.

@@ -3,6 +3,7 @@
 use std::{
     net::{Ipv4Addr, SocketAddr, TcpListener},
     path::Path,
+    time::Duration,
 };
 
 use actix_web::{App, HttpServer, dev::ServerHandle, web};
@@ -75,10 +76,16 @@ impl Listeners {
         desk: Option<Desk>,
     ) -> anyhow::Result<Servers> {
         let card = a2a::CardSettings {
+            config: config.card.clone(),
             public_url: config.server.public_url.clone(),
             needs_token: self.public.access.needs_token(),
         };
-        let a2a = desk.clone().map(|desk| a2a::Service::new(desk, card));
+        let a2a = desk
+            .clone()
+            .map(|desk| a2a::Service::start(desk, card, &config.push));
+        let a2a = a2a.transpose()?;
+        self.public
+            .drop_stalled_clients(config.server.stall_seconds.0)?;
         let webhooks = web::Data::new(Webhooks {
             gateway: gateway.clone(),
             signing_key: config.authority.signing_key.clone(),
@@ -123,6 +130,22 @@ impl Bound {
             socket,
             access,
         })
+    }
+
+    /// The kernel does it, for every connection that the socket accepts.
+    #[cfg(target_os = "linux")]
+    fn drop_stalled_clients(&self, after: Duration) -> std::io::Result<()> {
+        let milliseconds = after.as_millis().clamp(1, i32::MAX as u128) as u32;
+        Ok(rustix::net::sockopt::set_tcp_user_timeout(
+            &self.socket,
+            milliseconds,
+        )?)
+    }
+
+    /// A stalled client keeps its socket here, and still delays no one.
+    #[cfg(not(target_os = "linux"))]
+    fn drop_stalled_clients(&self, _: Duration) -> std::io::Result<()> {
+        Ok(())
     }
 
     fn serve(

@@ -37,7 +37,7 @@ pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
     let listeners = Listeners::bind(&config, &path)?;
 
     let inbox = (config.authority.kind == AuthorityKind::Embedded)
-        .then(|| Arc::new(Inbox::new(journal.clone())));
+        .then(|| Arc::new(Inbox::new(journal.clone(), config.inbox_rules())));
     let authority: Arc<dyn Authority> = match &inbox {
         Some(inbox) => inbox.clone(),
         None => Arc::new(Inkbox::new(&config.authority)?),

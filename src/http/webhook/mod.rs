@@ -21,6 +21,8 @@ use crate::{
 /// The caller that the embedded inbox takes the holder of the signing key for.
 const SIGNED_SENDER: &str = "webhook";
 
+const MAX_BODY_BYTES: usize = 4 << 20;
+
 pub struct Webhooks {
     pub gateway: Gateway,
     pub signing_key: Option<Secret>,
@@ -34,7 +36,7 @@ pub async fn receive(
     request: HttpRequest,
     payload: web::Payload,
 ) -> Result<web::Json<Verdict>, Problem> {
-    let body = read_body(payload).await?;
+    let body = read_body(payload, MAX_BODY_BYTES).await?;
     ensure_open(&webhooks.gateway)?;
     let sender = webhooks
         .identify(&request, &body, &access)

@@ -49,6 +49,9 @@ CREATE TABLE inbox_tasks (
     pruned     INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX inbox_tasks_state ON inbox_tasks (state, updated_at) WHERE NOT pruned;
+CREATE INDEX inbox_tasks_caller ON inbox_tasks (caller, updated_at) WHERE NOT pruned;
+CREATE INDEX inbox_tasks_context ON inbox_tasks (context) WHERE NOT pruned;
+CREATE INDEX inbox_tasks_open ON inbox_tasks (caller) WHERE state IN ('submitted', 'working', 'input_required');
 
 -- Each change to a task: its new state, and the message and artifacts that came with it.
 CREATE TABLE inbox_events (
@@ -65,3 +68,15 @@ CREATE TABLE inbox_events (
 ) STRICT;
 CREATE INDEX inbox_events_task ON inbox_events (task);
 CREATE UNIQUE INDEX inbox_events_sent ON inbox_events (sender, message_id) WHERE sender IS NOT NULL;
+
+-- Push subscriptions. `first` and `next` count the task's events from 1.
+CREATE TABLE inbox_pushes (
+    key    INTEGER PRIMARY KEY AUTOINCREMENT,
+    task   INTEGER NOT NULL REFERENCES inbox_tasks,
+    id     TEXT NOT NULL,
+    target TEXT NOT NULL,
+    first  INTEGER NOT NULL,
+    next   INTEGER, -- NULL once the task's end has been sent
+    UNIQUE (task, id)
+) STRICT;
+CREATE INDEX inbox_pushes_unfinished ON inbox_pushes (key) WHERE next IS NOT NULL;

@@ -1,0 +1,173 @@
+//! Posting notifications. Each config has a lane of its own, so a dead URL holds up nothing else.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use onit_actors::{journal::JournalError, model::CallerId};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
+use serde_json::{Value, json};
+use tokio::{sync::Semaphore, time::sleep};
+
+use super::{Config, Guard};
+use crate::{
+    a2a::{A2A_JSON, legacy, render},
+    authority::embedded::{Backlog, Due, Inbox, Lane, PushTarget},
+    client,
+};
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
+/// An event that is older gets one more try, and is then skipped.
+const RETRIED_FOR: Duration = Duration::from_hours(24);
+/// For each caller, so that one's dead URLs use up neither another's turn nor onit's sockets.
+const POSTS_AT_ONCE: usize = 32;
+
+#[derive(Clone)]
+pub struct Sender {
+    inbox: Arc<Inbox>,
+    guard: Guard,
+    http: reqwest::Client,
+    first_wait: Duration,
+}
+
+/// The cause holds neither the URL nor anything that the receiver wrote.
+struct Undelivered {
+    cause: String,
+    /// The receiver will never take this notification, though it may take the next.
+    is_final: bool,
+}
+
+impl Sender {
+    pub fn new(inbox: Arc<Inbox>, config: &Config) -> reqwest::Result<Self> {
+        let guard = Guard::new(config);
+        // A proxy would resolve names itself, past the guard.
+        let http = client::builder().no_proxy().dns_resolver(guard.clone());
+        Ok(Self {
+            inbox,
+            guard,
+            http: http.timeout(REQUEST_TIMEOUT).build()?,
+            first_wait: config.retry_seconds.0,
+        })
+    }
+
+    /// Resumes every unfinished lane, and starts each new one.
+    pub async fn run(self) {
+        let mut permits: HashMap<CallerId, Arc<Semaphore>> = HashMap::new();
+        let mut last_started = 0;
+        loop {
+            match self.inbox.lanes_after(last_started).await {
+                Ok(lanes) => {
+                    for lane in lanes {
+                        last_started = lane.key;
+                        let permits = permits.entry(lane.caller.clone());
+                        let permits =
+                            permits.or_insert_with(|| Semaphore::new(POSTS_AT_ONCE).into());
+                        tokio::spawn(self.clone().serve(lane, permits.clone()));
+                    }
+                }
+                Err(error) => self.wait_for_journal(&error).await,
+            }
+        }
+    }
+
+    async fn serve(self, lane: Lane, permits: Arc<Semaphore>) {
+        let mut watch = self.inbox.watch(&lane.task);
+        let mut wait = self.first_wait;
+        loop {
+            // A permit comes first, so that a config deleted during the wait for one is not used.
+            let permit = permits.acquire().await;
+            let backlog = self.inbox.backlog(&lane).await;
+            let delivered = match backlog {
+                Ok(Backlog::Due(due)) => Box::pin(self.deliver(&lane, &due)).await,
+                Ok(Backlog::Over) => return,
+                Ok(Backlog::CaughtUp) => {
+                    drop(permit);
+                    watch.changed().await;
+                    continue;
+                }
+                Err(error) => Err(error.to_string()),
+            };
+            drop(permit);
+            let Err(cause) = delivered else {
+                wait = self.first_wait;
+                continue;
+            };
+            log::warn!(
+                "task {:?}: a push will be retried in {wait:?}: {cause}",
+                lane.task
+            );
+            sleep(wait).await;
+            wait = LONGEST_WAIT.min(wait * 2);
+        }
+    }
+
+    /// Posts one event and moves the lane past it, or says why it must be tried again.
+    async fn deliver(&self, lane: &Lane, due: &Due) -> Result<(), String> {
+        let happened_at = due.task.events.last().map(|event| event.at);
+        let is_old = happened_at.is_none_or(|at| at + RETRIED_FOR < Timestamp::now());
+        for body in notifications(due) {
+            match self.post(&due.target, &body).await {
+                Ok(()) => {}
+                Err(failed) if failed.is_final || is_old => {
+                    log::warn!("task {:?}: a push was dropped: {}", lane.task, failed.cause);
+                }
+                Err(failed) => return Err(failed.cause),
+            }
+        }
+        let was_last = due.task.header.state.is_terminal();
+        let advanced = self.inbox.advance(lane, was_last).await;
+        advanced.map_err(|error| error.to_string())
+    }
+
+    async fn post(&self, target: &PushTarget, body: &Value) -> Result<(), Undelivered> {
+        let retry = |cause: String| Undelivered {
+            cause,
+            is_final: false,
+        };
+        let allowed = self.guard.check_address_in(&target.url);
+        allowed.map_err(|private| retry(private.to_string()))?;
+        let content_type = if target.is_legacy {
+            "application/json"
+        } else {
+            A2A_JSON
+        };
+        let mut request = self
+            .http
+            .post(target.url.clone())
+            .header(CONTENT_TYPE, content_type);
+        if let Some(token) = &target.token {
+            request = request.header("X-A2A-Notification-Token", token);
+        }
+        if let (Some(scheme), Some(credentials)) = (&target.scheme, &target.credentials) {
+            request = request.header(AUTHORIZATION, format!("{scheme} {credentials}"));
+        }
+        let response = request.body(body.to_string()).send().await;
+        let status = response
+            .map_err(|error| retry(client::describe(error)))?
+            .status();
+        status
+            .is_success()
+            .then_some(())
+            .ok_or_else(|| Undelivered {
+                cause: format!("the receiver answered {status}"),
+                is_final: matches!(status.as_u16(), 400 | 410 | 413 | 415 | 422),
+            })
+    }
+
+    async fn wait_for_journal(&self, error: &JournalError) {
+        log::warn!("cannot read the push configs: {error}");
+        sleep(self.first_wait).await;
+    }
+}
+
+/// The events of a stream, one a post. A client of 0.3 gets the whole task each time.
+fn notifications(due: &Due) -> Vec<Value> {
+    let whole = || json!(render::task(&due.task, None));
+    match due.task.events.last() {
+        _ if due.target.is_legacy => vec![legacy::downgrade_task(whole())],
+        Some(event) if !due.is_first => render::updates(&due.task.header, event)
+            .map(|update| json!(update))
+            .collect(),
+        _ => vec![json!({ "task": whole() })],
+    }
+}
