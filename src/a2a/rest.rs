@@ -5,6 +5,7 @@ use actix_web::{
     http::{StatusCode, header::CONTENT_TYPE},
     web::{self, Data, Path, Payload},
 };
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use url::form_urlencoded;
 
@@ -19,7 +20,12 @@ use crate::http::{Authenticated, Problem, read_body};
 const PUSH_CONFIGS: &str = "/tasks/{taskId}/pushNotificationConfigs";
 
 /// What a route's path names, which outranks the body and the query.
-type Named = Path<std::collections::BTreeMap<String, String>>;
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Named {
+    id: Option<String>,
+    task_id: Option<String>,
+}
 
 pub fn configure(routes: &mut web::ServiceConfig) {
     let (get, post, delete) = (web::get, web::post, web::delete);
@@ -74,7 +80,7 @@ pub fn configure(routes: &mut web::ServiceConfig) {
 async fn serve(
     method: Method,
     caller: Result<Authenticated, Problem>,
-    named: Named,
+    named: Path<Named>,
     request: HttpRequest,
     body: Payload,
     operations: Data<Operations>,
@@ -85,12 +91,9 @@ async fn serve(
             return Err(Error::VersionNotSupported);
         }
         let mut params = params(&request, body).await?;
-        params.extend(
-            named
-                .into_inner()
-                .into_iter()
-                .map(|(name, id)| (name, id.into())),
-        );
+        let Named { id, task_id } = named.into_inner();
+        params.extend(id.map(|id| ("id".into(), id.into())));
+        params.extend(task_id.map(|id| ("taskId".into(), id.into())));
         let call = Call {
             caller,
             method,

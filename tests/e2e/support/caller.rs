@@ -86,9 +86,7 @@ impl Onit {
     /// Starts a task over A2A without waiting for it, and returns its id.
     #[track_caller]
     pub fn start_task(&self, text: &str) -> String {
-        let mut params = user_message(text);
-        params["configuration"] = json!({ "returnImmediately": true });
-        let answer = self.call("SendMessage", params);
+        let answer = self.call("SendMessage", without_waiting(user_message(text)));
         let id = answer["result"]["task"]["id"].as_str();
         id.expect("a task").to_owned()
     }
@@ -108,6 +106,29 @@ impl Onit {
 pub fn user_message(text: &str) -> Value {
     let id = Uuid::new_v4().to_string();
     json!({ "message": { "messageId": id, "role": "ROLE_USER", "parts": [{ "text": text }] } })
+}
+
+pub fn follow_up(task_id: &str, text: &str) -> Value {
+    let mut params = user_message(text);
+    params["message"]["taskId"] = task_id.into();
+    params
+}
+
+pub fn without_waiting(mut params: Value) -> Value {
+    params["configuration"]["returnImmediately"] = true.into();
+    params
+}
+
+/// A stream's or a notification's event in a word or two, such as `task SUBMITTED` or `WORKING`.
+pub fn gist(event: &Value) -> String {
+    let state = |holder: &Value| {
+        let state = holder["status"]["state"].as_str();
+        state.map(|state| state.replace("TASK_STATE_", ""))
+    };
+    let snapshot = state(&event["task"]).map(|state| format!("task {state}"));
+    let artifact = event.get("artifactUpdate").map(|_| "artifact".into());
+    let known = snapshot.or(artifact).or(state(&event["statusUpdate"]));
+    known.unwrap_or_else(|| event.to_string())
 }
 
 /// A webhook as one would write it by hand for the embedded inbox, about the task `t1`.

@@ -1,5 +1,6 @@
 //! Blocking HTTP, with the whole response in hand.
 
+use std::io::{BufRead, BufReader};
 use std::sync::LazyLock;
 
 use reqwest::blocking::{Client, RequestBuilder};
@@ -30,6 +31,10 @@ pub fn post(url: &str, json: impl ToString) -> Request {
     Request(request.body(json.to_string()))
 }
 
+pub fn delete(url: &str) -> Request {
+    Request(CLIENT.delete(url))
+}
+
 #[must_use]
 pub struct Request(RequestBuilder);
 
@@ -40,6 +45,14 @@ impl Request {
 
     pub fn bearer(self, token: &str) -> Self {
         Self(self.0.bearer_auth(token))
+    }
+
+    /// Opens a stream of server-sent events.
+    #[track_caller]
+    pub fn stream(self) -> Stream {
+        let response = self.0.send().expect("an answer");
+        assert_eq!(response.headers()[CONTENT_TYPE], "text/event-stream");
+        Stream(BufReader::new(response))
     }
 
     #[track_caller]
@@ -79,5 +92,29 @@ impl Response {
     pub fn assert_try_later(&self) {
         assert_eq!(self.status, 503, "{}", self.body);
         assert!(self.headers.contains_key(RETRY_AFTER), "{self:?}");
+    }
+}
+
+/// Its items are the events, out of any JSON-RPC envelope. It panics if the connection is cut.
+pub struct Stream(BufReader<reqwest::blocking::Response>);
+
+impl Stream {
+    pub fn line(&mut self) -> Option<String> {
+        let mut line = String::new();
+        let length = self.0.read_line(&mut line).expect("a clean end");
+        (length > 0).then_some(line)
+    }
+}
+
+impl Iterator for Stream {
+    type Item = Value;
+
+    fn next(&mut self) -> Option<Value> {
+        loop {
+            if let Some(data) = self.line()?.strip_prefix("data:") {
+                let mut event: Value = serde_json::from_str(data).expect("a JSON event");
+                return Some(event.get_mut("result").map(Value::take).unwrap_or(event));
+            }
+        }
     }
 }

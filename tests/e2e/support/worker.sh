@@ -40,4 +40,8 @@ leave_descendants() {
     while [ "$(wc -l <"$run/pids")" -lt 4 ]; do sleep 0.01; done
 }
 
-eval "$(tail -n 1 "$run/input")"
+last_line=$(tail -n 1 "$run/input")
+case $last_line in
+'{"'*) pause ;; # Data or a file, for the test to look at.
+*) eval "$last_line" ;;
+esac
