@@ -43,7 +43,7 @@ fn parts_of(messages: &mut [Message]) -> impl Iterator<Item = &mut Part> {
 }
 
 /// A name that is safe in a path and, unquoted, in a shell. A long one keeps its extension.
-fn safe_name(name: &str) -> String {
+pub fn safe_name(name: &str) -> String {
     let name = name.rsplit(['/', '\\']).next().unwrap_or_default();
     let name = name.replace(|c: char| !c.is_alphanumeric() && !".-_".contains(c), "_");
     let name = &name[name.ceil_char_boundary(name.len().saturating_sub(MAX_NAME_BYTES))..];

@@ -1,6 +1,7 @@
 //! The workers, which do what callers ask, and the routes that a running turn can call.
 
 pub mod agent;
+mod attachments;
 mod attempt;
 mod command;
 mod config;
@@ -31,6 +32,7 @@ use self::{
 };
 pub use self::{
     config::{Config, Kind, Permissions, Workspace},
+    files::safe_name,
     routes::TurnRoutes,
 };
 use crate::process::Launcher;

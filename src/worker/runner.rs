@@ -17,6 +17,7 @@ use super::{
     files,
     redact::Redactor,
     scratch::Scratch,
+    tokens::Bearer,
     workspace::{Worktree, Worktrees},
 };
 
@@ -125,10 +126,11 @@ impl Runner {
             Some(worktree) => worktree.directory()?,
             None => self.directory.clone(),
         };
+        let bearer = Bearer::new(link.clone(), directory.clone(), worktree);
         Ok(Attempt {
             turn,
             messages,
-            token: self.routes.issue_token(link.clone(), worktree),
+            token: self.routes.issue_token(bearer),
             link,
             directory,
             routes_url: self.routes.url(),

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    path::PathBuf,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering},
@@ -20,10 +21,20 @@ pub struct Tokens(Arc<Mutex<HashMap<String, Arc<Bearer>>>>);
 pub struct Bearer {
     pub link: TurnLink,
     pub has_listed_tools: AtomicBool,
+    pub directory: PathBuf,
     worktree: Option<Arc<Worktree>>,
 }
 
 impl Bearer {
+    pub fn new(link: TurnLink, directory: PathBuf, worktree: Option<Arc<Worktree>>) -> Self {
+        Self {
+            link,
+            has_listed_tools: false.into(),
+            directory,
+            worktree,
+        }
+    }
+
     /// The outcome may reach the caller before the worker ends, so the work is committed first.
     pub async fn name_outcome(&self, mut outcome: Outcome) -> Result<(), Rejection> {
         if let Some(worktree) = &self.worktree {
@@ -41,13 +52,9 @@ pub struct Token {
 }
 
 impl Tokens {
-    pub fn issue(&self, link: TurnLink, worktree: Option<Arc<Worktree>>) -> Token {
+    pub fn issue(&self, bearer: Bearer) -> Token {
         let secret = Uuid::new_v4().simple().to_string();
-        let bearer = Arc::new(Bearer {
-            link,
-            has_listed_tools: false.into(),
-            worktree,
-        });
+        let bearer = Arc::new(bearer);
         self.bearers().insert(secret.clone(), bearer.clone());
         Token {
             secret,

@@ -76,3 +76,42 @@ fn a_file_is_there_for_the_turn_and_gone_after_it_even_if_onit_is_killed() {
     task.assert_completes_with("read");
     assert!(!Path::new(&first).exists() && !Path::new(&second).exists());
 }
+
+#[test]
+fn a_tool_call_attaches_text_data_and_a_file() {
+    let onit = Setup::embedded().start();
+    let id = onit.start_task("printf 1,2 >sums.csv; pause");
+    let turn = onit.paused_turn(&id, 1);
+    let complete = |path| {
+        let parts = json!([{ "text": "Sums" }, { "data": { "rows": 1 } }, { "path": path }]);
+        let mut call = tool_call("complete", "Attached.");
+        call["params"]["arguments"]["artifacts"] = json!([{ "name": "report", "parts": parts }]);
+        turn.call("mcp", call).json()["result"]["isError"].take()
+    };
+
+    assert_eq!(complete("../sums.csv"), true);
+    assert_eq!(complete("sums.csv"), false);
+
+    let artifacts = &onit.wait_for_state(&id, "COMPLETED")["artifacts"];
+    let file = json!({ "raw": "MSwy", "filename": "sums.csv", "mediaType": "text/csv" });
+    assert_eq!(
+        artifacts[0]["parts"],
+        json!([{ "text": "Sums" }, { "data": { "rows": 1 } }, file])
+    );
+    assert_eq!(artifacts[1]["parts"][0]["text"], "Attached.");
+}
+
+#[test]
+fn with_inkbox_artifacts_follow_the_text_as_parts_of_the_reply() {
+    let (_inkbox, onit) = against_inkbox();
+    let task = onit.submit("printf hi >a.txt; pause");
+    let artifacts = json!([{ "parts": [{ "data": [1] }] }, { "parts": [{ "path": "a.txt" }] }]);
+
+    let outcome = json!({ "intent": "complete", "text": "Two.", "artifacts": artifacts });
+    onit.paused_turn(&task.id, 1).call("outcome", outcome);
+
+    task.assert_completes_with("Two.");
+    let file = json!({ "raw": "aGk=", "filename": "a.txt", "mediaType": "text/plain" });
+    let parts = [json!({ "text": "Two." }), json!({ "data": [1] }), file];
+    assert_eq!(task.replies()[1].parts, parts);
+}

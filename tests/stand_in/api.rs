@@ -94,6 +94,7 @@ async fn reply(request: HttpRequest, id: Path<String>, body: Json<ReplyBody>) ->
     let reply = Reply {
         intent: body.intent.clone(),
         text: texts.collect(),
+        parts: body.parts.clone(),
         arrived: Instant::now(),
     };
     let call = Call::Reply {

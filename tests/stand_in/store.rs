@@ -83,7 +83,7 @@ impl Message {
     }
 
     pub fn from_worker(reply: Reply) -> Self {
-        let parts = text_parts(&reply.text);
+        let parts = json!(reply.parts);
         Self {
             reply: Some(reply),
             ..Self::from_caller(parts)
@@ -104,6 +104,7 @@ impl Message {
 pub struct Reply {
     pub intent: String,
     pub text: String,
+    pub parts: Vec<Value>,
     pub arrived: Instant,
 }
 

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::faults::Call;
 use super::store::{Message, Record, Reply, Store, new_id, text_parts};
@@ -59,6 +59,7 @@ impl Task {
         let message = Message::from_worker(Reply {
             intent: "progress".to_owned(),
             text: text.to_owned(),
+            parts: vec![json!({ "text": text })],
             arrived: Instant::now(),
         });
         let id = message.id.clone();

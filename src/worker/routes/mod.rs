@@ -11,17 +11,16 @@ use actix_web::{
     web::{self, Data, Payload},
 };
 use onit_actors::{
-    TurnLink,
     lifecycle::Rejection,
     model::{Intent, Outcome},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
+use tokio::task::spawn_blocking;
 
 use super::{
-    MAX_ANSWER_BYTES,
+    MAX_ANSWER_BYTES, attachments,
     tokens::{Bearer, Token, Tokens},
-    workspace::Worktree,
 };
 use crate::a2a::parse_artifacts;
 
@@ -53,8 +52,8 @@ impl TurnRoutes {
         format!("http://{}", self.address)
     }
 
-    pub(super) fn issue_token(&self, link: TurnLink, worktree: Option<Arc<Worktree>>) -> Token {
-        self.tokens.issue(link, worktree)
+    pub(super) fn issue_token(&self, bearer: Bearer) -> Token {
+        self.tokens.issue(bearer)
     }
 }
 
@@ -68,7 +67,8 @@ struct ToolBody {
 struct OutcomeBody {
     intent: Intent,
     text: String,
-    artifacts: Option<Value>,
+    #[serde(default)]
+    artifacts: Value,
 }
 
 async fn tool(
@@ -89,24 +89,30 @@ async fn outcome(
 ) -> Result<HttpResponse, Refusal> {
     let bearer = authorize(&request, &tokens)?;
     let body: OutcomeBody = read_json(body).await?;
-    bearer.name_outcome(body.check()?).await?;
+    body.name(&bearer).await?;
     Ok(accepted())
 }
 
 impl OutcomeBody {
-    fn check(self) -> Result<Outcome, Refusal> {
+    async fn name(self, bearer: &Bearer) -> Result<(), Refusal> {
         if self.text.trim().is_empty() {
             return Err(Refusal::Malformed("`text` is empty".into()));
         }
         if self.text.len() > MAX_ANSWER_BYTES {
             return Err(Refusal::TooLarge("`text`", MAX_ANSWER_BYTES));
         }
-        let artifacts = self.artifacts.map(parse_artifacts).transpose();
-        Ok(Outcome {
+        let (mut artifacts, directory) = (self.artifacts, bearer.directory.clone());
+        let read = spawn_blocking(move || {
+            attachments::load(&mut artifacts, &directory)?;
+            parse_artifacts(artifacts)
+        });
+        let artifacts = read.await.unwrap_or_else(|error| Err(error.to_string()));
+        let outcome = Outcome {
             intent: self.intent,
             text: self.text,
-            artifacts: artifacts.map_err(Refusal::Malformed)?.unwrap_or_default(),
-        })
+            artifacts: artifacts.map_err(Refusal::Malformed)?,
+        };
+        Ok(bearer.name_outcome(outcome).await?)
     }
 }
 

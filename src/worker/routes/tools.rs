@@ -10,7 +10,7 @@ const OUTCOME_TOOLS: [(&str, Intent, &str); 3] = [
     (
         "complete",
         Intent::Complete,
-        "Finish the task, and send its result to the caller. The caller sees only `text`, so make it whole.",
+        "Finish the task, and send its result to the caller. The caller sees nothing else of your work, so make it whole.",
     ),
     (
         "ask_caller",
@@ -27,7 +27,8 @@ const OUTCOME_TOOLS: [(&str, Intent, &str); 3] = [
 #[derive(Deserialize)]
 struct OutcomeArguments {
     text: String,
-    artifacts: Option<Value>,
+    #[serde(default)]
+    artifacts: Value,
 }
 
 pub fn list() -> Vec<Value> {
@@ -37,7 +38,10 @@ pub fn list() -> Vec<Value> {
             "description": description,
             "inputSchema": {
                 "type": "object",
-                "properties": { "text": { "type": "string", "description": "What the caller reads" } },
+                "properties": {
+                    "text": { "type": "string", "description": "What the caller reads" },
+                    "artifacts": artifacts_schema(),
+                },
                 "required": ["text"],
             },
             // Claude Code otherwise hides a tool from the model until it searches for one.
@@ -45,6 +49,28 @@ pub fn list() -> Vec<Value> {
         })
     };
     OUTCOME_TOOLS.map(describe).into()
+}
+
+fn artifacts_schema() -> Value {
+    let part = json!({
+        "type": "object",
+        "description": "Exactly one of these",
+        "properties": {
+            "text": { "type": "string" },
+            "data": { "type": "object", "additionalProperties": true },
+            "path": { "type": "string", "description": "A file in your working folder, to be sent whole" },
+            "url": { "type": "string" },
+        },
+    });
+    json!({
+        "type": "array",
+        "description": "Files, data or documents to send beside the text, if there are any",
+        "items": {
+            "type": "object",
+            "properties": { "name": { "type": "string" }, "parts": { "type": "array", "items": part } },
+            "required": ["parts"],
+        },
+    })
 }
 
 /// What the model is told, or `None` if there is no such tool.
@@ -71,6 +97,6 @@ async fn name_outcome(
         text,
         artifacts,
     };
-    bearer.name_outcome(body.check()?).await?;
+    body.name(bearer).await?;
     Ok("The caller will get this. Your turn is over: use no more tools.".into())
 }
