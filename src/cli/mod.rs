@@ -6,6 +6,7 @@ mod init;
 pub mod send;
 mod serve;
 mod target;
+mod terminal;
 
 use std::process::ExitCode;
 

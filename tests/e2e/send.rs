@@ -1,5 +1,7 @@
 //! `onit send`, against a real gateway.
 
+use std::fs;
+
 use crate::support::*;
 
 #[test]
@@ -128,6 +130,46 @@ fn a_server_that_is_no_agent_is_an_error_that_names_it() {
 
     assert_eq!(exit.code, Some(1));
     assert!(exit.stderr.contains(not_an_agent.url()), "{exit:?}");
+}
+
+#[test]
+fn a_file_goes_out_and_comes_back_without_replacing_one_that_is_there() {
+    let onit = Setup::embedded().start();
+    let bytes: Vec<u8> = (0..=255).collect();
+    fs::write(onit.folder().join("all bytes.bin"), &bytes).expect("a file");
+    fs::write(onit.folder().join("copy.bin"), "mine").expect("a file");
+    let client = send(&onit, &["--file", "all bytes.bin", "--save", "."]);
+    let id = only_task(&onit);
+    let turn = onit.paused_turn(&id, 1);
+    let part: Value = serde_json::from_str(&turn.input()).expect("a file part");
+    let received = part["path"].as_str().expect("a path");
+    fs::copy(received, onit.folder().join("out")).expect("a copy");
+
+    let artifacts = json!([{ "parts": [{ "path": "out", "filename": "../copy.bin" }] }]);
+    turn.call(
+        "outcome",
+        json!({ "intent": "complete", "text": "Copied.", "artifacts": artifacts }),
+    );
+
+    assert_eq!(client.wait().stdout, "Copied.\n");
+    assert_eq!(onit.folder().read("copy.bin"), "mine");
+    assert_eq!(fs::read(onit.folder().join("2-copy.bin")).ok(), Some(bytes));
+}
+
+#[test]
+fn the_text_may_come_on_stdin() {
+    let onit = Setup::embedded().start();
+    let binary = env!("CARGO_BIN_EXE_onit");
+
+    // The worker is the one at hand that has a shell.
+    let script = format!(
+        r"printf '\357\273\277echo piped\n' | '{binary}' send --to {}",
+        onit.url
+    );
+
+    assert_eq!(send(&onit, &[&script]).wait().stdout, "piped\n");
+    let nothing = send(&onit, &[]).wait();
+    assert!(nothing.stderr.contains("nothing to send"), "{nothing:?}");
 }
 
 fn send(onit: &Onit, args: &[&str]) -> Process {

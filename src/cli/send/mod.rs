@@ -1,33 +1,34 @@
 //! `onit send`: gives an agent a task, and follows it until it ends or asks a question.
 
+mod compose;
+mod follow;
 mod report;
+mod ticker;
 
-use std::{
-    process::ExitCode,
-    time::{Duration, Instant},
-};
+use std::{path::PathBuf, process::ExitCode};
 
-use a2a_types::{Message, Part, Role, SendMessageResponse, Task, TaskState};
-use anyhow::{Context, anyhow, bail};
-use tokio::time::sleep;
+use a2a_types::{Message, Role, SendMessageResponse};
+use anyhow::{Context, anyhow};
 
-use self::report::{Report, harmless, note};
-use super::Target;
-use crate::a2a::client::{Client, Error};
-
-/// Polls start quick for short tasks, and slow down for long ones.
-const FIRST_PAUSE: Duration = Duration::from_millis(25);
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
-/// Long enough for a server to be upgraded or rebooted.
-const PATIENCE: Duration = Duration::from_secs(600);
+use self::{follow::Follower, report::Report};
+use super::{Target, terminal::harmless};
+use crate::a2a::client::{Address, Client, Error, card_url};
 
 #[derive(clap::Args)]
 #[command(
     after_help = "Exit status: 0 completed, 1 failed, 3 the agent asks a question, 4 canceled"
 )]
 pub struct Args {
-    /// What to ask for
-    text: String,
+    /// What to ask for. Without it, or with `-`, it is read from stdin
+    text: Option<String>,
+
+    /// Attach a file. May be repeated
+    #[arg(long = "file", value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// Write the files that come back into this folder
+    #[arg(long, value_name = "FOLDER")]
+    save: Option<PathBuf>,
 
     /// Answer or follow up on this task
     #[arg(long, value_name = "ID")]
@@ -53,13 +54,22 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 async fn send(args: Args) -> anyhow::Result<ExitCode> {
-    if args.text.trim().is_empty() {
-        bail!("there is nothing to send: the text is empty");
-    }
+    let message = Message {
+        task_id: args.task,
+        context_id: args.context,
+        ..Message::new(Role::User, compose::parts(args.text, &args.files)?)
+    };
+    let report = Report::new(args.json, args.save)?;
+
     let agent = args.target.public()?;
     let url = agent.url.as_str().trim_end_matches('/');
-    let token = agent.token.as_ref().map(|token| token.expose());
-    let client = Client::connect(&agent.url, token)
+    let address = Address {
+        card_url: card_url(&agent.url),
+        token: agent.token.clone(),
+        token_header: None,
+        may_leave_origin: true,
+    };
+    let client = Client::connect(&address)
         .await
         .map_err(|error| match error {
             Error::Unavailable { .. } => {
@@ -68,63 +78,18 @@ async fn send(args: Args) -> anyhow::Result<ExitCode> {
             _ => anyhow!("cannot use {url}: {error}"),
         })?;
 
-    let message = Message {
-        task_id: args.task,
-        context_id: args.context,
-        ..Message::new(Role::User, vec![Part::text(args.text)])
+    let mut follower = Follower::new(&client, &message);
+    let response = follower.send().await;
+    let response = match response.with_context(|| format!("cannot send to {url}"))? {
+        follow::Sent::Answered(answer) => SendMessageResponse::Message(answer),
+        follow::Sent::Task(id) => {
+            let stopped = follower.until_stopped(&id).await;
+            SendMessageResponse::Task(stopped.with_context(|| format!("cannot follow task {id}"))?)
+        }
     };
-    let mut report = Report::new(&message, args.json);
-    let response = persist(async || client.send_message(&message).await)
-        .await
-        .with_context(|| format!("cannot send to {url}"))?;
+    drop(follower);
     match response {
         SendMessageResponse::Message(answer) => report.bare_answer(&answer),
-        SendMessageResponse::Task(task) => {
-            let task = follow(&client, task, &mut report).await?;
-            report.outcome(&task)
-        }
+        SendMessageResponse::Task(task) => report.outcome(&task),
     }
-}
-
-/// Reports on the task until it stops, and returns it.
-async fn follow(client: &Client, mut task: Task, report: &mut Report) -> anyhow::Result<Task> {
-    let mut pause = FIRST_PAUSE;
-    loop {
-        report.progress(&task);
-        if !is_active(&task) {
-            return Ok(task);
-        }
-        sleep(pause).await;
-        pause = (pause * 2).min(LONGEST_PAUSE);
-        task = persist(async || client.get_task(&task.id).await)
-            .await
-            .with_context(|| format!("cannot follow task {}", task.id))?;
-    }
-}
-
-/// Repeats a call while the server is away. Its tasks outlive a restart, so their caller does too.
-async fn persist<T>(call: impl AsyncFn() -> Result<T, Error>) -> anyhow::Result<T> {
-    let deadline = Instant::now() + PATIENCE;
-    let mut has_warned = false;
-    loop {
-        match call().await {
-            Err(Error::Unavailable { cause, retry_after }) if Instant::now() < deadline => {
-                if !std::mem::replace(&mut has_warned, true) {
-                    note(&format!("Waiting for the server: {cause}"));
-                }
-                sleep(
-                    retry_after
-                        .unwrap_or_default()
-                        .clamp(LONGEST_PAUSE, PATIENCE),
-                )
-                .await;
-            }
-            Err(error @ Error::Unauthorized) => bail!("{error}. Give one with --token or --config"),
-            result => return Ok(result?),
-        }
-    }
-}
-
-fn is_active(task: &Task) -> bool {
-    matches!(task.status.state, TaskState::Submitted | TaskState::Working)
 }

@@ -1,49 +1,50 @@
-//! What `onit send` prints. Only the result or the question goes to stdout, so it can be piped.
+//! How a task stopped. Only the result or the question goes to stdout, so it can be piped.
 
 use std::{
-    collections::HashSet,
-    io::{self, IsTerminal, Write},
+    fs::{self, File},
+    io::{ErrorKind, Write},
+    path::{Path, PathBuf},
     process::ExitCode,
 };
 
-use a2a_types::{Message, Part, PartContent, Role, Task, TaskState};
+use a2a_types::{Message, Part, PartContent, Task, TaskState};
+use anyhow::Context;
 use serde::Serialize;
 
-use super::is_active;
+use crate::{
+    a2a::client::reading::{last_word, text},
+    cli::terminal::{note, print},
+    worker::safe_name,
+};
 
 // 2 is taken: it means that the command line was wrong.
 const ASKED: u8 = 3;
 const CANCELED: u8 = 4;
 
 pub struct Report {
-    /// The message that was sent. What the history holds before it is old news.
-    sent: String,
-    shown: HashSet<String>,
     as_json: bool,
+    save_in: Option<PathBuf>,
 }
 
 impl Report {
-    pub fn new(sent: &Message, as_json: bool) -> Self {
-        Self {
-            sent: sent.message_id.clone(),
-            shown: HashSet::new(),
-            as_json,
+    /// Makes the folder now, so that a bad one is known before the work is done.
+    pub fn new(as_json: bool, save_in: Option<PathBuf>) -> anyhow::Result<Self> {
+        if let Some(folder) = &save_in {
+            fs::create_dir_all(folder)
+                .with_context(|| format!("cannot make {}", folder.display()))?;
         }
-    }
-
-    /// Shows the receipt and the updates that are not shown yet.
-    pub fn progress(&mut self, task: &Task) {
-        for message in self.news(task) {
-            note(&text(&message.parts));
-        }
+        Ok(Self { as_json, save_in })
     }
 
     /// Shows how a task stopped, and returns the exit status for that.
     pub fn outcome(&self, task: &Task) -> anyhow::Result<ExitCode> {
         let words = last_word(task).map(|message| text(&message.parts));
+        let attached = || task.artifacts.iter().flatten().flat_map(|it| &it.parts);
+        self.hand_over_files(attached())?;
         match task.status.state {
             TaskState::Completed => {
-                self.print(task, artifacts(task).or(words))?;
+                let result = Some(text(attached())).filter(|result| !result.is_empty());
+                self.print(task, result.or(words))?;
                 Ok(ExitCode::SUCCESS)
             }
             TaskState::InputRequired | TaskState::AuthRequired => {
@@ -65,112 +66,49 @@ impl Report {
         }
     }
 
-    /// An agent may answer at once, and make no task.
     pub fn bare_answer(&self, answer: &Message) -> anyhow::Result<ExitCode> {
+        self.hand_over_files(&answer.parts)?;
         self.print(answer, Some(text(&answer.parts)))?;
         Ok(ExitCode::SUCCESS)
     }
 
-    fn news<'a>(&mut self, task: &'a Task) -> Vec<&'a Message> {
-        let history = task.history.as_deref().unwrap_or_default();
-        let start = history.iter().position(|m| m.message_id == self.sent);
-        let outcome = last_word(task).map(|message| &message.message_id);
-        history[start.unwrap_or(0)..]
-            .iter()
-            .chain(&task.status.message)
-            .filter(|m| m.role == Role::Agent && Some(&m.message_id) != outcome)
-            .filter(|m| self.shown.insert(m.message_id.clone()))
-            .collect()
+    fn hand_over_files<'a>(&self, parts: impl IntoIterator<Item = &'a Part>) -> anyhow::Result<()> {
+        for part in parts {
+            let PartContent::Raw(bytes) = &part.content else {
+                continue;
+            };
+            let name = safe_name(part.filename.as_deref().unwrap_or_default());
+            let size = bytes.len();
+            match &self.save_in {
+                Some(folder) => note(&format!("Saved {}", save(folder, &name, bytes)?.display())),
+                None if self.as_json => {}
+                None => note(&format!(
+                    "{name} ({size} bytes) came too. --save keeps files."
+                )),
+            }
+        }
+        Ok(())
     }
 
     fn print(&self, whole: &impl Serialize, plain: Option<String>) -> anyhow::Result<()> {
-        let output = if self.as_json {
-            Some(serde_json::to_string_pretty(whole)?)
-        } else {
-            plain
-        };
-        let mut stdout = io::stdout();
-        match output {
-            Some(output) if stdout.is_terminal() => writeln!(stdout, "{}", harmless(&output))?,
-            Some(output) => writeln!(stdout, "{output}")?,
-            None => {}
+        if self.as_json {
+            print(&serde_json::to_string_pretty(whole)?)?;
+        } else if let Some(plain) = plain {
+            print(&plain)?;
         }
         Ok(())
     }
 }
 
-/// Writes a line to stderr. If no one reads that, the task is still worth following.
-pub fn note(line: &str) {
-    let _ = writeln!(io::stderr(), "{}", harmless(line));
-}
-
-/// Replaces the control characters by which text could command a terminal.
-pub fn harmless(text: &str) -> String {
-    let is_command = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
-    text.replace("\r\n", "\n").replace(is_command, "\u{fffd}")
-}
-
-/// The message with which the agent stopped the task.
-fn last_word(task: &Task) -> Option<&Message> {
-    if is_active(task) {
-        return None;
-    }
-    let latest = task.history.iter().flatten().last();
-    let answer =
-        latest.filter(|m| m.role == Role::Agent && task.status.state == TaskState::Completed);
-    task.status.message.as_ref().or(answer)
-}
-
-fn artifacts(task: &Task) -> Option<String> {
-    let all = task.artifacts.as_ref().filter(|all| !all.is_empty())?;
-    Some(text(all.iter().flat_map(|artifact| &artifact.parts)))
-}
-
-fn text<'a>(parts: impl IntoIterator<Item = &'a Part>) -> String {
-    let lines = parts.into_iter().map(|part| match &part.content {
-        PartContent::Text(text) | PartContent::Url(text) => text.clone(),
-        PartContent::Data(data) => data.to_string(),
-        PartContent::Raw(bytes) => {
-            let name = part.filename.as_deref().unwrap_or("a file");
-            format!("[{name}, {} bytes: --json shows it]", bytes.len())
+/// The agent chose the name, so a file that is there already is never replaced.
+fn save(folder: &Path, name: &str, bytes: &[u8]) -> anyhow::Result<PathBuf> {
+    let (mut path, mut copy) = (folder.join(name), 1);
+    loop {
+        match File::create_new(&path).and_then(|mut file| file.write_all(bytes)) {
+            Ok(()) => return Ok(path),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => copy += 1,
+            Err(error) => return Err(error).context(format!("cannot write {}", path.display())),
         }
-    });
-    lines.collect::<Vec<_>>().join("\n")
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn text_keeps_its_layout_and_loses_its_escapes() {
-        assert_eq!(
-            harmless("a\tb\r\n\x1b[2J\r\u{9b}é"),
-            "a\tb\n\u{fffd}[2J\u{fffd}\u{fffd}é"
-        );
-    }
-
-    #[test]
-    fn news_is_what_the_agent_said_between_the_message_and_the_answer_once() {
-        let said = |role, id| json!({ "messageId": id, "role": role, "parts": [{ "text": id }] });
-        let task: Task = serde_json::from_value(json!({
-            "id": "t1",
-            "contextId": "c1",
-            "status": { "state": "TASK_STATE_COMPLETED" },
-            "history": [
-                said("ROLE_AGENT", "question"),
-                said("ROLE_USER", "sent"),
-                said("ROLE_AGENT", "receipt"),
-                said("ROLE_AGENT", "answer"),
-            ],
-        }))
-        .expect("a task");
-        let history = task.history.as_ref().expect("a history");
-        let mut report = Report::new(&history[1], false);
-
-        assert_eq!(report.news(&task), [&history[2]]);
-        assert!(report.news(&task).is_empty());
+        path = folder.join(format!("{copy}-{name}"));
     }
 }

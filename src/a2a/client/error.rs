@@ -1,0 +1,71 @@
+//! How a call to an agent fails.
+
+use std::time::Duration;
+
+use reqwest::{Response, StatusCode, header::RETRY_AFTER};
+use serde_json::Value;
+
+use super::MAX_ANSWER_BYTES;
+use crate::client::describe;
+
+/// `Unavailable` and `Refused` may hold the server's own words.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The call may or may not have arrived, and may work later.
+    #[error("{cause}")]
+    Unavailable {
+        cause: String,
+        retry_after: Option<Duration>,
+    },
+    #[error("it needs a token that it knows")]
+    Unauthorized,
+    #[error("{0}")]
+    Refused(String),
+    #[error("it does not answer as an A2A 1.0 agent does: {0}")]
+    NotA2a(&'static str),
+    #[error("its card names an endpoint on another origin, which is not followed")]
+    OtherOrigin,
+    #[error("its answer is larger than {} MiB", MAX_ANSWER_BYTES >> 20)]
+    TooLarge,
+}
+
+impl Error {
+    pub fn unavailable(cause: impl Into<String>) -> Self {
+        Self::Unavailable {
+            cause: cause.into(),
+            retry_after: None,
+        }
+    }
+
+    /// What a status other than success means.
+    pub(super) fn of(response: &Response, body: &Value) -> Self {
+        let status = response.status();
+        let reason = body["error"].as_str().or(body["error"]["message"].as_str());
+        let cause = match reason {
+            Some(reason) => format!("{reason} ({status})"),
+            None => format!("it answered {status}"),
+        };
+        let seconds = response.headers().get(RETRY_AFTER);
+        let seconds = seconds.and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+        match status {
+            StatusCode::UNAUTHORIZED => Self::Unauthorized,
+            StatusCode::TOO_MANY_REQUESTS
+            | StatusCode::BAD_GATEWAY
+            | StatusCode::SERVICE_UNAVAILABLE
+            | StatusCode::GATEWAY_TIMEOUT => Self::Unavailable {
+                cause,
+                retry_after: seconds.map(Duration::from_secs),
+            },
+            _ => Self::Refused(cause),
+        }
+    }
+}
+
+impl From<reqwest::Error> for Error {
+    fn from(error: reqwest::Error) -> Self {
+        if error.is_builder() {
+            return Self::Refused(describe(error));
+        }
+        Self::unavailable(describe(error))
+    }
+}

@@ -1,0 +1,132 @@
+//! Following a task: by its stream where there is one, and through a restart of the server.
+
+use std::time::{Duration, Instant};
+
+use a2a_types::{Message, SendMessageResponse, StreamResponse, Task};
+use anyhow::bail;
+use tokio::time::sleep;
+
+use super::ticker::Ticker;
+use crate::a2a::client::{Client, Error, Events, reading::is_active};
+
+/// Polls start quick for short tasks, and slow down for long ones.
+const FIRST_PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+/// Long enough for a server to be upgraded or rebooted.
+const PATIENCE: Duration = Duration::from_secs(600);
+
+pub struct Follower<'a> {
+    client: &'a Client,
+    message: &'a Message,
+    ticker: Ticker,
+}
+
+pub enum Sent {
+    Task(String),
+    /// An agent may answer at once, and make no task.
+    Answered(Message),
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(client: &'a Client, message: &'a Message) -> Self {
+        let ticker = Ticker::new(message);
+        Self {
+            client,
+            message,
+            ticker,
+        }
+    }
+
+    /// Sends the message, and reports on its task for as long as that first stream lasts.
+    pub async fn send(&mut self) -> anyhow::Result<Sent> {
+        if !self.client.can_stream() {
+            let send = async || self.client.send_message(self.message).await;
+            return Ok(match self.persist(send).await? {
+                SendMessageResponse::Task(task) => Sent::Task(task.id),
+                SendMessageResponse::Message(answer) => Sent::Answered(answer),
+            });
+        }
+        let open = async || {
+            let mut events = self.client.stream_message(self.message).await?;
+            let first = events.next().await?;
+            let first = first.ok_or_else(|| Error::unavailable("its stream was empty"))?;
+            Ok((first, events))
+        };
+        let (first, events) = self.persist(open).await?;
+        let id = match &first {
+            StreamResponse::Message(answer) => return Ok(Sent::Answered(answer.clone())),
+            StreamResponse::Task(task) => task.id.clone(),
+            StreamResponse::StatusUpdate(update) => update.task_id.clone(),
+            StreamResponse::ArtifactUpdate(update) => update.task_id.clone(),
+        };
+        if self.show(&first) {
+            self.watch(events).await;
+        }
+        Ok(Sent::Task(id))
+    }
+
+    /// The whole task, once it has ended or asks a question.
+    pub async fn until_stopped(&mut self, id: &str) -> anyhow::Result<Task> {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let task = self
+                .persist(async || self.client.get_task(id).await)
+                .await?;
+            self.ticker.catch_up(&task);
+            if !is_active(&task.status) {
+                return Ok(task);
+            }
+            // Whatever goes wrong with a stream, the next read shows how things stand.
+            if self.client.can_stream()
+                && let Ok(events) = self.client.subscribe(id).await
+            {
+                self.watch(events).await;
+            }
+            sleep(pause).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+
+    async fn watch(&mut self, mut events: Events) {
+        while let Ok(Some(event)) = events.next().await
+            && self.show(&event)
+        {}
+    }
+
+    /// Says whether the task goes on.
+    fn show(&mut self, event: &StreamResponse) -> bool {
+        match event {
+            StreamResponse::Task(task) => {
+                self.ticker.catch_up(task);
+                is_active(&task.status)
+            }
+            StreamResponse::StatusUpdate(update) => {
+                self.ticker.update(&update.status);
+                is_active(&update.status)
+            }
+            StreamResponse::Message(_) | StreamResponse::ArtifactUpdate(_) => true,
+        }
+    }
+
+    /// Repeats a call while the server is away. Its tasks outlive a restart, so their caller does.
+    async fn persist<T>(&self, call: impl AsyncFn() -> Result<T, Error>) -> anyhow::Result<T> {
+        let deadline = Instant::now() + PATIENCE;
+        let mut has_warned = false;
+        loop {
+            match call().await {
+                Err(Error::Unavailable { cause, retry_after }) if Instant::now() < deadline => {
+                    if !std::mem::replace(&mut has_warned, true) {
+                        self.ticker
+                            .note(&format!("Waiting for the server: {cause}"));
+                    }
+                    let asked_for = retry_after.unwrap_or_default();
+                    sleep(asked_for.clamp(LONGEST_PAUSE, PATIENCE)).await;
+                }
+                Err(error @ Error::Unauthorized) => {
+                    bail!("{error}. Give one with --token or --config")
+                }
+                result => return Ok(result?),
+            }
+        }
+    }
+}
