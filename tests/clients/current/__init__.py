@@ -1,0 +1,1 @@
+"""Tests that need version 1 of the SDK."""

@@ -1,0 +1,1 @@
+"""What the tests of real clients stand on. It needs neither SDK, so both suites can use it."""
