@@ -1,8 +1,10 @@
 //! The agent card, which tells a client where to call and how.
 
+use std::time::SystemTime;
+
 use actix_web::{
     HttpMessage, HttpRequest, HttpResponse,
-    http::header::{CACHE_CONTROL, ETag, EntityTag, HOST, IfNoneMatch},
+    http::header::{CACHE_CONTROL, ETag, EntityTag, HOST, IfNoneMatch, LastModified},
     web,
 };
 use serde::{Deserialize, Serialize};
@@ -41,6 +43,7 @@ pub struct CardSettings {
     /// Without one, the card names the host that it was asked for by.
     pub public_url: Option<Url>,
     pub needs_token: bool,
+    pub loaded_at: SystemTime,
 }
 
 pub async fn serve(request: HttpRequest, settings: web::Data<CardSettings>) -> HttpResponse {
@@ -62,6 +65,7 @@ pub async fn serve(request: HttpRequest, settings: web::Data<CardSettings>) -> H
     };
     response
         .insert_header((CACHE_CONTROL, "max-age=300"))
+        .insert_header(LastModified(settings.loaded_at.into()))
         .insert_header(ETag(tag));
     if is_cached {
         return response.finish();
@@ -137,6 +141,7 @@ mod tests {
             config: toml::from_str(config).expect("a config"),
             public_url: None,
             needs_token: true,
+            loaded_at: SystemTime::now(),
         };
 
         let card = card("https://agents.example/coder/", &settings);

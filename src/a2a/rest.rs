@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use url::form_urlencoded;
 
 use super::{
+    A2A_JSON,
     error::Error,
     method::{Dialect, Method},
     negotiate,
@@ -127,7 +128,11 @@ async fn params(request: &HttpRequest, body: Payload) -> Result<Map<String, Valu
 }
 
 fn refuse(error: Error, request: &HttpRequest) -> HttpResponse {
-    let (code, status) = error.http_status();
+    let (mut code, status) = error.http_status();
+    // 1.0.0 had a status of its own for this, and its clients are known by their content type.
+    if matches!(error, Error::TaskNotCancelable) && negotiate::answer_type(request) != A2A_JSON {
+        code = 409;
+    }
     let mut response = HttpResponse::build(StatusCode::from_u16(code).unwrap_or_default());
     if let Error::Http(problem) = &error {
         for (name, value) in problem.error_response().headers() {

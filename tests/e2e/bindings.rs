@@ -38,6 +38,11 @@ fn both_bindings_show_the_same_task_and_the_same_errors() {
         (get(&rest(&onit, "/tasks/none")), 404, "TASK_NOT_FOUND"),
         (
             post(&format!("{path}:cancel"), ""),
+            409,
+            "TASK_NOT_CANCELABLE",
+        ),
+        (
+            post(&format!("{path}:cancel"), "").header("Accept", "application/a2a+json"),
             400,
             "TASK_NOT_CANCELABLE",
         ),

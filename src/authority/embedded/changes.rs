@@ -65,7 +65,7 @@ pub struct Posted {
 pub struct Rules {
     /// For each caller.
     pub max_open_tasks: Option<u32>,
-    /// Whether an A2A message id that its caller has used on any task marks a retry.
+    /// Whether an A2A message id that its caller has used before marks a retry.
     pub deduplicate: bool,
 }
 
@@ -85,7 +85,7 @@ pub fn post(db: &Connection, posting: Posting, rules: Rules, now: Timestamp) -> 
         caller,
         task,
         context,
-        letter,
+        mut letter,
         via,
         push,
     } = posting;
@@ -112,10 +112,18 @@ pub fn post(db: &Connection, posting: Posting, rules: Rules, now: Timestamp) -> 
         Some(task) if context.as_ref().is_some_and(|named| *named != task.context) => {
             return Ok(Err(Refusal::OtherContext));
         }
-        Some(task) if rows::has_caller_message(db, &task, &letter.id)? => return repeat(task),
-        Some(task) if task.state.is_terminal() => return Ok(Err(Refusal::Ended)),
         Some(task) => task,
     };
+    if rows::has_caller_message(db, &task, &letter.id)? {
+        if rules.deduplicate || via == Via::Webhook {
+            return repeat(task);
+        }
+        // The id names a generation, so it must differ from the others in its task.
+        letter.id = format!("{}-{}", letter.id, new_id::<String>()).into();
+    }
+    if task.state.is_terminal() {
+        return Ok(Err(Refusal::Ended));
+    }
     if let Some(push) = &push
         && let Err(refusal) = subscriptions::check_room(db, &task, push)?
     {

@@ -127,13 +127,15 @@ impl Desk {
     async fn post(&self, posting: Posting) -> Result<(Posted, Handover), Refusal> {
         let Self { inbox, gateway } = self.clone();
         uninterrupted(async move {
-            let (addressee, message) = (posting.task.clone(), posting.letter.id.clone());
+            let addressee = posting.task.clone();
+            // Only a webhook's sender is told the verdict, which must be about its own message.
+            let message = (posting.via == Via::Webhook).then(|| posting.letter.id.clone());
             let pass = gateway.enter(&addressee, Purpose::Work).await?;
             let posted = inbox.post(posting).await?;
             let task = &posted.task;
             let hint = Request::Hint(Hint::Message {
                 context: task.context.clone(),
-                message: Some(message),
+                message,
             });
             let handover = if task.id == addressee {
                 pass.submit(hint).await

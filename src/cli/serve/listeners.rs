@@ -3,7 +3,7 @@
 use std::{
     net::{Ipv4Addr, SocketAddr, TcpListener},
     path::Path,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use actix_web::{App, HttpServer, dev::ServerHandle, web};
@@ -79,6 +79,7 @@ impl Listeners {
             config: config.card.clone(),
             public_url: config.server.public_url.clone(),
             needs_token: self.public.access.needs_token(),
+            loaded_at: SystemTime::now(),
         };
         let a2a = desk
             .clone()
