@@ -1,7 +1,7 @@
 //! What onit decides: the task lifecycle, the actors that run it, and the journal.
 //!
 //! ```text
-//! webhook, A2A call, sweep ─> Supervisor ─> TaskActor ─> Authority, Worker, Summarizer
+//! webhook, A2A call, sweep ─> Supervisor ─> TaskActor ─> Authority, Worker, Summarizer, Peers
 //!                             gate, slots      │
 //!                                         JournalActor ─> SQLite <─ read pool
 //! ```

@@ -1,4 +1,4 @@
-//! The three things that the actors need from the world.
+//! The four things that the actors need from the world.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     TurnLink,
-    model::{Artifact, Caller, ContextId, Intent, Message, MessageId, TaskId, TaskView},
+    model::{
+        Artifact, Caller, ContextId, Intent, Message, MessageId, PeerName, PeerResult, Standing,
+        TaskId, TaskState, TaskView,
+    },
 };
 
 #[derive(Clone)]
@@ -16,6 +19,7 @@ pub struct Ports {
     pub authority: Arc<dyn Authority>,
     pub worker: Arc<dyn Worker>,
     pub summarizer: Arc<dyn Summarizer>,
+    pub peers: Arc<dyn Peers>,
 }
 
 /// Whoever holds the true task and its history. Every call ends by itself, in time or in error.
@@ -110,6 +114,10 @@ pub struct Turn {
     pub messages: Vec<Message>,
     /// What both sides said before those.
     pub history: Vec<Message>,
+    /// What woke the task. A generation's first turn has none.
+    pub results: Vec<PeerResult>,
+    /// What the task has delegated that has not ended.
+    pub delegations: Vec<Standing>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -147,6 +155,10 @@ pub enum Failure {
     TooManyAttempts,
     #[error("The agent is unavailable: {0}.")]
     Unavailable(Outage),
+    #[error("Work that was delegated to another agent did not end in time.")]
+    DelegationTimedOut,
+    #[error("This agent does not take tasks from this caller.")]
+    CallerBarred,
     #[error("The result could not be delivered, because it was refused. The operator has it.")]
     Undeliverable,
     #[error("The task was canceled.")]
@@ -179,4 +191,48 @@ pub struct SummaryRequest {
     pub task: String,
     pub tools: Vec<String>,
     pub previous: String,
+}
+
+/// The agents that work is delegated to. Every call ends by itself, in time or in error.
+#[async_trait]
+pub trait Peers: Send + Sync {
+    async fn call(&self, peer: &PeerName, call: &PeerCall) -> Result<PeerView, PeerError>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PeerCall {
+    Send {
+        /// `None` starts a task.
+        task: Option<TaskId>,
+        message: MessageId,
+        text: String,
+        hops: u32,
+        /// An earlier try may have arrived.
+        is_retry: bool,
+    },
+    Read(TaskId),
+    Cancel(TaskId),
+}
+
+/// A task as its peer shows it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PeerView {
+    /// `None` if the peer answered at once, with no task.
+    pub task: Option<TaskId>,
+    pub state: TaskState,
+    /// The result, question or cause, once the task has stopped.
+    pub text: String,
+    /// Tells one question from the next, even in the same words.
+    pub mark: String,
+}
+
+/// These may hold the peer's own words, and so stay out of the log.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PeerError {
+    /// Trying again would not help.
+    #[error("{0}")]
+    Refused(String),
+    /// It may or may not have arrived.
+    #[error(transparent)]
+    Unknown(AuthorityError),
 }

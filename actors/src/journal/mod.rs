@@ -2,6 +2,7 @@
 
 mod columns;
 mod conversations;
+mod facts;
 mod inspect;
 mod open;
 mod tasks;

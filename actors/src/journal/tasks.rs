@@ -54,8 +54,24 @@ impl Journal {
             for (at, note) in &notes {
                 append.execute(params![key, at.as_millisecond(), Json(note)])?;
             }
+            for peer_task in record.peer_tasks() {
+                db.prepare_cached("INSERT OR IGNORE INTO delegations VALUES (?, ?)")?
+                    .execute(params![key, peer_task])?;
+            }
             Ok(())
         })
+    }
+
+    /// The task that delegated a peer's task.
+    pub async fn delegator_of(&self, peer_task: TaskId) -> Result<Option<TaskId>, JournalError> {
+        self.read(move |db| {
+            db.prepare_cached(
+                "SELECT id FROM delegations JOIN tasks ON key = task WHERE peer_task = ?",
+            )?
+            .query_row([peer_task], |row| row.get(0))
+            .optional()
+        })
+        .await
     }
 
     /// A task's record, which is blank if the task is new.

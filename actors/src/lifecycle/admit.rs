@@ -37,11 +37,13 @@ impl Task {
         }
         let canceled = record.has_tombstone_for(latest);
         record.outcome = None;
+        record.hops = view.hops;
         record.state = TaskState::Working;
         record.generations.push(Generation {
             message: latest.id.clone(),
             created_at: latest.created_at,
             stage: Stage::Admitted,
+            wakes: 0,
             attempts: 0,
             started: false,
             outage: None,
@@ -66,11 +68,19 @@ impl Task {
         true
     }
 
+    /// Fails the work of a caller that the operator does not allow, even if it was admitted before.
+    pub(super) fn turn_away(&mut self) {
+        if let Some(message) = self.record.open_generation().map(|g| g.message.clone()) {
+            self.fence(&message, Failure::CallerBarred.into());
+        }
+    }
+
     /// Gives each hint of a read its verdict. Only one of them takes the credit for an admission.
     pub(super) fn judge(&mut self, view: &TaskView, read: Read, mut admitted: bool) {
         for (ticket, hint) in read.hints {
             let verdict = match mismatch(&hint, view) {
                 Some(reason) => Ruling::Stale.because(reason),
+                None if view.is_barred => Ruling::Ignored.because("the caller is not allowed"),
                 None if std::mem::take(&mut admitted) => Ruling::Admitted.because("on it"),
                 None => self.verdict_on_latest(view),
             };
@@ -121,7 +131,7 @@ impl Task {
 
     /// The authority shows a task active that onit is done with, so its caller is still waiting.
     fn repeat_outcome(&mut self) {
-        if self.record.is_unfinished() || self.sends.is_busy() {
+        if self.record.owes_caller() || self.sends.is_busy() {
             return;
         }
         let Some(message) = self.record.current().map(|g| g.message.clone()) else {

@@ -292,7 +292,7 @@ fn holds<'a>(
     claim(wanted).is_some()
 }
 
-fn digest(text: &str) -> u64 {
+pub(super) fn digest(text: &str) -> u64 {
     let hash = Sha256::digest(text);
     hash[..8]
         .iter()

@@ -3,10 +3,15 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Remark;
+use super::{Remark, delegation::MAX_PEER_MESSAGES};
 use crate::{
-    model::{CallerId, ContextId, MessageId, Outcome, TaskView},
-    ports::{AuthorityError, Delivery, Outage, Reply, SummaryRequest, Turn, TurnEnd},
+    model::{
+        CallerId, ContextId, Errand, MessageId, Outcome, PeerName, Standing, TaskId, TaskView,
+    },
+    ports::{
+        AuthorityError, Delivery, Outage, PeerCall, PeerError, PeerView, Reply, SummaryRequest,
+        Turn, TurnEnd,
+    },
 };
 
 #[derive(Debug)]
@@ -27,7 +32,11 @@ pub enum Event {
     ToolUsed(RunId, String),
     Remarked(RunId, Remark),
     OutcomeNamed(RunId, Ticket, Outcome),
+    Errand(RunId, Ticket, Errand),
     TurnEnded(RunId, TurnEnd),
+    /// Someone says that this task of a peer has stopped.
+    PeerHint(Ticket, TaskId),
+    PeerAnswered(CallId, Result<PeerView, PeerError>),
     Summarized {
         elapsed: u64,
         sentence: Option<String>,
@@ -53,7 +62,9 @@ pub enum Effect {
     AbandonSummary,
     ReportOutage(Outage),
     Answer(Ticket, Result<Verdict, Unavailable>),
-    AnswerWorker(Ticket, Result<(), Rejection>),
+    /// With the delegations that the worker's request concerned, if any.
+    AnswerWorker(Ticket, Result<Vec<Standing>, Rejection>),
+    CallPeer(CallId, PeerName, PeerCall),
 }
 
 /// Pairs a request with its answer.
@@ -62,6 +73,9 @@ pub struct Ticket(pub u64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ReadId(pub(super) u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CallId(pub(super) u64);
 
 /// One attempt. A report that carries an earlier one changes nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,6 +141,8 @@ pub enum Unavailable {
     TooManyOpenTasks,
     #[error("the authority cannot be read")]
     Authority,
+    #[error("the peer cannot be read")]
+    Peer,
     #[error("the journal cannot be used")]
     Journal,
     #[error("the task is being rebuilt")]
@@ -140,6 +156,14 @@ pub enum Rejection {
     AttemptOver,
     #[error("the task has an outcome already")]
     AlreadyDecided,
+    #[error("this task has no such delegation")]
+    NoSuchDelegation,
+    #[error("that task has no open question")]
+    NothingAsked,
+    #[error("this task has come through too many delegations to be delegated again")]
+    TooManyHops,
+    #[error("a task may send its peers {MAX_PEER_MESSAGES} messages")]
+    TooManyMessages,
 }
 
 /// What a task asks of the scheduler. Each claim replaces the one before.

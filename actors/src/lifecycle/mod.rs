@@ -7,10 +7,13 @@
 mod admit;
 mod backoff;
 mod cancel;
+mod delegation;
 mod deliver;
 mod event;
 mod note;
 mod outcome;
+mod park;
+mod peers;
 mod progress;
 mod read;
 mod receipt;
@@ -44,8 +47,14 @@ pub struct Policy {
     pub retry: Duration,
     pub max_attempts: u32,
     pub turn_timeout: Duration,
-    /// How long a task waits for an agent that is unavailable.
+    /// How long a task waits for an agent that is unavailable, and a message for its peer.
     pub outage_limit: Duration,
+    /// How long a parked task waits to be woken.
+    pub delegation_timeout: Duration,
+    /// The longest wait between two reads of a peer's task.
+    pub poll_interval: Duration,
+    /// The longest chain of delegations.
+    pub max_hops: u32,
 }
 
 /// What one event led to.
@@ -68,6 +77,9 @@ pub struct Task {
     sends: deliver::Sends,
     turns: turn::Turns,
     progress: progress::Progress,
+    calls: peers::Calls,
+    /// Set while a parked task takes a last look at its peers.
+    gathering_until: Option<Timestamp>,
     /// Cancellations that wait for the send in flight.
     cancellations: Vec<Ticket>,
     draining: bool,
@@ -81,11 +93,13 @@ impl Task {
         Self {
             id,
             policy,
-            reads: read::Reads::new(record.is_unfinished()),
+            reads: read::Reads::new(record.owes_caller()),
             record,
             sends: Default::default(),
             turns: Default::default(),
             progress: Default::default(),
+            calls: Default::default(),
+            gathering_until: None,
             cancellations: Vec::new(),
             draining: false,
             journal_down: false,
@@ -109,6 +123,9 @@ impl Task {
             Event::ToolUsed(run, name) => self.on_tool_used(run, &name),
             Event::Remarked(run, remark) => self.on_remark(run, remark),
             Event::OutcomeNamed(run, ticket, outcome) => self.on_outcome(run, ticket, outcome),
+            Event::Errand(run, ticket, errand) => self.on_errand(run, ticket, errand),
+            Event::PeerHint(ticket, task) => self.on_peer_hint(ticket, &task),
+            Event::PeerAnswered(call, answer) => self.on_peer_answered(call, answer),
             Event::TurnEnded(run, end) => self.on_turn_ended(run, end),
             Event::Summarized { elapsed, sentence } => self.on_summarized(elapsed, sentence),
             Event::Drain => self.on_drain(),
@@ -127,13 +144,18 @@ impl Task {
             self.turns.deadline(),
             self.reads.backoff.until(),
             self.sends.backoff.until(),
+            self.calls.deadline(),
+            self.parking_deadline(),
         ];
         deadlines.into_iter().flatten().min()
     }
 
     /// Whether the task has nothing under way, and nothing more to do in this process.
     pub fn is_at_rest(&self) -> bool {
-        let busy = self.reads.is_busy() || self.sends.is_busy() || self.turns.is_busy();
+        let busy = self.reads.is_busy()
+            || self.sends.is_busy()
+            || self.turns.is_busy()
+            || self.calls.is_busy();
         !busy && (self.draining || !self.record.is_unfinished())
     }
 
@@ -155,6 +177,10 @@ impl Task {
         self.reads.backoff.expire(self.now);
         self.sends.backoff.expire(self.now);
         self.enforce_turn_limits();
+        self.release_peers();
+        self.gather_results();
+        self.call_peers();
+        self.wake_if_gathered();
         self.acknowledge();
         self.keep_cadence();
         self.keep_place_in_line();

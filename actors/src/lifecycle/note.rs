@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Kind, Usage, Verdict};
-use crate::model::{Intent, MessageId, Part, TaskState};
+use crate::model::{
+    DelegationId, Intent, MessageId, Part, PeerName, PeerResult, TaskId, TaskState,
+};
 
 /// Something that happened to a task.
 ///
@@ -65,6 +67,29 @@ pub enum Note {
         cause: String,
         detail: String,
     },
+    /// A message to a peer: a new task, or the answer to its question.
+    Delegated {
+        delegation: DelegationId,
+        peer: PeerName,
+        text: String,
+    },
+    PeerTookIt {
+        delegation: DelegationId,
+        task_id: Option<TaskId>,
+    },
+    PeerCallFailed {
+        delegation: DelegationId,
+        peer: PeerName,
+        error: String,
+    },
+    PeerSaid(PeerResult),
+    CancelingDelegation {
+        delegation: DelegationId,
+    },
+    Parked {
+        until: Timestamp,
+    },
+    Woken,
     Fenced {
         message_id: MessageId,
         intent: Intent,
@@ -83,7 +108,9 @@ impl Note {
             Self::Refused { .. } | Self::SendFailed { .. } | Self::ReadFailed { .. } => {
                 log::Level::Warn
             }
-            Self::Denied { .. } | Self::Warned { .. } => log::Level::Warn,
+            Self::Denied { .. } | Self::Warned { .. } | Self::PeerCallFailed { .. } => {
+                log::Level::Warn
+            }
             Self::Judged(_) | Self::Heard { .. } | Self::Delivered { .. } => log::Level::Debug,
             Self::Wrote { kind, .. } if *kind != Kind::Update => log::Level::Debug,
             _ => log::Level::Info,
@@ -121,6 +148,23 @@ impl fmt::Display for Note {
                 write!(f, "the model read {read} tokens and wrote {written}")
             }
             Self::Ended { cause, .. } => write!(f, "the attempt ended: {cause}"),
+            Self::Delegated {
+                delegation, peer, ..
+            } => write!(f, "delegation {delegation}: wrote to {peer:?}"),
+            Self::PeerTookIt { delegation, .. } => {
+                write!(f, "delegation {delegation}: the peer has the message")
+            }
+            Self::PeerCallFailed {
+                delegation, peer, ..
+            } => write!(f, "delegation {delegation}: a call to {peer:?} failed"),
+            Self::PeerSaid(PeerResult {
+                delegation, state, ..
+            }) => write!(f, "delegation {delegation}: {}", state.name()),
+            Self::CancelingDelegation { delegation } => {
+                write!(f, "delegation {delegation}: canceling it")
+            }
+            Self::Parked { until } => write!(f, "parked, until {until:.0} at most"),
+            Self::Woken => write!(f, "woken by delegated work"),
             Self::Fenced { intent, .. } => write!(f, "outcome: {intent:?}"),
             Self::Tombstoned { message_id } => write!(f, "canceled message {message_id:?}"),
             Self::Stopped { state } => write!(f, "the authority shows it {}", state.name()),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    Effect, Kind, Note, Rejection, RunId, Task, Ticket, after,
+    Effect, Kind, Note, RunId, Task, Ticket, after,
     record::{OutageSpan, Stage},
 };
 use crate::{
@@ -24,15 +24,11 @@ impl From<Failure> for Outcome {
 
 impl Task {
     pub(super) fn on_outcome(&mut self, id: RunId, ticket: Ticket, outcome: Outcome) {
-        let answer = match self.turns.run.as_ref().filter(|run| run.id == id) {
-            Some(run) if run.deadline.is_none() => Err(Rejection::AttemptOver),
-            Some(run) if run.fenced => Err(Rejection::AlreadyDecided),
-            Some(run) => {
-                self.fence(&run.message.clone(), outcome);
-                Ok(())
-            }
-            None => Err(Rejection::AttemptOver),
-        };
+        let answer = self.turns.at_work(id).map(|message| {
+            self.forget_results(self.turns.run.as_ref().map_or(0, |run| run.told));
+            self.fence(&message, outcome);
+            Vec::new()
+        });
         self.perform(Effect::AnswerWorker(ticket, answer));
     }
 
@@ -40,13 +36,16 @@ impl Task {
         let Some(run) = self.turns.end(id) else {
             return;
         };
-        let (cause, detail) = match &end {
-            TurnEnd::Answered(_) => ("It exited normally.".into(), String::new()),
-            // A worker that has named its outcome owes no final text.
+        let end = match end {
+            // A worker owes no final text once it has named its outcome, or delegated.
             TurnEnd::Failed {
                 failure: Failure::NoAnswer,
                 ..
-            } if run.fenced => ("It exited normally.".into(), String::new()),
+            } if run.fenced || self.has_reason_to_wait(&run) => TurnEnd::Answered(String::new()),
+            end => end,
+        };
+        let (cause, detail) = match &end {
+            TurnEnd::Answered(_) => ("It exited normally.".into(), String::new()),
             TurnEnd::Failed { failure, detail } => (failure.to_string(), detail.clone()),
             TurnEnd::Unavailable { cause, detail } => {
                 (Failure::Unavailable(*cause).to_string(), detail.clone())
@@ -62,7 +61,12 @@ impl Task {
             TurnEnd::Answered(text) if was_stopped && text.trim().is_empty() => {
                 self.refund(message)
             }
-            TurnEnd::Answered(text) => self.fence(message, Outcome::new(Intent::Complete, text)),
+            TurnEnd::Answered(_) if run.fenced => {}
+            TurnEnd::Answered(_) if self.has_reason_to_wait(&run) => self.park(&run),
+            TurnEnd::Answered(text) => {
+                self.forget_results(run.told);
+                self.fence(message, Outcome::new(Intent::Complete, text));
+            }
             // A service manager may signal onit and its workers all at once.
             TurnEnd::Failed {
                 failure: Failure::Killed,

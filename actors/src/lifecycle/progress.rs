@@ -4,14 +4,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{
-    Effect, Kind, Task, after,
-    record::{Stage, Update},
-    sentence,
-};
+use super::{Effect, Kind, Task, after, record::Update, sentence};
 use crate::{model::TaskView, ports::SummaryRequest};
 
 const EXCERPT_CHARACTERS: usize = 2000;
+const PARKED: &str = "The task is waiting on delegated work.";
 const QUEUED: &str = "The task is queued and will start as soon as a worker is free.";
 
 #[derive(Debug, Default)]
@@ -81,7 +78,7 @@ impl Task {
         let skipped = self
             .record
             .current()
-            .is_none_or(|g| g.stage != Stage::Ready)
+            .is_none_or(|g| !g.stage.is_acknowledged())
             || !self.reads.verified
             || self.record.has_unsent(Kind::Update)
             || self.progress.summarizing.is_some()
@@ -94,6 +91,9 @@ impl Task {
                 .error()
                 .is_none_or(|e| e.retry_after.is_none());
             return;
+        }
+        if self.parked_until().is_some() {
+            return self.write_update(elapsed, PARKED.into());
         }
         if !self.turns.has_live_run() {
             return self.write_update(elapsed, QUEUED.into());

@@ -121,7 +121,7 @@ impl Task {
 
     /// Whether onit has work in hand for the task, and so follows it without being told to.
     pub(super) fn is_held(&self) -> bool {
-        self.record.is_unfinished() || self.turns.has_live_run()
+        self.record.owes_caller() || self.turns.has_live_run()
     }
 
     /// A read says nothing about a generation whose message it lacks.
@@ -138,6 +138,9 @@ impl Task {
         self.confirm_from(view);
         let admitted = self.admit(view, &read, was_held);
         if view.state.is_active() {
+            if view.is_barred {
+                self.turn_away();
+            }
             self.remember_request(view);
             if read.quiet {
                 self.revise_outbox();

@@ -5,8 +5,10 @@ use std::collections::VecDeque;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Cancellation;
-use crate::model::{Artifact, Caller, ContextId, Intent, MessageId, Outcome, TaskState};
+use super::{Cancellation, delegation::Delegation};
+use crate::model::{
+    Artifact, Caller, ContextId, Intent, MessageId, Outcome, PeerResult, TaskState,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Record {
@@ -30,11 +32,24 @@ pub struct Record {
     /// Whether the task has had its first, full receipt.
     pub(super) receipted: bool,
     pub(super) last_update: Option<Update>,
+    #[serde(default)]
+    pub(super) hops: u32,
+    /// They belong to the task, so they outlast a question to the caller.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) delegations: Vec<Delegation>,
+    /// What peers have said that no turn has finished with, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) results: Vec<PeerResult>,
 }
 
 impl Record {
-    /// Whether onit still owes the task a turn or a message.
+    /// Whether onit still owes anyone anything for this task.
     pub fn is_unfinished(&self) -> bool {
+        self.owes_caller() || self.owes_peers()
+    }
+
+    /// Whether the task is due a turn or a message.
+    pub(super) fn owes_caller(&self) -> bool {
         self.open_generation().is_some() || !self.outbox.is_empty()
     }
 
@@ -77,9 +92,12 @@ pub(super) struct Generation {
     /// When the authority recorded the message.
     pub created_at: Timestamp,
     pub stage: Stage,
-    /// Attempts spent. One that onit itself stops is given back.
+    /// How often delegated work has woken it, each time for a further turn.
+    #[serde(default)]
+    pub wakes: u32,
+    /// Attempts spent on this turn. One that onit itself stops is given back.
     pub attempts: u32,
-    /// Whether any attempt was ever launched.
+    /// Whether any attempt at this turn was ever launched.
     pub started: bool,
     pub outage: Option<OutageSpan>,
 }
@@ -93,6 +111,8 @@ pub(super) enum Stage {
     Acknowledging,
     /// It waits for a slot, or runs.
     Ready,
+    /// It waits for delegated work, and holds neither slot nor context.
+    Parked { until: Timestamp },
     /// It has its outcome.
     Fenced,
     /// Tombstoned by a cancellation.
@@ -103,7 +123,12 @@ pub(super) enum Stage {
 
 impl Stage {
     pub fn is_open(self) -> bool {
-        matches!(self, Self::Admitted | Self::Acknowledging | Self::Ready)
+        self.is_acknowledged() || matches!(self, Self::Admitted | Self::Acknowledging)
+    }
+
+    /// Whether it is open, and past its receipt.
+    pub fn is_acknowledged(self) -> bool {
+        matches!(self, Self::Ready | Self::Parked { .. })
     }
 }
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Task, record::Stage};
-use crate::model::{ContextId, MessageId, TaskId};
+use crate::model::{ContextId, MessageId, Standing, TaskId};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Status {
@@ -20,6 +20,8 @@ pub struct Status {
     /// Why the last read or send failed, while it is being retried.
     pub error: Option<String>,
     pub retry_at: Option<Timestamp>,
+    /// Those that have not ended, or that are being canceled.
+    pub delegations: Vec<Standing>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -30,9 +32,11 @@ pub enum Phase {
     Acknowledging,
     Queued,
     Running,
+    /// Waiting for delegated work.
+    Parked,
     /// Delivering the outcome.
     Replying,
-    /// Nothing is owed, and the worker or a send has yet to end.
+    /// The caller is owed nothing, and the worker, a send or a call to a peer has yet to end.
     Stopping,
 }
 
@@ -52,11 +56,14 @@ impl Task {
             tools: self.turns.tools(),
             error: failing.and_then(|b| b.error()).map(ToString::to_string),
             retry_at: failing.and_then(|b| b.until()),
+            delegations: self.standings(|d| !d.state.is_terminal()),
         }
     }
 
     fn phase(&self) -> Phase {
-        let Some(generation) = self.record.current().filter(|_| self.reads.verified) else {
+        let is_known =
+            self.reads.verified || !self.record.owes_caller() && self.record.owes_peers();
+        let Some(generation) = self.record.current().filter(|_| is_known) else {
             return Phase::Verifying;
         };
         let is_running = self
@@ -68,7 +75,8 @@ impl Task {
             Stage::Admitted | Stage::Acknowledging => Phase::Acknowledging,
             Stage::Ready if is_running => Phase::Running,
             Stage::Ready => Phase::Queued,
-            _ if self.record.is_unfinished() => Phase::Replying,
+            Stage::Parked { .. } => Phase::Parked,
+            _ if self.record.owes_caller() => Phase::Replying,
             Stage::Fenced | Stage::Canceled | Stage::Stopped => Phase::Stopping,
         }
     }

@@ -4,7 +4,9 @@ use std::{collections::VecDeque, mem};
 
 use jiff::Timestamp;
 
-use super::{Claim, Effect, Note, Outlook, Place, RunId, Task, after, record::Stage, sentence};
+use super::{
+    Claim, Effect, Note, Outlook, Place, Rejection, RunId, Task, after, record::Stage, sentence,
+};
 use crate::{
     model::{Message, MessageId, Role, TaskView},
     ports::{Failure, Turn},
@@ -34,6 +36,8 @@ pub(super) struct Run {
     pub fenced: bool,
     /// How many denials and warnings it has put in the timeline.
     pub complaints: u32,
+    /// How many of the record's results it was given.
+    pub told: usize,
     tools: VecDeque<String>,
 }
 
@@ -47,6 +51,19 @@ impl Turns {
         self.run
             .as_ref()
             .is_some_and(|run| run.deadline.is_some() && !run.fenced)
+    }
+
+    /// The generation that an attempt works for, if it may still act.
+    pub fn at_work(&self, id: RunId) -> Result<MessageId, Rejection> {
+        match self
+            .run
+            .as_ref()
+            .filter(|run| run.id == id && run.deadline.is_some())
+        {
+            Some(run) if run.fenced => Err(Rejection::AlreadyDecided),
+            Some(run) => Ok(run.message.clone()),
+            None => Err(Rejection::AttemptOver),
+        }
     }
 
     pub fn deadline(&self) -> Option<Timestamp> {
@@ -135,11 +152,16 @@ impl Task {
             context: self.record.context.clone(),
             message: generation.message.clone(),
             caller: self.record.caller.clone(),
-            number: 1,
+            number: generation.wakes + 1,
             attempt: generation.attempts + 1,
             interrupted: generation.started,
             messages: messages.into_iter().cloned().collect(),
             history: history.to_vec(),
+            results: match generation.wakes {
+                0 => Vec::new(),
+                _ => self.record.results.clone(),
+            },
+            delegations: self.standings(|delegation| !delegation.has_ended()),
         };
         self.edit().update(&turn.message, |generation| {
             generation.attempts += 1;
@@ -153,6 +175,7 @@ impl Task {
             deadline: Some(after(self.now, self.policy.turn_timeout)),
             fenced: false,
             complaints: 0,
+            told: turn.results.len(),
             tools: VecDeque::new(),
         });
         self.note(Note::Started {
@@ -208,7 +231,8 @@ impl Task {
     }
 
     fn place(&self) -> Option<Place> {
-        let generation = self.record.open_generation().filter(|_| !self.draining)?;
+        let wants_none = self.draining || self.parked_until().is_some();
+        let generation = self.record.open_generation().filter(|_| !wants_none)?;
         // A task that cannot be read would only sit on its slot.
         let can_start = self.reads.verified && self.reads.backoff.until().is_none();
         Some(Place {

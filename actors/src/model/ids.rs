@@ -77,6 +77,11 @@ text_id! {
 }
 
 text_id! {
+    /// An agent that work can be delegated to, as the config or Inkbox names it.
+    PeerName
+}
+
+text_id! {
     /// A conversation, as the agent that holds it names it.
     ConversationId
 }

@@ -7,13 +7,17 @@ use serde::{Deserialize, Serialize};
 use super::{CallerId, ContextId, Intent, MessageId, Part, TaskId};
 
 /// The result of one read. The history is whole and runs oldest first.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct TaskView {
     pub id: TaskId,
     pub context: ContextId,
     pub state: TaskState,
     pub caller: Caller,
     pub messages: Vec<Message>,
+    /// How many delegations lead to this task, by its caller's count.
+    pub hops: u32,
+    /// The operator takes no work from this caller.
+    pub is_barred: bool,
 }
 
 impl TaskView {

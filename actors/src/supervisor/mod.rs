@@ -45,13 +45,16 @@ pub enum Request {
     Hint(Hint),
     Cancel(Cancellation),
     OperatorCancel,
+    /// News of a peer's task, which this one has delegated.
+    PeerHint(TaskId),
 }
 
 /// Why someone wants to pass the gate. Only new work counts against `max_queued`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Work,
-    Cancellation,
+    /// A cancellation, or news of work in hand.
+    Other,
 }
 
 #[derive(Clone)]
@@ -104,7 +107,7 @@ impl Gateway {
     pub async fn submit(&self, task: &TaskId, request: Request) -> Result<Verdict, Unavailable> {
         let purpose = match request {
             Request::Hint(_) => Purpose::Work,
-            Request::Cancel(_) | Request::OperatorCancel => Purpose::Cancellation,
+            Request::Cancel(_) | Request::OperatorCancel | Request::PeerHint(_) => Purpose::Other,
         };
         self.enter(task, purpose).await?.submit(request).await
     }

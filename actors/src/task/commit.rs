@@ -9,7 +9,7 @@ use super::{TaskActor, post};
 use crate::{
     journal::JournalError,
     lifecycle::{Effect, Event, Note, Unavailable},
-    ports::{AuthorityError, Delivery, TurnEnd},
+    ports::{AuthorityError, Delivery, PeerCall, PeerError, TurnEnd},
 };
 
 const COMMIT_RETRY: Duration = Duration::from_secs(1);
@@ -106,6 +106,10 @@ impl TaskActor {
                         self.decide(Event::Sent(Delivery::Unknown(AuthorityError::new(
                             Unavailable::Journal,
                         ))));
+                    }
+                    Effect::CallPeer(call, _, PeerCall::Send { .. } | PeerCall::Cancel(_)) => {
+                        let error = PeerError::Unknown(AuthorityError::new(Unavailable::Journal));
+                        self.decide(Event::PeerAnswered(call, Err(error)));
                     }
                     Effect::StartTurn(run, _) => {
                         self.decide(Event::TurnEnded(run, TurnEnd::Stopped))

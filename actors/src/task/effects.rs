@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Services, TaskActor, TurnLink, post};
 use crate::{
     lifecycle::{Effect, Event, RunId},
-    ports::{SummaryRequest, Turn},
+    ports::{PeerCall, SummaryRequest, Turn},
     supervisor::{Claimed, Report},
 };
 
@@ -30,6 +30,17 @@ impl TaskActor {
                     async move { Event::Sent(services.ports.authority.reply(&reply).await) },
                     ctx,
                 );
+            }
+            Effect::CallPeer(call_id, peer, call) => {
+                let is_read = matches!(call, PeerCall::Read(_));
+                let work = async move {
+                    Event::PeerAnswered(call_id, services.ports.peers.call(&peer, &call).await)
+                };
+                if is_read {
+                    self.run_within(work, ctx);
+                } else {
+                    self.run_to_the_end(work, ctx);
+                }
             }
             Effect::Claim(claim) => services.supervisor.do_send(Claimed(id, claim)),
             Effect::StartTurn(run, turn) => self.start_turn(run, *turn, ctx),

@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 use super::{FromWorker, TaskActor};
 use crate::{
     lifecycle::{Rejection, Remark, RunId},
-    model::Outcome,
+    model::{Errand, Outcome, Standing},
 };
 
 /// Whatever is reported through a link counts for its own attempt alone.
@@ -38,6 +38,17 @@ impl TurnLink {
         let (answer, journaled) = oneshot::channel();
         self.task
             .do_send(FromWorker::Outcome(self.run, outcome, answer));
+        journaled
+            .await
+            .unwrap_or(Err(Rejection::AttemptOver))
+            .map(drop)
+    }
+
+    /// `Ok` means that the errand is journaled, and gives the delegations that it concerned.
+    pub async fn run_errand(&self, errand: Errand) -> Result<Vec<Standing>, Rejection> {
+        let (answer, journaled) = oneshot::channel();
+        self.task
+            .do_send(FromWorker::Errand(self.run, errand, answer));
         journaled.await.unwrap_or(Err(Rejection::AttemptOver))
     }
 

@@ -19,13 +19,13 @@ pub use self::link::TurnLink;
 use crate::{
     journal::Journal,
     lifecycle::{Event, Record, Rejection, Remark, RunId, Task, Ticket, Unavailable, Verdict},
-    model::{Outcome, TaskId},
+    model::{Errand, Outcome, Standing, TaskId},
     ports::Ports,
     supervisor::{Board, Report, Request, Settings, Supervisor},
 };
 
 pub(crate) type Answer = oneshot::Sender<Result<Verdict, Unavailable>>;
-type WorkerAnswer = oneshot::Sender<Result<(), Rejection>>;
+type WorkerAnswer = oneshot::Sender<Result<Vec<Standing>, Rejection>>;
 
 /// What all the tasks' actors share.
 pub(crate) struct Services {
@@ -154,6 +154,12 @@ impl TaskActor {
         });
     }
 
+    fn ticket_for(&mut self, answer: WorkerAnswer) -> Ticket {
+        let ticket = self.next_ticket();
+        self.worker_answers.insert(ticket, answer);
+        ticket
+    }
+
     fn next_ticket(&mut self) -> Ticket {
         self.tickets += 1;
         Ticket(self.tickets)
@@ -192,6 +198,7 @@ impl Handler<Input> for TaskActor {
                     Request::Hint(hint) => Event::Hint(ticket, hint),
                     Request::Cancel(cancellation) => Event::Cancel(ticket, cancellation),
                     Request::OperatorCancel => Event::OperatorCancel(ticket),
+                    Request::PeerHint(task) => Event::PeerHint(ticket, task),
                 }
             }
         };
@@ -203,6 +210,7 @@ enum FromWorker {
     Tool(RunId, String),
     Remark(RunId, Remark),
     Outcome(RunId, Outcome, WorkerAnswer),
+    Errand(RunId, Errand, WorkerAnswer),
 }
 
 impl Message for FromWorker {
@@ -220,9 +228,10 @@ impl Handler<FromWorker> for TaskActor {
             FromWorker::Tool(run, name) => Event::ToolUsed(run, name),
             FromWorker::Remark(run, remark) => Event::Remarked(run, remark),
             FromWorker::Outcome(run, outcome, answer) => {
-                let ticket = self.next_ticket();
-                self.worker_answers.insert(ticket, answer);
-                Event::OutcomeNamed(run, ticket, outcome)
+                Event::OutcomeNamed(run, self.ticket_for(answer), outcome)
+            }
+            FromWorker::Errand(run, errand, answer) => {
+                Event::Errand(run, self.ticket_for(answer), errand)
             }
         };
         self.step(event, ctx);

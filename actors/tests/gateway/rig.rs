@@ -63,6 +63,9 @@ impl Rig {
             max_attempts: 3,
             turn_timeout: NEVER,
             outage_limit: NEVER,
+            delegation_timeout: NEVER,
+            poll_interval: NEVER,
+            max_hops: 1,
         };
         let mut settings = Settings {
             policy,
@@ -104,8 +107,8 @@ impl Rig {
             id: id.into(),
             context: id.into(),
             state: TaskState::Submitted,
-            caller: Caller::default(),
             messages: vec![message(Role::Caller, "work")],
+            ..TaskView::default()
         };
         self.stage.tasks.lock().unwrap().insert(id.into(), view);
     }
@@ -186,7 +189,7 @@ impl Attempt {
     }
 }
 
-/// All three ports.
+/// All the ports.
 pub struct Stage {
     pub tasks: Mutex<HashMap<TaskId, TaskView>>,
     launched: mpsc::UnboundedSender<Attempt>,
@@ -198,6 +201,7 @@ impl Stage {
             authority: self.clone(),
             worker: self.clone(),
             summarizer: self.clone(),
+            peers: self.clone(),
         };
         let gateway = Gateway::start(settings, journal.clone(), ports)
             .await
@@ -268,5 +272,12 @@ fn message(role: Role, text: &str) -> Message {
         role,
         parts: vec![Part::from_text(text)],
         created_at: Timestamp::now(),
+    }
+}
+
+#[async_trait]
+impl Peers for Stage {
+    async fn call(&self, _: &PeerName, _: &PeerCall) -> Result<PeerView, PeerError> {
+        Err(PeerError::Refused("there are no peers here".into()))
     }
 }

@@ -24,6 +24,20 @@ CREATE TABLE timeline (
 ) STRICT;
 CREATE INDEX timeline_task ON timeline (task);
 
+-- Which task delegated a peer's task, for webhooks that name only that.
+CREATE TABLE delegations (
+    task      INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    peer_task TEXT NOT NULL,
+    PRIMARY KEY (task, peer_task)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX delegations_peer_task ON delegations (peer_task);
+
+-- What onit has learned of its own set-up, such as the id of its webhook subscription.
+CREATE TABLE facts (
+    name  TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+) STRICT;
+
 -- The agent's own id for the conversation that it holds in a caller's context.
 CREATE TABLE conversations (
     caller     TEXT NOT NULL,

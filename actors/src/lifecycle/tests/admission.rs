@@ -110,3 +110,15 @@ fn a_read_that_lacks_the_generation_cannot_stop_it() {
     world.answer("That one.");
     world.assert_ended(TaskState::Completed);
 }
+
+#[test]
+fn a_barred_caller_is_told_so_and_gets_neither_receipt_nor_turn() {
+    let mut world = World::new();
+    world.view.is_barred = true;
+
+    assert_eq!(world.webhook("m1"), Some(Ok(Ruling::Ignored)));
+
+    assert_eq!(world.said(), [Failure::CallerBarred.to_string()]);
+    assert!(world.turns.is_empty());
+    world.assert_ended(TaskState::Failed);
+}

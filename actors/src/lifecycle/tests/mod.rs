@@ -3,15 +3,20 @@
 mod admission;
 mod cancellation;
 mod chaos;
+mod delegation;
 mod delivery;
 mod outcome;
+mod peer;
 mod progress;
 mod recovery;
 mod sentences;
 mod shutdown;
 mod world;
 
-use self::world::{Fault, World, policy};
+use self::{
+    peer::Peer,
+    world::{Fault, World, policy},
+};
 use super::*;
 use crate::{
     model::{Intent::*, Outcome, Role, TaskState},

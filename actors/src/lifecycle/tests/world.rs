@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use super::*;
 use crate::{
-    model::{Caller, Intent, Message, Part, TaskView},
+    model::{Caller, Errand, Intent, Message, Part, Standing, TaskView},
     ports::{Delivery, Reply, SummaryRequest, Turn},
 };
 
@@ -15,6 +15,9 @@ pub fn policy() -> Policy {
         max_attempts: 3,
         turn_timeout: Duration::from_secs(7200),
         outage_limit: Duration::from_secs(900),
+        delegation_timeout: Duration::from_secs(3600),
+        poll_interval: Duration::from_secs(10),
+        max_hops: 2,
     }
 }
 
@@ -40,7 +43,7 @@ pub struct World {
     events: VecDeque<Event>,
     tickets: u64,
     verdicts: HashMap<Ticket, Result<Verdict, Unavailable>>,
-    worker_answer: Option<Result<(), Rejection>>,
+    worker_answer: Option<Result<Vec<Standing>, Rejection>>,
 
     pub view: TaskView,
     /// What reads give instead of `view`.
@@ -62,6 +65,8 @@ pub struct World {
     /// `None` makes the summarizer hang.
     pub summary: Option<&'static str>,
     pub summary_requests: Vec<SummaryRequest>,
+
+    pub peer: Peer,
 }
 
 impl World {
@@ -80,7 +85,7 @@ impl World {
             context: "c".into(),
             state: TaskState::Submitted,
             caller,
-            messages: Vec::new(),
+            ..TaskView::default()
         };
         let mut world = Self {
             task: Task::new("t".into(), Record::default(), policy),
@@ -106,6 +111,7 @@ impl World {
             ignores_stop: false,
             summary: Some("Counting words."),
             summary_requests: Vec::new(),
+            peer: Peer::default(),
         };
         world.caller_says("m1");
         world
@@ -213,6 +219,11 @@ impl World {
 
     pub fn name_outcome_from(&mut self, run: RunId, outcome: Outcome) -> Result<(), Rejection> {
         self.tell(Event::OutcomeNamed(run, Ticket(0), outcome));
+        self.worker_answer.take().unwrap().map(drop)
+    }
+
+    pub fn run_errand(&mut self, errand: Errand) -> Result<Vec<Standing>, Rejection> {
+        self.tell(Event::Errand(self.run.unwrap(), Ticket(0), errand));
         self.worker_answer.take().unwrap()
     }
 
@@ -385,6 +396,13 @@ impl World {
                     }));
             }
             Effect::AbandonSummary => {}
+            Effect::CallPeer(id, _, call) => {
+                let answer = self
+                    .peer
+                    .take(call)
+                    .map(|answer| Event::PeerAnswered(id, answer));
+                self.events.extend(answer);
+            }
             Effect::ReportOutage(_) => self.slot_is_free = false,
             Effect::Answer(ticket, verdict) => {
                 assert!(self.verdicts.insert(ticket, verdict).is_none())

@@ -1,0 +1,294 @@
+//! Calling peers: a lane for each delegation, which sends, polls and cancels, one call at a time.
+//!
+//! No lane touches the outbox, so a peer that is down holds up no message to the caller.
+
+use std::{collections::BTreeMap, mem, time::Duration};
+
+use jiff::Timestamp;
+
+use super::{
+    CallId, Effect, Note, Ruling, Task, Ticket, Unavailable, Verdict, after, backoff::Backoff,
+    delegation::Delegation,
+};
+use crate::{
+    model::{DelegationId, PeerResult, TaskId, TaskState},
+    ports::{AuthorityError, PeerCall, PeerError, PeerView},
+};
+
+const NOT_AWAITED: Verdict = Ruling::Duplicate.because("nothing more is awaited of that task");
+
+#[derive(Debug, Default)]
+pub(super) struct Calls {
+    lanes: BTreeMap<DelegationId, Lane>,
+    made: u64,
+}
+
+#[derive(Debug, Default)]
+struct Lane {
+    in_flight: Option<InFlight>,
+    /// Webhooks that wait for a read which has yet to start.
+    hints: Vec<Ticket>,
+    /// `None` means at once.
+    next_poll: Option<Timestamp>,
+    backoff: Backoff,
+    /// The unsent message was written by this process, which has not tried it yet.
+    is_untried: bool,
+}
+
+#[derive(Debug)]
+struct InFlight {
+    id: CallId,
+    purpose: Purpose,
+    hints: Vec<Ticket>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Purpose {
+    Send,
+    Read,
+    Cancel,
+}
+
+impl Calls {
+    pub fn is_busy(&self) -> bool {
+        self.lanes.values().any(|lane| lane.in_flight.is_some())
+    }
+
+    pub fn deadline(&self) -> Option<Timestamp> {
+        let lanes = self.lanes.values();
+        let waits = lanes.flat_map(|lane| [lane.next_poll, lane.backoff.until()]);
+        waits.flatten().min()
+    }
+
+    pub fn error_of(&self, id: DelegationId) -> Option<String> {
+        self.lanes
+            .get(&id)?
+            .backoff
+            .error()
+            .map(ToString::to_string)
+    }
+
+    pub fn start_afresh(&mut self, id: DelegationId) {
+        let lane = self.lanes.entry(id).or_default();
+        lane.backoff = Backoff::default();
+        lane.is_untried = true;
+    }
+
+    pub fn poll_all_now(&mut self) {
+        self.lanes.values_mut().for_each(|it| it.next_poll = None);
+    }
+}
+
+impl Task {
+    /// Someone says that a peer's task has stopped. Only a read is believed.
+    pub(super) fn on_peer_hint(&mut self, ticket: Ticket, task: &TaskId) {
+        let mut all = self.record.delegations.iter();
+        match all.find(|d| d.task.as_ref() == Some(task)).map(|d| d.id) {
+            Some(id) => self.calls.lanes.entry(id).or_default().hints.push(ticket),
+            None => self.answer(ticket, NOT_AWAITED),
+        }
+    }
+
+    pub(super) fn call_peers(&mut self) {
+        for index in 0..self.record.delegations.len() {
+            let id = self.record.delegations[index].id;
+            let mut lane = self.calls.lanes.remove(&id).unwrap_or_default();
+            self.tend(index, &mut lane);
+            self.calls.lanes.insert(id, lane);
+        }
+    }
+
+    pub(super) fn on_peer_answered(&mut self, call: CallId, answer: Result<PeerView, PeerError>) {
+        let ended = self.calls.lanes.iter_mut().find_map(|(id, lane)| {
+            Some((*id, lane.in_flight.take_if(|flight| flight.id == call)?))
+        });
+        let Some((id, InFlight { purpose, hints, .. })) = ended else {
+            return;
+        };
+        let Some(delegation) = self.record.delegation(id).cloned() else {
+            return;
+        };
+        if let Err(error) = &answer {
+            self.note_failure(&delegation, purpose, error);
+        }
+        let results_before = self.record.results.len();
+        match answer {
+            Err(PeerError::Unknown(error)) if !self.gives_up(&delegation, purpose) => {
+                self.retry_call(id, error);
+                for ticket in hints {
+                    self.perform(Effect::Answer(ticket, Err(Unavailable::Peer)));
+                }
+                return;
+            }
+            _ if purpose == Purpose::Cancel => self.end_delegation(id, TaskState::Canceled),
+            Ok(view) => self.on_peer_view(&delegation, purpose, view),
+            Err(error) => self.on_given_up(&delegation, purpose, &error),
+        }
+        let next_poll = after(self.now, self.poll_interval(&delegation));
+        let lane = self.calls.lanes.entry(id).or_default();
+        (lane.backoff, lane.next_poll) = (Backoff::default(), Some(next_poll));
+
+        let mut has_news = self.record.results.len() > results_before;
+        for ticket in hints {
+            let verdict = match mem::take(&mut has_news) {
+                true => Ruling::Admitted.because("the result is journaled"),
+                false => Ruling::Stale.because("the peer shows nothing new"),
+            };
+            self.answer(ticket, verdict);
+        }
+    }
+
+    /// Starts the call that is due, if one is.
+    fn tend(&mut self, index: usize, lane: &mut Lane) {
+        lane.backoff.expire(self.now);
+        lane.next_poll.take_if(|due| *due <= self.now);
+        let delegation = &self.record.delegations[index];
+        let is_followed = delegation.is_awaited() && self.record.open_generation().is_some();
+        let is_polled = is_followed && !self.draining;
+        // A poll that nothing will come of must keep neither an answer nor a shutdown waiting.
+        let is_useless = |call: &mut InFlight| {
+            call.purpose == Purpose::Read && (!is_followed || !is_polled && call.hints.is_empty())
+        };
+        let dropped = lane.in_flight.take_if(is_useless);
+        let may_call = !lane.backoff.holds_back(self.draining) && !self.journal_down;
+        let can_be_read = is_followed && delegation.unsent.is_none();
+        let wants_read =
+            !lane.hints.is_empty() || is_polled && may_call && lane.next_poll.is_none();
+
+        let call = match (&delegation.unsent, &delegation.task) {
+            _ if lane.in_flight.is_some() => None,
+            (Some(unsent), task) if may_call => Some((
+                Purpose::Send,
+                PeerCall::Send {
+                    task: task.clone(),
+                    message: unsent.message.clone(),
+                    text: unsent.text.clone(),
+                    hops: self.record.hops.saturating_add(1),
+                    is_retry: !mem::take(&mut lane.is_untried),
+                },
+            )),
+            (None, Some(task)) if may_call && delegation.cancel_by.is_some() => {
+                Some((Purpose::Cancel, PeerCall::Cancel(task.clone())))
+            }
+            (None, Some(task)) if can_be_read && wants_read => {
+                Some((Purpose::Read, PeerCall::Read(task.clone())))
+            }
+            _ => None,
+        };
+        let peer = delegation.peer.clone();
+        let mut moot = dropped.map(|call| call.hints).unwrap_or_default();
+        // Hints can wait for a send in flight, and for nothing slower.
+        if !is_followed || !can_be_read && lane.in_flight.is_none() {
+            moot.append(&mut lane.hints);
+        }
+        for ticket in moot {
+            self.answer(ticket, NOT_AWAITED);
+        }
+        if let Some((purpose, call)) = call {
+            self.calls.made += 1;
+            let (id, hints) = (CallId(self.calls.made), mem::take(&mut lane.hints));
+            lane.in_flight = Some(InFlight { id, purpose, hints });
+            self.perform(Effect::CallPeer(id, peer, call));
+        }
+    }
+
+    fn on_peer_view(&mut self, delegation: &Delegation, purpose: Purpose, view: PeerView) {
+        let id = delegation.id;
+        if purpose == Purpose::Send {
+            self.edit().update_delegation(id, |d| {
+                d.task = d.task.take().or(view.task.clone());
+                d.unsent = None;
+                d.state = TaskState::Working;
+            });
+            self.note(Note::PeerTookIt {
+                delegation: id,
+                task_id: view.task.clone(),
+            });
+        }
+        let is_question = matches!(
+            view.state,
+            TaskState::InputRequired | TaskState::AuthRequired
+        );
+        if view.state.is_terminal() {
+            self.report(id, view.state, view.text);
+        } else if is_question && delegation.asked.as_ref() != Some(&view.mark) {
+            self.edit()
+                .update_delegation(id, |d| d.asked = Some(view.mark));
+            self.report(id, view.state, view.text);
+        }
+    }
+
+    fn on_given_up(&mut self, delegation: &Delegation, purpose: Purpose, error: &PeerError) {
+        if purpose == Purpose::Send && delegation.task.is_some() {
+            // The answer did not get through. A read will show the question again, or the end.
+            return self.edit().update_delegation(delegation.id, |d| {
+                (d.unsent, d.asked, d.state) = (None, None, TaskState::Working);
+            });
+        }
+        let text = format!("onit could not get a result from the peer: {error}");
+        self.report(delegation.id, TaskState::Failed, text);
+    }
+
+    /// Journals what a peer has said, for the turn that it will wake.
+    fn report(&mut self, id: DelegationId, state: TaskState, text: String) {
+        let Some(delegation) = self.record.delegation(id).cloned() else {
+            return;
+        };
+        if state.is_terminal() {
+            self.end_delegation(id, state);
+        }
+        if delegation.cancel_by.is_some() {
+            return;
+        }
+        let result = PeerResult {
+            delegation: id,
+            peer: delegation.peer,
+            task_id: delegation.task,
+            state,
+            text,
+        };
+        self.note(Note::PeerSaid(result.clone()));
+        let record = self.edit();
+        record.update_delegation(id, |d| d.state = state);
+        record.results.push(result);
+    }
+
+    fn end_delegation(&mut self, id: DelegationId, state: TaskState) {
+        self.edit().update_delegation(id, |d| {
+            (d.unsent, d.cancel_by, d.state) = (None, None, state);
+        });
+    }
+
+    /// Reads go on for as long as the task waits, which has a deadline of its own.
+    fn gives_up(&self, delegation: &Delegation, purpose: Purpose) -> bool {
+        let send_by = after(delegation.last_sent_at, self.policy.outage_limit);
+        let by = delegation.cancel_by.unwrap_or(send_by);
+        purpose != Purpose::Read && by <= self.now
+    }
+
+    /// A peer that stays down gives one note, and not one for each try.
+    fn note_failure(&mut self, delegation: &Delegation, purpose: Purpose, error: &PeerError) {
+        let error = error.to_string();
+        let is_repeat = self.calls.error_of(delegation.id).as_ref() == Some(&error);
+        if !is_repeat || self.gives_up(delegation, purpose) {
+            self.note(Note::PeerCallFailed {
+                delegation: delegation.id,
+                peer: delegation.peer.clone(),
+                error,
+            });
+        }
+    }
+
+    fn retry_call(&mut self, id: DelegationId, error: AuthorityError) {
+        let mut lane = self.calls.lanes.remove(&id).unwrap_or_default();
+        lane.backoff = self.back_off(&lane.backoff, error);
+        self.calls.lanes.insert(id, lane);
+    }
+
+    /// Quick work is noticed quickly, and long work costs few calls.
+    fn poll_interval(&self, delegation: &Delegation) -> Duration {
+        let age = self.now.duration_since(delegation.last_sent_at);
+        let longest = self.policy.poll_interval;
+        (age.unsigned_abs() / 4).clamp(longest / 20, longest)
+    }
+}
