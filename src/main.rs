@@ -7,7 +7,9 @@ mod client;
 mod config;
 mod finding;
 mod http;
+mod peers;
 mod process;
+mod secret_file;
 mod summary;
 mod worker;
 

@@ -14,6 +14,7 @@ pub mod client;
 mod content;
 mod error;
 mod fields;
+pub mod hops;
 mod jsonrpc;
 mod legacy;
 mod method;

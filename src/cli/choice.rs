@@ -20,12 +20,14 @@ pub struct Choice {
 impl Choice {
     /// The file's settings, with the flags over them.
     pub fn load(&self) -> anyhow::Result<Config> {
-        let mut config = Config::load(self.config.as_deref())?;
+        let mut config = Config::load(self.config.as_deref(), self.worker)?;
         let worker = &mut config.worker;
         if let Some(kind) = self.worker.filter(|kind| *kind != worker.kind) {
-            // The file's program is another worker's.
-            worker.command.clear();
-            worker.args.clear();
+            if self.config.is_some() {
+                // The file's program is another worker's.
+                worker.command.clear();
+                worker.args.clear();
+            }
             worker.kind = kind;
         }
         if !self.command.is_empty() {

@@ -33,7 +33,7 @@ pub struct Endpoint {
 
 impl Target {
     pub fn public(&self) -> anyhow::Result<Endpoint> {
-        let config = Config::load(self.config.as_deref())?;
+        let config = Config::load(self.config.as_deref(), None)?;
         let local = local_url(config.server.listen)?;
         let url = self.to.clone().unwrap_or_else(|| local.clone());
         ensure!(

@@ -5,17 +5,20 @@ use std::{env, fs, path::Path};
 use anyhow::{Context, anyhow, ensure};
 use toml::{Table, Value};
 
-use super::Config;
+use super::{AuthorityKind, Config, drop_in};
+use crate::worker::Kind;
 
+const INKBOX_SKIP_RECONCILE: &str = "INKBOX_SKIP_WEBHOOK_RECONCILE";
 const INKBOX_INTERVAL: &str = "INKBOX_A2A_PROGRESS_INTERVAL_SECONDS";
 
 /// Inkbox's own variables, and the keys that they set.
-const INKBOX_VARIABLES: [(&str, &str, &str); 6] = [
+const INKBOX_VARIABLES: [(&str, &str, &str); 7] = [
     ("INKBOX_API_KEY", "authority", "api_key"),
     ("INKBOX_IDENTITY", "authority", "identity"),
     ("INKBOX_SIGNING_KEY", "authority", "signing_key"),
     ("INKBOX_BASE_URL", "authority", "base_url"),
     ("INKBOX_PUBLIC_URL", "server", "public_url"),
+    (INKBOX_SKIP_RECONCILE, "authority", "manage_subscription"),
     (INKBOX_INTERVAL, "progress", "interval_seconds"),
 ];
 
@@ -25,15 +28,18 @@ pub fn is_own_variable(name: &str) -> bool {
 }
 
 impl Config {
-    pub fn load(file: Option<&Path>) -> anyhow::Result<Self> {
+    /// `worker` is the kind that the command line names, whose Inkbox plugin onit may stand in for.
+    pub fn load(file: Option<&Path>, worker: Option<Kind>) -> anyhow::Result<Self> {
         let variables = env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
         let Some(file) = file else {
             let folder = env::current_dir().context("cannot find the current folder")?;
+            let variables: Vec<_> = variables.collect();
+            let defaults = drop_in::settings(worker, &variables)?;
             return Ok(Self {
                 folder,
-                ..with_overrides(Table::new(), variables)?
+                ..with_overrides(defaults, variables.into_iter())?
             });
         };
         let text = fs::read_to_string(file)
@@ -55,6 +61,7 @@ impl Config {
             &self.summary.api_key,
         ];
         !self.callers.is_empty()
+            || self.peers.values().any(|peer| peer.token.is_some())
             || self.worker.env.has_secrets()
             || secrets.iter().any(|secret| secret.is_some())
     }
@@ -110,10 +117,20 @@ pub(super) fn with_overrides(
         if name == INKBOX_INTERVAL && text.trim().parse().is_ok_and(|seconds: f64| seconds < 0.0) {
             text = "0".into();
         }
+        if name == INKBOX_SKIP_RECONCILE {
+            let skips = matches!(&*text.trim().to_lowercase(), "1" | "true" | "yes" | "on");
+            text = (!skips).to_string();
+        }
         table = set(&table, &section, &key, text.trim())
             .with_context(|| format!("the variable {name}"))?;
     }
-    Ok(table.try_into()?)
+    let config: Config = table.try_into()?;
+    ensure!(
+        config.authority.allowed_callers.is_none()
+            || config.authority.kind == AuthorityKind::Inkbox,
+        "authority.allowed_callers is for Inkbox. The embedded inbox admits those in [callers]"
+    );
+    Ok(config)
 }
 
 fn key_set_by(variable: &str) -> Option<(String, String)> {
@@ -126,7 +143,7 @@ fn key_set_by(variable: &str) -> Option<(String, String)> {
 }
 
 /// A variable has no type. It is text for a key that takes text, and otherwise a TOML value.
-fn set(table: &Table, section: &str, key: &str, text: &str) -> anyhow::Result<Table> {
+pub(super) fn set(table: &Table, section: &str, key: &str, text: &str) -> anyhow::Result<Table> {
     let with = |value: Value| {
         let mut table = table.clone();
         if let Value::Table(keys) = table.entry(section).or_insert(Table::new().into()) {

@@ -1,5 +1,6 @@
 //! The configuration: its keys, their defaults, and what follows from them.
 
+mod drop_in;
 mod exposure;
 mod load;
 #[cfg(test)]
@@ -15,16 +16,16 @@ use std::{
 };
 
 use anyhow::Context;
-use onit_actors::{lifecycle::Policy, supervisor::Settings};
+use onit_actors::{lifecycle::Policy, model::PeerName, supervisor::Settings};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use url::Url;
 
 pub use self::{
     load::is_own_variable,
-    values::{Seconds, Secret, Text},
+    values::{Seconds, Secret, Text, WebUrl},
 };
-use crate::{a2a, authority::embedded::Rules, summary, worker};
+use crate::{a2a, authority::embedded::Rules, peers, summary, worker};
 
 /// Far more than one caller has use for, and a tenth of the default queue.
 const OPEN_TASKS_AMONG_OTHERS: u32 = 1000;
@@ -40,6 +41,8 @@ pub struct Config {
     pub card: a2a::CardConfig,
     pub push: a2a::PushConfig,
     pub worker: worker::Config,
+    pub peers: BTreeMap<PeerName, peers::Peer>,
+    pub delegation: peers::Delegation,
     pub progress: Progress,
     pub summary: summary::Config,
     pub shutdown: Shutdown,
@@ -119,6 +122,9 @@ pub struct Authority {
     pub identity: Option<String>,
     pub api_key: Option<Secret>,
     pub signing_key: Option<Secret>,
+    /// Inkbox handles. Without a list, Inkbox's own contact rules decide.
+    pub allowed_callers: Option<Vec<String>>,
+    manage_subscription: bool,
     pub timeout_seconds: Seconds,
     retry_seconds: Seconds,
     sweep_seconds: Option<Seconds>,
@@ -132,6 +138,8 @@ impl Default for Authority {
             identity: None,
             api_key: None,
             signing_key: None,
+            allowed_callers: None,
+            manage_subscription: true,
             timeout_seconds: Seconds::new(30),
             retry_seconds: Seconds::new(5),
             sweep_seconds: None,
@@ -185,6 +193,9 @@ impl Config {
                 max_attempts: self.worker.max_attempts.get(),
                 turn_timeout: self.worker.timeout_seconds.0,
                 outage_limit: self.worker.outage_seconds.0,
+                delegation_timeout: self.delegation.timeout_seconds.0,
+                poll_interval: self.delegation.poll_seconds.0,
+                max_hops: self.delegation.max_hops,
             },
             max_concurrent: self.worker.slots(),
             max_queued: self.worker.max_queued.get(),
@@ -203,6 +214,17 @@ impl Config {
             max_open_tasks: self.server.max_open_tasks.map(NonZeroU32::get).or(default),
             deduplicate: self.server.deduplicate,
         }
+    }
+
+    /// Where Inkbox can reach onit.
+    pub fn webhook_url(&self) -> Option<Url> {
+        let mut url = self.server.public_url.clone()?;
+        url.path_segments_mut().ok()?.pop_if_empty().push("webhook");
+        Some(url)
+    }
+
+    pub fn manages_subscription(&self) -> bool {
+        self.authority.manage_subscription
     }
 
     /// The folder that the worker works in.

@@ -110,9 +110,21 @@ pub fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr,
         .ok_or_else(|| D::Error::custom("expected an address and port, such as \"127.0.0.1:8767\""))
 }
 
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct WebUrl(pub Url);
+
+impl TryFrom<String> for WebUrl {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let url = Url::parse(&text).ok();
+        let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.map(Self)
+            .ok_or("expected a URL that begins with https:// or http://")
+    }
+}
+
 pub fn web_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {
-    let url = Url::parse(&String::deserialize(deserializer)?).ok();
-    let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.map(Some)
-        .ok_or_else(|| D::Error::custom("expected a URL that begins with https:// or http://"))
+    WebUrl::deserialize(deserializer).map(|WebUrl(url)| Some(url))
 }

@@ -19,7 +19,10 @@ pub struct CommandWorker {
 impl Performer for CommandWorker {
     async fn perform(&self, attempt: &Attempt) -> anyhow::Result<TurnEnd> {
         let (program, stop) = (self.program_for(attempt), attempt.link.stopped());
-        let input = input::render(&attempt.messages);
+        let input = match &attempt.turn.results[..] {
+            [] => input::render(&attempt.messages),
+            results => input::render_results(results),
+        };
         let captured = self
             .launcher
             .capture(program, input.as_bytes(), MAX_ANSWER_BYTES, stop)

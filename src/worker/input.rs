@@ -1,6 +1,6 @@
-//! A caller's messages as a command reads them.
+//! A caller's messages, and peers' results, as a command reads them.
 
-use onit_actors::model::{Message, Part};
+use onit_actors::model::{Message, Part, PeerResult};
 use serde_json::json;
 
 /// Each part starts a line, and a blank line separates messages.
@@ -13,6 +13,11 @@ pub fn render(messages: &[Message]) -> String {
         input.push('\n');
     }
     input
+}
+
+pub fn render_results(results: &[PeerResult]) -> String {
+    let line = |result| format!("{}\n", json!(result));
+    results.iter().map(line).collect()
 }
 
 /// For a message whose files were those of an earlier turn.

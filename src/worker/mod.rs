@@ -38,7 +38,7 @@ pub use self::{
 use crate::process::Launcher;
 
 /// An answer is held whole in memory and in the journal, so it needs a limit.
-const MAX_ANSWER_BYTES: usize = 8 << 20;
+pub const MAX_ANSWER_BYTES: usize = 8 << 20;
 
 pub struct Built {
     pub worker: Arc<dyn Worker>,
@@ -64,6 +64,7 @@ pub async fn build(
             launcher,
             limits: worker.limits(),
             journal,
+            has_peers: routes.has_peers(),
         }),
         None => Box::new(CommandWorker {
             program: worker.program(folder)?.with_arguments(&worker.args),

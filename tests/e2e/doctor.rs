@@ -106,13 +106,38 @@ fn a_journal_at_rest_is_not_changed() {
 }
 
 #[test]
-fn inkbox_is_asked_once_whether_the_key_works() {
+fn inkboxs_side_of_the_set_up_is_checked_and_left_alone() {
     let inkbox = StandIn::start();
     let setup = Setup::inkbox(&inkbox);
+    let sound = doctor(&setup);
+    assert_finds(&sound, "ok authority", "accepts the key");
+    assert!(!sound.stdout.contains("warning authority"), "{sound:#?}");
 
-    assert_finds(&doctor(&setup), "ok authority", "accepts the key");
-    assert!(matches!(inkbox.calls()[..], [Call::ListTasks { .. }]));
+    inkbox.with_account(|account| {
+        account.receiver_is_off = true;
+        let url = "https://plugin.invalid/a-secret/webhook";
+        account.subscriptions =
+            vec![json!({ "id": "s1", "url": url, "event_types": ["a2a.task.created"] })];
+    });
+    let public = setup
+        .clone()
+        .with("server.public_url", "https://onit.invalid");
+    let exit = doctor(&public.without("authority.signing_key"));
 
+    assert_finds(&exit, "problem authority", "receiver is off");
+    assert_finds(&exit, "warning authority", "was not given");
+    assert_finds(
+        &exit,
+        "warning authority",
+        "not subscribed to a2a.task.created",
+    );
+    assert_finds(
+        &exit,
+        "warning authority",
+        "to plugin.invalid. A plugin there",
+    );
+    let only_looks = |call: &Call| matches!(call, Call::Account(line) if line.starts_with("GET"));
+    assert!(inkbox.calls().iter().all(only_looks));
     let exit = doctor(&setup.with("authority.api_key", "a-wrong-key"));
     assert_finds(&exit, "problem authority", "rejected the API key");
 }

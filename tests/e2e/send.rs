@@ -109,9 +109,8 @@ fn the_client_waits_out_a_crash_of_the_gateway() {
     let id = only_task(&onit);
     onit.turn(&id, 1);
     wait_until("the receipt", || client.stderr().contains("received."));
-    let same_port = address(&onit);
 
-    let onit = onit.kill().with("server.listen", same_port).start();
+    let onit = onit.kill_keeping_its_port().start();
 
     onit.paused_turn(&id, 2).resume();
     let exit = client.wait();

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::faults::{Call, Fault};
 use super::server::hang_up;
 use super::store::{Message, Reply, State, Store};
-use super::{API_KEY, IDENTITY, wire};
+use super::{API_KEY, IDENTITY, account, wire};
 
 /// Above the largest answer that a worker may give.
 const MAX_BODY_BYTES: usize = 64 << 20;
@@ -24,6 +24,7 @@ pub fn routes(app: &mut ServiceConfig) {
             .route("/tasks", web::get().to(list_tasks))
             .route("/tasks/{id}", web::get().to(read_task))
             .route("/tasks/{id}/reply", web::post().to(reply))
+            .route("/settings", web::get().to(account::settings))
             .route("/messages", web::get().to(list_messages)),
     );
 }
@@ -33,6 +34,7 @@ struct ListQuery {
     state: Option<String>,
     task_id: Option<String>,
     role: Option<String>,
+    direction: Option<String>,
     cursor: Option<String>,
     limit: Option<usize>,
 }
@@ -64,7 +66,7 @@ async fn list_tasks(request: HttpRequest, query: Query<ListQuery>) -> HttpRespon
     serve(&request, call, |state| {
         // Inkbox promises no history in a list, so none is given.
         let rows = state.tasks.iter().rev().map(|task| {
-            let wanted = passes(&query.state, &task.state);
+            let wanted = !task.is_sent && passes(&query.state, &task.state);
             (task.id.as_str(), wanted.then(|| wire::task(task, Some(0))))
         });
         page(rows, &query, state.page_cap)
@@ -74,7 +76,11 @@ async fn list_tasks(request: HttpRequest, query: Query<ListQuery>) -> HttpRespon
 
 async fn list_messages(request: HttpRequest, query: Query<ListQuery>) -> HttpResponse {
     serve(&request, Call::ListMessages, |state| {
-        let tasks = state.tasks.iter();
+        let is_outbound = query.direction.as_deref() == Some("outbound");
+        let tasks = state
+            .tasks
+            .iter()
+            .filter(|task| task.is_sent == is_outbound);
         let mut messages: Vec<_> = tasks
             .flat_map(|task| task.messages.iter().map(move |message| (task, message)))
             .collect();
@@ -128,7 +134,7 @@ fn store_reply(state: &mut State, task_id: &str, reply: Reply) -> HttpResponse {
 }
 
 /// Checks the key, logs the call, and does `work` as far as an injected fault lets it.
-async fn serve(
+pub(super) async fn serve(
     request: &HttpRequest,
     call: Call,
     work: impl FnOnce(&mut State) -> HttpResponse,
@@ -204,7 +210,7 @@ fn throttled(seconds: u32) -> HttpResponse {
         .json(json!({ "detail": "too many requests" }))
 }
 
-fn error(status: u16, detail: &str) -> HttpResponse {
+pub(super) fn error(status: u16, detail: &str) -> HttpResponse {
     let status = StatusCode::from_u16(status).expect("an HTTP status");
     HttpResponse::build(status).json(json!({ "detail": detail }))
 }

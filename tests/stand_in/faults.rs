@@ -10,10 +10,23 @@ use super::store::{Record, Reply};
 /// A request from the gateway, as far as a fault needs to recognize it.
 #[derive(Clone, Debug)]
 pub enum Call {
-    ReadTask { task_id: String },
-    ListTasks { state: Option<String> },
+    ReadTask {
+        task_id: String,
+    },
+    ListTasks {
+        state: Option<String>,
+    },
     ListMessages,
-    Reply { task_id: String, reply: Reply },
+    /// JSON-RPC to another identity.
+    Peer {
+        method: String,
+    },
+    /// Such as `POST /api/v1/webhooks/subscriptions`.
+    Account(String),
+    Reply {
+        task_id: String,
+        reply: Reply,
+    },
 }
 
 #[derive(Clone)]

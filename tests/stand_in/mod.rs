@@ -4,8 +4,10 @@
 //! [`Fault`]). It delivers no webhooks itself: it only writes and signs them, so that its holder
 //! decides which arrive, when, and how often.
 
+mod account;
 mod api;
 mod faults;
+mod peers;
 pub mod server;
 mod store;
 mod task;
@@ -16,6 +18,7 @@ use std::sync::Arc;
 
 use actix_web::web::{Data, ServiceConfig};
 
+use account::Account;
 pub use faults::{Call, Fault, Injection};
 use server::Server;
 pub use store::{Reply, Store};
@@ -46,6 +49,8 @@ impl StandIn {
         let server = Arc::new(Server::start(move |app| {
             app.app_data(data.clone())
                 .configure(api::routes)
+                .configure(account::routes)
+                .configure(peers::routes)
                 .configure(extra_routes);
         }));
         Self { store, server }
@@ -62,6 +67,18 @@ impl StandIn {
     /// A task in the same context as `sibling`.
     pub fn create_beside(&self, sibling: &Task, text: &str) -> Task {
         Task::create(&self.store, Some(&sibling.context_id), text)
+    }
+
+    /// The tasks that the identity has given to others, oldest first. Their holder plays the worker.
+    pub fn sent_tasks(&self) -> Vec<Task> {
+        let mut records = self.store.lock().tasks.clone();
+        records.retain(|record| record.is_sent);
+        let handle = |record: &store::Record| Task::find(&self.store, &record.id);
+        records.iter().filter_map(handle).collect()
+    }
+
+    pub fn with_account<T>(&self, visit: impl FnOnce(&mut Account) -> T) -> T {
+        visit(&mut self.store.lock().account)
     }
 
     /// Puts at most `rows` on a page, whatever limit was asked for.

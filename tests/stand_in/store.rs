@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::account::Account;
 use super::faults::{Call, Faults};
 
 /// The state that the routes share with whoever drives the stand-in.
@@ -26,6 +27,7 @@ pub(super) struct State {
     pub tasks: Vec<Record>,
     pub calls: Vec<Call>,
     pub faults: Faults,
+    pub account: Account,
     pub page_cap: Option<usize>,
     pub history_cap: Option<usize>,
 }
@@ -42,6 +44,8 @@ pub struct Record {
     pub id: String,
     pub context_id: String,
     pub state: String,
+    /// The identity gave it to another.
+    pub is_sent: bool,
     pub created_at: Timestamp,
     /// Oldest first.
     pub messages: Vec<Message>,
@@ -66,6 +70,7 @@ pub struct Message {
     pub row_id: String,
     pub id: String,
     pub parts: Value,
+    pub metadata: Value,
     pub created_at: Timestamp,
     /// What the worker sent, if this is a worker's message.
     pub reply: Option<Reply>,
@@ -77,6 +82,7 @@ impl Message {
             row_id: new_id(),
             id: new_id(),
             parts,
+            metadata: Value::Null,
             created_at: Timestamp::now(),
             reply: None,
         }

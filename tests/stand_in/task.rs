@@ -27,13 +27,13 @@ impl Task {
             id: task.id.clone(),
             context_id: task.context_id.clone(),
             state: "submitted".to_owned(),
+            is_sent: false,
             created_at: Timestamp::now(),
             messages: vec![Message::from_caller(text_parts(text))],
         });
         task
     }
 
-    #[allow(dead_code, reason = "only the standalone program looks tasks up")]
     pub fn find(store: &Store, id: &str) -> Option<Self> {
         store.lock().task(id).map(|record| Self {
             id: record.id.clone(),

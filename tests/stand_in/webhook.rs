@@ -28,6 +28,11 @@ impl Task {
         self.event("a2a.task.canceled", "canceled")
     }
 
+    /// What a requester is told of a task that it sent, true or not.
+    pub fn sent_event(&self, state: &str) -> Value {
+        self.event("a2a.sent_task.updated", state)
+    }
+
     fn event(&self, event_type: &str, state: &str) -> Value {
         json!({
             "id": format!("evt_{}", new_id()),

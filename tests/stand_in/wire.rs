@@ -56,7 +56,7 @@ fn message(message: &Message) -> Value {
         "message_id": message.id,
         "role": message.role(),
         "parts": message.parts,
-        "metadata": null,
+        "metadata": message.metadata,
         "extensions": null,
         "reference_task_ids": null,
         "created_at": message.created_at,

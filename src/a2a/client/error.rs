@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::MAX_ANSWER_BYTES;
 use crate::client::describe;
 
-/// `Unavailable` and `Refused` may hold the server's own words.
+/// Those with a `String` may hold the server's own words.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The call may or may not have arrived, and may work later.
@@ -21,6 +21,11 @@ pub enum Error {
     Unauthorized,
     #[error("{0}")]
     Refused(String),
+    #[error("it has no such task")]
+    NoSuchTask,
+    /// An internal error, after which a call may or may not have had its effect.
+    #[error("{0}")]
+    Broken(String),
     #[error("it does not answer as an A2A 1.0 agent does: {0}")]
     NotA2a(&'static str),
     #[error("its card names an endpoint on another origin, which is not followed")]
@@ -56,8 +61,19 @@ impl Error {
                 cause,
                 retry_after: seconds.map(Duration::from_secs),
             },
-            _ => Self::Refused(cause),
+            _ if status.is_server_error() => Self::Broken(cause),
+            _ => Self::named_in(body).unwrap_or(Self::Refused(cause)),
         }
+    }
+
+    /// The errors of either binding that a caller must tell from a plain refusal.
+    pub(super) fn named_in(body: &Value) -> Option<Self> {
+        let error = &body["error"];
+        if error["code"] == -32001 || error["details"][0]["reason"] == "TASK_NOT_FOUND" {
+            return Some(Self::NoSuchTask);
+        }
+        let message = error["message"].as_str().unwrap_or_default();
+        (error["code"] == -32603).then(|| Self::Broken(message.into()))
     }
 }
 

@@ -13,6 +13,7 @@ pub enum Call<'a> {
     Send(&'a Message),
     Stream(&'a Message),
     Get(&'a str),
+    Cancel(&'a str),
     Subscribe(&'a str),
 }
 
@@ -55,6 +56,7 @@ impl Interface {
             ),
             Call::Stream(message) => ("SendStreamingMessage", json!({ "message": message })),
             Call::Get(id) => ("GetTask", json!({ "id": id })),
+            Call::Cancel(id) => ("CancelTask", json!({ "id": id })),
             Call::Subscribe(id) => ("SubscribeToTask", json!({ "id": id })),
         };
         if !self.is_rest {
@@ -68,6 +70,9 @@ impl Interface {
             Call::Send(_) => http.post(self.route(&["message:send"])).json(&params),
             Call::Stream(_) => http.post(self.route(&["message:stream"])).json(&params),
             Call::Get(id) => http.get(self.route(&["tasks", id])),
+            Call::Cancel(id) => http
+                .post(self.route(&["tasks", &format!("{id}:cancel")]))
+                .json(&params),
             Call::Subscribe(id) => http.post(self.route(&["tasks", &format!("{id}:subscribe")])),
         }
     }

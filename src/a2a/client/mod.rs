@@ -39,6 +39,8 @@ pub struct Client {
     http: reqwest::Client,
     interface: Interface,
     token: Option<Secret>,
+    /// In the agent's own words.
+    pub description: String,
 }
 
 /// The card of the agent at `url`, which may be that of the card already.
@@ -67,6 +69,7 @@ impl Client {
             interface: Interface::choose(address, &card)?,
             http,
             token: address.token.clone(),
+            description: card["description"].as_str().unwrap_or_default().into(),
         })
     }
 
@@ -81,6 +84,10 @@ impl Client {
 
     pub async fn get_task(&self, id: &str) -> Result<Task, Error> {
         self.call(Call::Get(id)).await
+    }
+
+    pub async fn cancel_task(&self, id: &str) -> Result<Task, Error> {
+        self.call(Call::Cancel(id)).await
     }
 
     pub async fn stream_message(&self, message: &Message) -> Result<Events, Error> {
@@ -120,7 +127,7 @@ impl Client {
 /// Takes a result out of its JSON-RPC envelope, if it has one.
 fn unwrap_result<T: DeserializeOwned>(mut answer: Value) -> Result<T, Error> {
     if let Some(message) = answer["error"]["message"].as_str() {
-        return Err(Error::Refused(message.into()));
+        return Err(Error::named_in(&answer).unwrap_or(Error::Refused(message.into())));
     }
     let result = answer.get_mut("result").map(Value::take);
     T::deserialize(result.unwrap_or(answer)).map_err(|_| Error::NotA2a("its result is malformed"))

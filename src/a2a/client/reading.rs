@@ -12,8 +12,9 @@ pub fn last_word(task: &Task) -> Option<&Message> {
         return None;
     }
     let latest = task.history.iter().flatten().last();
+    // A caller's cancel leaves whatever update happened to be last.
     let answer =
-        latest.filter(|m| m.role == Role::Agent && task.status.state == TaskState::Completed);
+        latest.filter(|m| m.role == Role::Agent && task.status.state != TaskState::Canceled);
     task.status.message.as_ref().or(answer)
 }
 

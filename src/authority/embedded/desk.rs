@@ -152,7 +152,7 @@ impl Desk {
     async fn cancel(&self, task: TaskId, by: Canceler) -> Result<Handover, Refusal> {
         let Self { inbox, gateway } = self.clone();
         uninterrupted(async move {
-            let pass = gateway.enter(&task, Purpose::Cancellation).await?;
+            let pass = gateway.enter(&task, Purpose::Other).await?;
             let cancellation = inbox.cancel(&task, by).await?;
             Ok(pass.submit(Request::Cancel(cancellation)).await)
         })

@@ -8,6 +8,8 @@ use onit_actors::model::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::a2a::hops;
+
 #[derive(Clone, Debug)]
 pub struct InboxTask {
     pub header: Header,
@@ -74,6 +76,10 @@ impl Letter {
 
 impl From<InboxTask> for TaskView {
     fn from(InboxTask { header, events }: InboxTask) -> Self {
+        let letters = events.iter().filter_map(|event| event.message.as_ref());
+        let hops = letters
+            .map(|(_, letter)| hops::of(letter.metadata.as_ref()))
+            .max();
         let messages = events.into_iter().filter_map(|event| {
             let (role, letter) = event.message?;
             Some(Message {
@@ -93,6 +99,8 @@ impl From<InboxTask> for TaskView {
                 organization: None,
             },
             messages: messages.collect(),
+            hops: hops.unwrap_or(0),
+            is_barred: false,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::{collections::HashSet, time::Duration};
 use anyhow::{Context, ensure};
 use onit_actors::ports::AuthorityError;
 use reqwest::{
-    Client, RequestBuilder, StatusCode,
+    Client, Method, RequestBuilder, StatusCode,
     header::{ACCEPT, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER},
 };
 use serde::de::DeserializeOwned;
@@ -21,8 +21,8 @@ const CALLS_AT_ONCE: usize = 256;
 
 pub struct Api {
     client: Client,
-    /// `{base}/api/v1/identities/{handle}/a2a`
-    root: Url,
+    pub base: Url,
+    pub identity: String,
     free_calls: Semaphore,
 }
 
@@ -76,28 +76,30 @@ impl Api {
                 .default_headers(HeaderMap::from_iter(headers))
                 .timeout(config.timeout_seconds.0)
                 .build()?,
-            root: below(
-                &base,
-                &[
-                    "api",
-                    "v1",
-                    "identities",
-                    identity.trim_start_matches('@'),
-                    "a2a",
-                ],
-            ),
+            base,
+            identity: identity.trim_start_matches('@').into(),
             free_calls: Semaphore::new(CALLS_AT_ONCE),
         })
     }
 
+    /// Reads one of the identity's A2A routes.
     pub async fn get<T: DeserializeOwned>(
         &self,
         path: &[&str],
         query: &[(&str, &str)],
     ) -> Result<T, CallError> {
-        let body = self
-            .call(self.client.get(below(&self.root, path)).query(query))
-            .await?;
+        self.read(self.client.get(self.a2a_url(path)).query(query))
+            .await
+    }
+
+    /// Starts a call to any route below `/api`.
+    pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        self.client
+            .request(method, below(&self.base, &[&["api"], path].concat()))
+    }
+
+    pub async fn read<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, CallError> {
+        let body = self.call(request).await?;
         // serde's own message could quote a caller's text.
         serde_json::from_slice(&body).map_err(|error| CallError {
             status: None,
@@ -109,7 +111,7 @@ impl Api {
     }
 
     pub async fn post(&self, path: &[&str], body: &serde_json::Value) -> Result<(), CallError> {
-        self.call(self.client.post(below(&self.root, path)).json(body))
+        self.call(self.client.post(self.a2a_url(path)).json(body))
             .await
             .map(drop)
     }
@@ -134,6 +136,11 @@ impl Api {
                 Some(_) => return Err(AuthorityError::new("Inkbox's pages run in a circle")),
             }
         }
+    }
+
+    fn a2a_url(&self, path: &[&str]) -> Url {
+        let root = ["api", "v1", "identities", &self.identity, "a2a"];
+        below(&self.base, &[&root, path].concat())
     }
 
     async fn call(&self, request: RequestBuilder) -> Result<Vec<u8>, CallError> {
@@ -166,7 +173,7 @@ impl Api {
 }
 
 /// Each segment is escaped, so an id cannot reach another route.
-fn below(base: &Url, segments: &[&str]) -> Url {
+pub fn below(base: &Url, segments: &[&str]) -> Url {
     let mut url = base.clone();
     if let Ok(mut path) = url.path_segments_mut() {
         path.pop_if_empty().extend(segments);

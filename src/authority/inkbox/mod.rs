@@ -1,7 +1,11 @@
 //! Inkbox as the authority.
 
+mod account;
 mod api;
+mod directory;
 pub mod signature;
+mod signing_key;
+mod subscription;
 mod wire;
 
 use async_trait::async_trait;
@@ -13,24 +17,28 @@ use reqwest::StatusCode;
 use serde_json::json;
 
 use self::api::{Api, CallError};
-use crate::config;
+pub use self::{signing_key::SigningKey, subscription::Subscriber};
+use crate::config::{self, Secret};
 
 pub struct Inkbox {
     api: Api,
+    api_key: Option<Secret>,
+    allowed_callers: Option<Vec<String>>,
 }
 
 impl Inkbox {
     pub fn new(config: &config::Authority) -> anyhow::Result<Self> {
         Ok(Self {
             api: Api::new(config)?,
+            api_key: config.api_key.clone(),
+            allowed_callers: config.allowed_callers.clone(),
         })
     }
 
-    /// One call, which shows whether the key and the identity work.
-    pub async fn try_listing(&self) -> Result<(), AuthorityError> {
-        let query = [("state", "submitted"), ("limit", "1")];
-        let _: wire::Page<wire::ListedTask> = self.api.get(&["tasks"], &query).await?;
-        Ok(())
+    fn bars(&self, handle: &str) -> bool {
+        let names = |allowed: &String| allowed.trim_start_matches('@').eq_ignore_ascii_case(handle);
+        let allowed = self.allowed_callers.as_ref();
+        allowed.is_some_and(|allowed| !allowed.iter().any(names))
     }
 
     async fn task(&self, id: &TaskId) -> Result<Option<wire::Task>, AuthorityError> {
@@ -89,7 +97,10 @@ impl Authority for Inkbox {
             }
             whole => whole,
         };
-        Ok(task.map(TaskView::from))
+        Ok(task.map(TaskView::from).map(|view| TaskView {
+            is_barred: self.bars(&view.caller.handle),
+            ..view
+        }))
     }
 
     async fn list_active(&self) -> Result<Vec<Listed>, AuthorityError> {

@@ -5,6 +5,9 @@ use onit_actors::model::{
     self, CallerId, ContextId, MessageId, Part, Role, TaskId, TaskState, TaskView,
 };
 use serde::Deserialize;
+use serde_json::Value;
+
+use crate::a2a::hops;
 
 #[derive(Deserialize)]
 pub struct Page<T> {
@@ -17,6 +20,12 @@ pub struct ListedTask {
     pub id: TaskId,
     pub context_id: Option<ContextId>,
     pub created_at: Option<Timestamp>,
+}
+
+#[derive(Deserialize)]
+pub struct ListedMessage {
+    pub message_id: MessageId,
+    pub task_id: TaskId,
 }
 
 #[derive(Deserialize)]
@@ -41,6 +50,8 @@ pub struct Message {
     message_id: MessageId,
     role: String,
     parts: Option<Vec<Part>>,
+    #[serde(default)]
+    metadata: Value,
     created_at: Timestamp,
 }
 
@@ -52,7 +63,11 @@ impl From<Task> for TaskView {
             handle,
         } = task.caller;
         let state = task.state.to_lowercase();
+        let messages = task.messages.iter().flatten();
+        let hops = messages.map(|it| hops::of(it.metadata.as_object())).max();
         Self {
+            hops: hops.unwrap_or(0),
+            is_barred: false,
             id: task.id,
             context: task.context_id,
             state: TaskState::named(state.trim_start_matches("task_state_")),

@@ -1,21 +1,35 @@
-//! Where tasks come from.
+//! Where tasks come from, and where they can be delegated.
 
-use super::problem;
+use super::{inkbox, problem};
 use crate::{
-    authority::inkbox::Inkbox,
     config::{AuthorityKind, Config},
     finding::Finding,
     http::Access,
+    peers::Directory,
 };
 
 pub async fn check(config: &Config) -> Vec<Finding> {
     match config.authority.kind {
         AuthorityKind::Embedded => vec![embedded(config)],
-        AuthorityKind::Inkbox => match Inkbox::new(&config.authority) {
-            Ok(inkbox) => vec![task_list(&inkbox).await, signing_key(config)],
-            Err(error) => vec![problem(error, "correct the [authority] settings")],
-        },
+        AuthorityKind::Inkbox => inkbox::check(config).await,
     }
+}
+
+pub async fn peers(config: &Config) -> Vec<Finding> {
+    let finding = |(name, card): (_, Result<_, _>)| match card {
+        Ok(_) => Finding::Good(format!("{name} has a card that onit can use")),
+        Err(cause) => Finding::warning(
+            format!("{name} cannot be used: {cause}"),
+            format!("start it, or correct peers.{name}.card_url"),
+        ),
+    };
+    let directory = Directory::new(config, None);
+    directory
+        .describe()
+        .await
+        .into_iter()
+        .map(finding)
+        .collect()
 }
 
 fn embedded(config: &Config) -> Finding {
@@ -30,24 +44,4 @@ fn embedded(config: &Config) -> Finding {
         "the holder of a token that onit makes, and `onit send` finds"
     };
     Finding::Good(format!("the embedded inbox takes tasks from {who}"))
-}
-
-async fn task_list(inkbox: &Inkbox) -> Finding {
-    match inkbox.try_listing().await {
-        Ok(()) => Finding::Good("Inkbox accepts the key, and lists the identity's tasks".into()),
-        Err(error) => Finding::problem(
-            error,
-            "check authority.api_key, authority.identity and authority.base_url",
-        ),
-    }
-}
-
-fn signing_key(config: &Config) -> Finding {
-    match config.authority.signing_key {
-        Some(_) => Finding::Good("a signing key is set for webhooks".into()),
-        None => Finding::warning(
-            "with no signing key, webhooks are refused and onit polls",
-            "set authority.signing_key, or INKBOX_SIGNING_KEY",
-        ),
-    }
 }

@@ -1,6 +1,7 @@
 //! `onit doctor`: checks a set-up without changing it, even while an onit is serving it.
 
 mod authority;
+mod inkbox;
 mod machine;
 mod worker;
 
@@ -42,6 +43,7 @@ async fn examine(config: &Config, report: &mut Report) -> anyhow::Result<()> {
 
     report.add("secrets", machine::secrets(config));
     report.add("authority", authority::check(config).await);
+    report.add("peers", authority::peers(config).await);
     Ok(())
 }
 

@@ -3,13 +3,17 @@
 use std::{io::Write, path::Path};
 
 use super::listeners::Listeners;
-use crate::config::{AuthorityKind, Config};
+use crate::{
+    authority::inkbox::SigningKey,
+    config::{AuthorityKind, Config},
+};
 
 pub fn compose(
     config: &Config,
     file: Option<&Path>,
     journal: &Path,
     listeners: &Listeners,
+    signing_key: &SigningKey,
 ) -> String {
     let (public, admin) = (&listeners.public, &listeners.admin);
     let mut lines = vec![
@@ -32,8 +36,12 @@ pub fn compose(
         }
         AuthorityKind::Inkbox => format!("Try:    curl http://{}/health", public.address),
     });
-    if config.authority.kind == AuthorityKind::Inkbox && config.authority.signing_key.is_none() {
-        lines.push("With no signing key, webhooks are refused and onit polls Inkbox.".into());
+    if config.authority.kind == AuthorityKind::Inkbox {
+        let identity = config.authority.identity.as_deref().unwrap_or_default();
+        lines.push(format!("Taking the Inkbox tasks of {identity}."));
+        if signing_key.get().is_none() {
+            lines.push("With no signing key, webhooks are refused and onit polls Inkbox.".into());
+        }
     }
     lines.join("\n")
 }

@@ -3,6 +3,7 @@
 use std::{
     net::{Ipv4Addr, SocketAddr, TcpListener},
     path::Path,
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
@@ -13,9 +14,10 @@ use onit_actors::{journal::Journal, supervisor::Gateway};
 
 use crate::{
     a2a,
-    authority::embedded::Desk,
+    authority::{embedded::Desk, inkbox::SigningKey},
     config::{AuthorityKind, Config},
     http::{self, Access, admin::Admin, webhook::Webhooks},
+    peers::Directory,
     worker::TurnRoutes,
 };
 
@@ -42,7 +44,7 @@ pub struct Servers {
 
 impl Listeners {
     /// Takes the ports before any task is touched, so that a port in use costs nothing.
-    pub fn bind(config: &Config, journal: &Path) -> anyhow::Result<Self> {
+    pub fn bind(config: &Config, journal: &Path, peers: Arc<Directory>) -> anyhow::Result<Self> {
         let callers = match config.authority.kind {
             AuthorityKind::Embedded => Access::for_callers(config, journal)?,
             AuthorityKind::Inkbox => Access::default(),
@@ -59,7 +61,7 @@ impl Listeners {
                 config.admin.listen,
                 Access::for_operator(config, journal)?,
             )?,
-            turn_routes: TurnRoutes::new(turns.address),
+            turn_routes: TurnRoutes::new(turns.address, peers),
             turns,
         })
     }
@@ -74,6 +76,7 @@ impl Listeners {
         gateway: Gateway,
         journal: Journal,
         desk: Option<Desk>,
+        signing_key: SigningKey,
     ) -> anyhow::Result<Servers> {
         let card = a2a::CardSettings {
             config: config.card.clone(),
@@ -89,7 +92,8 @@ impl Listeners {
             .drop_stalled_clients(config.server.stall_seconds.0)?;
         let webhooks = web::Data::new(Webhooks {
             gateway: gateway.clone(),
-            signing_key: config.authority.signing_key.clone(),
+            journal: journal.clone(),
+            signing_key,
             desk: desk.clone(),
         });
         let admin = web::Data::new(Admin {

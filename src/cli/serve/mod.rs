@@ -18,10 +18,11 @@ use super::Choice;
 use crate::{
     authority::{
         embedded::{Desk, Inbox},
-        inkbox::Inkbox,
+        inkbox::{Inkbox, SigningKey, Subscriber},
     },
     config::AuthorityKind,
     finding::Finding,
+    peers::Directory,
     process::Launcher,
     summary, worker,
 };
@@ -34,14 +35,20 @@ pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
     let cannot_use = || format!("cannot use the journal {}", path.display());
     let journal = Journal::open(&path).with_context(cannot_use)?;
     let launcher = Launcher::new(&journal::sibling(&path.canonicalize()?, "lock")).await?;
-    let listeners = Listeners::bind(&config, &path)?;
+    let signing_key = SigningKey::find(&config, &path)?;
 
-    let inbox = (config.authority.kind == AuthorityKind::Embedded)
-        .then(|| Arc::new(Inbox::new(journal.clone(), config.inbox_rules())));
-    let authority: Arc<dyn Authority> = match &inbox {
-        Some(inbox) => inbox.clone(),
-        None => Arc::new(Inkbox::new(&config.authority)?),
+    let (authority, inbox, inkbox): (Arc<dyn Authority>, _, _) = match config.authority.kind {
+        AuthorityKind::Embedded => {
+            let inbox = Arc::new(Inbox::new(journal.clone(), config.inbox_rules()));
+            (inbox.clone(), Some(inbox), None)
+        }
+        AuthorityKind::Inkbox => {
+            let inkbox = Arc::new(Inkbox::new(&config.authority)?);
+            (inkbox.clone(), None, Some(inkbox))
+        }
     };
+    let peers = Arc::new(Directory::new(&config, inkbox.clone()));
+    let listeners = Listeners::bind(&config, &path, peers.clone())?;
     let built = worker::build(
         &config,
         (journal.clone(), &path.canonicalize()?),
@@ -51,6 +58,7 @@ pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
     .await?;
     let ports = Ports {
         authority,
+        peers,
         worker: built.worker,
         summarizer: summary::build(&config.summary, &config.folder, launcher, built.summarizer)?,
     };
@@ -59,10 +67,34 @@ pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
         .with_context(cannot_use)?;
     let desk = inbox.map(|inbox| Desk::new(inbox, gateway.clone()));
 
-    let banner = banner::compose(&config, choice.config.as_deref(), &path, &listeners);
-    let servers = listeners.serve(&config, gateway.clone(), journal, desk)?;
+    let banner = banner::compose(
+        &config,
+        choice.config.as_deref(),
+        &path,
+        &listeners,
+        &signing_key,
+    );
+    let servers = listeners.serve(
+        &config,
+        gateway.clone(),
+        journal.clone(),
+        desk,
+        signing_key.clone(),
+    )?;
     banner::show(&banner);
     config.exposed_secrets().iter().for_each(Finding::log);
+    let url = config
+        .webhook_url()
+        .filter(|_| config.manages_subscription());
+    if let Some((inkbox, url)) = inkbox.zip(url) {
+        let subscriber = Subscriber {
+            inkbox,
+            journal,
+            signing_key,
+            url,
+        };
+        actix::spawn(subscriber.run(config.settings().policy.retry));
+    }
     // A login can be mended while onit runs and tasks wait, so it does not stop the start.
     if let Some(agent) = built.agent {
         actix::spawn(async move { agent.check().await.iter().for_each(Finding::log) });

@@ -19,8 +19,9 @@ pub enum Event {
         parts: Value,
     },
     Canceled(TaskId, Cancellation),
-    /// News of a task that was delegated to another agent.
-    SentTaskUpdated,
+    /// A task that was delegated to another agent is said to have stopped.
+    SentTaskStopped(TaskId),
+    SentTaskProgressed,
     Other,
 }
 
@@ -49,7 +50,10 @@ pub fn parse(body: &[u8], now: Timestamp) -> Result<Event, String> {
                 at: timestamp(&envelope["timestamp"])?.unwrap_or(now),
             },
         ),
-        "a2a.sent_task.updated" => Event::SentTaskUpdated,
+        "a2a.sent_task.updated" => match data["state"].as_str() {
+            Some("submitted" | "working") => Event::SentTaskProgressed,
+            _ => Event::SentTaskStopped(id(data, "task_id")?.into()),
+        },
         _ => Event::Other,
     })
 }

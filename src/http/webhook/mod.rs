@@ -5,6 +5,7 @@ mod envelope;
 use actix_web::{HttpRequest, web};
 use jiff::Timestamp;
 use onit_actors::{
+    journal::Journal,
     lifecycle::{Hint, Ruling, Verdict},
     model::Caller,
     supervisor::{Gateway, Request},
@@ -14,8 +15,10 @@ use self::envelope::Event;
 use super::{Access, Problem, access::caller_named, ensure_open, read_body};
 use crate::{
     a2a,
-    authority::{embedded::Desk, inkbox::signature},
-    config::Secret,
+    authority::{
+        embedded::Desk,
+        inkbox::{SigningKey, signature},
+    },
 };
 
 /// The caller that the embedded inbox takes the holder of the signing key for.
@@ -23,9 +26,14 @@ const SIGNED_SENDER: &str = "webhook";
 
 const MAX_BODY_BYTES: usize = 4 << 20;
 
+const NOT_DELEGATED: Verdict =
+    Ruling::Ignored.because("no one here delegated that task through Inkbox");
+const NOT_A2A: Verdict = Ruling::Ignored.because("onit takes only A2A events");
+
 pub struct Webhooks {
     pub gateway: Gateway,
-    pub signing_key: Option<Secret>,
+    pub journal: Journal,
+    pub signing_key: SigningKey,
     /// `None` with Inkbox, where a webhook is a hint and nothing more.
     pub desk: Option<Desk>,
 }
@@ -55,7 +63,7 @@ impl Webhooks {
         access: &Access,
     ) -> Result<Caller, Problem> {
         let headers = request.headers();
-        match &self.signing_key {
+        match self.signing_key.get() {
             Some(key) if self.desk.is_none() || headers.contains_key(signature::HEADER) => {
                 signature::verify(key, headers, body, Timestamp::now())
                     .map(|()| caller_named(SIGNED_SENDER))
@@ -69,50 +77,56 @@ impl Webhooks {
     }
 
     async fn deliver(&self, sender: Caller, event: Event) -> Result<Verdict, Problem> {
-        let verdict =
-            match (event, &self.desk) {
-                (
-                    Event::Message {
-                        task,
-                        context,
-                        message,
-                        ..
-                    },
-                    None,
-                ) => {
-                    self.gateway
-                        .submit(&task, Request::Hint(Hint::Message { context, message }))
-                        .await
-                }
-                (
-                    Event::Message {
-                        task,
-                        context,
-                        message,
-                        parts,
-                    },
-                    Some(desk),
-                ) => {
-                    let message = message
-                        .ok_or_else(|| Problem::Malformed("data.message_id is missing".into()))?;
-                    let parts = a2a::parse_parts(parts).map_err(Problem::Malformed)?;
-                    desk.post_message(sender, task, context, message, parts)
-                        .await
-                }
-                (Event::Canceled(task, cancellation), None) => {
-                    self.gateway
-                        .submit(&task, Request::Cancel(cancellation))
-                        .await
-                }
-                (Event::Canceled(task, cancellation), Some(desk)) => {
-                    desk.post_cancellation(sender, task, cancellation).await
-                }
-                (Event::SentTaskUpdated, _) => {
-                    Ok(Ruling::Ignored.because("no one here delegated that task"))
-                }
-                (Event::Other, _) => Ok(Ruling::Ignored
-                    .because("onit takes only a2a.task.created, .message and .canceled")),
-            };
-        Ok(verdict?)
+        match &self.desk {
+            Some(desk) => record(desk, sender, event).await,
+            None => self.pass_on(event).await,
+        }
     }
+
+    /// With Inkbox, an event only tells a task where to look.
+    async fn pass_on(&self, event: Event) -> Result<Verdict, Problem> {
+        let (task, request) = match event {
+            Event::Message {
+                task,
+                context,
+                message,
+                ..
+            } => (task, Request::Hint(Hint::Message { context, message })),
+            Event::Canceled(task, cancellation) => (task, Request::Cancel(cancellation)),
+            Event::SentTaskStopped(peer_task) => {
+                match self.journal.delegator_of(peer_task.clone()).await? {
+                    Some(task) => (task, Request::PeerHint(peer_task)),
+                    None => return Ok(NOT_DELEGATED),
+                }
+            }
+            Event::SentTaskProgressed => {
+                return Ok(Ruling::Ignored.because("progress wakes nothing"));
+            }
+            Event::Other => return Ok(NOT_A2A),
+        };
+        Ok(self.gateway.submit(&task, request).await?)
+    }
+}
+
+/// With the embedded inbox, an event is the caller's own word.
+async fn record(desk: &Desk, sender: Caller, event: Event) -> Result<Verdict, Problem> {
+    Ok(match event {
+        Event::Message {
+            task,
+            context,
+            message,
+            parts,
+        } => {
+            let missing = || Problem::Malformed("data.message_id is missing".into());
+            let message = message.ok_or_else(missing)?;
+            let parts = a2a::parse_parts(parts).map_err(Problem::Malformed)?;
+            desk.post_message(sender, task, context, message, parts)
+                .await?
+        }
+        Event::Canceled(task, cancellation) => {
+            desk.post_cancellation(sender, task, cancellation).await?
+        }
+        Event::SentTaskStopped(_) | Event::SentTaskProgressed => NOT_DELEGATED,
+        Event::Other => NOT_A2A,
+    })
 }

@@ -36,6 +36,7 @@ pub struct AgentWorker {
     pub launcher: Launcher,
     pub limits: Limits,
     pub journal: Journal,
+    pub has_peers: bool,
 }
 
 struct ConversationLost;
@@ -70,7 +71,7 @@ impl AgentWorker {
     ) -> anyhow::Result<Result<TurnEnd, ConversationLost>> {
         let turn = &attempt.turn;
         let brief = Brief {
-            instructions: prompt::INSTRUCTIONS,
+            instructions: &prompt::instructions(self.has_peers),
             prompt: &prompt::compose(turn, &attempt.messages, unheard(turn, known)),
             resume: known.map(|known| known.id.as_str()),
             caller: &turn.caller,

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Refusal, Tokens, authorize, read_json, tools};
+use crate::peers::Directory;
 
 /// Newest first. They differ in nothing that is used here.
 const VERSIONS: [&str; 3] = ["2025-11-25", "2025-06-18", "2025-03-26"];
@@ -34,6 +35,7 @@ struct Params {
 pub async fn serve(
     request: HttpRequest,
     tokens: Data<Tokens>,
+    peers: Data<Directory>,
     body: Payload,
 ) -> Result<HttpResponse, Refusal> {
     let bearer = authorize(&request, &tokens)?;
@@ -47,9 +49,9 @@ pub async fn serve(
         "ping" => Ok(json!({})),
         "tools/list" => {
             bearer.has_listed_tools.store(true, Ordering::Relaxed);
-            Ok(json!({ "tools": tools::list() }))
+            Ok(json!({ "tools": tools::list(!peers.is_empty()) }))
         }
-        "tools/call" => match tools::call(&bearer, &params.name, params.arguments).await {
+        "tools/call" => match tools::call(&bearer, &peers, &params.name, params.arguments).await {
             Some(result) => Ok(tool_result(result)),
             None => Err((INVALID_PARAMS, "there is no such tool")),
         },

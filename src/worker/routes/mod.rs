@@ -1,5 +1,6 @@
-//! The routes by which a running turn reports its tools and names its outcome.
+//! The routes by which a running turn reports its tools, delegates, and names its outcome.
 
+mod delegation;
 mod mcp;
 mod tools;
 
@@ -18,11 +19,12 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
+use self::delegation::Action;
 use super::{
     MAX_ANSWER_BYTES, attachments,
     tokens::{Bearer, Token, Tokens},
 };
-use crate::a2a::parse_artifacts;
+use crate::{a2a::parse_artifacts, peers::Directory};
 
 /// The largest answer, and as much again for escapes and artifacts.
 const MAX_BODY_BYTES: usize = 2 * MAX_ANSWER_BYTES;
@@ -31,21 +33,35 @@ const MAX_BODY_BYTES: usize = 2 * MAX_ANSWER_BYTES;
 pub struct TurnRoutes {
     address: SocketAddr,
     tokens: Tokens,
+    peers: Arc<Directory>,
 }
 
 impl TurnRoutes {
-    pub fn new(listening_on: SocketAddr) -> Self {
+    pub fn new(listening_on: SocketAddr, peers: Arc<Directory>) -> Self {
         Self {
             address: listening_on,
             tokens: Tokens::default(),
+            peers,
         }
     }
 
     pub fn configure(&self, app: &mut web::ServiceConfig) {
+        let serve = |action| {
+            move |request, tokens, peers, body| about_peers(action, request, tokens, peers, body)
+        };
         app.app_data(Data::new(self.tokens.clone()))
+            .app_data(Data::from(self.peers.clone()))
+            .service(web::resource("/peers").get(serve(Action::ListPeers)))
+            .service(web::resource("/delegate").post(serve(Action::Send)))
+            .service(web::resource("/delegations").get(serve(Action::Check)))
+            .service(web::resource("/delegations/cancel").post(serve(Action::Cancel)))
             .service(web::resource("/tool").post(tool))
             .service(web::resource("/outcome").post(outcome))
             .service(web::resource("/mcp").post(mcp::serve));
+    }
+
+    pub(super) fn has_peers(&self) -> bool {
+        !self.peers.is_empty()
     }
 
     pub(super) fn url(&self) -> String {
@@ -93,14 +109,24 @@ async fn outcome(
     Ok(accepted())
 }
 
+async fn about_peers(
+    action: Action,
+    request: HttpRequest,
+    tokens: Data<Tokens>,
+    peers: Data<Directory>,
+    body: Payload,
+) -> Result<HttpResponse, Refusal> {
+    let bearer = authorize(&request, &tokens)?;
+    let arguments = match action {
+        Action::Send | Action::Cancel => read_json(body).await?,
+        Action::ListPeers | Action::Check => Value::Null,
+    };
+    Ok(HttpResponse::Ok().json(action.perform(&bearer, &peers, arguments).await?))
+}
+
 impl OutcomeBody {
     async fn name(self, bearer: &Bearer) -> Result<(), Refusal> {
-        if self.text.trim().is_empty() {
-            return Err(Refusal::Malformed("`text` is empty".into()));
-        }
-        if self.text.len() > MAX_ANSWER_BYTES {
-            return Err(Refusal::TooLarge("`text`", MAX_ANSWER_BYTES));
-        }
+        check_text(&self.text)?;
         let (mut artifacts, directory) = (self.artifacts, bearer.directory.clone());
         let read = spawn_blocking(move || {
             attachments::load(&mut artifacts, &directory)?;
@@ -114,6 +140,20 @@ impl OutcomeBody {
         };
         Ok(bearer.name_outcome(outcome).await?)
     }
+}
+
+fn check_text(text: &str) -> Result<(), Refusal> {
+    if text.trim().is_empty() {
+        return Err(Refusal::Malformed("`text` is empty".into()));
+    }
+    if text.len() > MAX_ANSWER_BYTES {
+        return Err(Refusal::TooLarge("`text`", MAX_ANSWER_BYTES));
+    }
+    Ok(())
+}
+
+fn from_json<T: DeserializeOwned>(value: Value) -> Result<T, Refusal> {
+    serde_json::from_value(value).map_err(|error| Refusal::Malformed(error.to_string()))
 }
 
 fn authorize(request: &HttpRequest, tokens: &Tokens) -> Result<Arc<Bearer>, Refusal> {
@@ -147,6 +187,8 @@ enum Refusal {
     Unauthorized,
     #[error("{what} is larger than {mib} MiB", what = .0, mib = .1 >> 20)]
     TooLarge(&'static str, usize),
+    #[error("there is no such peer")]
+    NoSuchPeer,
     #[error(transparent)]
     Rejected(#[from] Rejection),
 }
@@ -156,7 +198,8 @@ impl ResponseError for Refusal {
         match self {
             Self::Malformed(_) => StatusCode::BAD_REQUEST,
             Self::Unauthorized | Self::Rejected(Rejection::AttemptOver) => StatusCode::UNAUTHORIZED,
-            Self::Rejected(Rejection::AlreadyDecided) => StatusCode::CONFLICT,
+            Self::NoSuchPeer | Self::Rejected(Rejection::NoSuchDelegation) => StatusCode::NOT_FOUND,
+            Self::Rejected(_) => StatusCode::CONFLICT,
             Self::TooLarge(..) => StatusCode::PAYLOAD_TOO_LARGE,
         }
     }

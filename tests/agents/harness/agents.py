@@ -36,7 +36,10 @@ class Agent:
         return Call(self.shell_tool, {self.shell_argument: command})
 
     def outcome(self, tool: str, text: str) -> Call:
-        return Call(self.outcome_prefix + tool, {"text": text})
+        return self.onit_tool(tool, text=text)
+
+    def onit_tool(self, tool: str, **arguments: object) -> Call:
+        return Call(self.outcome_prefix + tool, arguments)
 
     def add_skill(self, name: str, body: str) -> None:
         folder = self.home / self.skills_folder / name

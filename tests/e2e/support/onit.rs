@@ -53,6 +53,12 @@ impl Onit {
         get(&format!("{}/health", self.url)).send().status
     }
 
+    /// SIGKILL, for an onit whose callers must find it again at the same address.
+    pub fn kill_keeping_its_port(self) -> Setup {
+        let address = self.url.replace("http://", "");
+        self.kill().with("server.listen", address)
+    }
+
     /// SIGKILL. The setup that comes back starts onit again on the same journal.
     pub fn kill(self) -> Setup {
         drop(self.process);

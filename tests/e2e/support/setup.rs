@@ -80,6 +80,19 @@ impl Setup {
         self
     }
 
+    /// Names a peer, and polls it often.
+    pub fn with_peer(self, name: &str, url: &str, token: &str) -> Self {
+        let card_url = format!("{url}/.well-known/agent-card.json");
+        self.with(
+            &format!("peers.{name}"),
+            toml::Table::from_iter([
+                ("card_url".into(), card_url.into()),
+                ("token".into(), token.into()),
+            ]),
+        )
+        .with("delegation.poll_seconds", 0.1)
+    }
+
     pub fn with_updates_every_second(self) -> Self {
         self.with("progress.interval_seconds", 1)
     }

@@ -4,10 +4,10 @@ use std::fs;
 use std::path::PathBuf;
 
 use rustix::process::Pid;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::folder::{Folder, read};
-use super::http::{Response, post};
+use super::http::{Response, get, post};
 use super::onit::Onit;
 use super::process::{is_running, parse_pid};
 use super::wait::wait_until;
@@ -60,6 +60,12 @@ impl Turn {
         read(&self.0.join("input"))
     }
 
+    /// What woke the turn.
+    pub fn results(&self) -> Vec<Value> {
+        let parse = |line| serde_json::from_str(line).expect("a line of JSON");
+        self.input().lines().map(parse).collect()
+    }
+
     pub fn env(&self, name: &str) -> Option<String> {
         let all = read(&self.0.join("env"));
         let mut pairs = all.lines().filter_map(|line| line.split_once('='));
@@ -73,6 +79,21 @@ impl Turn {
         let url = self.env("ONIT_TURN_URL").expect("the turn's URL");
         let token = self.env("ONIT_TURN_TOKEN").expect("the turn's token");
         post(&format!("{url}/{route}"), body).bearer(&token).send()
+    }
+
+    #[track_caller]
+    pub fn get(&self, route: &str) -> Value {
+        let url = self.env("ONIT_TURN_URL").expect("the turn's URL");
+        let token = self.env("ONIT_TURN_TOKEN").expect("the turn's token");
+        get(&format!("{url}/{route}")).bearer(&token).send().json()
+    }
+
+    /// Names the outcome, and lets the worker exit.
+    #[track_caller]
+    pub fn complete(&self, text: &str) {
+        self.call("outcome", json!({ "intent": "complete", "text": text }))
+            .json();
+        self.resume();
     }
 
     /// The worker, then the descendants that it left.

@@ -29,6 +29,11 @@ outcome() {
     call outcome "{\"intent\": \"$1\", \"text\": \"$2\"}"
 }
 
+# delegate PEER TEXT
+delegate() {
+    call delegate "{\"peer\": \"$1\", \"text\": \"$2\"}"
+}
+
 # Leaves three processes that hold the turn's pipes: a child, a child in a session of its own,
 # and an orphan in a session of its own. Should onit miss one, it ends with the test's folder.
 leave_descendants() {
@@ -42,6 +47,6 @@ leave_descendants() {
 
 last_line=$(tail -n 1 "$run/input")
 case $last_line in
-'{"'*) pause ;; # Data or a file, for the test to look at.
+'{"'*) pause ;; # Data, a file or a peer's result, for the test to look at.
 *) eval "$last_line" ;;
 esac

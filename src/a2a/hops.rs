@@ -1,0 +1,11 @@
+//! The count of delegations that a message carries in its metadata, which ends a cycle of agents.
+
+use serde_json::{Map, Value};
+
+pub const KEY: &str = "onit.hops";
+
+/// Metadata is a protobuf `Struct`, so a whole number may come back as `2.0`.
+pub fn of(metadata: Option<&Map<String, Value>>) -> u32 {
+    let count = metadata.and_then(|metadata| metadata.get(KEY)?.as_f64());
+    count.map_or(0, |count| count as u32)
+}

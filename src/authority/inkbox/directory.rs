@@ -1,0 +1,45 @@
+//! Other Inkbox identities, as peers.
+
+use onit_actors::{
+    model::{MessageId, PeerName, TaskId},
+    ports::AuthorityError,
+};
+
+use super::{Inkbox, api::below, wire};
+use crate::a2a::client::Address;
+
+const MAX_HANDLE_BYTES: usize = 64;
+
+impl Inkbox {
+    /// `None` unless the name could be a handle. The worker chooses it, so it must stay one segment.
+    pub fn address_of(&self, peer: &PeerName) -> Option<Address> {
+        let handle = peer.as_str();
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        let is_handle = handle.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && handle.len() <= MAX_HANDLE_BYTES
+            && handle.chars().all(is_plain);
+        is_handle.then(|| Address {
+            card_url: below(&self.api.base, &["a2a", handle, "card"]),
+            token: self.api_key.clone(),
+            token_header: Some("X-API-Key"),
+            may_leave_origin: false,
+        })
+    }
+
+    /// The task that took a recent message. Inkbox does not say that it knows a repeated id.
+    pub async fn find_sent(
+        &self,
+        peer: &PeerName,
+        message: &MessageId,
+    ) -> Result<Option<TaskId>, AuthorityError> {
+        let query = [
+            ("direction", "outbound"),
+            ("worker_handle", peer.as_str()),
+            ("role", "caller"),
+            ("limit", "100"),
+        ];
+        let page: wire::Page<wire::ListedMessage> = self.api.get(&["messages"], &query).await?;
+        let found = page.items.into_iter().find(|it| it.message_id == *message);
+        Ok(found.map(|found| found.task_id))
+    }
+}
