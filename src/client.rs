@@ -37,3 +37,12 @@ pub fn builder_for(server: &Url) -> reqwest::ClientBuilder {
         builder()
     }
 }
+
+/// Each segment is escaped, so an id cannot reach another route.
+pub fn below(base: &Url, segments: &[&str]) -> Url {
+    let mut url = base.clone();
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    url
+}

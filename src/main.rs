@@ -29,7 +29,8 @@ fn main() -> ExitCode {
     actix::System::new()
         .block_on(command_line.run())
         .unwrap_or_else(|error| {
-            eprintln!("onit: {error:#}");
+            // An error may hold a server's words.
+            cli::terminal::note(&format!("onit: {error:#}"));
             ExitCode::FAILURE
         })
 }

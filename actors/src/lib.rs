@@ -10,6 +10,7 @@
 
 pub mod journal;
 pub mod lifecycle;
+pub mod metrics;
 pub mod model;
 pub mod ports;
 pub mod supervisor;

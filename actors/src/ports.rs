@@ -38,6 +38,11 @@ pub trait Authority: Send + Sync {
     async fn prune(&self, _before: Timestamp) -> Result<usize, AuthorityError> {
         Ok(0)
     }
+
+    /// Whether it is certain never to show a pruned task as active again.
+    fn refuses_pruned_tasks(&self) -> bool {
+        false
+    }
 }
 
 /// A call that failed. The cause is for the operator, and holds no task text or secret.

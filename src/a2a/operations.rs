@@ -1,7 +1,10 @@
 //! What a caller can do, whichever binding it calls by.
 
 use futures_util::FutureExt;
-use onit_actors::model::{Caller, TaskId};
+use onit_actors::{
+    lifecycle::Ruling,
+    model::{Caller, TaskId},
+};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -146,7 +149,22 @@ impl Operations {
         if let Some(target) = &mut sending.push {
             self.push_configs.admit(target, dialect).await?;
         }
-        Ok(self.desk.send_message(caller, sending).await?)
+        let posted = self.desk.send_message(caller, sending).await;
+        self.count(posted.as_ref().map(|posted| match posted.position {
+            Some(_) => Ruling::Admitted,
+            None => Ruling::Duplicate,
+        }));
+        Ok(posted?)
+    }
+
+    fn count(&self, verdict: Result<Ruling, &Refusal>) {
+        let verdict = match verdict {
+            Ok(ruling) => ruling.name(),
+            Err(Refusal::Unavailable(_)) => "unavailable",
+            Err(Refusal::Ended) => Ruling::Stopped.name(),
+            Err(_) => Ruling::Stale.name(),
+        };
+        self.desk.metrics().count_event("a2a", verdict);
     }
 
     async fn list(&self, caller: &Caller, request: ListTasks) -> Result<Value, Error> {
@@ -169,7 +187,9 @@ impl Operations {
     }
 
     async fn cancel(&self, caller: &Caller, NamedTask(id): NamedTask) -> Result<Value, Error> {
-        match self.desk.cancel_as_caller(caller, id.clone()).await {
+        let canceled = self.desk.cancel_as_caller(caller, id.clone()).await;
+        self.count(canceled.as_ref().map(|()| Ruling::Canceled));
+        match canceled {
             Ok(()) => self.show(caller, &id, None).await,
             Err(Refusal::Ended) => Err(Error::TaskNotCancelable),
             Err(refusal) => Err(refusal.into()),

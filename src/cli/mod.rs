@@ -1,12 +1,14 @@
 //! The command line.
 
+mod admin;
+mod backup;
 mod choice;
 mod doctor;
 mod init;
 pub mod send;
 mod serve;
 mod target;
-mod terminal;
+pub mod terminal;
 
 use std::process::ExitCode;
 
@@ -15,13 +17,25 @@ use clap::{Parser, Subcommand};
 use self::choice::Choice;
 pub use self::target::Target;
 
+const FIRST_STEPS: &str = "\
+Serve your coding agent from a project's folder, or any command:
+  onit serve --worker claude
+  onit serve -- wc -w
+
+Then, in another terminal in the same folder:
+  onit send \"count these words\"
+  onit tasks
+
+Tasks come in at http://127.0.0.1:8767, and the dashboard is at http://127.0.0.1:8768.
+`onit init` writes a config file, and `onit doctor` says what is wrong with a set-up.";
+
 /// Makes a coding agent, or any command, a dependable A2A worker.
 #[derive(Parser)]
 #[command(
     version,
     args_conflicts_with_subcommands = true,
     arg_required_else_help = true,
-    after_help = "Try it:\n  onit serve -- wc -w\n  onit send \"count these words\""
+    after_help = FIRST_STEPS
 )]
 pub struct CommandLine {
     #[command(subcommand)]
@@ -36,6 +50,12 @@ enum Command {
     Serve(Choice),
     /// Give a task to a running gateway, and wait for its result
     Send(send::Args),
+    /// List a running gateway's tasks, or show one with its timeline
+    Tasks(admin::TasksArgs),
+    /// Cancel a task
+    Cancel(admin::CancelArgs),
+    /// Copy the journal to a new file, even while onit runs
+    Backup(backup::Args),
     /// Write a commented config file
     Init(init::Args),
     /// Check what `serve` would need, and say how to fix what is wrong
@@ -47,6 +67,9 @@ impl CommandLine {
         match self.command.unwrap_or(Command::Serve(self.serve)) {
             Command::Serve(choice) => serve::run(choice).await,
             Command::Send(args) => send::run(args).await,
+            Command::Tasks(args) => admin::tasks(args).await,
+            Command::Cancel(args) => admin::cancel(args).await,
+            Command::Backup(args) => backup::run(args),
             Command::Init(args) => init::run(args),
             Command::Doctor(choice) => doctor::run(choice).await,
         }

@@ -32,9 +32,13 @@ pub struct Endpoint {
 }
 
 impl Target {
-    pub fn public(&self) -> anyhow::Result<Endpoint> {
+    pub fn find(&self, listener: Listener) -> anyhow::Result<Endpoint> {
         let config = Config::load(self.config.as_deref(), None)?;
-        let local = local_url(config.server.listen)?;
+        let (address, configured) = match listener {
+            Listener::Public => (config.server.listen, config.callers.values().next()),
+            Listener::Admin => (config.admin.listen, config.admin.token.as_ref()),
+        };
+        let local = local_url(address)?;
         let url = self.to.clone().unwrap_or_else(|| local.clone());
         ensure!(
             matches!(url.scheme(), "http" | "https"),
@@ -42,11 +46,11 @@ impl Target {
         );
         // The local gateway's token goes to no other server, unless its config file is named.
         let is_local = url.origin() == local.origin() || self.config.is_some();
-        let token = match (&self.token, config.callers.values().next()) {
+        let token = match (&self.token, configured) {
             (Some(given), _) => Some(given.clone()),
             (None, _) if !is_local => None,
             (None, Some(configured)) => Some(configured.clone()),
-            (None, None) => Listener::Public.stored_token(&config.journal_path()?)?,
+            (None, None) => listener.stored_token(&config.journal_path()?)?,
         };
         Ok(Endpoint { url, token })
     }

@@ -1,14 +1,19 @@
 //! Writing other people's text where a person reads it.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 
-/// Writes a line to stdout, as it is unless that is a terminal.
+/// Writes a line to stdout, as it is unless that is a terminal. A reader like `head` may leave early.
 pub fn print(text: &str) -> io::Result<()> {
     let mut stdout = io::stdout();
-    if stdout.is_terminal() {
-        return writeln!(stdout, "{}", harmless(text));
-    }
-    writeln!(stdout, "{text}")
+    let written = match stdout.is_terminal() {
+        true => writeln!(stdout, "{}", harmless(text)),
+        false => writeln!(stdout, "{text}"),
+    };
+    written.or_else(|error| {
+        (error.kind() == ErrorKind::BrokenPipe)
+            .then_some(())
+            .ok_or(error)
+    })
 }
 
 /// Writes a line to stderr. If no one reads that, the command is still worth finishing.

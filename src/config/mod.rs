@@ -25,7 +25,7 @@ pub use self::{
     load::is_own_variable,
     values::{Seconds, Secret, Text, WebUrl},
 };
-use crate::{a2a, authority::embedded::Rules, peers, summary, worker};
+use crate::{a2a, authority::embedded::Rules, client, peers, summary, worker};
 
 /// Far more than one caller has use for, and a tenth of the default queue.
 const OPEN_TASKS_AMONG_OTHERS: u32 = 1000;
@@ -218,9 +218,10 @@ impl Config {
 
     /// Where Inkbox can reach onit.
     pub fn webhook_url(&self) -> Option<Url> {
-        let mut url = self.server.public_url.clone()?;
-        url.path_segments_mut().ok()?.pop_if_empty().push("webhook");
-        Some(url)
+        Some(client::below(
+            self.server.public_url.as_ref()?,
+            &["webhook"],
+        ))
     }
 
     pub fn manages_subscription(&self) -> bool {

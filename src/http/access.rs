@@ -24,7 +24,7 @@ use crate::{
 /// The caller who holds the token that onit made.
 const LOCAL: &str = "local";
 const ANONYMOUS: &str = "anonymous";
-const OPERATOR: &str = "operator";
+pub(super) const OPERATOR: &str = "operator";
 const FORWARDING_HEADERS: [&str; 5] = [
     "forwarded",
     "via",

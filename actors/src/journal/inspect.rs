@@ -11,11 +11,21 @@ use super::open::{OpenError, check_format, sibling};
 
 /// Whether the file is a sound journal that this version can use.
 pub fn inspect(path: &Path) -> Result<(), OpenError> {
+    let reader = open_to_read(path)?;
+    let verdict: String = reader.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    if verdict == "ok" {
+        Ok(())
+    } else {
+        Err(OpenError::Corrupt(verdict))
+    }
+}
+
+pub(super) fn open_to_read(path: &Path) -> Result<Connection, OpenError> {
     let path = path.canonicalize()?;
     let mut log = path.clone().into_os_string();
     log.push("-wal");
     // Even a reader would create the write-ahead log, unless it is told that there is no need.
-    let is_at_rest = !Path::new(&log).exists();
+    let is_at_rest = !Path::new(&log).exists() && !is_in_use(&path);
     let bytes = path.as_os_str().as_encoded_bytes().iter();
     let escaped: String = bytes.map(|byte| format!("%{byte:02x}")).collect();
     let reader = Connection::open_with_flags(
@@ -23,12 +33,7 @@ pub fn inspect(path: &Path) -> Result<(), OpenError> {
         OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
     )?;
     check_format(&reader)?;
-    let verdict: String = reader.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-    if verdict == "ok" {
-        Ok(())
-    } else {
-        Err(OpenError::Corrupt(verdict))
-    }
+    Ok(reader)
 }
 
 /// Whether an onit owns it at this moment.

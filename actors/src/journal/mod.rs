@@ -1,9 +1,11 @@
 //! The journal: one SQLite file, with one writer and a pool of readers.
 
+mod backup;
 mod columns;
 mod conversations;
 mod facts;
 mod inspect;
+mod listing;
 mod open;
 mod tasks;
 #[cfg(test)]
@@ -26,12 +28,15 @@ use tokio::sync::{Semaphore, oneshot};
 
 use self::writer::{JournalActor, Write};
 pub use self::{
+    backup::back_up,
     columns::{Json, time},
     conversations::{Conversation, ConversationKey},
     inspect::{inspect, is_in_use},
+    listing::{Filter, Summary},
     open::{OpenError, sibling},
     tasks::{Entry, StoredTask},
 };
+use crate::metrics::Commits;
 
 const READERS: usize = 4;
 /// Small enough that pruning never holds up a commit for long.
@@ -54,6 +59,7 @@ struct Shared {
 struct Counters {
     commits: AtomicU64,
     pending: AtomicU64,
+    metrics: Commits,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -124,6 +130,10 @@ impl Journal {
         tokio::task::spawn_blocking(read)
             .await
             .map_err(JournalError::new)?
+    }
+
+    pub(crate) fn commit_metrics(&self) -> Commits {
+        self.0.counters.metrics.clone()
     }
 
     pub fn status(&self) -> JournalStatus {

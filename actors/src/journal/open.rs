@@ -12,10 +12,10 @@ use r2d2_sqlite::SqliteConnectionManager;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 use rusqlite_migration::{M, Migrations};
 
-use super::READERS;
+use super::{READERS, backup::write_copy};
 
 /// A released migration is never edited. A change of format is a new file at the end.
-const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("migrations/001.sql"))];
+pub(super) const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("migrations/001.sql"))];
 /// "onit" in ASCII. It tells a journal from any other SQLite file.
 const APPLICATION_ID: i32 = 0x6f6e_6974;
 /// Only a person with the `sqlite3` shell can hold a lock, so a long wait would not help.
@@ -90,12 +90,7 @@ pub(super) fn open(path: &Path) -> Result<Opened, OpenError> {
     writer.pragma_update(None, "foreign_keys", true)?;
     // Also proves that the file can be written.
     writer.pragma_update(None, "application_id", APPLICATION_ID)?;
-    Migrations::from_slice(MIGRATIONS)
-        .to_latest(&mut writer)
-        .map_err(|error| match error {
-            rusqlite_migration::Error::RusqliteError { err, .. } => err.into(),
-            other => OpenError::Other(other.to_string()),
-        })?;
+    migrate(&mut writer, &path, MIGRATIONS)?;
 
     let manager = SqliteConnectionManager::file(&path)
         .with_flags(OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)
@@ -111,6 +106,30 @@ pub(super) fn open(path: &Path) -> Result<Opened, OpenError> {
         ownership,
         writer,
         readers,
+    })
+}
+
+/// Keeps a copy in the old format first, which is the way back to the older onit.
+pub(super) fn migrate(
+    writer: &mut Connection,
+    path: &Path,
+    migrations: &[M<'_>],
+) -> Result<(), OpenError> {
+    let format: u32 = writer.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if (1..migrations.len()).contains(&(format as usize)) {
+        let copy = sibling(path, &format!("format-{format}"));
+        write_copy(writer, &copy).map_err(|error| {
+            OpenError::Other(format!("it cannot be copied before its migration: {error}"))
+        })?;
+        log::info!(
+            "migrating the journal; a copy of it is in {}",
+            copy.display()
+        );
+    }
+    let migrated = Migrations::from_slice(migrations).to_latest(writer);
+    migrated.map_err(|error| match error {
+        rusqlite_migration::Error::RusqliteError { err, .. } => err.into(),
+        other => OpenError::Other(other.to_string()),
     })
 }
 

@@ -5,16 +5,16 @@ use rusqlite::{OptionalExtension, params};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{Journal, JournalError, Json, PRUNE_BATCH, time};
+use super::{Journal, JournalError, Json, PRUNE_BATCH, Summary, time};
 use crate::{
     lifecycle::{Note, Record},
-    model::TaskId,
+    model::{Part, TaskId},
 };
 
+const TITLE_CHARS: usize = 120;
+
 pub struct StoredTask {
-    pub record: Record,
-    pub created_at: Timestamp,
-    pub updated_at: Timestamp,
+    pub summary: Summary,
     pub timeline: Vec<Entry>,
 }
 
@@ -40,14 +40,14 @@ impl Journal {
             let ended_at = (!unfinished && record.state.is_terminal()).then_some(now);
             let key: i64 = db
                 .prepare_cached(
-                    "INSERT INTO tasks (id, context, caller, state, unfinished, created_at, updated_at, ended_at, record)
-                     VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6, ?7, ?8)
+                    "INSERT INTO tasks (id, context, caller, state, unfinished, created_at, updated_at, ended_at, record, title)
+                     VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6, ?7, ?8, ?9)
                      ON CONFLICT (id) DO UPDATE SET context = ?2, caller = ?3, state = ?4,
-                         unfinished = ?5, updated_at = ?6, ended_at = ?7, record = ?8
+                         unfinished = ?5, updated_at = ?6, ended_at = ?7, record = ?8, title = iif(title = '', ?9, title)
                      RETURNING key",
                 )?
                 .query_row(
-                    params![id, record.context, record.caller.handle, record.state, unfinished, now, ended_at, Json(&record)],
+                    params![id, record.context, record.caller.handle, record.state, unfinished, now, ended_at, Json(&record), title_in(&notes)],
                     |row| row.get(0),
                 )?;
             let mut append = db.prepare_cached("INSERT INTO timeline (task, at, note) VALUES (?, ?, ?)")?;
@@ -77,7 +77,9 @@ impl Journal {
     /// A task's record, which is blank if the task is new.
     pub async fn load_record(&self, id: TaskId) -> Result<Record, JournalError> {
         self.read(move |db| {
-            let mut select = db.prepare_cached("SELECT record FROM tasks WHERE id = ?")?;
+            let mut select = db.prepare_cached(
+"SELECT record FROM tasks WHERE id = ?1 UNION ALL SELECT record FROM stubs WHERE id = ?1",
+)?;
             let found = select.query_row([id], |row| row.get(0)).optional()?;
             Ok(found.map(|Json(record)| record).unwrap_or_default())
         })
@@ -110,9 +112,7 @@ impl Journal {
                     })
                 })?;
                 Ok(StoredTask {
-                    record: row.get::<_, Json<Record>>("record")?.0,
-                    created_at: time(row, "created_at")?,
-                    updated_at: time(row, "updated_at")?,
+                    summary: Summary::read(row)?,
                     timeline: timeline.collect::<Result<_, _>>()?,
                 })
             });
@@ -122,13 +122,45 @@ impl Journal {
     }
 
     /// Deletes a batch of the tasks that reached a terminal state before then, and counts them.
-    pub async fn prune_tasks(&self, before: Timestamp) -> Result<usize, JournalError> {
+    pub async fn prune_tasks(
+        &self,
+        before: Timestamp,
+        leaves_stubs: bool,
+    ) -> Result<usize, JournalError> {
         self.write(move |db| {
-            db.execute(
-                "DELETE FROM tasks WHERE key IN (SELECT key FROM tasks WHERE ended_at < ? LIMIT ?)",
-                params![before.as_millisecond(), PRUNE_BATCH],
-            )
+            let pruned: Vec<(TaskId, Option<Json<Record>>)> = db
+                .prepare_cached(
+                    "DELETE FROM tasks WHERE key IN (SELECT key FROM tasks WHERE ended_at < ? LIMIT ?)
+                     RETURNING id, record",
+                )?
+                .query_map(params![before.as_millisecond(), PRUNE_BATCH], |row| {
+                    Ok((row.get(0)?, leaves_stubs.then(|| row.get(1).ok()).flatten()))
+                })?
+                .collect::<Result<_, _>>()?;
+            let count = pruned.len();
+            for (id, record) in pruned {
+                if let Some(Json(record)) = record {
+                    db.prepare_cached("INSERT OR REPLACE INTO stubs VALUES (?, ?)")?
+                        .execute(params![id, Json(record.into_stub())])?;
+                }
+            }
+            Ok(count)
         })
         .await
     }
+}
+
+/// The start of the first message among these notes, on one line.
+fn title_in(notes: &[(Timestamp, Note)]) -> String {
+    let heard = notes.iter().find_map(|(_, note)| match note {
+        Note::Heard { parts, .. } => Some(parts),
+        _ => None,
+    });
+    let parts = || heard.into_iter().flatten();
+    let text = parts()
+        .find_map(Part::text)
+        .or_else(|| parts().find_map(|it| it.field("filename")));
+    let words = text.unwrap_or_default().split_whitespace();
+    let characters = words.flat_map(|word| " ".chars().chain(word.chars()));
+    characters.skip(1).take(TITLE_CHARS).collect()
 }

@@ -100,7 +100,7 @@ async fn a_write_stands_though_no_one_waits_for_it() {
     save(&journal, "t", TaskState::Completed).await.unwrap();
     let stored = journal.inspect_task("t".into()).await.unwrap().unwrap();
     assert_eq!(
-        (stored.record.state, stored.timeline.len()),
+        (stored.summary.state, stored.timeline.len()),
         (TaskState::Completed, 2)
     );
 }
@@ -172,8 +172,8 @@ async fn retention_prunes_only_what_ended_long_enough_ago() {
     for state in TaskState::KNOWN {
         save(&journal, state.name(), state).await.unwrap();
     }
-    assert_eq!(journal.prune_tasks(start).await, Ok(0));
-    assert_eq!(journal.prune_tasks(Timestamp::MAX).await, Ok(4));
+    assert_eq!(journal.prune_tasks(start, false).await, Ok(0));
+    assert_eq!(journal.prune_tasks(Timestamp::MAX, false).await, Ok(4));
     for state in TaskState::KNOWN {
         let stored = journal.inspect_task(state.name().into()).await.unwrap();
         assert_eq!(stored.is_none(), state.is_terminal());
@@ -199,6 +199,25 @@ async fn a_conversation_is_kept_for_as_long_as_its_context_has_a_task() {
     let kept = journal.conversation(key("ci")).await.unwrap();
     assert_eq!(kept.unwrap().id.as_str(), "one");
 
-    journal.prune_tasks(Timestamp::MAX).await.unwrap();
+    journal.prune_tasks(Timestamp::MAX, false).await.unwrap();
     assert_eq!(journal.prune_conversations(Timestamp::MAX).await, Ok(1));
+}
+
+#[actix::test]
+async fn a_migration_first_copies_the_journal_and_a_failed_one_changes_nothing() {
+    let (_folder, path) = scratch();
+    let journal = Journal::open(&path).unwrap();
+    save(&journal, "t1", TaskState::Working).await.unwrap();
+    let mut db = Connection::open(&path).unwrap();
+    let mut migrate = |sql| {
+        let all = [open::MIGRATIONS, &[rusqlite_migration::M::up(sql)]].concat();
+        open::migrate(&mut db, &path, &all)
+    };
+
+    assert!(migrate("DELETE FROM tasks; nonsense").is_err());
+    migrate("DELETE FROM tasks").unwrap();
+
+    assert_eq!(count(&journal, "tasks").await, 0);
+    let copy = sibling(&path, &format!("format-{}", open::MIGRATIONS.len()));
+    assert_eq!(count(&Journal::open(&copy).unwrap(), "tasks").await, 1);
 }

@@ -4,6 +4,7 @@ use std::{
     mem,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, atomic::Ordering},
+    time::Instant,
 };
 
 use actix::prelude::*;
@@ -49,8 +50,12 @@ impl JournalActor {
 
     fn commit(&mut self) {
         let mut batch = mem::take(&mut self.batch);
+        let started = Instant::now();
         let committed = self.transact(&mut batch).map_err(JournalError::new);
         if committed.is_ok() {
+            self.counters
+                .metrics
+                .observe(started.elapsed(), batch.len());
             self.counters.commits.fetch_add(1, Ordering::Relaxed);
         } else if !self.connection.is_autocommit() {
             // If this fails too, so does the next BEGIN, and it is tried again then.

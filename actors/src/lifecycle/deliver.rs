@@ -1,11 +1,11 @@
 //! The outbox: every message is journaled, then sent in order, one at a time, until confirmed.
 
-use std::mem;
+use std::{mem, time::Duration};
 
 use sha2::{Digest, Sha256};
 
 use super::{
-    Effect, Kind, Note, Task,
+    Effect, Kind, Measure, Note, Task, after,
     backoff::Backoff,
     record::{Fingerprint, Outgoing},
 };
@@ -181,6 +181,7 @@ impl Task {
         self.note(Note::Delivered {
             serial: message.serial,
         });
+        self.step.measures.extend(self.delay_of(message));
         let record = self.edit();
         if record.delivered.len() == FINGERPRINTS_KEPT {
             record.delivered.pop_front();
@@ -196,6 +197,22 @@ impl Task {
             // It may have overrun a follow-up, and so stopped the task.
             Kind::Outcome(_) => self.reads.wanted = true,
             Kind::Update | Kind::EarlierAnswer => {}
+        }
+    }
+
+    fn delay_of(&self, delivered: &Outgoing) -> Option<Measure> {
+        match delivered.kind {
+            Kind::Receipt => {
+                let sent_at = self.record.generation(&delivered.answers)?.created_at;
+                Some(Measure::ReceiptAfter(self.time_since(sent_at)))
+            }
+            Kind::Update => {
+                let elapsed = Duration::from_secs(self.record.last_update.as_ref()?.elapsed);
+                Some(Measure::UpdateLateBy(
+                    self.time_since(after(self.record.anchor, elapsed)),
+                ))
+            }
+            Kind::EarlierAnswer | Kind::Outcome(_) => None,
         }
     }
 

@@ -122,6 +122,17 @@ pub enum Ruling {
 }
 
 impl Ruling {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Admitted => "admitted",
+            Self::Duplicate => "duplicate",
+            Self::Stale => "stale",
+            Self::Stopped => "stopped",
+            Self::Canceled => "canceled",
+            Self::Ignored => "ignored",
+        }
+    }
+
     pub const fn because(self, reason: &'static str) -> Verdict {
         Verdict {
             result: self,

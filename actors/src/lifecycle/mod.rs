@@ -34,7 +34,7 @@ pub use self::{
     note::Note,
     record::{Kind, Record},
     remark::{Remark, Usage},
-    status::{Phase, Status},
+    status::{Phase, Status, Wait},
 };
 use crate::model::TaskId;
 
@@ -65,6 +65,15 @@ pub struct Step {
     pub changed: bool,
     pub notes: Vec<Note>,
     pub effects: Vec<Effect>,
+    pub measures: Vec<Measure>,
+}
+
+/// For the metrics alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Measure {
+    ReceiptAfter(Duration),
+    UpdateLateBy(Duration),
+    Fallback,
 }
 
 /// One task. Only `record` outlives the process.
@@ -196,6 +205,13 @@ impl Task {
 
     fn note(&mut self, note: Note) {
         self.step.notes.push(note);
+    }
+
+    fn time_since(&self, start: Timestamp) -> Duration {
+        self.now
+            .duration_since(start)
+            .try_into()
+            .unwrap_or_default()
     }
 
     fn perform(&mut self, effect: Effect) {

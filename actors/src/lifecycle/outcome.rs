@@ -95,6 +95,7 @@ impl Task {
         let ongoing = generation
             .outage
             .filter(|span| last <= span.last + OUTAGE_GAP);
+        self.turns.outage = Some(cause);
         let first = ongoing.map_or(last, |span| span.first);
         self.edit()
             .update(&message, |g| g.outage = Some(OutageSpan { first, last }));

@@ -287,8 +287,7 @@ impl Task {
 
     /// Quick work is noticed quickly, and long work costs few calls.
     fn poll_interval(&self, delegation: &Delegation) -> Duration {
-        let age = self.now.duration_since(delegation.last_sent_at);
         let longest = self.policy.poll_interval;
-        (age.unsigned_abs() / 4).clamp(longest / 20, longest)
+        (self.time_since(delegation.last_sent_at) / 4).clamp(longest / 20, longest)
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Effect, Kind, Task, after, record::Update, sentence};
+use super::{Effect, Kind, Measure, Task, after, record::Update, sentence};
 use crate::{model::TaskView, ports::SummaryRequest};
 
 const EXCERPT_CHARACTERS: usize = 2000;
@@ -50,6 +50,9 @@ impl Task {
         };
         asked.tools.extend(self.turns.tools());
         let checked = raw.and_then(|raw| sentence::check(&raw, &asked.tools));
+        self.step
+            .measures
+            .extend(checked.is_none().then_some(Measure::Fallback));
         self.write_update(
             elapsed,
             checked.unwrap_or_else(|| sentence::FALLBACK.into()),

@@ -58,6 +58,18 @@ impl Record {
         self.generations.is_empty() && self.tombstones.is_empty()
     }
 
+    /// No more than it takes to keep its generations from running again.
+    pub fn into_stub(self) -> Self {
+        Self {
+            outcome: None,
+            delivered: VecDeque::new(),
+            last_update: None,
+            delegations: Vec::new(),
+            results: Vec::new(),
+            ..self
+        }
+    }
+
     pub(super) fn current(&self) -> Option<&Generation> {
         self.generations.last()
     }

@@ -3,8 +3,11 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Task, record::Stage};
-use crate::model::{ContextId, MessageId, Standing, TaskId};
+use super::{Task, after, record::Stage};
+use crate::{
+    model::{ContextId, MessageId, Standing, TaskId},
+    ports::Outage,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Status {
@@ -13,6 +16,10 @@ pub struct Status {
     pub message_id: Option<MessageId>,
     pub phase: Phase,
     pub attempt: u32,
+    #[serde(skip)]
+    pub wait: Wait,
+    /// When that wait ends at the latest, or is followed by another try.
+    pub until: Option<Timestamp>,
     pub next_update_at: Option<Timestamp>,
     /// Replies that are journaled and not yet confirmed.
     pub pending_messages: usize,
@@ -24,20 +31,60 @@ pub struct Status {
     pub delegations: Vec<Standing>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// In the order in which an operator would want to see them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
-    /// Reading the authoritative task, before anything else.
-    Verifying,
-    Acknowledging,
-    Queued,
     Running,
-    /// Waiting for delegated work.
-    Parked,
     /// Delivering the outcome.
     Replying,
     /// The caller is owed nothing, and the worker, a send or a call to a peer has yet to end.
     Stopping,
+    Acknowledging,
+    /// Reading the authoritative task, before anything else.
+    Verifying,
+    /// Waiting for delegated work.
+    Parked,
+    Queued,
+}
+
+impl Phase {
+    pub const ALL: [Self; 7] = [
+        Self::Running,
+        Self::Replying,
+        Self::Stopping,
+        Self::Acknowledging,
+        Self::Verifying,
+        Self::Parked,
+        Self::Queued,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Replying => "replying",
+            Self::Stopping => "stopping",
+            Self::Acknowledging => "acknowledging",
+            Self::Verifying => "verifying",
+            Self::Parked => "parked",
+            Self::Queued => "queued",
+        }
+    }
+}
+
+/// What stands between a task and its next step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    Journal,
+    Read,
+    Send,
+    /// Only the supervisor knows what else is in line.
+    Slot,
+    Agent(Outage),
+    Turn,
+    /// For a turn that is superseded, fenced or canceled.
+    Exit,
+    Peers,
 }
 
 impl Task {
@@ -45,7 +92,10 @@ impl Task {
         let current = self.record.current();
         let mut backoffs = [&self.reads.backoff, &self.sends.backoff].into_iter();
         let failing = backoffs.find(|backoff| backoff.error().is_some());
+        let (wait, until) = self.wait();
         Status {
+            wait,
+            until,
             task_id: self.id.clone(),
             context_id: current.map(|_| self.record.context.clone()),
             message_id: current.map(|g| g.message.clone()),
@@ -57,6 +107,26 @@ impl Task {
             error: failing.and_then(|b| b.error()).map(ToString::to_string),
             retry_at: failing.and_then(|b| b.until()),
             delegations: self.standings(|d| !d.state.is_terminal()),
+        }
+    }
+
+    fn wait(&self) -> (Wait, Option<Timestamp>) {
+        let outage = self.record.current().and_then(|g| g.outage);
+        let gives_up_at = outage.map(|span| after(span.first, self.policy.outage_limit));
+        match self.phase() {
+            _ if self.journal_down => (Wait::Journal, None),
+            Phase::Running => (Wait::Turn, self.turns.deadline()),
+            Phase::Parked => (Wait::Peers, self.parked_until()),
+            Phase::Verifying => (Wait::Read, self.reads.backoff.until()),
+            _ if self.reads.backoff.error().is_some() => (Wait::Read, self.reads.backoff.until()),
+            Phase::Acknowledging | Phase::Replying => (Wait::Send, self.sends.backoff.until()),
+            _ if self.turns.run.is_some() => (Wait::Exit, self.turns.deadline()),
+            Phase::Queued => match self.turns.outage {
+                Some(cause) => (Wait::Agent(cause), gives_up_at),
+                None => (Wait::Slot, None),
+            },
+            Phase::Stopping if self.record.owes_peers() => (Wait::Peers, self.calls.deadline()),
+            Phase::Stopping => (Wait::Send, None),
         }
     }
 

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     model::{Message, MessageId, Role, TaskView},
-    ports::{Failure, Turn},
+    ports::{Failure, Outage, Turn},
 };
 
 const TOOLS_KEPT: usize = 8;
@@ -24,6 +24,8 @@ pub(super) struct Turns {
     /// The place that the scheduler was last asked for.
     place: Option<Place>,
     outlook: Option<Outlook>,
+    /// Why the agent was unavailable, since the last turn that this task started.
+    pub outage: Option<Outage>,
 }
 
 #[derive(Debug)]
@@ -168,6 +170,7 @@ impl Task {
             generation.started = true;
         });
         self.turns.launched += 1;
+        self.turns.outage = None;
         let id = RunId(self.turns.launched);
         self.turns.run = Some(Run {
             id,

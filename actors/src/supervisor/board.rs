@@ -8,10 +8,15 @@ use std::{
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{lifecycle::Status, model::TaskId, ports::Outage};
+use crate::{
+    lifecycle::{Phase, Status},
+    metrics::Metrics,
+    model::TaskId,
+    ports::Outage,
+};
 
-#[derive(Default)]
 pub(crate) struct Board {
+    pub metrics: Metrics,
     supervisor: Mutex<SupervisorStatus>,
     tasks: Mutex<BTreeMap<TaskId, Status>>,
 }
@@ -38,6 +43,14 @@ pub enum Gate {
 }
 
 impl Board {
+    pub fn new(metrics: Metrics) -> Self {
+        Self {
+            metrics,
+            supervisor: Mutex::default(),
+            tasks: Mutex::default(),
+        }
+    }
+
     pub fn supervisor(&self) -> SupervisorStatus {
         lock(&self.supervisor).clone()
     }
@@ -46,8 +59,19 @@ impl Board {
         change(&mut lock(&self.supervisor));
     }
 
-    pub fn tasks(&self) -> Vec<Status> {
-        lock(&self.tasks).values().cloned().collect()
+    pub fn tasks(&self, limit: usize) -> Vec<Status> {
+        let tasks = lock(&self.tasks);
+        let mut all: Vec<&Status> = tasks.values().collect();
+        all.sort_by_key(|task| task.phase);
+        all.into_iter().take(limit).cloned().collect()
+    }
+
+    pub fn phases(&self) -> BTreeMap<Phase, usize> {
+        let mut counts = BTreeMap::new();
+        for task in lock(&self.tasks).values() {
+            *counts.entry(task.phase).or_default() += 1;
+        }
+        counts
     }
 
     pub fn task_ids(&self) -> Vec<TaskId> {

@@ -113,7 +113,8 @@ async fn prune(
     before: Timestamp,
 ) -> Result<(), Box<dyn Error>> {
     while authority.prune(before).await? > 0 {}
-    while journal.prune_tasks(before).await? > 0 {}
+    let leaves_stubs = !authority.refuses_pruned_tasks();
+    while journal.prune_tasks(before, leaves_stubs).await? > 0 {}
     while journal.prune_conversations(before).await? > 0 {}
     Ok(())
 }

@@ -5,7 +5,7 @@ mod board;
 mod chores;
 mod scheduler;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use actix::prelude::*;
 use tokio::sync::oneshot;
@@ -21,7 +21,8 @@ pub use self::{
 };
 use crate::{
     journal::{Journal, JournalError},
-    lifecycle::{Cancellation, Hint, Policy, Status, Unavailable, Verdict},
+    lifecycle::{Cancellation, Hint, Phase, Policy, Status, Unavailable, Verdict},
+    metrics::Metrics,
     model::TaskId,
     ports::Ports,
 };
@@ -71,7 +72,7 @@ impl Gateway {
         ports: Ports,
     ) -> Result<Self, JournalError> {
         let unfinished = journal.unfinished_tasks().await?;
-        let board = Arc::<Board>::default();
+        let board = Arc::new(Board::new(Metrics::new(journal.commit_metrics())));
         let supervisor = Supervisor::launch(
             settings,
             journal.clone(),
@@ -124,9 +125,22 @@ impl Gateway {
         self.board.supervisor()
     }
 
-    /// The live tasks. This asks no actor, so it answers even while one is stuck.
-    pub fn tasks(&self) -> Vec<Status> {
-        self.board.tasks()
+    /// The live tasks, by phase. This asks no actor, so it answers even while one is stuck.
+    pub fn tasks(&self, limit: usize) -> Vec<Status> {
+        self.board.tasks(limit)
+    }
+
+    /// How many live tasks are in each phase.
+    pub fn phases(&self) -> BTreeMap<Phase, usize> {
+        self.board.phases()
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        &self.board.metrics
+    }
+
+    pub fn render_metrics(&self) -> String {
+        self.board.metrics.render(&self.phases())
     }
 
     pub fn task(&self, id: &TaskId) -> Option<Status> {

@@ -31,6 +31,7 @@ impl TaskActor {
         self.unsaved.grace_is_over |= matches!(event, Event::GraceOver);
         let now = Timestamp::now();
         let step = self.task.handle(event, now);
+        self.services.board.metrics.observe(&step);
         for note in &step.notes {
             log::log!(target: "onit", note.level(), "task {:?}: {note}", self.task.id());
         }

@@ -16,7 +16,7 @@ async fn a_task_is_shown_while_it_runs_and_retired_when_it_ends() {
     let mut rig = Rig::start(|_| {}).await;
     let attempt = rig.run("t").await;
     attempt.link.used_tool("Bash".into()).await.unwrap();
-    let status = &rig.gateway.tasks()[0];
+    let status = &rig.gateway.tasks(usize::MAX)[0];
     assert_eq!(
         (status.phase, status.tools.concat()),
         (Phase::Running, "bash".into())
@@ -41,7 +41,7 @@ async fn webhooks_that_race_with_commits_and_retirement_are_each_judged_once() {
     .await;
     rig.ends("t", TaskState::Completed).await;
     sender().await;
-    until(|| rig.gateway.tasks().is_empty()).await;
+    until(|| rig.gateway.tasks(usize::MAX).is_empty()).await;
     let timeline = rig
         .journal
         .inspect_task("t".into())
@@ -65,7 +65,7 @@ async fn webhooks_that_race_with_commits_and_retirement_are_each_judged_once() {
 async fn a_webhook_for_no_task_leaves_nothing_behind() {
     let rig = Rig::start(|_| {}).await;
     assert_eq!(rig.webhook("unknown").await, Ok(Ruling::Stale));
-    until(|| rig.gateway.tasks().is_empty()).await;
+    until(|| rig.gateway.tasks(usize::MAX).is_empty()).await;
     assert_eq!(rig.journal.status().commits, 0);
 }
 

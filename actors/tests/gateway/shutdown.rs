@@ -47,7 +47,7 @@ async fn a_task_that_waits_to_be_rebuilt_holds_nothing_up() {
     assert_eq!(rig.webhook("poison").await, Err(Unavailable::Rebuilding));
     let at_once = tokio::time::timeout(Duration::from_millis(200), rig.gateway.drain());
     at_once.await.unwrap();
-    assert!(rig.gateway.tasks().is_empty());
+    assert!(rig.gateway.tasks(usize::MAX).is_empty());
 }
 
 #[actix::test]

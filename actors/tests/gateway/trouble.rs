@@ -39,7 +39,7 @@ async fn an_unwritable_journal_admits_nothing_and_loses_no_result() {
         link.name_outcome(Outcome::new(Intent::Complete, "3 words"))
             .await
     });
-    until(|| rig.gateway.tasks()[0].phase == Phase::Replying).await;
+    until(|| rig.gateway.tasks(usize::MAX)[0].phase == Phase::Replying).await;
     assert_eq!(rig.submit("new").await, Err(Unavailable::Journal));
     assert!(!named.is_finished());
     assert_eq!(

@@ -6,7 +6,10 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::{Address, Error};
-use crate::a2a::{CARD_PATH, RPC_PATH, VERSION};
+use crate::{
+    a2a::{CARD_PATH, RPC_PATH, VERSION},
+    client::below,
+};
 
 #[derive(Clone, Copy)]
 pub enum Call<'a> {
@@ -77,13 +80,11 @@ impl Interface {
         }
     }
 
-    /// Each segment is escaped, so an id cannot reach another route.
     fn route(&self, segments: &[&str]) -> Url {
-        let mut url = self.url.clone();
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend(&self.tenant).extend(segments);
-        }
-        url
+        below(
+            &below(&self.url, self.tenant.as_deref().as_slice()),
+            segments,
+        )
     }
 }
 

@@ -89,7 +89,10 @@ pub fn post(db: &Connection, posting: Posting, rules: Rules, now: Timestamp) -> 
         via,
         push,
     } = posting;
-    let repeat = |task| {
+    let repeat = |task: Header| {
+        if task.pruned {
+            return Ok(Err(Refusal::Ended));
+        }
         Ok(Ok(Posted {
             task,
             position: None,

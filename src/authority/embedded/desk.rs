@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use onit_actors::{
     lifecycle::{Cancellation, Hint, Ruling, Unavailable, Verdict},
+    metrics::Metrics,
     model::{Caller, ContextId, MessageId, Part, TaskId},
     supervisor::{Gateway, Purpose, Request},
 };
@@ -37,6 +38,10 @@ type Handover = Result<Verdict, Unavailable>;
 impl Desk {
     pub fn new(inbox: Arc<Inbox>, gateway: Gateway) -> Self {
         Self { inbox, gateway }
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        self.gateway.metrics()
     }
 
     pub fn inbox(&self) -> &Arc<Inbox> {

@@ -169,6 +169,10 @@ impl Authority for Inbox {
         let pruned = self.journal.write(move |db| rows::prune(db, before));
         pruned.await.map_err(AuthorityError::new)
     }
+
+    fn refuses_pruned_tasks(&self) -> bool {
+        true
+    }
 }
 
 /// The caller learns that it should try again, and the operator learns why.

@@ -181,11 +181,16 @@ pub fn prune(db: &Connection, before: Timestamp) -> Result<usize> {
         )?
         .query_map([before.as_millisecond(), PRUNE_BATCH], |row| row.get(0))?
         .collect::<Result<_>>()?;
-    let mut delete_events = db.prepare_cached("DELETE FROM inbox_events WHERE task = ?")?;
-    let mut delete_pushes = db.prepare_cached("DELETE FROM inbox_pushes WHERE task = ?")?;
-    for task in &tasks {
-        delete_events.execute([task])?;
-        delete_pushes.execute([task])?;
+    for sql in [
+        "DELETE FROM inbox_pushes WHERE task = ?",
+        "DELETE FROM inbox_events WHERE task = ? AND sender IS NULL",
+        // An A2A message's id stays, or a late retry would run as a new task.
+        "UPDATE inbox_events SET message = NULL WHERE task = ?",
+    ] {
+        let mut statement = db.prepare_cached(sql)?;
+        tasks
+            .iter()
+            .try_for_each(|task| statement.execute([task]).map(drop))?;
     }
     Ok(tasks.len())
 }

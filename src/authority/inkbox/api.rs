@@ -13,7 +13,10 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 use super::wire::Page;
-use crate::{client, config};
+use crate::{
+    client::{self, below},
+    config,
+};
 
 const DEFAULT_BASE_URL: &str = "https://inkbox.ai";
 /// Keeps a recovery of thousands of tasks within the usual limit of 1,024 open files.
@@ -170,13 +173,4 @@ impl Api {
             error,
         })
     }
-}
-
-/// Each segment is escaped, so an id cannot reach another route.
-pub fn below(base: &Url, segments: &[&str]) -> Url {
-    let mut url = base.clone();
-    if let Ok(mut path) = url.path_segments_mut() {
-        path.pop_if_empty().extend(segments);
-    }
-    url
 }

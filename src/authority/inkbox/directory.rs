@@ -5,8 +5,8 @@ use onit_actors::{
     ports::AuthorityError,
 };
 
-use super::{Inkbox, api::below, wire};
-use crate::a2a::client::Address;
+use super::{Inkbox, wire};
+use crate::{a2a::client::Address, client::below};
 
 const MAX_HANDLE_BYTES: usize = 64;
 

@@ -11,8 +11,11 @@ use a2a_types::{Message, Role, SendMessageResponse};
 use anyhow::{Context, anyhow};
 
 use self::{follow::Follower, report::Report};
-use super::{Target, terminal::harmless};
-use crate::a2a::client::{Address, Client, Error, card_url};
+use super::Target;
+use crate::{
+    a2a::client::{Address, Client, Error, card_url},
+    http::Listener,
+};
 
 #[derive(clap::Args)]
 #[command(
@@ -47,13 +50,6 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    // An error may hold the server's words too.
-    send(args)
-        .await
-        .map_err(|error| anyhow!(harmless(&format!("{error:#}"))))
-}
-
-async fn send(args: Args) -> anyhow::Result<ExitCode> {
     let message = Message {
         task_id: args.task,
         context_id: args.context,
@@ -61,7 +57,7 @@ async fn send(args: Args) -> anyhow::Result<ExitCode> {
     };
     let report = Report::new(args.json, args.save)?;
 
-    let agent = args.target.public()?;
+    let agent = args.target.find(Listener::Public)?;
     let url = agent.url.as_str().trim_end_matches('/');
     let address = Address {
         card_url: card_url(&agent.url),

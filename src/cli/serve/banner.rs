@@ -18,7 +18,7 @@ pub fn compose(
     let (public, admin) = (&listeners.public, &listeners.admin);
     let mut lines = vec![
         format!("Tasks:  http://{}", public.address),
-        format!("Admin:  http://{}", admin.address),
+        format!("Admin:  http://{}  (the dashboard)", admin.address),
         format!("Journal: {}", journal.display()),
     ];
     for (holder, listener) in [("Caller", public), ("Admin", admin)] {

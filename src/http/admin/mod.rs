@@ -1,21 +1,34 @@
 //! The operator's routes.
 
+mod dashboard;
+mod live;
+mod steer;
 mod task;
+mod timeline;
 
-use actix_web::{HttpResponse, web};
-use onit_actors::{
-    journal::Journal,
-    lifecycle::{Ruling, Verdict},
-    model::TaskId,
-    supervisor::{Gateway, Request},
+use actix_web::{
+    HttpRequest, HttpResponse,
+    web::{self, Data, Json, Path, Query},
 };
-use serde_json::json;
+use onit_actors::{
+    journal::{Filter, Journal, Summary},
+    model::{ContextId, TaskId, TaskState},
+    supervisor::Gateway,
+};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
 
-use self::task::TaskReport;
+use self::{
+    live::Live,
+    task::{Brief, TaskReport},
+};
 use super::{Authenticated, Problem};
 use crate::authority::embedded::Desk;
 
 const NO_SUCH_TASK: Problem = Problem::NotFound("there is no such task");
+const DEFAULT_PAGE: u32 = 50;
+const LARGEST_PAGE: u32 = 1000;
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 pub struct Admin {
     pub gateway: Gateway,
@@ -26,49 +39,129 @@ pub struct Admin {
 
 pub fn configure(routes: &mut web::ServiceConfig) {
     routes
+        .configure(dashboard::configure)
+        .service(web::resource("/metrics").get(metrics))
         .service(web::resource("/admin/actors").get(actors))
+        .service(web::resource("/admin/tasks").get(tasks).post(steer::start))
         .service(web::resource("/admin/tasks/{id}").get(task))
-        .service(web::resource("/admin/tasks/{id}/cancel").post(cancel));
+        .service(web::resource("/admin/tasks/{id}/brief").get(brief))
+        .service(web::resource("/admin/tasks/{id}/messages").post(steer::follow_up))
+        .service(web::resource("/admin/tasks/{id}/cancel").post(steer::cancel));
 }
 
-async fn actors(_: Authenticated, admin: web::Data<Admin>) -> HttpResponse {
-    HttpResponse::Ok().json(json!({
-        "supervisor": admin.gateway.status(),
+#[derive(Deserialize)]
+struct ActorsQuery {
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TasksQuery {
+    state: Option<String>,
+    caller: Option<String>,
+    #[serde(alias = "context_id")]
+    context: Option<ContextId>,
+    cursor: Option<i64>,
+    limit: Option<u32>,
+}
+
+async fn metrics(_: Authenticated, admin: Data<Admin>) -> HttpResponse {
+    let text = admin.gateway.render_metrics();
+    HttpResponse::Ok().content_type(OPEN_METRICS).body(text)
+}
+
+async fn actors(
+    _: Authenticated,
+    admin: Data<Admin>,
+    request: HttpRequest,
+) -> Result<Json<Value>, Problem> {
+    let ActorsQuery { limit } = query(&request)?;
+    let supervisor = admin.gateway.status();
+    let tasks = admin.gateway.tasks(limit.unwrap_or(usize::MAX));
+    let tasks: Vec<_> = tasks
+        .into_iter()
+        .map(|it| Live::new(it, &supervisor))
+        .collect();
+    Ok(Json(json!({
+        "authority": if admin.desk.is_some() { "embedded" } else { "inkbox" },
+        "now": jiff::Timestamp::now(),
+        "supervisor": supervisor,
         "journal": admin.journal.status(),
-        "tasks": admin.gateway.tasks(),
-    }))
+        "phases": admin.gateway.phases(),
+        "tasks": tasks,
+    })))
+}
+
+async fn tasks(
+    _: Authenticated,
+    admin: Data<Admin>,
+    request: HttpRequest,
+) -> Result<Json<Value>, Problem> {
+    let asked: TasksQuery = query(&request)?;
+    let limit = asked.limit.unwrap_or(DEFAULT_PAGE);
+    if !(1..=LARGEST_PAGE).contains(&limit) {
+        return Err(Problem::Malformed(format!(
+            "limit must be from 1 to {LARGEST_PAGE}"
+        )));
+    }
+    let filter = Filter {
+        state: asked.state.as_deref().map(state_named).transpose()?,
+        caller: asked.caller,
+        context: asked.context,
+        before: asked.cursor,
+    };
+    let mut found = admin.journal.list_tasks(filter, limit + 1).await?;
+    let has_more = found.len() > limit as usize;
+    found.truncate(limit as usize);
+    let next = found
+        .last()
+        .filter(|_| has_more)
+        .map(|last| last.key.to_string());
+    let tasks: Vec<_> = found.into_iter().map(|it| admin.brief(it)).collect();
+    Ok(Json(json!({ "tasks": tasks, "next_cursor": next })))
 }
 
 async fn task(
     _: Authenticated,
-    admin: web::Data<Admin>,
-    id: web::Path<TaskId>,
-) -> Result<web::Json<TaskReport>, Problem> {
-    let stored = admin
-        .journal
-        .inspect_task(id.clone())
-        .await?
-        .ok_or(NO_SUCH_TASK)?;
-    let actor = admin.gateway.task(&id);
-    Ok(web::Json(TaskReport::new(id.into_inner(), stored, actor)))
+    admin: Data<Admin>,
+    id: Path<TaskId>,
+) -> Result<Json<TaskReport>, Problem> {
+    let stored = admin.journal.inspect_task(id.into_inner()).await?;
+    let stored = stored.ok_or(NO_SUCH_TASK)?;
+    Ok(Json(TaskReport::new(
+        admin.brief(stored.summary),
+        stored.timeline,
+    )))
 }
 
-async fn cancel(
+async fn brief(
     _: Authenticated,
-    admin: web::Data<Admin>,
-    id: web::Path<TaskId>,
-) -> Result<web::Json<Verdict>, Problem> {
-    let id = id.into_inner();
-    let verdict = match &admin.desk {
-        Some(desk) => desk.cancel_as_operator(id).await?,
-        None if admin.journal.load_record(id.clone()).await?.is_blank() => {
-            return Err(NO_SUCH_TASK);
+    admin: Data<Admin>,
+    id: Path<TaskId>,
+) -> Result<Json<Brief>, Problem> {
+    let summary = admin.journal.summarize_task(id.into_inner()).await?;
+    Ok(Json(admin.brief(summary.ok_or(NO_SUCH_TASK)?)))
+}
+
+impl Admin {
+    fn brief(&self, summary: Summary) -> Brief {
+        let status = self.gateway.task(&summary.task_id);
+        let actor = status.map(|status| Live::new(status, &self.gateway.status()));
+        Brief { summary, actor }
+    }
+}
+
+fn query<T: DeserializeOwned>(request: &HttpRequest) -> Result<T, Problem> {
+    let query = Query::from_query(request.query_string()).map(Query::into_inner);
+    query.map_err(|error| Problem::Malformed(error.to_string()))
+}
+
+fn state_named(name: &str) -> Result<TaskState, Problem> {
+    match TaskState::named(name) {
+        TaskState::Unknown => {
+            let known = TaskState::KNOWN.map(TaskState::name).join(", ");
+            Err(Problem::Malformed(format!("state must be one of {known}")))
         }
-        None => admin.gateway.submit(&id, Request::OperatorCancel).await?,
-    };
-    match verdict.result {
-        Ruling::Stale => Err(NO_SUCH_TASK),
-        Ruling::Stopped => Err(Problem::Conflict(verdict.reason)),
-        _ => Ok(web::Json(verdict)),
+        state => Ok(state),
     }
 }

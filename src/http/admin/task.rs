@@ -4,25 +4,28 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 use onit_actors::{
-    journal::{Entry, StoredTask},
-    lifecycle::Status,
-    model::{ContextId, Role, TaskId, TaskState},
+    journal::{Entry, Summary},
+    model::Role,
 };
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::{Live, timeline::Described};
+
+#[derive(Serialize)]
+pub struct Brief {
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// `None` unless the task is live.
+    pub actor: Option<Live>,
+}
+
 #[derive(Serialize)]
 pub struct TaskReport {
-    task_id: TaskId,
-    context_id: ContextId,
-    caller: String,
-    state: TaskState,
-    created_at: Timestamp,
-    updated_at: Timestamp,
-    /// `None` unless the task is live.
-    actor: Option<Status>,
+    #[serde(flatten)]
+    brief: Brief,
     messages: Vec<Said>,
-    timeline: Vec<Entry>,
+    timeline: Vec<Described>,
 }
 
 #[derive(Serialize)]
@@ -36,23 +39,11 @@ struct Said {
 }
 
 impl TaskReport {
-    pub fn new(task_id: TaskId, stored: StoredTask, actor: Option<Status>) -> Self {
-        let StoredTask {
-            record,
-            created_at,
-            updated_at,
-            mut timeline,
-        } = stored;
+    pub fn new(brief: Brief, mut timeline: Vec<Entry>) -> Self {
         Self {
-            task_id,
-            context_id: record.context,
-            caller: record.caller.handle,
-            state: record.state,
-            created_at,
-            updated_at,
-            actor,
+            brief,
             messages: take_messages(&mut timeline),
-            timeline,
+            timeline: timeline.into_iter().map(Described::from).collect(),
         }
     }
 }
@@ -95,11 +86,13 @@ fn take_messages(timeline: &mut [Entry]) -> Vec<Said> {
     messages
 }
 
+/// A line for each part. A file is named, and its bytes are left to `parts`.
 fn text_of(parts: &Value) -> String {
-    let texts = parts
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(|part| part["text"].as_str());
-    texts.collect::<Vec<_>>().join("\n")
+    let line = |part: &Value| match (part["text"].as_str(), part.get("raw")) {
+        (Some(text), _) => text.to_owned(),
+        (None, Some(_)) => format!("[{}]", part["filename"].as_str().unwrap_or("a file")),
+        (None, None) => part.to_string(),
+    };
+    let lines: Vec<_> = parts.as_array().into_iter().flatten().map(line).collect();
+    lines.join("\n")
 }

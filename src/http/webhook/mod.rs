@@ -44,15 +44,25 @@ pub async fn receive(
     request: HttpRequest,
     payload: web::Payload,
 ) -> Result<web::Json<Verdict>, Problem> {
-    let body = read_body(payload, MAX_BODY_BYTES).await?;
-    ensure_open(&webhooks.gateway)?;
-    let sender = webhooks
-        .identify(&request, &body, &access)
-        .inspect_err(|problem| {
+    let judge = async {
+        let body = read_body(payload, MAX_BODY_BYTES).await?;
+        ensure_open(&webhooks.gateway)?;
+        let sender = webhooks.identify(&request, &body, &access)?;
+        let event = envelope::parse(&body, Timestamp::now()).map_err(Problem::Malformed)?;
+        webhooks.deliver(sender, event).await
+    };
+    let verdict = judge.await;
+    let word = match &verdict {
+        Ok(verdict) => verdict.result.name(),
+        Err(problem @ (Problem::Unauthorized(_) | Problem::Forbidden(_))) => {
             log::debug!("refused a webhook: {problem}");
-        })?;
-    let event = envelope::parse(&body, Timestamp::now()).map_err(Problem::Malformed)?;
-    webhooks.deliver(sender, event).await.map(web::Json)
+            "unauthorized"
+        }
+        Err(Problem::Unavailable(_)) => "unavailable",
+        Err(_) => "malformed",
+    };
+    webhooks.gateway.metrics().count_event("webhook", word);
+    verdict.map(web::Json)
 }
 
 impl Webhooks {

@@ -10,11 +10,20 @@ CREATE TABLE tasks (
     created_at INTEGER NOT NULL, -- milliseconds since 1970, like every time here
     updated_at INTEGER NOT NULL,
     ended_at   INTEGER,          -- set once retention may prune the task
+    title      TEXT NOT NULL,    -- the start of the first message
     record     TEXT NOT NULL
 ) STRICT;
 CREATE INDEX tasks_unfinished ON tasks (key) WHERE unfinished;
 CREATE INDEX tasks_ended ON tasks (ended_at) WHERE ended_at IS NOT NULL;
 CREATE INDEX tasks_context ON tasks (context);
+CREATE INDEX tasks_caller ON tasks (caller);
+CREATE INDEX tasks_state ON tasks (state);
+
+-- What is kept of a pruned task, where its authority might show it as active again.
+CREATE TABLE stubs (
+    id     TEXT PRIMARY KEY,
+    record TEXT NOT NULL
+) STRICT;
 
 CREATE TABLE timeline (
     key  INTEGER PRIMARY KEY,

@@ -1,0 +1,83 @@
+//! Tasks in brief, a page at a time. Every filter has an index, so a page costs the same in any journal.
+
+use jiff::Timestamp;
+use rusqlite::{OptionalExtension, Row, ToSql};
+use serde::Serialize;
+
+use super::{Journal, JournalError, time};
+use crate::model::{ContextId, TaskId, TaskState};
+
+const COLUMNS: &str = "key, id, context, caller, state, title, created_at, updated_at";
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Summary {
+    /// Newer tasks have higher ones.
+    #[serde(skip)]
+    pub key: i64,
+    pub task_id: TaskId,
+    pub context_id: ContextId,
+    pub caller: String,
+    pub state: TaskState,
+    pub title: String,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub state: Option<TaskState>,
+    pub caller: Option<String>,
+    pub context: Option<ContextId>,
+    /// The key of the last task on the page before.
+    pub before: Option<i64>,
+}
+
+impl Summary {
+    pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
+        Ok(Self {
+            key: row.get("key")?,
+            task_id: row.get("id")?,
+            context_id: row.get("context")?,
+            caller: row.get("caller")?,
+            state: row.get("state")?,
+            title: row.get("title")?,
+            created_at: time(row, "created_at")?,
+            updated_at: time(row, "updated_at")?,
+        })
+    }
+}
+
+impl Journal {
+    /// Newest first.
+    pub async fn list_tasks(
+        &self,
+        filter: Filter,
+        limit: u32,
+    ) -> Result<Vec<Summary>, JournalError> {
+        self.read(move |db| {
+            let mut tests: Vec<(&str, &dyn ToSql)> = vec![("?", &true)];
+            tests.extend(filter.state.as_ref().map(|it| ("state = ?", it as _)));
+            tests.extend(filter.caller.as_ref().map(|it| ("caller = ?", it as _)));
+            tests.extend(filter.context.as_ref().map(|it| ("context = ?", it as _)));
+            tests.extend(filter.before.as_ref().map(|it| ("key < ?", it as _)));
+            let (tests, mut values): (Vec<_>, Vec<_>) = tests.into_iter().unzip();
+            values.push(&limit);
+            let tests = tests.join(" AND ");
+            let sql =
+                format!("SELECT {COLUMNS} FROM tasks WHERE {tests} ORDER BY key DESC LIMIT ?");
+            db.prepare_cached(&sql)?
+                .query_map(&values[..], Summary::read)?
+                .collect()
+        })
+        .await
+    }
+
+    pub async fn summarize_task(&self, id: TaskId) -> Result<Option<Summary>, JournalError> {
+        self.read(move |db| {
+            db.prepare_cached(&format!("SELECT {COLUMNS} FROM tasks WHERE id = ?"))?
+                .query_row([id], Summary::read)
+                .optional()
+        })
+        .await
+    }
+}

@@ -1,0 +1,140 @@
+//! The admin API's answers, laid out for reading.
+
+use std::io::Write;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use tabwriter::TabWriter;
+
+use crate::cli::terminal::harmless;
+
+const TITLE_CHARS: usize = 48;
+/// Of one message. `--json` has all of it.
+const MESSAGE_LINES: usize = 12;
+
+pub fn list(page: &Value) -> anyhow::Result<String> {
+    let mut rows = vec!["TASK\tSTATE\tCALLER\tAGE\tREQUEST".to_owned()];
+    for task in items(&page["tasks"]) {
+        let state = task["actor"].get("phase").unwrap_or(&task["state"]);
+        let title = cell(&task["title"]);
+        let more = if title.chars().count() > TITLE_CHARS {
+            "…"
+        } else {
+            ""
+        };
+        let title = format!("{title:.TITLE_CHARS$}{more}");
+        let age = distance(&task["created_at"]);
+        rows.push(
+            [
+                cell(&task["task_id"]),
+                cell(state),
+                cell(&task["caller"]),
+                age,
+                title,
+            ]
+            .join("\t"),
+        );
+    }
+    if rows.len() == 1 {
+        return Ok("There are no such tasks.".into());
+    }
+    align(&rows)
+}
+
+pub fn task(task: &Value) -> anyhow::Result<String> {
+    let mut messages = Vec::new();
+    for message in items(&task["messages"]) {
+        let mut speaker = cell(message.get("kind").unwrap_or(&message["role"]));
+        if message.get("delivery").is_some_and(|it| it != "delivered") {
+            speaker += &format!(" ({})", cell(&message["delivery"]));
+        }
+        let mut lines = lines(&message["text"]);
+        if lines.len() > MESSAGE_LINES {
+            let left_out = lines.drain(MESSAGE_LINES..).count();
+            lines.push(format!("({left_out} more lines: --json shows them)"));
+        }
+        messages.push(format!(
+            "{}\t{speaker}\t{}",
+            clock(&message["at"]),
+            lines.join("\n\t\t")
+        ));
+    }
+    let timeline = items(&task["timeline"]).map(|entry| {
+        let text = [vec![cell(&entry["description"])], lines(&entry["detail"])].concat();
+        format!("{}\t{}", clock(&entry["at"]), text.join("\n\t  "))
+    });
+    Ok(format!(
+        "{}\n\nMessages (UTC)\n{}\n\nTimeline (UTC)\n{}",
+        align(&facts(task))?,
+        align(&messages)?,
+        align(&timeline.collect::<Vec<_>>())?
+    ))
+}
+
+fn facts(task: &Value) -> Vec<String> {
+    let actor = &task["actor"];
+    let soon = |time: &Value| {
+        time.as_str()
+            .map(|_| format!("{} UTC, in {}", clock(time), distance(time)))
+    };
+    let known = |value: &Value| Some(cell(value));
+    let tools: Vec<_> = items(&actor["tools"]).map(cell).collect();
+    let facts = [
+        ("Task", known(&task["task_id"])),
+        ("Context", known(&task["context_id"])),
+        ("Caller", known(&task["caller"])),
+        (
+            "Created",
+            time(&task["created_at"]).map(|at| format!("{at:.0}")),
+        ),
+        ("State", known(&task["state"])),
+        ("Phase", known(&actor["phase"])),
+        ("Waiting for", known(&actor["waiting_for"])),
+        ("Until", soon(&actor["until"])),
+        ("Next update", soon(&actor["next_update_at"])),
+        ("Tools", Some(tools.join(", "))),
+    ];
+    let row = |(name, fact): (&str, Option<String>)| {
+        Some(format!("{name}\t{}", fact.filter(|it| !it.is_empty())?))
+    };
+    facts.into_iter().filter_map(row).collect()
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// No text can add a column or command the terminal.
+fn lines(text: &Value) -> Vec<String> {
+    let text = harmless(text.as_str().unwrap_or_default()).replace('\t', "    ");
+    text.lines().map(Into::into).collect()
+}
+
+fn cell(text: &Value) -> String {
+    lines(text).join(" ")
+}
+
+fn time(value: &Value) -> Option<Timestamp> {
+    value.as_str()?.parse().ok()
+}
+
+fn clock(value: &Value) -> String {
+    time(value).map_or_else(String::new, |at| at.strftime("%H:%M:%S").to_string())
+}
+
+/// How far a time is from now, as in `3m 20s`.
+fn distance(value: &Value) -> String {
+    let seconds = time(value).map_or(0, |at| at.duration_until(Timestamp::now()).as_secs().abs());
+    match seconds {
+        ..60 => format!("{seconds}s"),
+        60..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
+        3600..86_400 => format!("{}h {}m", seconds / 3600, seconds % 3600 / 60),
+        _ => format!("{}d {}h", seconds / 86_400, seconds % 86_400 / 3600),
+    }
+}
+
+fn align(rows: &[String]) -> anyhow::Result<String> {
+    let mut table = TabWriter::new(Vec::new());
+    table.write_all(rows.join("\n").as_bytes())?;
+    Ok(String::from_utf8(table.into_inner()?)?)
+}

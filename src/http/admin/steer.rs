@@ -1,0 +1,97 @@
+//! What the operator can change: start a task, add a message to one, cancel one.
+
+use actix_web::web::{Data, Json, Path, Payload};
+use onit_actors::{
+    lifecycle::{Ruling, Verdict},
+    model::{Caller, Part, TaskId},
+    supervisor::Request,
+};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{Admin, NO_SUCH_TASK};
+use crate::{
+    authority::embedded::{Letter, Refusal, Sending, new_id},
+    http::{
+        Authenticated, Problem,
+        access::{OPERATOR, caller_named},
+        read_body,
+    },
+};
+
+const MAX_BODY_BYTES: usize = 4 << 20;
+
+#[derive(Deserialize)]
+struct Typed {
+    text: String,
+}
+
+pub async fn start(
+    _: Authenticated,
+    admin: Data<Admin>,
+    body: Payload,
+) -> Result<Json<Value>, Problem> {
+    send(&admin, caller_named(OPERATOR), None, body).await
+}
+
+/// The operator speaks for the task's own caller, and the message's metadata says so.
+pub async fn follow_up(
+    _: Authenticated,
+    admin: Data<Admin>,
+    id: Path<TaskId>,
+    body: Payload,
+) -> Result<Json<Value>, Problem> {
+    let task = admin.journal.summarize_task(id.into_inner()).await?;
+    let task = task.ok_or(NO_SUCH_TASK)?;
+    send(&admin, caller_named(&task.caller), Some(task.task_id), body).await
+}
+
+pub async fn cancel(
+    _: Authenticated,
+    admin: Data<Admin>,
+    id: Path<TaskId>,
+) -> Result<Json<Verdict>, Problem> {
+    let id = id.into_inner();
+    let verdict = match &admin.desk {
+        Some(desk) => desk.cancel_as_operator(id).await?,
+        None if admin.journal.summarize_task(id.clone()).await?.is_none() => {
+            return Err(NO_SUCH_TASK);
+        }
+        None => admin.gateway.submit(&id, Request::OperatorCancel).await?,
+    };
+    match verdict.result {
+        Ruling::Stale => Err(NO_SUCH_TASK),
+        Ruling::Stopped => Err(Problem::Conflict(verdict.reason)),
+        _ => Ok(Json(verdict)),
+    }
+}
+
+async fn send(
+    admin: &Admin,
+    caller: Caller,
+    task: Option<TaskId>,
+    body: Payload,
+) -> Result<Json<Value>, Problem> {
+    let by_inkbox = Problem::Conflict("with Inkbox, messages come only from Inkbox");
+    let desk = admin.desk.as_ref().ok_or(by_inkbox)?;
+    let typed = serde_json::from_slice::<Typed>(&read_body(body, MAX_BODY_BYTES).await?).ok();
+    let typed = typed.filter(|typed| !typed.text.trim().is_empty());
+    let typed = typed.ok_or_else(|| {
+        Problem::Malformed(r#"the body must be {"text": "..."}, with some text"#.into())
+    })?;
+    let sending = Sending {
+        task,
+        context: None,
+        letter: Letter {
+            metadata: Some(Map::from_iter([("onit.sender".into(), OPERATOR.into())])),
+            ..Letter::new(new_id(), vec![Part::from_text(typed.text)])
+        },
+        push: None,
+    };
+    match desk.send_message(&caller, sending).await {
+        Ok(posted) => Ok(Json(json!({ "task_id": posted.task.id }))),
+        Err(Refusal::Unavailable(cause)) => Err(cause.into()),
+        Err(Refusal::Ended) => Err(Problem::Conflict("the task has ended")),
+        Err(_) => Err(NO_SUCH_TASK),
+    }
+}

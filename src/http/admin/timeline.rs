@@ -1,0 +1,79 @@
+//! A timeline's entries in words. They are read as JSON, so those of any version can be shown.
+
+use onit_actors::journal::Entry;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+#[derive(Serialize)]
+pub struct Described {
+    #[serde(flatten)]
+    entry: Entry,
+    description: String,
+    is_trouble: bool,
+}
+
+impl From<Entry> for Described {
+    fn from(entry: Entry) -> Self {
+        let note = &entry.note;
+        let has = |name: &str| note.get(name).is_some_and(|value| value != "");
+        let is = |name: &str, values: &[&str]| values.contains(&&*field(note, name));
+        let is_trouble = has("error")
+            || has("detail")
+            || is("event", &["denied", "warned"])
+            || is("intent", &["fail"]);
+        Self {
+            description: describe(note),
+            is_trouble,
+            entry,
+        }
+    }
+}
+
+fn describe(note: &Map<String, Value>) -> String {
+    let of = |name| field(note, name);
+    let (reply, delegation) = (of("serial"), of("delegation"));
+    match &*of("event") {
+        "judged" => format!("Event {}: {}", of("result"), of("reason")),
+        "heard" => "Read the caller's message".into(),
+        "admitted" => format!("Admitted message {}", of("message_id")),
+        "wrote" => format!("Wrote reply {reply}: {}", of("kind").replace('_', " ")),
+        "delivered" => format!("Delivered reply {reply}"),
+        "dropped" => format!("Dropped reply {reply}: {}", of("reason")),
+        "refused" => format!("Reply {reply} was refused: {}", of("error")),
+        "send_failed" => format!("Reply {reply} will be retried: {}", of("error")),
+        "read_failed" => format!("Could not read the task: {}", of("error")),
+        "queued" => "Queued".into(),
+        "started" => format!("Started attempt {}", of("attempt")),
+        "denied" => format!("Denied the tool {}, by worker.permissions", of("tool")),
+        "warned" => format!("Warning: {}", of("warning")),
+        "usage" => {
+            let cost = note.get("conversation_cost_usd").and_then(Value::as_f64);
+            let cost = cost.map(|usd| format!(". The conversation has cost ${usd:.4}"));
+            let (read, written) = (of("input_tokens"), of("output_tokens"));
+            format!(
+                "Used {read} input and {written} output tokens{}",
+                cost.unwrap_or_default()
+            )
+        }
+        "ended" => format!("The attempt ended. {}", of("cause")),
+        "fenced" => format!("Fenced, with the outcome {}", of("intent")),
+        "tombstoned" => format!("Canceled message {}", of("message_id")),
+        "stopped" => format!("The authority shows the task {}", of("state")),
+        "delegated" => format!("Delegation {delegation}: wrote to {}", of("peer")),
+        "peer_took_it" => format!("Delegation {delegation}: taken as task {}", of("task_id")),
+        "peer_call_failed" => format!("Delegation {delegation}: {}", of("error")),
+        "peer_said" => format!("Delegation {delegation}: {}", of("state")),
+        "canceling_delegation" => format!("Delegation {delegation}: canceling it"),
+        "parked" => "Parked, to wait for delegated work".into(),
+        "woken" => "Woken by delegated work".into(),
+        unknown => unknown.into(),
+    }
+}
+
+fn field(note: &Map<String, Value>, name: &str) -> String {
+    match note.get(name) {
+        Some(Value::String(text)) => text.clone(),
+        Some(other) => other.to_string(),
+        None => String::new(),
+    }
+}
