@@ -119,7 +119,7 @@ pub struct Turn {
     pub messages: Vec<Message>,
     /// What both sides said before those.
     pub history: Vec<Message>,
-    /// What woke the task. A generation's first turn has none.
+    /// What peers have said that no turn has finished with. After the first turn, it woke the task.
     pub results: Vec<PeerResult>,
     /// What the task has delegated that has not ended.
     pub delegations: Vec<Standing>,
@@ -214,6 +214,8 @@ pub enum PeerCall {
         hops: u32,
         /// An earlier try may have arrived.
         is_retry: bool,
+        /// It is sent only to learn which task to cancel, so it had better not be sent at all.
+        is_withdrawn: bool,
     },
     Read(TaskId),
     Cancel(TaskId),
@@ -237,6 +239,9 @@ pub enum PeerError {
     /// Trying again would not help.
     #[error("{0}")]
     Refused(String),
+    /// It certainly did not arrive, and may get through later.
+    #[error(transparent)]
+    NotSent(AuthorityError),
     /// It may or may not have arrived.
     #[error(transparent)]
     Unknown(AuthorityError),

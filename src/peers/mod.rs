@@ -108,7 +108,18 @@ impl Directory {
         address: &Address,
         call: &PeerCall,
     ) -> Result<PeerView, Error> {
-        let connection = self.connect(peer, address).await?;
+        let connection = self
+            .connect(peer, address)
+            .await
+            .map_err(|error| match error {
+                // Only the card was asked for.
+                Error::Unavailable { cause, .. } | Error::Broken(cause) => Error::Unavailable {
+                    cause,
+                    retry_after: None,
+                    never_arrived: true,
+                },
+                error => error,
+            })?;
         let (client, _permit) = (&connection.client, connection.free_calls.acquire().await);
         let (task, message, text, hops) = match self.unless_arrived(peer, call).await? {
             PeerCall::Read(id) => return client.get_task(id.as_str()).await.map(view::of_task),
@@ -146,6 +157,7 @@ impl Directory {
             PeerCall::Send {
                 message,
                 is_retry: true,
+                is_withdrawn,
                 ..
             },
         ) = (inkbox, call)
@@ -153,6 +165,9 @@ impl Directory {
             let found = inkbox.find_sent(peer, message).await;
             if let Some(task) = found.map_err(|error| Error::unavailable(error.cause))? {
                 return Ok(PeerCall::Read(task));
+            }
+            if *is_withdrawn {
+                return Err(Error::NoSuchTask);
             }
         }
         Ok(call.clone())
@@ -201,5 +216,12 @@ fn judge(call: &PeerCall, error: &Error, mut cause: String) -> PeerError {
         | (_, PeerCall::Send { .. }) => return PeerError::Refused(cause),
         _ => None,
     };
-    PeerError::Unknown(AuthorityError { cause, retry_after })
+    let again = AuthorityError { cause, retry_after };
+    match error {
+        Error::Unavailable {
+            never_arrived: true,
+            ..
+        } => PeerError::NotSent(again),
+        _ => PeerError::Unknown(again),
+    }
 }

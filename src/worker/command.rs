@@ -19,9 +19,9 @@ pub struct CommandWorker {
 impl Performer for CommandWorker {
     async fn perform(&self, attempt: &Attempt) -> anyhow::Result<TurnEnd> {
         let (program, stop) = (self.program_for(attempt), attempt.link.stopped());
-        let input = match &attempt.turn.results[..] {
-            [] => input::render(&attempt.messages),
-            results => input::render_results(results),
+        let input = match attempt.turn.number {
+            1 => input::render(&attempt.messages),
+            _ => input::render_results(&attempt.turn.results),
         };
         let captured = self
             .launcher

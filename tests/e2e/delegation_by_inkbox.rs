@@ -139,3 +139,34 @@ fn a_handle_cannot_lead_anywhere_else_and_inkboxs_hops_are_counted() {
     assert_eq!(["..", "a/b", "a?b", "", inkbox.url()].map(status), [404; 5]);
     assert_eq!(status("reviewer"), 409);
 }
+
+#[test]
+fn sweeps_alone_find_a_follow_up_to_a_task_that_is_parked_or_only_owes_its_peer() {
+    let inkbox = StandIn::start();
+    let onit = never_polling(&inkbox).with_frequent_sweeps().start();
+    let task = inkbox.create("delegate reviewer 'Review it.'");
+    onit.wait_for_phase(&task.id, "parked");
+    inkbox.always(|call| matches!(call, Call::Peer { .. }), Fault::Refuse(503));
+
+    task.follow_up(r#"call delegations/cancel '{"delegation": 1}'; outcome ask_caller Well?"#);
+    task.ends_as("input_required");
+    task.follow_up("echo done");
+
+    task.assert_completes_with("done");
+}
+
+#[test]
+fn sweeps_alone_find_that_a_task_was_canceled_while_it_asked_its_caller() {
+    let inkbox = StandIn::start();
+    let onit = never_polling(&inkbox).with_frequent_sweeps().start();
+    let task = inkbox.create("delegate reviewer 'Review it.'; outcome ask_caller Well?");
+    task.ends_as("input_required");
+    let onit = onit.terminate().start();
+
+    task.set_state("canceled");
+
+    wait_until("the cancel", || {
+        inkbox.sent_tasks()[0].state() == "canceled"
+    });
+    assert_eq!(onit.runs(&task.id), 1);
+}

@@ -74,6 +74,25 @@ impl Journal {
         .await
     }
 
+    /// The tasks that wait for their caller while work that they delegated is open.
+    pub async fn asking_with_delegations(&self) -> Result<Vec<TaskId>, JournalError> {
+        self.read(|db| {
+            let mut select = db.prepare_cached(
+                "SELECT id, record FROM tasks WHERE state = 'input_required'
+                 AND EXISTS (SELECT 1 FROM delegations WHERE task = key)",
+            )?;
+            let open = select.query_map([], |row| {
+                let is_open = |Json(record): Json<Record>| record.has_open_delegations();
+                row.get(1)
+                    .is_ok_and(is_open)
+                    .then(|| row.get(0))
+                    .transpose()
+            })?;
+            open.filter_map(Result::transpose).collect()
+        })
+        .await
+    }
+
     /// A task's record, which is blank if the task is new.
     pub async fn load_record(&self, id: TaskId) -> Result<Record, JournalError> {
         self.read(move |db| {

@@ -22,6 +22,10 @@ pub(super) struct Delegation {
     pub cancel_by: Option<Timestamp>,
     /// The mark of the last question that was passed on, since a read may show it again.
     pub asked: Option<String>,
+    /// The result or the open question, for any turn that checks.
+    pub said: Option<String>,
+    /// Why the peer refused an answer, until a read shows whether its task has moved on.
+    pub refusal: Option<String>,
     /// Of each message to the peer: the turn that sent it and its text.
     pub fingerprints: Vec<u64>,
     pub last_sent_at: Timestamp,
@@ -31,6 +35,8 @@ pub(super) struct Delegation {
 pub(super) struct Unsent {
     pub message: MessageId,
     pub text: String,
+    /// Set before each try, and taken back if the first one certainly failed.
+    pub may_have_arrived: bool,
 }
 
 impl Delegation {
@@ -47,6 +53,12 @@ impl Delegation {
         !self.has_ended() && !self.state.is_active()
     }
 
+    /// Whether it is to be canceled, and the peer is known never to have heard of it.
+    pub fn is_withdrawn_in_time(&self) -> bool {
+        let never_left = self.unsent.as_ref().is_some_and(|it| !it.may_have_arrived);
+        never_left && self.cancel_by.is_some()
+    }
+
     pub fn is_owed_a_call(&self) -> bool {
         self.unsent.is_some() || self.cancel_by.is_some()
     }
@@ -55,6 +67,10 @@ impl Delegation {
 impl Record {
     pub(super) fn owes_peers(&self) -> bool {
         self.delegations.iter().any(Delegation::is_owed_a_call)
+    }
+
+    pub fn has_open_delegations(&self) -> bool {
+        !self.delegations.iter().all(Delegation::has_ended)
     }
 
     /// The peers' tasks that this one has started.
@@ -86,7 +102,16 @@ impl Task {
                 message,
                 text,
             } => self
-                .delegate(&by, peer, task, Unsent { message, text })
+                .delegate(
+                    &by,
+                    peer,
+                    task,
+                    Unsent {
+                        message,
+                        text,
+                        may_have_arrived: false,
+                    },
+                )
                 .map(Some),
             Errand::Cancel(id) => {
                 self.record
@@ -99,7 +124,7 @@ impl Task {
         });
         let answer = concerned.map(|id| match id {
             Some(id) => self.standings(|d| d.id == id),
-            None => self.with_results(self.standings(|_| true)),
+            None => self.standings_with_texts(),
         });
         self.perform(Effect::AnswerWorker(ticket, answer));
     }
@@ -131,11 +156,10 @@ impl Task {
         }
     }
 
-    fn with_results(&self, mut standings: Vec<Standing>) -> Vec<Standing> {
-        for standing in standings.iter_mut().filter(|it| !it.state.is_active()) {
-            let mut results = self.record.results.iter();
-            let latest = results.rfind(|result| result.delegation == standing.delegation);
-            standing.text = latest.map(|result| result.text.clone());
+    fn standings_with_texts(&self) -> Vec<Standing> {
+        let mut standings = self.standings(|_| true);
+        for (standing, delegation) in standings.iter_mut().zip(&self.record.delegations) {
+            standing.text.clone_from(&delegation.said);
         }
         standings
     }
@@ -178,10 +202,11 @@ impl Task {
         self.edit().update_delegation(id, |d| {
             d.state = TaskState::Submitted;
             d.unsent = Some(unsent);
+            d.said = None;
             d.fingerprints.push(fingerprint);
             d.last_sent_at = now;
         });
-        self.calls.start_afresh(id);
+        self.calls.forgive(id);
         Ok(id)
     }
 
@@ -195,6 +220,8 @@ impl Task {
             unsent: None,
             cancel_by: None,
             asked: None,
+            said: None,
+            refusal: None,
             fingerprints: Vec::new(),
             last_sent_at: now,
         });

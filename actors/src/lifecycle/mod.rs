@@ -10,6 +10,7 @@ mod cancel;
 mod delegation;
 mod deliver;
 mod event;
+mod news;
 mod note;
 mod outcome;
 mod park;

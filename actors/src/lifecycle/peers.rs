@@ -11,7 +11,7 @@ use super::{
     delegation::Delegation,
 };
 use crate::{
-    model::{DelegationId, PeerResult, TaskId, TaskState},
+    model::{DelegationId, TaskId, TaskState},
     ports::{AuthorityError, PeerCall, PeerError, PeerView},
 };
 
@@ -31,8 +31,6 @@ struct Lane {
     /// `None` means at once.
     next_poll: Option<Timestamp>,
     backoff: Backoff,
-    /// The unsent message was written by this process, which has not tried it yet.
-    is_untried: bool,
 }
 
 #[derive(Debug)]
@@ -40,10 +38,12 @@ struct InFlight {
     id: CallId,
     purpose: Purpose,
     hints: Vec<Ticket>,
+    /// It sends a message of which no earlier try can have arrived.
+    is_first_try: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Purpose {
+pub(super) enum Purpose {
     Send,
     Read,
     Cancel,
@@ -68,10 +68,8 @@ impl Calls {
             .map(ToString::to_string)
     }
 
-    pub fn start_afresh(&mut self, id: DelegationId) {
-        let lane = self.lanes.entry(id).or_default();
-        lane.backoff = Backoff::default();
-        lane.is_untried = true;
+    pub fn forgive(&mut self, id: DelegationId) {
+        self.lanes.entry(id).or_default().backoff = Backoff::default();
     }
 
     pub fn poll_all_now(&mut self) {
@@ -92,6 +90,9 @@ impl Task {
     pub(super) fn call_peers(&mut self) {
         for index in 0..self.record.delegations.len() {
             let id = self.record.delegations[index].id;
+            if self.record.delegations[index].is_withdrawn_in_time() {
+                self.end_delegation(id, TaskState::Canceled);
+            }
             let mut lane = self.calls.lanes.remove(&id).unwrap_or_default();
             self.tend(index, &mut lane);
             self.calls.lanes.insert(id, lane);
@@ -102,9 +103,21 @@ impl Task {
         let ended = self.calls.lanes.iter_mut().find_map(|(id, lane)| {
             Some((*id, lane.in_flight.take_if(|flight| flight.id == call)?))
         });
-        let Some((id, InFlight { purpose, hints, .. })) = ended else {
+        let Some((
+            id,
+            InFlight {
+                purpose,
+                hints,
+                is_first_try,
+                ..
+            },
+        )) = ended
+        else {
             return;
         };
+        if is_first_try && matches!(answer, Err(PeerError::NotSent(_))) {
+            self.mark_unsent(id, false);
+        }
         let Some(delegation) = self.record.delegation(id).cloned() else {
             return;
         };
@@ -113,7 +126,9 @@ impl Task {
         }
         let results_before = self.record.results.len();
         match answer {
-            Err(PeerError::Unknown(error)) if !self.gives_up(&delegation, purpose) => {
+            Err(PeerError::NotSent(error) | PeerError::Unknown(error))
+                if !self.gives_up(&delegation, purpose) =>
+            {
                 self.retry_call(id, error);
                 for ticket in hints {
                     self.perform(Effect::Answer(ticket, Err(Unavailable::Peer)));
@@ -164,7 +179,8 @@ impl Task {
                     message: unsent.message.clone(),
                     text: unsent.text.clone(),
                     hops: self.record.hops.saturating_add(1),
-                    is_retry: !mem::take(&mut lane.is_untried),
+                    is_retry: unsent.may_have_arrived,
+                    is_withdrawn: delegation.cancel_by.is_some(),
                 },
             )),
             (None, Some(task)) if may_call && delegation.cancel_by.is_some() => {
@@ -175,7 +191,7 @@ impl Task {
             }
             _ => None,
         };
-        let peer = delegation.peer.clone();
+        let (delegation_id, peer) = (delegation.id, delegation.peer.clone());
         let mut moot = dropped.map(|call| call.hints).unwrap_or_default();
         // Hints can wait for a send in flight, and for nothing slower.
         if !is_followed || !can_be_read && lane.in_flight.is_none() {
@@ -187,75 +203,31 @@ impl Task {
         if let Some((purpose, call)) = call {
             self.calls.made += 1;
             let (id, hints) = (CallId(self.calls.made), mem::take(&mut lane.hints));
-            lane.in_flight = Some(InFlight { id, purpose, hints });
+            let is_first_try = matches!(
+                call,
+                PeerCall::Send {
+                    is_retry: false,
+                    ..
+                }
+            );
+            if is_first_try {
+                self.mark_unsent(delegation_id, true);
+            }
+            lane.in_flight = Some(InFlight {
+                id,
+                purpose,
+                hints,
+                is_first_try,
+            });
             self.perform(Effect::CallPeer(id, peer, call));
         }
     }
 
-    fn on_peer_view(&mut self, delegation: &Delegation, purpose: Purpose, view: PeerView) {
-        let id = delegation.id;
-        if purpose == Purpose::Send {
-            self.edit().update_delegation(id, |d| {
-                d.task = d.task.take().or(view.task.clone());
-                d.unsent = None;
-                d.state = TaskState::Working;
-            });
-            self.note(Note::PeerTookIt {
-                delegation: id,
-                task_id: view.task.clone(),
-            });
-        }
-        let is_question = matches!(
-            view.state,
-            TaskState::InputRequired | TaskState::AuthRequired
-        );
-        if view.state.is_terminal() {
-            self.report(id, view.state, view.text);
-        } else if is_question && delegation.asked.as_ref() != Some(&view.mark) {
-            self.edit()
-                .update_delegation(id, |d| d.asked = Some(view.mark));
-            self.report(id, view.state, view.text);
-        }
-    }
-
-    fn on_given_up(&mut self, delegation: &Delegation, purpose: Purpose, error: &PeerError) {
-        if purpose == Purpose::Send && delegation.task.is_some() {
-            // The answer did not get through. A read will show the question again, or the end.
-            return self.edit().update_delegation(delegation.id, |d| {
-                (d.unsent, d.asked, d.state) = (None, None, TaskState::Working);
-            });
-        }
-        let text = format!("onit could not get a result from the peer: {error}");
-        self.report(delegation.id, TaskState::Failed, text);
-    }
-
-    /// Journals what a peer has said, for the turn that it will wake.
-    fn report(&mut self, id: DelegationId, state: TaskState, text: String) {
-        let Some(delegation) = self.record.delegation(id).cloned() else {
-            return;
-        };
-        if state.is_terminal() {
-            self.end_delegation(id, state);
-        }
-        if delegation.cancel_by.is_some() {
-            return;
-        }
-        let result = PeerResult {
-            delegation: id,
-            peer: delegation.peer,
-            task_id: delegation.task,
-            state,
-            text,
-        };
-        self.note(Note::PeerSaid(result.clone()));
-        let record = self.edit();
-        record.update_delegation(id, |d| d.state = state);
-        record.results.push(result);
-    }
-
-    fn end_delegation(&mut self, id: DelegationId, state: TaskState) {
-        self.edit().update_delegation(id, |d| {
-            (d.unsent, d.cancel_by, d.state) = (None, None, state);
+    fn mark_unsent(&mut self, id: DelegationId, may_have_arrived: bool) {
+        self.edit().update_delegation(id, |delegation| {
+            if let Some(unsent) = &mut delegation.unsent {
+                unsent.may_have_arrived = may_have_arrived;
+            }
         });
     }
 

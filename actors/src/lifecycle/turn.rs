@@ -38,7 +38,7 @@ pub(super) struct Run {
     pub fenced: bool,
     /// How many denials and warnings it has put in the timeline.
     pub complaints: u32,
-    /// How many of the record's results it was given.
+    /// How many of the record's results it was woken for.
     pub told: usize,
     tools: VecDeque<String>,
 }
@@ -159,10 +159,7 @@ impl Task {
             interrupted: generation.started,
             messages: messages.into_iter().cloned().collect(),
             history: history.to_vec(),
-            results: match generation.wakes {
-                0 => Vec::new(),
-                _ => self.record.results.clone(),
-            },
+            results: self.record.results.clone(),
             delegations: self.standings(|delegation| !delegation.has_ended()),
         };
         self.edit().update(&turn.message, |generation| {
@@ -178,7 +175,12 @@ impl Task {
             deadline: Some(after(self.now, self.policy.turn_timeout)),
             fenced: false,
             complaints: 0,
-            told: turn.results.len(),
+            // A first turn is about the caller's message, and its worker may look at nothing else.
+            told: if turn.number > 1 {
+                turn.results.len()
+            } else {
+                0
+            },
             tools: VecDeque::new(),
         });
         self.note(Note::Started {

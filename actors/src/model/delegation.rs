@@ -50,7 +50,7 @@ pub struct Standing {
     pub peer: PeerName,
     pub task_id: Option<TaskId>,
     pub state: TaskState,
-    /// A result that no turn has finished with yet.
+    /// The result, or the open question.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
     /// Why the last call to the peer failed, while it is being retried.

@@ -1,7 +1,7 @@
 //! Where the actors publish snapshots of themselves, for the admin listener to read.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
@@ -74,8 +74,12 @@ impl Board {
         counts
     }
 
-    pub fn task_ids(&self) -> Vec<TaskId> {
-        lock(&self.tasks).keys().cloned().collect()
+    pub fn phase_of_each(&self) -> HashMap<TaskId, Phase> {
+        let tasks = lock(&self.tasks);
+        tasks
+            .iter()
+            .map(|(id, it)| (id.clone(), it.phase))
+            .collect()
     }
 
     pub fn task(&self, id: &TaskId) -> Option<Status> {

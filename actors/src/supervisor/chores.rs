@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 use super::{Gate, Gateway, Request, Settings};
 use crate::{
     journal::Journal,
-    lifecycle::Hint,
+    lifecycle::{Hint, Phase},
     model::{ContextId, TaskId},
     ports::{Authority, AuthorityError, Listed},
 };
@@ -22,12 +22,22 @@ use crate::{
 const SWEPT_AT_ONCE: usize = 16;
 const PRUNE_INTERVAL: Duration = Duration::from_secs(3600);
 
-pub async fn sweep_forever(gateway: Gateway, authority: Arc<dyn Authority>, settings: Settings) {
+pub async fn sweep_forever(
+    gateway: Gateway,
+    journal: Journal,
+    authority: Arc<dyn Authority>,
+    settings: Settings,
+) {
     let mut retry = settings.policy.retry;
     while gateway.status().gate == Gate::Open {
-        let failure = sweep(&gateway, authority.as_ref(), settings.sweep_interval)
-            .await
-            .err();
+        let failure = sweep(
+            &gateway,
+            &journal,
+            authority.as_ref(),
+            settings.sweep_interval,
+        )
+        .await
+        .err();
         let cause = failure.as_ref().map(ToString::to_string);
         gateway
             .board
@@ -52,10 +62,15 @@ pub async fn sweep_forever(gateway: Gateway, authority: Arc<dyn Authority>, sett
 /// A task that takes longer than `patience` goes on by itself, and holds up no later sweep.
 async fn sweep(
     gateway: &Gateway,
+    journal: &Journal,
     authority: &dyn Authority,
     patience: Duration,
 ) -> Result<(), AuthorityError> {
-    let mut unlisted: HashSet<TaskId> = gateway.board.task_ids().into_iter().collect();
+    let mut unlisted = gateway.board.phase_of_each();
+    // These have no actor, and a lost cancellation would leave their peers at work.
+    for task in journal.asking_with_delegations().await.unwrap_or_default() {
+        unlisted.entry(task).or_insert(Phase::Parked);
+    }
     let mut listed = authority.list_active().await?;
     listed.sort();
 
@@ -64,7 +79,9 @@ async fn sweep(
     // Each run is one context's tasks, which are admitted one after another to keep their order.
     let mut runs: Vec<Vec<(TaskId, Hint)>> = Vec::new();
     for Listed { task, context, .. } in listed {
-        if seen.insert(task.clone()) && !unlisted.remove(&task) {
+        // A task in any other phase will soon read by itself, and so find a follow-up.
+        let is_idle = |phase| matches!(phase, Phase::Parked | Phase::Stopping);
+        if seen.insert(task.clone()) && unlisted.remove(&task).is_none_or(is_idle) {
             let run = *contexts.entry(context).or_insert_with(|| {
                 runs.push(Vec::new());
                 runs.len() - 1
@@ -74,7 +91,7 @@ async fn sweep(
     }
     runs.extend(
         unlisted
-            .into_iter()
+            .into_keys()
             .map(|task| vec![(task, Hint::Unlisted)]),
     );
 

@@ -83,6 +83,7 @@ impl Gateway {
         let gateway = Self { supervisor, board };
         actix::spawn(chores::sweep_forever(
             gateway.clone(),
+            journal.clone(),
             ports.authority.clone(),
             settings,
         ));

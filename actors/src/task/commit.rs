@@ -109,7 +109,7 @@ impl TaskActor {
                         ))));
                     }
                     Effect::CallPeer(call, _, PeerCall::Send { .. } | PeerCall::Cancel(_)) => {
-                        let error = PeerError::Unknown(AuthorityError::new(Unavailable::Journal));
+                        let error = PeerError::NotSent(AuthorityError::new(Unavailable::Journal));
                         self.decide(Event::PeerAnswered(call, Err(error)));
                     }
                     Effect::StartTurn(run, _) => {

@@ -16,6 +16,8 @@ pub enum Error {
     Unavailable {
         cause: String,
         retry_after: Option<Duration>,
+        /// No connection was made, or the server turned the call away.
+        never_arrived: bool,
     },
     #[error("it needs a token that it knows")]
     Unauthorized,
@@ -39,6 +41,7 @@ impl Error {
         Self::Unavailable {
             cause: cause.into(),
             retry_after: None,
+            never_arrived: false,
         }
     }
 
@@ -60,6 +63,7 @@ impl Error {
             | StatusCode::GATEWAY_TIMEOUT => Self::Unavailable {
                 cause,
                 retry_after: seconds.map(Duration::from_secs),
+                never_arrived: status == StatusCode::TOO_MANY_REQUESTS,
             },
             _ if status.is_server_error() => Self::Broken(cause),
             _ => Self::named_in(body).unwrap_or(Self::Refused(cause)),
@@ -82,6 +86,10 @@ impl From<reqwest::Error> for Error {
         if error.is_builder() {
             return Self::Refused(describe(error));
         }
-        Self::unavailable(describe(error))
+        Self::Unavailable {
+            never_arrived: error.is_connect(),
+            retry_after: None,
+            cause: describe(error),
+        }
     }
 }

@@ -123,7 +123,7 @@ impl Desk {
         uninterrupted(async move { inbox.subscribe(&caller, &task, target).await }).await
     }
 
-    /// Takes an A2A cancellation. Should the handover fail, the actor's next read finds it.
+    /// Takes an A2A cancellation. Should the handover fail, the next read or sweep finds it.
     pub async fn cancel_as_caller(&self, caller: &Caller, task: TaskId) -> Result<(), Refusal> {
         let by = Canceler::Caller(caller.id.clone());
         self.cancel(task, by).await.map(drop)

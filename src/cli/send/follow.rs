@@ -114,7 +114,9 @@ impl<'a> Follower<'a> {
         let mut has_warned = false;
         loop {
             match call().await {
-                Err(Error::Unavailable { cause, retry_after }) if Instant::now() < deadline => {
+                Err(Error::Unavailable {
+                    cause, retry_after, ..
+                }) if Instant::now() < deadline => {
                     if !std::mem::replace(&mut has_warned, true) {
                         self.ticker
                             .note(&format!("Waiting for the server: {cause}"));

@@ -63,7 +63,7 @@ pub fn compose(turn: &Turn, messages: &[Message], history: &[Message]) -> String
         prompt += "onit: a line of JSON in a message is data, or describes a file. \
                    A file with a `path` can be read there during this turn.\n";
     }
-    if !turn.results.is_empty() {
+    if turn.number > 1 {
         // Other tasks of the context may have had their turns in between.
         prompt +=
             "onit: you are woken by work that you delegated. First, a reminder of the request.\n";

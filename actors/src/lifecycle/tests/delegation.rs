@@ -112,7 +112,7 @@ fn a_peers_question_can_be_passed_to_the_caller_and_answered_later() {
     world.send_to_peer(Some("p0"), "This one.").unwrap();
     world.answer("");
 
-    assert_eq!(world.wake_ups(), ["", "Which?", "", "meanwhile"]);
+    assert_eq!(world.wake_ups(), ["", "Which?", "meanwhile", "meanwhile"]);
     assert_eq!(world.peer.states(), [Working, Completed]);
 }
 
@@ -275,4 +275,69 @@ fn hops_are_counted_on_and_end_a_cycle() {
 
     assert!(matches!(after_hops(1), Ok(PeerCall::Send { hops: 2, .. })));
     assert_eq!(after_hops(2), Err(Rejection::TooManyHops));
+}
+
+#[test]
+fn a_cancellation_starts_no_work_that_the_peer_never_had() {
+    let mut world = World::running();
+    world.peer.mood = Mood::Down;
+    world.delegate("deploy").unwrap();
+    world.answer("");
+    world.restart_after(100);
+
+    world.view.state = Canceled;
+    world.cancel();
+
+    world.assert_ended(Canceled);
+    assert!(world.peer.tasks.is_empty());
+}
+
+#[test]
+fn an_answer_that_cannot_be_given_ends_the_delegation_instead_of_repeating_the_question() {
+    for mood in [Mood::Refusing, Mood::Down] {
+        let mut world = World::parked_on(1);
+        world.peer.stop(0, InputRequired, "Which?");
+        world.wait(10);
+        world.peer.mood = mood;
+
+        world.send_to_peer(Some("p0"), "This one.").unwrap();
+        world.answer("");
+        world.wait(1000);
+        world.peer.mood = Mood::Well;
+        world.wait(60);
+
+        assert_eq!(world.turns[2].results[0].state, Failed);
+        assert_eq!(world.peer.states(), [Canceled]);
+    }
+}
+
+#[test]
+fn any_later_turn_can_check_for_an_earlier_result() {
+    let mut world = World::parked_on(2);
+    for (task, text) in [(0, "a"), (1, "b")] {
+        if world.run.is_some() {
+            world.answer("");
+        }
+        world.peer.stop(task, Completed, text);
+        world.wait(10);
+    }
+
+    let checked = world.run_errand(Errand::Check).unwrap();
+
+    let texts: Vec<_> = checked.into_iter().filter_map(|it| it.text).collect();
+    assert_eq!(texts, ["a", "b"]);
+}
+
+#[test]
+fn a_follow_ups_turn_is_shown_a_result_that_no_turn_has_had() {
+    let mut world = World::running();
+    world.delegate("job").unwrap();
+    world.peer.stop(0, Completed, "fine");
+    world.wait(10);
+    world.name_outcome(AskCaller, "Go on?").unwrap();
+    world.answer("");
+
+    world.follow_up("m2");
+
+    assert_eq!(world.wake_ups(), ["", "fine"]);
 }

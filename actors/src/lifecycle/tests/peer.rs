@@ -20,9 +20,11 @@ pub struct Peer {
 pub enum Mood {
     #[default]
     Well,
+    /// No connection can be made.
     Down,
     LosingResponses,
     Hanging,
+    /// It refuses every message.
     Refusing,
     /// It takes an answer, and goes on showing its question.
     Lagging,
@@ -44,11 +46,13 @@ impl Peer {
         self.calls.push(call.clone());
         let unknown = Some(Err(PeerError::Unknown(AuthorityError::new("no response"))));
         match self.mood {
-            Mood::Well | Mood::Lagging => Some(Ok(self.perform(call))),
-            Mood::Down => unknown,
+            Mood::Refusing if matches!(call, PeerCall::Send { .. }) => {
+                Some(Err(PeerError::Refused("no".into())))
+            }
+            Mood::Well | Mood::Lagging | Mood::Refusing => Some(Ok(self.perform(call))),
+            Mood::Down => Some(Err(PeerError::NotSent(AuthorityError::new("down")))),
             Mood::LosingResponses => Some(self.perform(call)).and(unknown),
             Mood::Hanging => None,
-            Mood::Refusing => Some(Err(PeerError::Refused("no".into()))),
         }
     }
 
