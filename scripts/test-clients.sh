@@ -1,17 +1,17 @@
 #!/usr/bin/env bash
-# Runs onit against other people's A2A software: the official Python SDK, as a client of 1.0 and
-# of 0.3 and as a server, and Inkbox's client.
+# Runs onit against other people's software: the official Python A2A SDK, as a client of 1.0 and
+# of 0.3 and as a server, Inkbox's client, and Chromium on the dashboard.
 #
 #   scripts/test-clients.sh [pytest options]      for example: -k push
 #
 # The packages are installed once, into a cache. The tests talk on loopback only.
 # ONIT_BINARY names an onit to test in place of a debug build.
 #
-# Needs Python 3.11 or later, curl and flock.
+# Needs Python 3.11 or later, curl, flock, and chromium on the PATH.
 set -euo pipefail
 
 # Folders of tests/clients. The two SDKs share a name, so each has its own environment.
-suites=(current legacy)
+suites=(current legacy browser)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/onit-clients
 no_tests_selected=5
 

@@ -4,7 +4,7 @@ import { call } from "./api.js";
 import { badge, byId, fill, fillTaskLinks, relative, span, tick } from "./dom.js";
 
 /** Those at work come first, so what is cut off is the back of the queue. */
-const ACTORS_SHOWN = 8;
+const ACTORS_SHOWN = 100;
 const OUTAGES = {
   logged_out: "The agent's login has failed.",
   rate_limited: "The agent is rate limited.",
