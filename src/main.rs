@@ -1,6 +1,8 @@
 //! How onit meets the world. What it decides is in the `onit-actors` crate.
 
 mod a2a;
+#[cfg(test)]
+mod arbitrary;
 mod authority;
 mod cli;
 mod client;

@@ -181,6 +181,8 @@ pub enum Outage {
     LoggedOut,
     #[error("its model service is down")]
     ServiceDown,
+    #[error("its machine is short of memory, files or space")]
+    Shortage,
 }
 
 /// Writes progress sentences. Dropping a call must end whatever it started.

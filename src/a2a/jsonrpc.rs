@@ -10,15 +10,15 @@ use super::{
     negotiate,
     operations::{Call, Operations},
 };
-use crate::http::{Authenticated, Problem, read_body};
+use crate::http::{Authenticated, Body, Problem};
 
 pub async fn serve(
     Authenticated(caller): Authenticated,
     request: HttpRequest,
-    body: web::Payload,
+    body: Body,
     operations: web::Data<Operations>,
 ) -> Result<HttpResponse, Problem> {
-    let envelope = super::parse_json(&read_body(body, super::MAX_BODY_BYTES).await?);
+    let envelope = super::parse_json(&body.read(super::MAX_BODY_BYTES).await?);
     let id = envelope.as_ref().map(|envelope| &envelope["id"]).ok();
     let id = id.filter(|id| is_id(id)).cloned().unwrap_or_default();
     let answered = async {

@@ -20,6 +20,8 @@ mod legacy;
 mod method;
 mod negotiate;
 mod operations;
+#[cfg(test)]
+mod properties;
 mod push;
 mod render;
 mod requests;

@@ -3,7 +3,7 @@
 use actix_web::{
     HttpRequest, HttpResponse, ResponseError, Route,
     http::{StatusCode, header::CONTENT_TYPE},
-    web::{self, Data, Path, Payload},
+    web::{self, Data, Path},
 };
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -16,7 +16,7 @@ use super::{
     negotiate,
     operations::{Call, Operations},
 };
-use crate::http::{Authenticated, Problem, read_body};
+use crate::http::{Authenticated, Body, Problem};
 
 const PUSH_CONFIGS: &str = "/tasks/{taskId}/pushNotificationConfigs";
 
@@ -83,7 +83,7 @@ async fn serve(
     caller: Result<Authenticated, Problem>,
     named: Path<Named>,
     request: HttpRequest,
-    body: Payload,
+    body: Body,
     operations: Data<Operations>,
 ) -> HttpResponse {
     let answered = async {
@@ -112,8 +112,8 @@ async fn serve(
 }
 
 /// The body if there is one, and otherwise the query.
-async fn params(request: &HttpRequest, body: Payload) -> Result<Map<String, Value>, Error> {
-    let body = read_body(body, super::MAX_BODY_BYTES).await?;
+async fn params(request: &HttpRequest, body: Body) -> Result<Map<String, Value>, Error> {
+    let body = body.read(super::MAX_BODY_BYTES).await?;
     if body.is_empty() {
         let query = form_urlencoded::parse(request.query_string().as_bytes());
         return Ok(query

@@ -15,7 +15,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Target {
-    /// The server's URL [default: the gateway that serves this folder]
+    /// The server's URL [default: the gateway of this folder, or else the usual port]
     #[arg(long, value_name = "URL")]
     to: Option<Url>,
     /// The token to show it [default: the local gateway's own]
@@ -38,7 +38,12 @@ impl Target {
             Listener::Public => (config.server.listen, config.callers.values().next()),
             Listener::Admin => (config.admin.listen, config.admin.token.as_ref()),
         };
-        let local = local_url(address)?;
+        let journal = config.journal_path();
+        let stored = journal
+            .as_ref()
+            .ok()
+            .and_then(|it| listener.stored_address(it));
+        let local = local_url(stored.unwrap_or(address))?;
         let url = self.to.clone().unwrap_or_else(|| local.clone());
         ensure!(
             matches!(url.scheme(), "http" | "https"),
@@ -50,7 +55,7 @@ impl Target {
             (Some(given), _) => Some(given.clone()),
             (None, _) if !is_local => None,
             (None, Some(configured)) => Some(configured.clone()),
-            (None, None) => listener.stored_token(&config.journal_path()?)?,
+            (None, None) => listener.stored_token(&journal?)?,
         };
         Ok(Endpoint { url, token })
     }

@@ -42,9 +42,9 @@ impl Config {
                 ..with_overrides(defaults, variables.into_iter())?
             });
         };
-        let text = fs::read_to_string(file)
-            .with_context(|| format!("cannot read {} as UTF-8 text", file.display()))?;
-        let (table, has_secrets) = parse(&text).with_context(|| file.display().to_string())?;
+        let bytes = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+        let parsed = as_text(&bytes).and_then(parse);
+        let (table, has_secrets) = parsed.with_context(|| file.display().to_string())?;
         let file = std::path::absolute(file)?;
         Ok(Self {
             folder: file.parent().unwrap_or(&file).to_owned(),
@@ -65,6 +65,15 @@ impl Config {
             || self.worker.env.has_secrets()
             || secrets.iter().any(|secret| secret.is_some())
     }
+}
+
+pub(super) fn as_text(bytes: &[u8]) -> anyhow::Result<&str> {
+    str::from_utf8(bytes).map_err(|error| {
+        let line = bytes[..error.valid_up_to()]
+            .split(|byte| *byte == b'\n')
+            .count();
+        anyhow!("line {line}: it is not UTF-8 text. Save the file as UTF-8")
+    })
 }
 
 /// Checks a file's text, and says whether it holds a secret.

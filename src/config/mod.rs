@@ -61,7 +61,7 @@ pub struct Server {
     pub listen: SocketAddr,
     #[serde(deserialize_with = "values::web_url")]
     pub public_url: Option<Url>,
-    /// How long a client may leave what it was sent unread.
+    /// How long a client may leave what it was sent unread, or pause in the middle of a body.
     pub stall_seconds: Seconds,
     max_open_tasks: Option<NonZeroU32>,
     deduplicate: bool,

@@ -82,3 +82,9 @@ fn onit_polls_faster_where_webhooks_cannot_reach_it() {
     ];
     assert_eq!(sweep(&reachable), Duration::from_secs(60));
 }
+
+#[test]
+fn an_accent_in_another_encoding_is_named_by_its_line() {
+    let error = load::as_text(b"[card]\nname = 'Caf\xe9'").unwrap_err();
+    assert!(error.to_string().starts_with("line 2: it is not UTF-8"));
+}

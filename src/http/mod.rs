@@ -2,8 +2,9 @@
 
 mod access;
 pub mod admin;
+mod body;
+mod listener;
 mod problem;
-mod tokens;
 pub mod webhook;
 
 use actix_web::{HttpResponse, web};
@@ -15,17 +16,10 @@ use serde_json::json;
 
 pub use self::{
     access::{Access, Authenticated},
+    body::{Body, Patience},
+    listener::Listener,
     problem::Problem,
-    tokens::Listener,
 };
-
-pub async fn read_body(payload: web::Payload, max_bytes: usize) -> Result<web::Bytes, Problem> {
-    let body = payload
-        .to_bytes_limited(max_bytes)
-        .await
-        .map_err(|_| Problem::TooLarge(max_bytes))?;
-    body.map_err(|error| Problem::Malformed(format!("the body cannot be read: {error}")))
-}
 
 pub async fn health(gateway: web::Data<Gateway>) -> Result<HttpResponse, Problem> {
     ensure_open(&gateway)?;

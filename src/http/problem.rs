@@ -21,6 +21,8 @@ pub enum Problem {
     NotFound(&'static str),
     #[error("{0}")]
     Conflict(&'static str),
+    #[error("the rest of the body never came")]
+    Stalled,
     #[error("the body is larger than {} MiB", .0 >> 20)]
     TooLarge(usize),
     #[error("{}", Unavailable::TooManyOpenTasks)]
@@ -44,6 +46,7 @@ impl ResponseError for Problem {
             Self::Forbidden(_) => StatusCode::FORBIDDEN,
             Self::NotFound(_) => StatusCode::NOT_FOUND,
             Self::Conflict(_) => StatusCode::CONFLICT,
+            Self::Stalled => StatusCode::REQUEST_TIMEOUT,
             Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             Self::TooManyOpenTasks => StatusCode::TOO_MANY_REQUESTS,
             Self::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
@@ -57,6 +60,7 @@ impl ResponseError for Problem {
             Self::Unavailable(_) | Self::TooManyOpenTasks => {
                 response.insert_header((header::RETRY_AFTER, RETRY_AFTER_SECONDS))
             }
+            Self::Stalled => response.force_close(),
             _ => &mut response,
         };
         response.json(json!({"error": self.to_string()}))

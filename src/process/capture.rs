@@ -36,7 +36,7 @@ impl Launcher {
             Ok(spawned) => spawned,
             Err(error) => {
                 return Captured {
-                    exit: Exit::NotStarted(format!("no keeper: {error}")),
+                    exit: error.into(),
                     stdout: Some(String::new()),
                     stderr: String::new(),
                 };

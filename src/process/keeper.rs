@@ -8,7 +8,6 @@ use tokio::{
 };
 
 use super::{
-    Exit,
     brood::Brood,
     platform,
     wire::{Order, Report, ToOnit},
@@ -69,8 +68,7 @@ async fn take_orders(mut onit: ToOnit) -> io::Result<()> {
                 minded?;
             }
             Err(error) => {
-                let exit = Exit::NotStarted(error.to_string());
-                onit.report(Report::Exited(exit)).await?;
+                onit.report(Report::Exited(error.into())).await?;
             }
         }
         onit.report(Report::AllClear).await?;

@@ -30,4 +30,4 @@ pub use keeper::run_keeper_if_asked;
 pub use launcher::Launcher;
 pub use program::Program;
 pub use tail::Tail;
-pub use tree::{Exit, Tree};
+pub use tree::{Exit, Tree, is_shortage};

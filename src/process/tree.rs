@@ -1,8 +1,12 @@
 //! onit's hold on a running program and all of its descendants.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    io::{self, ErrorKind},
+    sync::Arc,
+    time::Duration,
+};
 
-use rustix::process::WaitStatus;
+use rustix::{io::Errno, process::WaitStatus};
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
@@ -24,8 +28,30 @@ pub enum Exit {
     Signal(i32),
     #[error("it could not be started: {0}")]
     NotStarted(String),
+    /// It may well start later.
+    #[error("it could not be started: {0}")]
+    Shortage(String),
     #[error("its keeper died")]
     KeeperLost,
+}
+
+impl From<io::Error> for Exit {
+    fn from(error: io::Error) -> Self {
+        match is_shortage(&error) {
+            true => Self::Shortage(error.to_string()),
+            false => Self::NotStarted(error.to_string()),
+        }
+    }
+}
+
+/// Whether the machine has run out of something, which is no fault of any task.
+pub fn is_shortage(error: &io::Error) -> bool {
+    let short = [Errno::MFILE, Errno::NFILE, Errno::AGAIN, Errno::NOMEM];
+    Errno::from_io_error(error).is_some_and(|errno| short.contains(&errno))
+        || matches!(
+            error.kind(),
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded
+        )
 }
 
 impl From<WaitStatus> for Exit {

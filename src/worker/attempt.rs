@@ -6,13 +6,14 @@ use anyhow::Context;
 use async_trait::async_trait;
 use onit_actors::{
     TurnLink,
+    journal::JournalError,
     model::Message,
-    ports::{Failure, Turn, TurnEnd},
+    ports::{Failure, Outage, Turn, TurnEnd},
 };
 use tempfile::TempDir;
 
 use super::tokens::Token;
-use crate::process::Exit;
+use crate::process::{Exit, is_shortage};
 
 /// How a shell reports that SIGHUP, SIGINT or SIGTERM ended its command.
 const SIGNALED_IN_A_SHELL: [i32; 3] = [129, 130, 143];
@@ -48,12 +49,30 @@ impl Attempt {
 }
 
 /// What it means that a program ended so, without having answered.
-pub fn failure_of(exit: &Exit) -> Failure {
-    match exit {
+pub fn end_of(exit: &Exit, detail: String) -> TurnEnd {
+    let failure = match exit {
         Exit::Code(0) => Failure::NoAnswer,
         Exit::Code(code) if SIGNALED_IN_A_SHELL.contains(code) => Failure::Killed,
         Exit::Code(code) => Failure::Exited(*code),
         Exit::Signal(_) | Exit::KeeperLost => Failure::Killed,
         Exit::NotStarted(_) => Failure::CouldNotStart,
-    }
+        Exit::Shortage(_) => {
+            let cause = Outage::Shortage;
+            return TurnEnd::Unavailable { cause, detail };
+        }
+    };
+    TurnEnd::Failed { failure, detail }
+}
+
+/// What it means that an attempt could not even be prepared.
+pub fn end_before_start(error: &anyhow::Error) -> TurnEnd {
+    let is_passing = error
+        .chain()
+        .any(|cause| cause.is::<JournalError>() || cause.downcast_ref().is_some_and(is_shortage));
+    let exit = if is_passing {
+        Exit::Shortage
+    } else {
+        Exit::NotStarted
+    };
+    end_of(&exit(String::new()), format!("{error:#}"))
 }

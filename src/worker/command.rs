@@ -5,7 +5,7 @@ use onit_actors::ports::{Failure, TurnEnd};
 
 use super::{
     MAX_ANSWER_BYTES,
-    attempt::{Attempt, Performer, failure_of},
+    attempt::{Attempt, Performer, end_of},
     input,
 };
 use crate::process::{Captured, Exit, Launcher, Program};
@@ -53,18 +53,20 @@ impl CommandWorker {
 }
 
 fn judge(captured: Captured) -> TurnEnd {
-    let failure = match (&captured.exit, &captured.stdout) {
-        (_, None) => Failure::TooMuchOutput,
-        (Exit::Code(0), Some(answer)) if !answer.trim().is_empty() => {
-            return TurnEnd::Answered(answer.trim_end().into());
-        }
-        (exit, Some(_)) => failure_of(exit),
-    };
     let detail = match captured.stderr.as_str() {
         "" => captured.exit.to_string(),
         stderr => format!("{}; stderr: {stderr}", captured.exit),
     };
-    TurnEnd::Failed { failure, detail }
+    match (&captured.exit, &captured.stdout) {
+        (_, None) => TurnEnd::Failed {
+            failure: Failure::TooMuchOutput,
+            detail,
+        },
+        (Exit::Code(0), Some(answer)) if !answer.trim().is_empty() => {
+            TurnEnd::Answered(answer.trim_end().into())
+        }
+        (exit, Some(_)) => end_of(exit, detail),
+    }
 }
 
 #[cfg(test)]

@@ -184,7 +184,7 @@ impl Config {
             }
             Kind::Command => bail!(
                 "no worker is named: try `onit serve --worker claude` or `onit serve -- wc -w`, \
-                 or set worker.command in a config file"
+                 or set worker.command in a config file. A config file is read only if --config names it"
             ),
         };
         if !self.launcher.is_empty() {

@@ -13,7 +13,7 @@ use tokio::{task::spawn_blocking, time::timeout};
 
 use super::{
     TurnRoutes,
-    attempt::{Attempt, Performer},
+    attempt::{Attempt, Performer, end_before_start},
     files,
     redact::Redactor,
     scratch::Scratch,
@@ -45,10 +45,7 @@ impl Worker for Runner {
             Some(worktrees) => self.attempt_apart(worktrees, turn, link.clone()).await,
             None => self.attempt(turn, link.clone(), None).await,
         };
-        let end = end.unwrap_or_else(|error| TurnEnd::Failed {
-            failure: Failure::CouldNotStart,
-            detail: format!("{error:#}"),
-        });
+        let end = end.unwrap_or_else(|error| end_before_start(&error));
         if let TurnEnd::Failed {
             failure: Failure::Killed,
             ..

@@ -205,6 +205,17 @@ def test_a_missing_login_is_reported_at_start(onit, agent):
     wait_for("the check", lambda: "not logged in: run `codex login`" in onit.log)
 
 
+def test_a_task_says_at_once_that_there_is_no_login(onit, agent):
+    agent.settings.write_text("")
+    onit.start()
+
+    task = onit.send("Say something.")
+
+    shown = ("tasks", task.id, "--config", onit.config_file)
+    wait_for("the cause", lambda: "its login failed" in onit.run(*shown).stdout)
+    assert "codex login" in onit.run(*shown).stdout
+
+
 def test_a_sandbox_that_cannot_start_is_reported_at_start(onit):
     launcher = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns"]
 

@@ -224,6 +224,8 @@ fn a_task_survives_a_crash_and_finishes_once() {
     let task = onit.wait_for_state(&id, "COMPLETED");
     assert_eq!(answer(&task), "done");
     assert_eq!(task["history"].as_array().map(Vec::len), Some(3));
+    let timeline = onit.inspect(&id)["timeline"].to_string();
+    assert_eq!(timeline.matches("Attempt 1 was cut off").count(), 1);
 }
 
 #[test]

@@ -28,6 +28,7 @@ mod example_worker;
 mod follow_ups;
 mod init;
 mod inkbox_setup;
+mod machine;
 mod operator;
 mod outcome;
 mod progress;

@@ -4,7 +4,8 @@ use crate::support::*;
 
 #[track_caller]
 fn run(onit: &Onit, args: &[&str]) -> Exit {
-    let target = ["--config", "config.toml", "--to", &onit.admin_url];
+    // The file names no port, so the command must find where onit listens.
+    let target = ["--config", "config.toml"];
     onit.setup.run(&[args, &target].concat()).wait()
 }
 
@@ -91,7 +92,7 @@ fn a_failed_task_shows_its_stderr_and_no_text_can_command_the_terminal() {
         .expect("a row")
         .split_whitespace()
         .collect();
-    assert_eq!(row[..3], [&id, "failed", "anonymous"]);
+    assert_eq!(row[..4], [&id, "failed", "-", "anonymous"]);
     assert!(
         one.contains("status 3") && one.contains("no    disk"),
         "{one}"

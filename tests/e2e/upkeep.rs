@@ -44,6 +44,25 @@ fn a_retry_of_a_pruned_message_starts_nothing() {
 }
 
 #[test]
+fn after_a_clean_stop_the_journal_is_one_file() {
+    let onit = Setup::embedded().start();
+    let id = onit.start_task("echo done");
+    onit.wait_until_idle();
+
+    let setup = onit.terminate();
+
+    fs::copy(
+        setup.folder.join("journal.db"),
+        setup.folder.join("copy.db"),
+    )
+    .expect("a copy");
+    setup
+        .with("journal.path", "copy.db")
+        .start()
+        .wait_for_state(&id, "COMPLETED");
+}
+
+#[test]
 fn a_backup_of_a_live_journal_is_private_and_finishes_its_tasks() {
     let onit = Setup::embedded().start();
     let id = onit.start_task("pause; echo done");

@@ -13,9 +13,9 @@ mod tests;
 mod writer;
 
 use std::{
-    path::Path,
+    path::{Path, PathBuf},
     sync::{
-        Arc,
+        Arc, Mutex, PoisonError,
         atomic::{AtomicU64, Ordering},
     },
 };
@@ -26,7 +26,7 @@ use rusqlite::Connection;
 use serde::Serialize;
 use tokio::sync::{Semaphore, oneshot};
 
-use self::writer::{JournalActor, Write};
+use self::writer::{Checkpoint, JournalActor, Write};
 pub use self::{
     backup::back_up,
     columns::{Json, time},
@@ -47,7 +47,9 @@ const PRUNE_BATCH: u32 = 200;
 pub struct Journal(Arc<Shared>);
 
 struct Shared {
-    writer: Addr<JournalActor>,
+    path: PathBuf,
+    /// Replaced if its thread dies.
+    writer: Mutex<Addr<JournalActor>>,
     readers: r2d2::Pool<SqliteConnectionManager>,
     /// Makes reads wait here, rather than each on a blocked thread of its own.
     free_readers: Arc<Semaphore>,
@@ -85,7 +87,8 @@ impl Journal {
         let opened = open::open(path)?;
         let counters = Arc::<Counters>::default();
         Ok(Self(Arc::new(Shared {
-            writer: JournalActor::start_on_own_thread(opened.writer, counters.clone()),
+            path: path.canonicalize()?,
+            writer: JournalActor::start_on_own_thread(opened.writer, counters.clone()).into(),
             readers: opened.readers,
             free_readers: Arc::new(Semaphore::new(READERS)),
             counters,
@@ -104,8 +107,7 @@ impl Journal {
         F: FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     {
         let (done, result) = oneshot::channel();
-        self.0.counters.pending.fetch_add(1, Ordering::Relaxed);
-        self.0.writer.do_send(Write::new(change, done));
+        self.tell_writer(Write::new(change, done, self.0.counters.clone()));
         async {
             result
                 .await
@@ -130,6 +132,30 @@ impl Journal {
         tokio::task::spawn_blocking(read)
             .await
             .map_err(JournalError::new)?
+    }
+
+    /// Folds the write-ahead log into the file, so that a stopped onit's journal is that one file.
+    pub async fn checkpoint(&self) -> Result<(), JournalError> {
+        let (done, result) = oneshot::channel();
+        self.tell_writer(Checkpoint(done));
+        result.await.map_err(JournalError::new)?
+    }
+
+    /// If no writer can be had, the message is dropped, which its sender sees.
+    fn tell_writer<M>(&self, message: M)
+    where
+        M: actix::Message<Result = ()> + Send + 'static,
+        JournalActor: actix::Handler<M> + actix::Actor<Context = actix::Context<JournalActor>>,
+    {
+        let mut writer = self.0.writer.lock().unwrap_or_else(PoisonError::into_inner);
+        if !writer.connected() {
+            log::error!("the journal's thread has died, and is started again");
+            match open::writer(&self.0.path) {
+                Ok(db) => *writer = JournalActor::start_on_own_thread(db, self.0.counters.clone()),
+                Err(error) => log::error!("cannot open the journal: {error}"),
+            }
+        }
+        writer.do_send(message);
     }
 
     pub(crate) fn commit_metrics(&self) -> Commits {

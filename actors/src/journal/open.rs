@@ -82,12 +82,7 @@ pub(super) fn open(path: &Path) -> Result<Opened, OpenError> {
         TryLockError::Error(error) => error.into(),
     })?;
 
-    let mut writer = Connection::open(&path)?;
-    prepare(&mut writer)?;
-    check_format(&writer)?;
-    writer.pragma_update(None, "journal_mode", "WAL")?;
-    writer.pragma_update(None, "synchronous", "FULL")?;
-    writer.pragma_update(None, "foreign_keys", true)?;
+    let mut writer = writer(&path)?;
     // Also proves that the file can be written.
     writer.pragma_update(None, "application_id", APPLICATION_ID)?;
     migrate(&mut writer, &path, MIGRATIONS)?;
@@ -107,6 +102,16 @@ pub(super) fn open(path: &Path) -> Result<Opened, OpenError> {
         writer,
         readers,
     })
+}
+
+pub(super) fn writer(path: &Path) -> Result<Connection, OpenError> {
+    let mut writer = Connection::open(path)?;
+    prepare(&mut writer)?;
+    check_format(&writer)?;
+    writer.pragma_update(None, "journal_mode", "WAL")?;
+    writer.pragma_update(None, "synchronous", "FULL")?;
+    writer.pragma_update(None, "foreign_keys", true)?;
+    Ok(writer)
 }
 
 /// Keeps a copy in the old format first, which is the way back to the older onit.

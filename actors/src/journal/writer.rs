@@ -26,12 +26,18 @@ impl Message for Write {
 }
 
 impl Write {
-    pub fn new<T, F>(change: F, done: oneshot::Sender<Result<T, JournalError>>) -> Self
+    pub fn new<T, F>(
+        change: F,
+        done: oneshot::Sender<Result<T, JournalError>>,
+        counters: Arc<Counters>,
+    ) -> Self
     where
         T: Send + 'static,
         F: FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     {
+        counters.pending.fetch_add(1, Ordering::Relaxed);
         Self(Box::new(Change {
+            pending: Pending(counters),
             change: Some(change),
             result: Err(JournalError::new("the write panicked")),
             done,
@@ -61,9 +67,6 @@ impl JournalActor {
             // If this fails too, so does the next BEGIN, and it is tried again then.
             let _ = self.run("ROLLBACK");
         }
-        self.counters
-            .pending
-            .fetch_sub(batch.len() as u64, Ordering::Relaxed);
         for job in batch {
             job.finish(committed.clone());
         }
@@ -106,13 +109,40 @@ impl Handler<Write> for JournalActor {
     }
 }
 
+pub(super) struct Checkpoint(pub oneshot::Sender<Result<(), JournalError>>);
+
+impl Message for Checkpoint {
+    type Result = ();
+}
+
+impl Handler<Checkpoint> for JournalActor {
+    type Result = ();
+
+    fn handle(&mut self, Checkpoint(done): Checkpoint, _: &mut Context<Self>) {
+        let folded = self
+            .connection
+            .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+        let _ = done.send(folded.map_err(JournalError::new));
+    }
+}
+
 /// A [`Change`] of any type.
 trait Job: Send {
     fn apply(&mut self, connection: &Connection) -> rusqlite::Result<()>;
     fn finish(self: Box<Self>, committed: Result<(), JournalError>);
 }
 
+/// Counts a write as pending for as long as it exists, even if the writer dies with it.
+struct Pending(Arc<Counters>);
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        self.0.pending.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
 struct Change<T, F> {
+    pending: Pending,
     change: Option<F>,
     result: Result<T, JournalError>,
     done: oneshot::Sender<Result<T, JournalError>>,
@@ -129,6 +159,7 @@ impl<T: Send, F: FnOnce(&Connection) -> rusqlite::Result<T> + Send> Job for Chan
     }
 
     fn finish(self: Box<Self>, committed: Result<(), JournalError>) {
+        drop(self.pending);
         // The sender may have hung up. Its write stands all the same.
         let _ = self.done.send(committed.and(self.result));
     }

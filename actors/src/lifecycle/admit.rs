@@ -46,6 +46,7 @@ impl Task {
             wakes: 0,
             attempts: 0,
             started: false,
+            is_running: false,
             outage: None,
         });
         if canceled {

@@ -104,6 +104,16 @@ impl Task {
         self.perform(Effect::Send(reply));
     }
 
+    /// Takes back an update that this very step was about to send. One in flight must finish.
+    pub(super) fn recall_update(&mut self) {
+        let effects = &mut self.step.effects;
+        let send = effects.iter().position(|it| matches!(it, Effect::Send(_)));
+        if let Some(index) = send.filter(|_| self.sends.is_sending(Kind::Update)) {
+            effects.remove(index);
+            self.sends.in_flight = None;
+        }
+    }
+
     pub(super) fn on_sent(&mut self, delivery: Delivery) {
         let Some(message) = self.sends.in_flight.take() else {
             return;

@@ -120,6 +120,7 @@ impl Task {
 
     pub fn handle(&mut self, event: Event, now: Timestamp) -> Step {
         self.now = now;
+        self.notice_interruption();
         match event {
             Event::Wake => {}
             Event::Hint(ticket, hint) => self.on_hint(ticket, hint),

@@ -55,6 +55,10 @@ pub enum Note {
     Started {
         attempt: u32,
     },
+    /// onit crashed while the attempt ran.
+    Interrupted {
+        attempt: u32,
+    },
     Denied {
         tool: String,
     },
@@ -141,6 +145,7 @@ impl fmt::Display for Note {
             Self::ReadFailed { error } => write!(f, "cannot read the task: {error}"),
             Self::Queued => write!(f, "queued"),
             Self::Started { attempt } => write!(f, "started attempt {attempt}"),
+            Self::Interrupted { attempt } => write!(f, "a crash cut off attempt {attempt}"),
             Self::Denied { tool } => write!(f, "worker.permissions denied the tool {tool:?}"),
             Self::Warned { warning } => write!(f, "{warning}"),
             Self::Usage(usage) => {

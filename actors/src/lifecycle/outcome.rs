@@ -36,6 +36,7 @@ impl Task {
         let Some(run) = self.turns.end(id) else {
             return;
         };
+        self.edit().update(&run.message, |g| g.is_running = false);
         let end = match end {
             // A worker owes no final text once it has named its outcome, or delegated.
             TurnEnd::Failed {
@@ -137,6 +138,7 @@ impl Task {
     pub(super) fn write_outcome(&mut self, message: &MessageId, outcome: Outcome) {
         if self.record.is_current(message) {
             self.edit().outcome = Some(outcome.clone());
+            self.recall_update();
             self.drop_messages("the outcome overtook it", |m| m.kind == Kind::Update);
         }
         self.write(

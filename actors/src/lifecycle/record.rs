@@ -111,6 +111,9 @@ pub(super) struct Generation {
     pub attempts: u32,
     /// Whether any attempt at this turn was ever launched.
     pub started: bool,
+    /// An attempt has started and not ended. In a record that is loaded, a crash cut it off.
+    #[serde(default)]
+    pub is_running: bool,
     pub outage: Option<OutageSpan>,
 }
 

@@ -164,7 +164,7 @@ impl Task {
         };
         self.edit().update(&turn.message, |generation| {
             generation.attempts += 1;
-            generation.started = true;
+            (generation.started, generation.is_running) = (true, true);
         });
         self.turns.launched += 1;
         self.turns.outage = None;
@@ -187,6 +187,17 @@ impl Task {
             attempt: turn.attempt,
         });
         self.perform(Effect::StartTurn(id, Box::new(turn)));
+    }
+
+    pub(super) fn notice_interruption(&mut self) {
+        let all = &self.record.generations;
+        let cut_off = all.iter().position(|g| g.is_running);
+        if let Some(index) = cut_off.filter(|_| self.turns.run.is_none()) {
+            let generation = &mut self.edit().generations[index];
+            generation.is_running = false;
+            let attempt = generation.attempts;
+            self.note(Note::Interrupted { attempt });
+        }
     }
 
     pub(super) fn stop_turn(&mut self) {

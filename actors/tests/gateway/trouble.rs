@@ -30,6 +30,29 @@ async fn a_panic_costs_no_other_task_and_its_own_is_rebuilt() {
 }
 
 #[actix::test]
+async fn a_journal_thread_that_dies_is_replaced_and_no_result_is_lost() {
+    let mut rig = Rig::start(|_| {}).await;
+    let attempt = rig.run("t").await;
+
+    let stop = rig.journal.write(|_| {
+        Ok((
+            actix::Arbiter::current().stop(),
+            std::thread::current().id(),
+        ))
+    });
+    let (_, first_thread) = stop.await.unwrap();
+    attempt.answer("3 words");
+
+    rig.ends("t", TaskState::Completed).await;
+    let thread = rig.journal.write(|_| Ok(std::thread::current().id()));
+    assert_ne!(thread.await.unwrap(), first_thread);
+    assert_eq!(
+        (&*rig.last_said("t"), rig.journal.status().pending),
+        ("3 words", 0)
+    );
+}
+
+#[actix::test]
 async fn an_unwritable_journal_admits_nothing_and_loses_no_result() {
     let mut rig = Rig::start(|_| {}).await;
     let attempt = rig.run("t").await;

@@ -112,9 +112,7 @@ impl Call {
         match body["error"].as_str() {
             _ if status.is_success() => Ok(body),
             _ if status == StatusCode::UNAUTHORIZED => {
-                bail!(
-                    "{base} needs its admin token: run this in the served folder, or give --config or --token"
-                )
+                bail!("{base} needs its admin token: give its --config, or --token")
             }
             error => bail!("{base} answered: {}", error.unwrap_or(status.as_str())),
         }

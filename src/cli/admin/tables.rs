@@ -13,9 +13,9 @@ const TITLE_CHARS: usize = 48;
 const MESSAGE_LINES: usize = 12;
 
 pub fn list(page: &Value) -> anyhow::Result<String> {
-    let mut rows = vec!["TASK\tSTATE\tCALLER\tAGE\tREQUEST".to_owned()];
+    let mut rows = vec!["TASK\tSTATE\tPHASE\tCALLER\tAGE\tREQUEST".to_owned()];
     for task in items(&page["tasks"]) {
-        let state = task["actor"].get("phase").unwrap_or(&task["state"]);
+        let phase = task["actor"]["phase"].as_str().unwrap_or("-").to_owned();
         let title = cell(&task["title"]);
         let more = if title.chars().count() > TITLE_CHARS {
             "…"
@@ -27,7 +27,8 @@ pub fn list(page: &Value) -> anyhow::Result<String> {
         rows.push(
             [
                 cell(&task["task_id"]),
-                cell(state),
+                cell(&task["state"]),
+                phase,
                 cell(&task["caller"]),
                 age,
                 title,
@@ -90,7 +91,14 @@ fn facts(task: &Value) -> Vec<String> {
         ("State", known(&task["state"])),
         ("Phase", known(&actor["phase"])),
         ("Waiting for", known(&actor["waiting_for"])),
-        ("Until", soon(&actor["until"])),
+        (
+            if actor["until"] == actor["retry_at"] {
+                "Next try"
+            } else {
+                "Until"
+            },
+            soon(&actor["until"]),
+        ),
         ("Next update", soon(&actor["next_update_at"])),
         ("Tools", Some(tools.join(", "))),
     ];

@@ -16,7 +16,7 @@ use crate::{
     a2a,
     authority::{embedded::Desk, inkbox::SigningKey},
     config::{AuthorityKind, Config},
-    http::{self, Access, admin::Admin, webhook::Webhooks},
+    http::{self, Access, Listener, Patience, admin::Admin, webhook::Webhooks},
     peers::Directory,
     worker::TurnRoutes,
 };
@@ -54,7 +54,7 @@ impl Listeners {
             (Ipv4Addr::LOCALHOST, 0).into(),
             Access::default(),
         )?;
-        Ok(Self {
+        let bound = Self {
             public: Bound::new("server.listen", config.server.listen, callers)?,
             admin: Bound::new(
                 "admin.listen",
@@ -63,7 +63,10 @@ impl Listeners {
             )?,
             turn_routes: TurnRoutes::new(turns.address, peers),
             turns,
-        })
+        };
+        Listener::Public.store_address(journal, bound.public.address);
+        Listener::Admin.store_address(journal, bound.admin.address);
+        Ok(bound)
     }
 
     pub fn turn_routes(&self) -> TurnRoutes {
@@ -102,20 +105,21 @@ impl Listeners {
             desk,
         });
 
-        let service = a2a.clone();
+        let (service, patience) = (a2a.clone(), Patience(config.server.stall_seconds.0));
         let public = self.public.serve(move |routes| {
             routes
                 .app_data(web::Data::new(gateway.clone()))
                 .app_data(webhooks.clone())
+                .app_data(patience)
                 .service(web::resource("/health").get(http::health))
                 .service(web::resource("/webhook").post(http::webhook::receive));
             if let Some(service) = &service {
                 service.configure(routes);
             }
         })?;
-        let admin = self
-            .admin
-            .serve(move |routes| http::admin::configure(routes.app_data(admin.clone())))?;
+        let admin = self.admin.serve(move |routes| {
+            http::admin::configure(routes.app_data(admin.clone()).app_data(patience))
+        })?;
         let turns = self
             .turns
             .serve(move |routes| self.turn_routes.configure(routes))?;

@@ -11,6 +11,7 @@ use onit_actors::{
     ports::{Authority, Ports},
     supervisor::Gateway,
 };
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use self::listeners::Listeners;
@@ -30,6 +31,7 @@ use crate::{
 pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
     let config = choice.load()?;
     let mut signals = Signals::catch()?;
+    allow_more_open_files();
 
     let path = config.journal_path()?;
     let cannot_use = || format!("cannot use the journal {}", path.display());
@@ -89,7 +91,7 @@ pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
     if let Some((inkbox, url)) = inkbox.zip(url) {
         let subscriber = Subscriber {
             inkbox,
-            journal,
+            journal: journal.clone(),
             signing_key,
             url,
         };
@@ -105,11 +107,26 @@ pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
     let drain = async {
         gateway.drain().await;
         servers.stop().await;
+        if let Err(error) = journal.checkpoint().await {
+            log::warn!("the journal's latest changes stay in its -wal file: {error}");
+        }
     };
     tokio::select! {
         () = drain => Ok(ExitCode::SUCCESS),
         // No worse than `kill -9`: the keepers end the turns, and the next start resumes them.
         () = signals.next() => std::process::exit(130),
+    }
+}
+
+/// Each stream and each turn needs a few, and the usual soft limit is 1,024.
+fn allow_more_open_files() {
+    // Workers inherit it, and some programs loop over every possible descriptor.
+    const ENOUGH: u64 = 65_536;
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.map_or(ENOUGH, |hard| hard.min(ENOUGH));
+    let current = limit.current.map(|soft| soft.max(wanted));
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current, ..limit }) {
+        log::debug!("cannot raise the limit on open files: {error}");
     }
 }
 

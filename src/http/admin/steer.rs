@@ -1,6 +1,6 @@
 //! What the operator can change: start a task, add a message to one, cancel one.
 
-use actix_web::web::{Data, Json, Path, Payload};
+use actix_web::web::{Data, Json, Path};
 use onit_actors::{
     lifecycle::{Ruling, Verdict},
     model::{Caller, Part, TaskId},
@@ -13,9 +13,8 @@ use super::{Admin, NO_SUCH_TASK};
 use crate::{
     authority::embedded::{Letter, Refusal, Sending, new_id},
     http::{
-        Authenticated, Problem,
+        Authenticated, Body, Problem,
         access::{OPERATOR, caller_named},
-        read_body,
     },
 };
 
@@ -29,7 +28,7 @@ struct Typed {
 pub async fn start(
     _: Authenticated,
     admin: Data<Admin>,
-    body: Payload,
+    body: Body,
 ) -> Result<Json<Value>, Problem> {
     send(&admin, caller_named(OPERATOR), None, body).await
 }
@@ -39,7 +38,7 @@ pub async fn follow_up(
     _: Authenticated,
     admin: Data<Admin>,
     id: Path<TaskId>,
-    body: Payload,
+    body: Body,
 ) -> Result<Json<Value>, Problem> {
     let task = admin.journal.summarize_task(id.into_inner()).await?;
     let task = task.ok_or(NO_SUCH_TASK)?;
@@ -70,11 +69,11 @@ async fn send(
     admin: &Admin,
     caller: Caller,
     task: Option<TaskId>,
-    body: Payload,
+    body: Body,
 ) -> Result<Json<Value>, Problem> {
     let by_inkbox = Problem::Conflict("with Inkbox, messages come only from Inkbox");
     let desk = admin.desk.as_ref().ok_or(by_inkbox)?;
-    let typed = serde_json::from_slice::<Typed>(&read_body(body, MAX_BODY_BYTES).await?).ok();
+    let typed = serde_json::from_slice::<Typed>(&body.read(MAX_BODY_BYTES).await?).ok();
     let typed = typed.filter(|typed| !typed.text.trim().is_empty());
     let typed = typed.ok_or_else(|| {
         Problem::Malformed(r#"the body must be {"text": "..."}, with some text"#.into())

@@ -19,7 +19,7 @@ impl From<Entry> for Described {
         let is = |name: &str, values: &[&str]| values.contains(&&*field(note, name));
         let is_trouble = has("error")
             || has("detail")
-            || is("event", &["denied", "warned"])
+            || is("event", &["interrupted", "denied", "warned"])
             || is("intent", &["fail"]);
         Self {
             description: describe(note),
@@ -44,6 +44,7 @@ fn describe(note: &Map<String, Value>) -> String {
         "read_failed" => format!("Could not read the task: {}", of("error")),
         "queued" => "Queued".into(),
         "started" => format!("Started attempt {}", of("attempt")),
+        "interrupted" => format!("Attempt {} was cut off by a crash of onit", of("attempt")),
         "denied" => format!("Denied the tool {}, by worker.permissions", of("tool")),
         "warned" => format!("Warning: {}", of("warning")),
         "usage" => {

@@ -78,3 +78,40 @@ fn timestamp(value: &Value) -> Result<Option<Timestamp>, String> {
     serde_json::from_value(value.clone())
         .map_err(|_| "timestamp must be a time such as 2026-01-01T00:00:00Z".into())
 }
+
+#[cfg(test)]
+mod properties {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::arbitrary::{PLANTED, damaged};
+
+    fn envelopes() -> impl Strategy<Value = Value> {
+        let kind = r"a2a\.(task\.(created|message|canceled)|sent_task\.updated)";
+        kind.prop_flat_map(|kind| {
+            let data = json!({ "task_id": "t", "context_id": "c", "message_id": "m", "state": "failed", "parts": [{ "text": PLANTED }] });
+            damaged(json!({ "event_type": kind, "timestamp": "2026-01-01T00:00:00Z", "data": data }))
+        })
+    }
+
+    proptest! {
+        #[test]
+        fn an_event_has_the_ids_that_were_sent_and_an_error_quotes_nothing(envelope in envelopes()) {
+            match parse(envelope.to_string().as_bytes(), Timestamp::UNIX_EPOCH) {
+                Ok(Event::Message { task, .. } | Event::Canceled(task, _) | Event::SentTaskStopped(task)) => {
+                    prop_assert_eq!(&envelope["data"]["task_id"], task.as_str());
+                    prop_assert!((1..=MAX_ID_BYTES).contains(&task.as_str().len()));
+                }
+                Ok(Event::SentTaskProgressed | Event::Other) => {}
+                Err(cause) => prop_assert!(!cause.contains(PLANTED)),
+            }
+        }
+
+        #[test]
+        fn a_body_that_is_cut_short_is_refused(envelope in envelopes(), at: prop::sample::Index) {
+            let body = json!({ "event_type": "a2a.task.created", "data": envelope["data"] }).to_string();
+            prop_assert!(parse(&body.as_bytes()[..at.index(body.len())], Timestamp::UNIX_EPOCH).is_err());
+        }
+    }
+}

@@ -12,7 +12,7 @@ use onit_actors::{
 };
 
 use self::envelope::Event;
-use super::{Access, Problem, access::caller_named, ensure_open, read_body};
+use super::{Access, Body, Problem, access::caller_named, ensure_open};
 use crate::{
     a2a,
     authority::{
@@ -42,10 +42,10 @@ pub async fn receive(
     webhooks: web::Data<Webhooks>,
     access: web::Data<Access>,
     request: HttpRequest,
-    payload: web::Payload,
+    payload: Body,
 ) -> Result<web::Json<Verdict>, Problem> {
     let judge = async {
-        let body = read_body(payload, MAX_BODY_BYTES).await?;
+        let body = payload.read(MAX_BODY_BYTES).await?;
         ensure_open(&webhooks.gateway)?;
         let sender = webhooks.identify(&request, &body, &access)?;
         let event = envelope::parse(&body, Timestamp::now()).map_err(Problem::Malformed)?;

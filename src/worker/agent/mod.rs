@@ -10,6 +10,8 @@ mod dialogue;
 mod hermes;
 mod lines;
 mod prompt;
+#[cfg(test)]
+mod properties;
 mod session;
 mod summarizer;
 mod watchdog;

@@ -20,7 +20,7 @@ use crate::{
     process::Launcher,
     worker::{
         MAX_ANSWER_BYTES,
-        attempt::{Attempt, Performer, failure_of},
+        attempt::{Attempt, Performer, end_of},
     },
 };
 
@@ -163,7 +163,7 @@ fn judge(last_news: News, remains: Remains) -> Result<TurnEnd, ConversationLost>
     let ending = match (last_news, remains.explanation) {
         (News::Ended(ending), _) | (News::Exited, Some(ending)) => ending,
         (News::Stalled(stall), _) => return Ok(failed(Failure::Stalled, stall.to_string())),
-        _ => return Ok(failed(failure_of(&remains.exit), remains.exit.to_string())),
+        _ => return Ok(end_of(&remains.exit, with_stderr(remains.exit.to_string()))),
     };
     Ok(match ending {
         Ending::Answered(text) if text.trim().is_empty() => failed(

@@ -55,12 +55,16 @@ impl Onit {
 
     #[track_caller]
     pub fn deliver_signed(&self, body: &str, key: &str, skew_seconds: i64) -> Response {
+        self.signed_webhook(body, key, skew_seconds).send()
+    }
+
+    pub fn signed_webhook(&self, body: &str, key: &str, skew_seconds: i64) -> Request {
         let sent_at = Timestamp::now().as_second() + skew_seconds;
         let mut request = self.webhook(body);
         for (name, value) in signature_headers(key, sent_at, body) {
             request = request.header(name, &value);
         }
-        request.send()
+        request
     }
 }
 

@@ -57,12 +57,16 @@ impl Request {
 
     #[track_caller]
     pub fn send(self) -> Response {
-        let response = self.0.send().expect("an answer");
-        Response {
+        self.try_send().expect("an answer")
+    }
+
+    pub fn try_send(self) -> reqwest::Result<Response> {
+        let response = self.0.send()?;
+        Ok(Response {
             status: response.status().as_u16(),
             headers: response.headers().clone(),
-            body: response.text().expect("a body"),
-        }
+            body: response.text()?,
+        })
     }
 }
 

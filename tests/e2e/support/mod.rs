@@ -14,7 +14,7 @@ mod turns;
 mod wait;
 
 pub use caller::{embedded_event, follow_up, gist, user_message, without_waiting};
-pub use http::{Response, delete, get, post};
+pub use http::{Request, Response, delete, get, post};
 pub use onit::Onit;
 pub use process::{Exit, Pid, Process, Signal, children_of, is_running, parse_pid, send_signal};
 pub use receiver::Receiver;

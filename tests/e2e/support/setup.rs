@@ -30,6 +30,7 @@ pub struct Setup {
     config: toml::Table,
     env: Vec<(String, String)>,
     own_process_group: bool,
+    wrapper: Vec<String>,
 }
 
 impl Setup {
@@ -43,6 +44,7 @@ impl Setup {
             config: toml::Table::new(),
             env: Vec::new(),
             own_process_group: false,
+            wrapper: Vec::new(),
         };
         blank
             .with("server.listen", "127.0.0.1:0")
@@ -132,6 +134,12 @@ impl Setup {
         self
     }
 
+    /// A command that is given onit's own as its last arguments, and must `exec` it.
+    pub fn under(mut self, wrapper: &[&str]) -> Self {
+        self.wrapper = wrapper.iter().map(|&word| word.into()).collect();
+        self
+    }
+
     /// As a shell starts a job. Not the default, so that Ctrl-C on the tests reaches onit too.
     pub fn in_own_process_group(mut self) -> Self {
         self.own_process_group = true;
@@ -159,8 +167,11 @@ impl Setup {
 
     /// Runs the binary in the test's folder, with nothing of the developer's environment but `PATH`.
     pub fn run(&self, args: &[&str]) -> Process {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_onit"));
+        let wrapper = self.wrapper.iter().map(String::as_str);
+        let mut words = wrapper.chain([env!("CARGO_BIN_EXE_onit")]);
+        let mut command = Command::new(words.next().expect("a program"));
         command
+            .args(words)
             .args(args)
             .current_dir(self.folder.path())
             .env_clear()

@@ -93,3 +93,20 @@ fn nothing_is_sent_or_run_while_the_journal_is_down() {
     world.tell(Event::JournalUp);
     assert_eq!((world.sends.len(), world.turns.len()), (2, 1));
 }
+
+#[test]
+fn a_pending_update_is_not_sent_by_the_start_that_fails_its_task() {
+    let one_try = Policy {
+        max_attempts: 1,
+        ..policy()
+    };
+    let mut world = World::with(one_try).admitted().failing([Fault::Fail]);
+    world.wait(60);
+
+    world.restart();
+
+    assert_eq!(
+        world.said(),
+        [RECEIPT, &Failure::TooManyAttempts.to_string()]
+    );
+}

@@ -2,7 +2,7 @@
 
 const TIMEOUT_MS = 90_000;
 
-export class Refused extends Error {
+class Refused extends Error {
   /** @param {number} status @param {string} message */
   constructor(status, message) {
     super(message);
@@ -24,7 +24,7 @@ export async function call(path, body) {
     headers: token.get() ? { Authorization: `Bearer ${token.get()}` } : {},
     cache: "no-store",
     signal: AbortSignal.timeout(TIMEOUT_MS),
-  });
+  }).catch(() => Promise.reject(new Error("onit does not answer")));
   const answer = await response.json();
   if (!response.ok) throw new Refused(response.status, answer.error);
   return answer;

@@ -1,6 +1,6 @@
 // Keeps the page up to date, and asks for the token when onit does.
 
-import { Refused, call, token } from "./api.js";
+import { call, token } from "./api.js";
 import { byId, element, fill, linkTo, onCompose } from "./dom.js";
 import { refreshOverview } from "./overview.js";
 import { refreshRecent, setUpRecent } from "./recent.js";
@@ -24,10 +24,11 @@ async function refresh() {
     byId("new-task").hidden = !canSend;
     await Promise.all([refreshRecent(), refreshTask(canSend)]);
     showAlerts(alerts);
+    document.body.classList.remove("stale");
   } catch (error) {
-    const isStale = "onit does not answer, so this page is out of date. It keeps trying.";
+    document.body.classList.add("stale");
     if (error.status === 401) showSignIn(true);
-    else showAlerts([error instanceof Refused ? error.message : isStale]);
+    else showAlerts([`This page is out of date, and keeps trying: ${error.message}.`]);
   }
   isRefreshing = false;
   const isWatched = !document.hidden && byId("sign-in").hidden;

@@ -8,6 +8,7 @@ const ACTORS_SHOWN = 100;
 const OUTAGES = {
   logged_out: "The agent's login has failed.",
   rate_limited: "The agent is rate limited.",
+  shortage: "The machine is short of memory, files or space.",
   service_down: "The agent's model service is down.",
 };
 

@@ -7,6 +7,7 @@ use super::{
     quirks::Standard,
     replay::{Heard, Replay, after_greeting, session_in},
 };
+use crate::worker::agent::properties::check_damaged;
 use crate::worker::{
     MAX_ANSWER_BYTES, Permissions,
     agent::dialogue::{Ending, Step},
@@ -180,4 +181,9 @@ fn is_logged_out(heard: &Heard) -> bool {
         heard.ending(),
         Some(Ending::Unavailable(Outage::LoggedOut, _))
     )
+}
+
+#[test]
+fn no_damage_to_a_stream_causes_a_panic_or_lets_a_tools_text_through() {
+    check_damaged("acp/first_turn", |lines| first_turn().of(Standard, lines).0);
 }

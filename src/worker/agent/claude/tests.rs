@@ -4,6 +4,7 @@ use onit_actors::{lifecycle::Usage, ports::Outage};
 use serde_json::{Value, json};
 
 use super::{check::judge_version, events::MAX_ITEMS, stream::Stream};
+use crate::worker::agent::properties::check_damaged;
 use crate::{
     finding::Finding,
     worker::agent::dialogue::{Dialogue, Ending, Step},
@@ -178,4 +179,15 @@ fn a_version_before_the_tested_one_gets_a_warning() {
     assert!(is_good("2.10.0 (Claude Code)\n"));
     assert!(!is_good("2.1.99 (Claude Code)\n"));
     assert!(!is_good(""));
+}
+
+#[test]
+fn no_damage_to_a_stream_causes_a_panic_or_lets_a_tools_text_through() {
+    check_damaged("claude/tools", |lines| {
+        let mut stream = Stream::new("Hello.");
+        lines
+            .lines()
+            .flat_map(|line| stream.hear(line.as_bytes()))
+            .collect()
+    });
 }

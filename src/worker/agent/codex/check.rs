@@ -68,25 +68,22 @@ async fn version(setup: &Setup) -> Finding {
 }
 
 fn login(setup: &Setup, replies: &Replies) -> Result<Finding, String> {
-    let Settings { config } = replies.read("config/read")?;
+    let settings: Settings = replies.read("config/read")?;
     let login: Login = replies.read("account/read")?;
-    let provider = config
-        .model_provider
-        .and_then(|name| config.model_providers.get(&name));
     let is_set = |name| {
         setup
             .program
             .variable(name)
             .is_some_and(|it| !it.is_empty())
     };
-    Ok(match provider.and_then(|it| it.env_key.as_deref()) {
+    Ok(match settings.key_variable() {
         Some(key) if is_set(key) => Finding::Good(format!("Codex takes its key from {key}")),
         Some(key) => Finding::problem(
             format!("Codex's model provider needs a key in {key}, which is not set"),
             "set it in onit's environment, or in worker.env",
         ),
         None if login.account.is_some() => Finding::Good("Codex is logged in".into()),
-        None if login.requires_openai_auth => {
+        None if login.is_missing() => {
             Finding::problem("Codex is not logged in", "run `codex login`")
         }
         None => Finding::Good("Codex's model provider needs no login".into()),
@@ -107,13 +104,13 @@ fn sandbox(replies: &Replies) -> Finding {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Login {
+pub(super) struct Login {
     account: Option<IgnoredAny>,
     requires_openai_auth: bool,
 }
 
 #[derive(Deserialize)]
-struct Settings {
+pub(super) struct Settings {
     config: Providers,
 }
 
@@ -134,4 +131,18 @@ struct Provider {
 struct Probe {
     exit_code: i32,
     stderr: String,
+}
+
+impl Login {
+    pub fn is_missing(&self) -> bool {
+        self.account.is_none() && self.requires_openai_auth
+    }
+}
+
+impl Settings {
+    /// The variable that the provider takes its key from, in place of a login.
+    pub fn key_variable(&self) -> Option<&str> {
+        let name = self.config.model_provider.as_ref()?;
+        self.config.model_providers.get(name)?.env_key.as_deref()
+    }
 }

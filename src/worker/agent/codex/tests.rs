@@ -4,6 +4,7 @@ use onit_actors::{lifecycle::Usage, ports::Outage};
 use serde_json::{Value, json};
 
 use super::{approvals::Approvals, turn::Turn};
+use crate::worker::agent::properties::check_damaged;
 use crate::worker::{
     MAX_ANSWER_BYTES,
     agent::dialogue::{Dialogue, Ending, Step},
@@ -68,7 +69,7 @@ fn a_turn_gives_tools_by_name_a_denial_its_usage_and_all_that_was_meant_for_the_
     });
     assert_eq!(
         told.collect::<Vec<_>>().join(" "),
-        "initialize initialized thread/start conversation thread/inject_items turn/start \
+        "initialize initialized account/read thread/start conversation thread/inject_items turn/start \
          shell ended mcp__db__wipe reply denied ended"
     );
     assert!(stream!("tools").contains("TOOL-ARGUMENT"));
@@ -214,4 +215,9 @@ fn lines_that_mean_nothing_are_passed_over() {
     let noisy = stream!("tools").replace('\n', &format!("\n{noise}"));
 
     assert_eq!(play(&noisy), play(stream!("tools")));
+}
+
+#[test]
+fn no_damage_to_a_stream_causes_a_panic_or_lets_a_tools_text_through() {
+    check_damaged("codex/tools", play);
 }

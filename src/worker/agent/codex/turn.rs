@@ -2,16 +2,20 @@
 
 use std::mem;
 
+use onit_actors::ports::Outage;
 use serde_json::{Value, json};
 
 use super::{
     approvals::Approvals,
+    check::{Login, Settings},
     failure,
     transcript::Transcript,
     wire::{self, Message, ThreadOpened},
 };
 use crate::worker::agent::dialogue::{Dialogue, Ending, Step};
 
+const ACCOUNT: &str = "account/read";
+const CONFIG: &str = "config/read";
 const START: &str = "thread/start";
 const RESUME: &str = "thread/resume";
 const INJECT: &str = "thread/inject_items";
@@ -43,7 +47,18 @@ impl Turn {
         match (answered, &self.transcript) {
             (wire::INITIALIZE, None) => {
                 let method = self.thread.get("threadId").map_or(START, |_| RESUME);
-                vec![wire::initialized(), wire::call(method, self.thread.take())]
+                let open = wire::call(method, self.thread.take());
+                vec![wire::initialized(), wire::call(ACCOUNT, json!({})), open]
+            }
+            // Codex itself would retry for minutes before it told of a login that it knows it lacks.
+            (ACCOUNT, _) if wire::result(line).is_some_and(|it: Login| it.is_missing()) => {
+                vec![wire::call(CONFIG, json!({}))]
+            }
+            (CONFIG, _)
+                if wire::result(line).is_some_and(|it: Settings| it.key_variable().is_none()) =>
+            {
+                let cause = "Codex is not logged in: run `codex login`".into();
+                vec![Step::Ended(Ending::Unavailable(Outage::LoggedOut, cause))]
             }
             (START | RESUME, None) => match wire::result(line) {
                 Some(ThreadOpened { thread }) => self.add_prompt(thread.id),
@@ -84,6 +99,7 @@ impl Dialogue for Turn {
                 Some(error) if to == RESUME && failure::is_lost_thread(&error) => {
                     vec![Step::Ended(Ending::ConversationLost)]
                 }
+                Some(_) if to == ACCOUNT || to == CONFIG => Vec::new(),
                 Some(error) => vec![Step::Ended(Ending::Failed(format!("{to}: {error}")))],
             },
             None => Vec::new(),

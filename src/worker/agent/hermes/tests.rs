@@ -3,6 +3,7 @@
 use onit_actors::ports::Outage;
 
 use super::quirks::HermesQuirks;
+use crate::worker::agent::properties::check_damaged;
 use crate::worker::agent::{
     acp::replay::{Heard, Replay, after_greeting, session_in},
     dialogue::{Ending, Step},
@@ -94,4 +95,9 @@ fn a_missing_provider_is_a_missing_login() {
         ending,
         Some(Ending::Unavailable(Outage::LoggedOut, _))
     ));
+}
+
+#[test]
+fn no_damage_to_a_stream_causes_a_panic_or_lets_a_tools_text_through() {
+    check_damaged("hermes/follow_up", |lines| follow_up(lines).0);
 }

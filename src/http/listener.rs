@@ -1,6 +1,11 @@
-//! The tokens that onit makes where one is needed and none is configured.
+//! What onit keeps beside the journal for its own commands: each listener's address, and the token
+//! that it makes where one is needed and none is configured.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+};
 
 use anyhow::anyhow;
 use onit_actors::journal;
@@ -19,6 +24,27 @@ impl Listener {
         match self {
             Self::Public => journal::sibling(journal, "caller-token"),
             Self::Admin => journal::sibling(journal, "admin-token"),
+        }
+    }
+
+    /// Where the onit of this journal last listened, so that commands in its folder find it.
+    pub fn stored_address(self, journal: &Path) -> Option<SocketAddr> {
+        fs::read_to_string(self.address_file(journal))
+            .ok()?
+            .parse()
+            .ok()
+    }
+
+    pub fn store_address(self, journal: &Path, address: SocketAddr) {
+        if let Err(error) = fs::write(self.address_file(journal), address.to_string()) {
+            log::warn!("cannot note the address beside the journal: {error}");
+        }
+    }
+
+    fn address_file(self, journal: &Path) -> PathBuf {
+        match self {
+            Self::Public => journal::sibling(journal, "address"),
+            Self::Admin => journal::sibling(journal, "admin-address"),
         }
     }
 
