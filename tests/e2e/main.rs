@@ -17,6 +17,7 @@ mod agent_supervision;
 mod bindings;
 mod callers;
 mod cancellation;
+mod chaos;
 mod command_worker;
 mod delegation;
 mod delegation_by_inkbox;
