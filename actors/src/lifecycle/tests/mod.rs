@@ -2,7 +2,6 @@
 
 mod admission;
 mod cancellation;
-mod chaos;
 mod delegation;
 mod delivery;
 mod outcome;

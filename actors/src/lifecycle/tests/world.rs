@@ -209,10 +209,6 @@ impl World {
         )
     }
 
-    pub fn all_are_answered(&self) -> bool {
-        self.verdicts.len() as u64 == self.tickets
-    }
-
     pub fn name_outcome(&mut self, intent: Intent, text: &str) -> Result<(), Rejection> {
         self.name_outcome_from(self.run.unwrap(), Outcome::new(intent, text))
     }

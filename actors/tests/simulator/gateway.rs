@@ -1,0 +1,318 @@
+//! One onit process. The tasks and the scheduler are real; mailboxes and the journal are models.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use onit_actors::{
+    lifecycle::{Claim, Effect, Event, Hint, Phase, Task, Ticket},
+    model::{TaskId, TaskState},
+    ports::Outage,
+    supervisor::Scheduler,
+};
+
+use crate::{Judged, services::Job, worker::Attempt, world::World};
+
+const GRACE: Duration = Duration::from_secs(20);
+
+pub struct Process {
+    pub actors: BTreeMap<TaskId, Actor>,
+    pub scheduler: Scheduler,
+    to_supervisor: VecDeque<Report>,
+    /// Calls on their way out, and answers on their way back.
+    pub jobs: Vec<(TaskId, Job)>,
+    pub attempts: Vec<Attempt>,
+    /// When a shutdown's grace period ends.
+    pub draining: Option<Timestamp>,
+}
+
+pub struct Actor {
+    pub task: Task,
+    /// Each with whether the supervisor sent it. An actor at rest heeds nothing else.
+    mail: VecDeque<(Event, bool)>,
+}
+
+enum Report {
+    Claim(TaskId, Claim),
+    Outage(Outage),
+}
+
+/// Something that onit could do next. Any order of these is fair.
+enum Move {
+    Handle(TaskId),
+    Wake(TaskId),
+    Retire(TaskId),
+    Supervise,
+    Finish(usize),
+    Stop(usize),
+}
+
+impl Process {
+    pub fn new(slots: usize, first_pause: Duration) -> Self {
+        Self {
+            actors: BTreeMap::new(),
+            scheduler: Scheduler::new(slots, first_pause),
+            to_supervisor: VecDeque::new(),
+            jobs: Vec::new(),
+            attempts: Vec::new(),
+            draining: None,
+        }
+    }
+
+    /// From a timer, a worker, or a call that has ended.
+    pub fn post(&mut self, task: &TaskId, event: Event) {
+        self.deliver(task, event, false);
+    }
+
+    fn deliver(&mut self, task: &TaskId, event: Event, from_supervisor: bool) {
+        if let Some(actor) = self.actors.get_mut(task) {
+            actor.mail.push_back((event, from_supervisor));
+        }
+    }
+
+    fn tell_all(&mut self, event: fn() -> Event) {
+        let actors = self.actors.values_mut();
+        actors.for_each(|actor| actor.mail.push_back((event(), true)));
+    }
+
+    fn moves(&self, now: Timestamp) -> Vec<Move> {
+        let mut moves = Vec::new();
+        for (id, actor) in &self.actors {
+            if !actor.mail.is_empty() {
+                moves.push(Move::Handle(id.clone()));
+            } else if actor.task.is_at_rest() {
+                moves.extend(
+                    self.to_supervisor
+                        .is_empty()
+                        .then(|| Move::Retire(id.clone())),
+                );
+            } else if actor.task.next_deadline().is_some_and(|due| due <= now) {
+                moves.push(Move::Wake(id.clone()));
+            }
+        }
+        moves.extend(self.to_supervisor.front().map(|_| Move::Supervise));
+        moves.extend((0..self.jobs.len()).map(Move::Finish));
+        let stopped = (0..self.attempts.len()).filter(|it| self.attempts[*it].must_stop);
+        moves.extend(stopped.map(Move::Stop));
+        moves
+    }
+}
+
+impl World {
+    /// Makes one of the moves that are open to onit, and says whether there was one.
+    pub fn advance(&mut self) -> Result<bool, String> {
+        let mut moves = self.onit.moves(self.clock());
+        let Some(chosen) = self.dice.among(moves.len()) else {
+            return Ok(false);
+        };
+        match moves.swap_remove(chosen) {
+            Move::Handle(task) => self
+                .handle(&task)
+                .map_err(|rule| format!("{task}: {rule}"))?,
+            Move::Wake(task) => self.onit.post(&task, Event::Wake),
+            Move::Retire(task) => self.retire(&task)?,
+            Move::Supervise => self.supervise()?,
+            Move::Finish(job) => self.finish_job(job)?,
+            Move::Stop(attempt) => self.stop_attempt(attempt),
+        }
+        Ok(true)
+    }
+
+    /// Hands a request to its task, unless the gate is closed.
+    pub fn request(&mut self, task: &TaskId, event: impl FnOnce(Ticket) -> Event) {
+        if self.onit.draining.is_none() {
+            self.launch(task);
+            let ticket = self.ticket();
+            self.referee.asked(ticket, task);
+            self.onit.deliver(task, event(ticket), true);
+        }
+    }
+
+    pub fn sweep(&mut self) {
+        let views = self
+            .authority
+            .tasks
+            .iter()
+            .filter(|_| !self.authority.is_down);
+        let hints = views.filter_map(|view| {
+            let phase = self
+                .onit
+                .actors
+                .get(&view.id)
+                .map(|it| it.task.status().phase);
+            let is_idle = phase.is_none_or(|it| matches!(it, Phase::Parked | Phase::Stopping));
+            let is_asking = self.journal.get(&view.id).is_some_and(|record| {
+                record.state == TaskState::InputRequired && record.has_open_delegations()
+            });
+            let hint = match view.state.is_active() {
+                true => is_idle.then_some(Hint::Listed),
+                false => (phase.is_some() || is_asking).then_some(Hint::Unlisted),
+            };
+            Some((view.id.clone(), hint?))
+        });
+        for (task, hint) in hints.collect::<Vec<_>>() {
+            self.request(&task, |ticket| Event::Hint(ticket, hint));
+        }
+    }
+
+    pub fn shut_down(&mut self) {
+        if self.onit.draining.is_none() {
+            self.log(|| "SIGTERM".into());
+            self.onit.draining = Some(self.now + GRACE);
+            self.onit.tell_all(|| Event::Drain);
+        }
+    }
+
+    /// What the supervisor does as time passes.
+    pub fn keep_time(&mut self) -> Judged {
+        match self.onit.draining {
+            Some(_) if self.onit.actors.is_empty() => self.restart("clean exit"),
+            Some(end) if end <= self.now => {
+                self.onit.draining = Some(Timestamp::MAX);
+                self.onit.tell_all(|| Event::GraceOver);
+            }
+            _ => {}
+        }
+        self.grant()
+    }
+
+    /// Only the journal is left, and the calls that had already set out.
+    pub fn restart(&mut self, why: &str) {
+        self.log(|| format!("{why}, and a new start"));
+        self.referee.restarted();
+        for (task, job) in std::mem::take(&mut self.onit.jobs) {
+            if self.dice.one_in(2) {
+                self.serve(&task, job);
+            }
+        }
+        self.onit = Process::new(self.slots, self.policy.retry);
+        for (task, record) in &mut self.journal {
+            let stored = serde_json::to_vec(record).expect("a record");
+            *record = serde_json::from_slice(&stored).expect("a record that can be read back");
+            if record.is_unfinished() {
+                let task = Task::new(task.clone(), record.clone(), self.policy);
+                let mail = [(Event::Wake, true)].into();
+                self.onit
+                    .actors
+                    .insert(task.id().clone(), Actor { task, mail });
+            }
+        }
+        self.sweep();
+    }
+
+    fn launch(&mut self, id: &TaskId) {
+        self.onit.actors.entry(id.clone()).or_insert_with(|| {
+            let record = self.journal.get(id).cloned().unwrap_or_default();
+            let task = Task::new(id.clone(), record, self.policy);
+            Actor {
+                task,
+                mail: [(Event::Wake, true)].into(),
+            }
+        });
+    }
+
+    /// Decide, commit, act. A crash can come between any two of those.
+    fn handle(&mut self, id: &TaskId) -> Judged {
+        let now = self.clock();
+        let actor = self.onit.actors.get_mut(id).expect("an actor");
+        let (event, from_supervisor) = actor.mail.pop_front().expect("mail");
+        if !from_supervisor && actor.task.is_at_rest() {
+            return Ok(());
+        }
+        let cause = self.referee.before(id, &event, now);
+        let told = self.history.is_some().then(|| describe(&event));
+        let step = actor.task.handle(event, now);
+        self.log(|| format!("{id} {} -> {:?}", told.unwrap_or_default(), step.notes));
+        if self.is_unlucky(400) {
+            self.restart("crash before the commit");
+            return Ok(());
+        }
+
+        let task = &self.onit.actors[id].task;
+        self.referee
+            .committed(task, &step, &cause, self.journal.get(id), now)?;
+        if step.changed {
+            self.journal.insert(id.clone(), task.record().clone());
+        }
+        for effect in step.effects {
+            if self.is_unlucky(400) {
+                self.restart("crash after the commit");
+                break;
+            }
+            self.referee
+                .performed(id, &effect, &cause, &self.onit, &self.authority, &self.peer)?;
+            self.perform(id, effect);
+        }
+        Ok(())
+    }
+
+    fn perform(&mut self, id: &TaskId, effect: Effect) {
+        let (task, onit) = (id.clone(), &mut self.onit);
+        match effect {
+            Effect::Read(read) => onit.jobs.push((task, Job::Read(read))),
+            Effect::Send(reply) => onit.jobs.push((task, Job::Send(reply))),
+            Effect::CallPeer(id, _, call) => onit.jobs.push((task, Job::CallPeer(id, call))),
+            Effect::Summarize { elapsed, .. } => onit.jobs.push((task, Job::Summarize(elapsed))),
+            Effect::Claim(claim) => onit.to_supervisor.push_back(Report::Claim(task, claim)),
+            Effect::ReportOutage(cause) => onit.to_supervisor.push_back(Report::Outage(cause)),
+            Effect::StartTurn(run, turn) => onit.attempts.push(Attempt::new(run, *turn)),
+            Effect::StopTurn => {
+                let own = onit.attempts.iter_mut().filter(|it| it.turn.task == task);
+                own.for_each(|attempt| attempt.must_stop = true);
+            }
+            Effect::AbandonSummary | Effect::Answer(..) | Effect::AnswerWorker(..) => {}
+        }
+    }
+
+    fn supervise(&mut self) -> Judged {
+        let (now, onit) = (self.clock(), &mut self.onit);
+        match onit.to_supervisor.pop_front().expect("a report") {
+            Report::Claim(task, claim) => {
+                let wants_outlook = claim.place.as_ref().is_some_and(|place| !place.ready);
+                let outlook = onit.scheduler.claim(&task, claim, now);
+                if wants_outlook {
+                    onit.deliver(&task, Event::Placed(outlook), true);
+                }
+            }
+            Report::Outage(cause) => {
+                onit.scheduler.pause(now);
+                for task in onit.scheduler.waiting().cloned().collect::<Vec<_>>() {
+                    onit.deliver(&task, Event::Outage(cause), true);
+                }
+            }
+        }
+        self.grant()
+    }
+
+    fn grant(&mut self) -> Judged {
+        let now = self.clock();
+        while self.onit.draining.is_none()
+            && let Some(task) = self.onit.scheduler.grant(now)
+        {
+            if !self.onit.actors.contains_key(&task) {
+                return Err(format!("A5: a slot went to {task}, which has retired"));
+            }
+            self.onit.deliver(&task, Event::Granted, true);
+        }
+        Ok(())
+    }
+
+    fn retire(&mut self, id: &TaskId) -> Judged {
+        self.onit.actors.remove(id);
+        self.onit.jobs.retain(|(task, _)| task != id);
+        self.referee.retired(id)
+    }
+}
+
+/// An event on one line, with a read cut down to what matters.
+fn describe(event: &Event) -> String {
+    match event {
+        Event::Read(id, Ok(Some(view))) => {
+            let latest = crate::authority::latest(view);
+            format!("{id:?} shows {:?} at {latest}", view.state)
+        }
+        other => format!("{other:?}"),
+    }
+}

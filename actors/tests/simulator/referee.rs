@@ -1,0 +1,509 @@
+//! The rules, checked from outside against the referee's own account of what has happened.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use onit_actors::{
+    lifecycle::{
+        Cancellation, Effect, Event, Note, Policy, ReadId, Record, Ruling, RunId, Step, Task,
+        Ticket,
+    },
+    model::{MessageId, Role, TaskId, TaskState, TaskView},
+    ports::{Reply, Turn, TurnEnd},
+};
+
+use crate::{
+    Judged,
+    authority::{Authority, latest, replies},
+    gateway::Process,
+    peer::Peer,
+};
+
+macro_rules! rule {
+    ($holds:expr, $($words:tt)+) => {
+        if !$holds {
+            return Err(format!($($words)+));
+        }
+    };
+}
+
+pub struct Referee {
+    policy: Policy,
+    slots: usize,
+    tasks: BTreeMap<TaskId, Account>,
+    unanswered: BTreeMap<u64, TaskId>,
+}
+
+#[derive(Default)]
+struct Account {
+    admitted: Vec<MessageId>,
+    /// Fenced or tombstoned.
+    closed: BTreeSet<MessageId>,
+    cancellations: Vec<Cancellation>,
+    /// The generations whose receipt the authority has taken or refused.
+    acknowledged: BTreeSet<MessageId>,
+    /// The generations whose outcome it has taken.
+    answered: BTreeSet<MessageId>,
+    /// Outcomes of which the worker was told that they will be delivered.
+    promised: Vec<String>,
+    /// What peers said that a turn has finished with.
+    heard: BTreeSet<String>,
+    /// A refusal, a cancellation or an overrun follow-up may have cost it a message.
+    is_excused: bool,
+    has_given_up_on_peer: bool,
+    live: Live,
+}
+
+/// What ends with the process.
+#[derive(Default)]
+struct Live {
+    is_sending: bool,
+    is_draining: bool,
+    run: Option<Run>,
+    read: Option<ReadId>,
+    /// The latest caller message in the last read, if that showed the task active.
+    last_read: Option<MessageId>,
+}
+
+struct Run {
+    id: RunId,
+    turn: Turn,
+    is_stopped: bool,
+    has_outcome: bool,
+}
+
+/// What matters of the event that a step came from.
+pub enum Cause {
+    Read,
+    Outcome(RunId, String),
+    /// It ended well, and was woken by these.
+    Finished(Vec<String>),
+    Cancel(Cancellation),
+    PeerError,
+    Other,
+}
+
+impl Referee {
+    pub fn new(policy: Policy, slots: usize) -> Self {
+        Self {
+            policy,
+            slots,
+            tasks: BTreeMap::new(),
+            unanswered: BTreeMap::new(),
+        }
+    }
+
+    pub fn asked(&mut self, ticket: Ticket, task: &TaskId) {
+        self.unanswered.insert(ticket.0, task.clone());
+    }
+
+    pub fn excuse(&mut self, task: &TaskId) {
+        self.account(task).is_excused = true;
+    }
+
+    pub fn was_refused(&mut self, reply: &Reply) {
+        let account = self.account(&reply.task);
+        account.is_excused = true;
+        account
+            .acknowledged
+            .extend(is_receipt(&reply.text).then(|| reply.answers.clone()));
+    }
+
+    pub fn landed(&mut self, reply: &Reply, view: &TaskView) {
+        let (account, generation) = (self.account(&reply.task), || reply.answers.clone());
+        // Short receipts are all alike, so one that lands late serves for the latest message too.
+        let served = [generation(), latest(view).clone()];
+        account
+            .acknowledged
+            .extend(served.into_iter().filter(|_| is_receipt(&reply.text)));
+        account.answered.extend(reply.intent.map(|_| generation()));
+        account.is_excused |= reply.intent.is_some() && *latest(view) != reply.answers;
+    }
+
+    pub fn restarted(&mut self) {
+        self.unanswered.clear();
+        self.tasks
+            .values_mut()
+            .for_each(|it| it.live = Live::default());
+    }
+
+    pub fn retired(&mut self, task: &TaskId) -> Judged {
+        let live = std::mem::take(&mut self.account(task).live);
+        rule!(
+            !live.is_sending && live.run.is_none(),
+            "S1: {task} retired with work in flight"
+        );
+        rule!(
+            !self.unanswered.values().any(|it| it == task),
+            "A4: {task} left a request unanswered"
+        );
+        Ok(())
+    }
+
+    pub fn before(&mut self, task: &TaskId, event: &Event, now: Timestamp) -> Cause {
+        let account = self.account(task);
+        let live = &mut account.live;
+        match event {
+            Event::Read(id, Ok(view)) if live.read == Some(*id) => {
+                let active = view.as_ref().filter(|it| it.state.is_active());
+                live.last_read = active.map(|it| latest(it).clone());
+                return Cause::Read;
+            }
+            Event::OutcomeNamed(run, _, outcome) => {
+                return Cause::Outcome(*run, outcome.text.clone());
+            }
+            Event::TurnEnded(_, end) => {
+                let run = live.run.take().filter(|run| !run.is_stopped);
+                if let (Some(run), TurnEnd::Answered(_)) = (run, end) {
+                    return Cause::Finished(woken_by(&run.turn));
+                }
+            }
+            // A timestamp that is far ahead of onit's clock is not believed.
+            Event::Cancel(_, asked) if asked.at > now + Duration::from_secs(300) => {
+                return Cause::Cancel(Cancellation {
+                    at: now,
+                    ..asked.clone()
+                });
+            }
+            Event::Cancel(_, asked) => return Cause::Cancel(asked.clone()),
+            Event::PeerAnswered(_, Err(_)) => return Cause::PeerError,
+            Event::OperatorCancel(_) => account.is_excused = true,
+            Event::Sent(_) => live.is_sending = false,
+            Event::Drain => live.is_draining = true,
+            _ => {}
+        }
+        Cause::Other
+    }
+
+    pub fn committed(
+        &mut self,
+        task: &Task,
+        step: &Step,
+        cause: &Cause,
+        stored: Option<&Record>,
+        now: Timestamp,
+    ) -> Judged {
+        let is_stored = stored.map_or(task.record().is_blank(), |it| it == task.record());
+        rule!(step.changed || is_stored, "A4: a change was not journaled");
+        rule!(
+            task.next_deadline().is_none_or(|due| due > now),
+            "its timer would spin"
+        );
+        let account = self.account(task.id());
+        for note in &step.notes {
+            match note {
+                Note::Admitted { message_id } => {
+                    rule!(
+                        account.live.last_read.as_ref() == Some(message_id),
+                        "A1: no read shows {message_id}"
+                    );
+                    rule!(
+                        !account.admitted.contains(message_id),
+                        "A3: {message_id} is admitted twice"
+                    );
+                    account.admitted.push(message_id.clone());
+                }
+                Note::Fenced { message_id, .. } | Note::Tombstoned { message_id } => {
+                    rule!(
+                        account.closed.insert(message_id.clone()),
+                        "O3: {message_id} ends twice"
+                    );
+                }
+                _ => {}
+            }
+        }
+        match cause {
+            Cause::Finished(results) => account.heard.extend(results.iter().cloned()),
+            Cause::Cancel(cancellation) => account.cancellations.push(cancellation.clone()),
+            Cause::PeerError => {
+                let failed = step.notes.iter().find_map(|note| match note {
+                    Note::PeerCallFailed { delegation, .. } => Some(*delegation),
+                    _ => None,
+                });
+                let mut open = task.status().delegations.into_iter();
+                let retries = open.any(|it| Some(it.delegation) == failed && it.error.is_some());
+                account.has_given_up_on_peer |= failed.is_some() && !retries;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn performed(
+        &mut self,
+        task: &TaskId,
+        effect: &Effect,
+        cause: &Cause,
+        onit: &Process,
+        authority: &Authority,
+        peer: &Peer,
+    ) -> Judged {
+        match effect {
+            Effect::StartTurn(id, turn) => {
+                rule!(
+                    matches!(cause, Cause::Read),
+                    "A1: a turn starts without a fresh read"
+                );
+                self.check_room(turn, onit)?;
+                self.account(task)
+                    .start(*id, turn, authority.task(task), peer)
+            }
+            Effect::Read(id) => {
+                self.account(task).live.read = Some(*id);
+                Ok(())
+            }
+            Effect::StopTurn => {
+                self.account(task)
+                    .live
+                    .run
+                    .iter_mut()
+                    .for_each(|run| run.is_stopped = true);
+                Ok(())
+            }
+            Effect::Send(reply) => self.account(task).send(reply),
+            Effect::Summarize { .. } => {
+                rule!(
+                    !self.account(task).live.is_draining,
+                    "S1: a summary starts during shutdown"
+                );
+                Ok(())
+            }
+            Effect::Answer(ticket, verdict) => {
+                rule!(
+                    self.unanswered.remove(&ticket.0).is_some(),
+                    "A4: a request is answered twice"
+                );
+                match verdict {
+                    Ok(it) if it.result == Ruling::Canceled && it.reason.contains("journaled") => {
+                        self.account(task).check_canceled(authority.task(task))
+                    }
+                    _ => Ok(()),
+                }
+            }
+            Effect::AnswerWorker(_, Ok(_)) => match cause {
+                Cause::Outcome(run, text) => self.account(task).promise(*run, text),
+                _ => Ok(()),
+            },
+            _ => Ok(()),
+        }
+    }
+
+    /// What the caller has been told so far.
+    pub fn read_history(&self, view: &TaskView) -> Judged {
+        let (mut seen, mut last_update) = (BTreeSet::new(), 0);
+        for text in replies(view).map(|it| it.trim_start_matches("Earlier answer: ")) {
+            let own_words = text.starts_with("answer ").then_some(text);
+            let once = own_words.or(text.starts_with("Task ").then_some("the first receipt"));
+            rule!(
+                once.is_none_or(|it| seen.insert(it)),
+                "D2: {text:?} arrived twice"
+            );
+            if let Some(elapsed) = elapsed_in(text) {
+                rule!(
+                    elapsed > last_update,
+                    "D3: {text:?} is doubled or out of order"
+                );
+                rule!(
+                    elapsed.is_multiple_of(self.policy.interval_seconds),
+                    "P1: {text:?} is off the cadence"
+                );
+                last_update = elapsed;
+            }
+        }
+        let asked = view
+            .messages
+            .iter()
+            .filter(|m| m.role == Role::Caller)
+            .count();
+        rule!(
+            replies(view).filter(|it| is_receipt(it)).count() <= asked,
+            "D2: a receipt arrived twice"
+        );
+        Ok(())
+    }
+
+    pub fn conclude(&mut self, onit: &Process, authority: &Authority, peer: &Peer) -> Judged {
+        let scheduler = &onit.scheduler;
+        rule!(
+            scheduler.running() == 0 && scheduler.waiting().count() == 0,
+            "A5: a slot or a place has leaked"
+        );
+        for view in &authority.tasks {
+            self.read_history(view)?;
+            let (id, account) = (&view.id, self.account(&view.id));
+            let is_lost = |text: &&String| !replies(view).any(|it| it.ends_with(*text));
+            let lost = account.promised.iter().find(is_lost);
+            rule!(
+                account.is_excused || lost.is_none(),
+                "{id}: O2: {lost:?} never arrived"
+            );
+            rule!(
+                account.is_excused || account.answered.contains(latest(view)),
+                "{id}: O4: it has no outcome"
+            );
+
+            let is_over = matches!(view.state, TaskState::Failed | TaskState::Canceled);
+            let mut own = peer.tasks.iter().filter(|it| it.owner == *id);
+            let left_over = is_over && own.any(|it| !it.view.state.is_terminal());
+            rule!(
+                account.has_given_up_on_peer || !left_over,
+                "{id}: Q2: what it delegated was not canceled"
+            );
+        }
+        Ok(())
+    }
+
+    fn check_room(&self, turn: &Turn, onit: &Process) -> Judged {
+        rule!(
+            onit.attempts.len() < self.slots,
+            "A5: there are more turns than slots"
+        );
+        let mut others = onit.attempts.iter().map(|it| &it.turn);
+        let shares = others.any(|it| it.caller == turn.caller && it.context == turn.context);
+        rule!(!shares, "A5: two turns share a context");
+        rule!(
+            turn.attempt <= self.policy.max_attempts,
+            "R3: attempt {} is one too many",
+            turn.attempt
+        );
+        Ok(())
+    }
+
+    fn account(&mut self, task: &TaskId) -> &mut Account {
+        self.tasks.entry(task.clone()).or_default()
+    }
+}
+
+impl Account {
+    fn start(&mut self, id: RunId, turn: &Turn, view: Option<&TaskView>, peer: &Peer) -> Judged {
+        let message = &turn.message;
+        rule!(
+            self.live.last_read.as_ref() == Some(message),
+            "O5: {message} is stopped or superseded, and runs"
+        );
+        rule!(
+            turn.messages.last().is_some_and(|it| it.id == *message),
+            "O5: the turn lacks its message"
+        );
+        rule!(
+            !self.closed.contains(message),
+            "O2: {message} runs after its fence or tombstone"
+        );
+        rule!(
+            !self.is_canceled(message, view),
+            "C1: {message} runs after its cancellation"
+        );
+        rule!(
+            self.acknowledged.contains(message),
+            "D1: {message} runs before its receipt"
+        );
+        rule!(!self.live.is_draining, "S1: a turn starts during shutdown");
+        rule!(
+            self.live.run.is_none(),
+            "R3: a turn starts beside another of its task"
+        );
+        rule!(
+            turn.number == 1 || !turn.results.is_empty(),
+            "Q1: it is woken by nothing"
+        );
+        for text in woken_by(turn) {
+            rule!(
+                peer.tasks.iter().any(|it| it.said.contains(&text)),
+                "Q1: no peer said {text:?}"
+            );
+            rule!(!self.heard.contains(&text), "Q1: {text:?} wakes it twice");
+        }
+        self.live.run = Some(Run {
+            id,
+            turn: turn.clone(),
+            is_stopped: false,
+            has_outcome: false,
+        });
+        Ok(())
+    }
+
+    fn send(&mut self, reply: &Reply) -> Judged {
+        rule!(!self.live.is_sending, "D3: two sends are in flight");
+        self.live.is_sending = true;
+        rule!(
+            self.live.last_read.is_some(),
+            "D2: a message is sent to a task that was not seen active"
+        );
+        if elapsed_in(&reply.text).is_some() {
+            let is_closed = self
+                .admitted
+                .last()
+                .is_none_or(|it| self.closed.contains(it));
+            rule!(!is_closed, "O1: an update starts after the fence");
+            rule!(
+                !self.live.is_draining,
+                "S1: an update starts during shutdown"
+            );
+        }
+        let is_superseded = self.live.last_read.as_ref() != Some(&reply.answers);
+        rule!(
+            reply.intent.is_none() || !is_superseded,
+            "O5: a superseded outcome is sent as final"
+        );
+        Ok(())
+    }
+
+    fn promise(&mut self, id: RunId, text: &str) -> Judged {
+        let Some(run) = self
+            .live
+            .run
+            .as_mut()
+            .filter(|run| run.id == id && !run.has_outcome)
+        else {
+            return Err(
+                "O3: a second outcome, or one from an attempt that is over, is taken".into(),
+            );
+        };
+        run.has_outcome = true;
+        self.heard.extend(woken_by(&run.turn));
+        self.promised.push(text.into());
+        Ok(())
+    }
+
+    fn check_canceled(&self, view: Option<&TaskView>) -> Judged {
+        rule!(
+            !self.live.is_sending,
+            "C1: a cancellation is answered with a send in flight"
+        );
+        let running = self.live.run.as_ref().filter(|run| !run.is_stopped);
+        let runs_on = running.is_some_and(|run| self.is_canceled(&run.turn.message, view));
+        rule!(!runs_on, "C1: a canceled turn is not stopped");
+        Ok(())
+    }
+
+    fn is_canceled(&self, id: &MessageId, view: Option<&TaskView>) -> bool {
+        let message = view.and_then(|view| view.messages.iter().find(|it| it.id == *id));
+        self.cancellations.iter().any(|asked| match &asked.message {
+            Some(named) => named == id,
+            None => message.is_some_and(|it| it.created_at <= asked.at),
+        })
+    }
+}
+
+/// The peers' own texts among the results that woke a turn.
+fn woken_by(turn: &Turn) -> Vec<String> {
+    let texts = turn.results.iter().map(|result| result.text.clone());
+    texts
+        .filter(|it| turn.number > 1 && it.starts_with("peer text"))
+        .collect()
+}
+
+fn is_receipt(text: &str) -> bool {
+    text.contains(" received. ")
+}
+
+fn elapsed_in(text: &str) -> Option<u64> {
+    text.strip_suffix("s elapsed)")?
+        .rsplit_once('(')?
+        .1
+        .parse()
+        .ok()
+}

@@ -1,0 +1,324 @@
+//! All that happens to onit: callers, webhooks, the clock, outages, signals and crashes.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use jiff::{SignedDuration, Timestamp};
+use onit_actors::{
+    lifecycle::{Cancellation, Event, Hint, Policy, Record, Ticket},
+    model::{TaskId, TaskState},
+};
+
+use crate::{
+    Judged,
+    authority::{Authority, latest},
+    dice::Dice,
+    gateway::Process,
+    peer::Peer,
+    referee::Referee,
+};
+
+const STEPS: usize = 260;
+const MOST_TASKS: usize = 4;
+/// Past every backoff and a clock that was set back, and short of a turn's or a parked task's limit.
+const MINUTES_TO_SETTLE: usize = 40;
+
+pub struct World {
+    pub dice: Dice,
+    pub now: Timestamp,
+    /// How wrong onit's clock is.
+    skew: SignedDuration,
+    pub policy: Policy,
+    pub slots: usize,
+    pub onit: Process,
+    pub journal: BTreeMap<TaskId, Record>,
+    pub authority: Authority,
+    pub calls_to_authority: usize,
+    pub peer: Peer,
+    pub referee: Referee,
+    /// Each may arrive late, often, or never.
+    webhooks: Vec<(TaskId, Webhook)>,
+    tickets: u64,
+    pub is_calm: bool,
+    pub history: Option<Vec<String>>,
+}
+
+#[derive(Clone)]
+enum Webhook {
+    Message(Hint),
+    Canceled(Cancellation),
+    PeerStopped(TaskId),
+}
+
+impl World {
+    pub fn new(seed: u64) -> Self {
+        let mut dice = Dice(seed);
+        let policy = Policy {
+            interval_seconds: dice.pick(&[0, 10, 60]),
+            retry: Duration::from_secs(5),
+            max_attempts: dice.pick(&[1, 2, 3]),
+            turn_timeout: Duration::from_hours(1),
+            outage_limit: Duration::from_secs(dice.pick(&[30, 900])),
+            delegation_timeout: Duration::from_hours(2),
+            poll_interval: Duration::from_secs(60),
+            max_hops: 4,
+        };
+        let mut authority = Authority::default();
+        authority.is_exact = dice.one_in(2);
+        let slots = dice.pick(&[1, 2]);
+        Self {
+            now: Timestamp::UNIX_EPOCH + Duration::from_hours(24),
+            skew: SignedDuration::ZERO,
+            onit: Process::new(slots, policy.retry),
+            journal: BTreeMap::new(),
+            calls_to_authority: 0,
+            peer: Peer::default(),
+            referee: Referee::new(policy, slots),
+            webhooks: Vec::new(),
+            tickets: 0,
+            is_calm: false,
+            history: None,
+            dice,
+            policy,
+            slots,
+            authority,
+        }
+    }
+
+    pub fn with_history(self) -> Self {
+        let history = Some(Vec::new());
+        Self { history, ..self }
+    }
+
+    pub fn history(&self) -> &[String] {
+        self.history.as_deref().unwrap_or_default()
+    }
+
+    pub fn log(&mut self, line: impl FnOnce() -> String) {
+        let at = self.clock().strftime("%T");
+        if let Some(history) = &mut self.history {
+            history.push(format!("{at} {}", line()));
+        }
+    }
+
+    pub fn clock(&self) -> Timestamp {
+        self.now + self.skew
+    }
+
+    pub fn ticket(&mut self) -> Ticket {
+        self.tickets += 1;
+        Ticket(self.tickets)
+    }
+
+    pub fn is_unlucky(&mut self, one_in: usize) -> bool {
+        !self.is_calm && self.dice.one_in(one_in)
+    }
+
+    pub fn suffer(&mut self) -> Judged {
+        // Some histories give onit time to finish things, and some give it none.
+        let calm = self.dice.pick(&[2, 4, 8]);
+        self.create_task();
+        for _ in 0..STEPS {
+            self.now += Duration::from_millis(1);
+            if self.dice.one_in(calm) || !self.advance()? {
+                self.disturb()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// With no more faults and no more webhooks, every task must come to its end.
+    pub fn settle(&mut self) -> Judged {
+        self.log(|| "the faults stop".into());
+        (self.is_calm, self.authority.is_down, self.peer.is_down) = (true, false, false);
+        for _ in 0..MINUTES_TO_SETTLE {
+            self.sweep();
+            self.finish_all_work()?;
+            let is_active = self.authority.tasks.iter().any(|it| it.state.is_active());
+            if !is_active && self.onit.actors.is_empty() && self.onit.draining.is_none() {
+                return self
+                    .referee
+                    .conclude(&self.onit, &self.authority, &self.peer);
+            }
+            self.pass(Duration::from_secs(60))?;
+            // Only work that is waited for ends, so that whatever should be canceled must be.
+            for delegated in self
+                .peer
+                .tasks
+                .iter_mut()
+                .filter(|it| it.view.state.is_active())
+            {
+                if self
+                    .authority
+                    .task(&delegated.owner)
+                    .is_some_and(|it| it.state.is_active())
+                {
+                    delegated.stop(TaskState::Completed);
+                }
+            }
+        }
+        let left: Vec<_> = self
+            .onit
+            .actors
+            .values()
+            .map(|it| it.task.status())
+            .collect();
+        Err(format!("O4: it never settles: {left:#?}"))
+    }
+
+    pub fn finish_all_work(&mut self) -> Judged {
+        for _ in 0..100_000 {
+            if !self.advance()? {
+                if self.onit.attempts.is_empty() {
+                    return Ok(());
+                }
+                self.answer(0);
+            }
+        }
+        Err("it spins".into())
+    }
+
+    pub fn pass(&mut self, time: Duration) -> Judged {
+        self.now += time;
+        self.keep_time()
+    }
+
+    fn disturb(&mut self) -> Judged {
+        let task = self.dice.below(self.authority.tasks.len());
+        match self.dice.below(100) {
+            0..5 if self.authority.tasks.len() < MOST_TASKS => self.create_task(),
+            5..11 => self.follow_up(task),
+            11..13 => self.cancel(task),
+            13..30 => self.deliver_webhook(),
+            30..33 => self.forge_webhook(task),
+            33..37 => self.sweep(),
+            37..46 => self.let_the_peer_act(),
+            46..64 => {
+                let seconds = self.dice.pick(&[1, 2, 6, 10, 30, 61]);
+                self.pass(Duration::from_secs(seconds))?;
+            }
+            64 => self.jump_the_clock()?,
+            65 => self.restart("kill -9"),
+            66 => self.shut_down(),
+            67..70 => self.authority.is_down = self.dice.one_in(4),
+            70..72 => self.peer.is_down = self.dice.one_in(3),
+            72 if !self.authority.is_exact => {
+                self.request(
+                    &self.authority.tasks[task].id.clone(),
+                    Event::OperatorCancel,
+                );
+            }
+            _ => self.let_a_worker_act(),
+        }
+        Ok(())
+    }
+
+    fn create_task(&mut self) {
+        let (caller, context) = (self.dice.below(2), self.dice.below(2));
+        let task = self.authority.create(caller, context, self.now);
+        self.announce(task);
+    }
+
+    /// No one knows whether Inkbox lets a message reopen a canceled task, so here it does.
+    fn follow_up(&mut self, task: usize) {
+        let state = self.authority.tasks[task].state;
+        if !state.is_terminal() || state == TaskState::Canceled && !self.authority.is_exact {
+            self.authority.hear(task, self.now);
+            self.announce(task);
+        }
+    }
+
+    fn announce(&mut self, task: usize) {
+        let view = &self.authority.tasks[task];
+        let (id, message) = (view.id.clone(), latest(view).clone());
+        let context = view.context.clone();
+        self.log(|| format!("{id} gets {message}"));
+        let message = Some(message);
+        self.send_webhook(id, Webhook::Message(Hint::Message { context, message }));
+    }
+
+    fn cancel(&mut self, task: usize) {
+        let view = &mut self.authority.tasks[task];
+        if view.state.is_terminal() {
+            return;
+        }
+        // A genuine event may be ahead of what reads show, even for ever.
+        if self.authority.is_exact || !self.dice.one_in(4) {
+            view.state = TaskState::Canceled;
+        }
+        let cancellation = Cancellation {
+            context: view.context.clone(),
+            message: self.dice.one_in(2).then(|| latest(view).clone()),
+            at: self.now,
+        };
+        let id = view.id.clone();
+        self.log(|| format!("{id} is canceled"));
+        self.referee.excuse(&id);
+        self.send_webhook(id, Webhook::Canceled(cancellation));
+    }
+
+    fn let_the_peer_act(&mut self) {
+        let Some(index) = self.dice.among(self.peer.tasks.len()) else {
+            return;
+        };
+        let delegated = &mut self.peer.tasks[index];
+        if delegated.view.state.is_active() && !self.dice.one_in(5) {
+            let states = [
+                TaskState::Completed,
+                TaskState::InputRequired,
+                TaskState::Failed,
+            ];
+            delegated.stop(self.dice.pick(&states));
+        }
+        let (owner, task) = (delegated.owner.clone(), delegated.view.task.clone());
+        self.send_webhook(owner, Webhook::PeerStopped(task.unwrap_or_default()));
+    }
+
+    fn send_webhook(&mut self, task: TaskId, webhook: Webhook) {
+        self.webhooks.push((task.clone(), webhook.clone()));
+        if !self.dice.one_in(3) {
+            self.receive(&task, webhook);
+        }
+    }
+
+    fn deliver_webhook(&mut self) {
+        if let Some(index) = self.dice.among(self.webhooks.len()) {
+            let (task, webhook) = self.webhooks[index].clone();
+            self.receive(&task, webhook);
+        }
+    }
+
+    fn forge_webhook(&mut self, task: usize) {
+        let view = &self.authority.tasks[task];
+        let last = view.messages.last().map(|message| message.id.clone());
+        let (task, context, message) = match self.dice.below(4) {
+            0 => ("invented".into(), view.context.clone(), last),
+            1 => (view.id.clone(), "invented".into(), last),
+            2 => (
+                view.id.clone(),
+                view.context.clone(),
+                Some("invented".into()),
+            ),
+            // It may be one of onit's own replies.
+            _ => (view.id.clone(), view.context.clone(), last),
+        };
+        self.receive(&task, Webhook::Message(Hint::Message { context, message }));
+    }
+
+    fn receive(&mut self, task: &TaskId, webhook: Webhook) {
+        self.request(task, |ticket| match webhook {
+            Webhook::Message(hint) => Event::Hint(ticket, hint),
+            Webhook::Canceled(cancellation) => Event::Cancel(ticket, cancellation),
+            Webhook::PeerStopped(theirs) => Event::PeerHint(ticket, theirs),
+        });
+    }
+
+    /// The machine sleeps for hours, or its clock is set forwards or back.
+    fn jump_the_clock(&mut self) -> Judged {
+        self.log(|| "the clock jumps".into());
+        if self.dice.one_in(2) {
+            return self.pass(Duration::from_hours(3));
+        }
+        self.skew = SignedDuration::from_secs(self.dice.pick(&[-600, -20, 20, 600]));
+        self.keep_time()
+    }
+}
