@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# Measures a release build with its default durability. docs/performance.md says what and how.
+#
+#   scripts/benchmark.sh [MEASURE...]      for example: throughput idle
+#
+# ONIT_BINARY names an onit to measure instead. Journals go under target/, on a real disk.
+# Needs Linux, Python 3.11 or later, and 6 GB of space. All load stays on loopback.
+set -euo pipefail
+ONIT_BINARY=${ONIT_BINARY:+$(realpath -e "$ONIT_BINARY")}
+cd "$(dirname "$0")/.."
+mkdir -p target
+target=$(realpath "${CARGO_TARGET_DIR:-target}")
+
+if [[ -z $ONIT_BINARY ]]; then
+    cargo build --locked --release --bin onit
+    ONIT_BINARY=$target/release/onit
+fi
+venv=$target/benchmark-venv wanted=scripts/benchmark/requirements.txt
+if ! cmp --silent "$wanted" "$venv/installed"; then
+    python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$wanted"
+    cp "$wanted" "$venv/installed"
+fi
+
+cd scripts
+exec env -i PATH="$PATH" LANG=C.UTF-8 ONIT_BINARY="$ONIT_BINARY" TMPDIR="$target" \
+    "$venv/bin/python" -B -m benchmark "$@"

@@ -1,0 +1,1 @@
+"""onit's benchmark. `scripts/benchmark.sh` runs it."""

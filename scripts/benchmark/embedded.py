@@ -1,0 +1,166 @@
+"""Measures of the embedded inbox."""
+
+import asyncio
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from uuid import uuid4
+
+from .server import Onit, Server, percentile, sdk, until
+from .wire import Connection, from_every_caller
+
+ROUNDS = 5
+TASKS_A_ROUND = 3000
+OPEN_TASKS = 10_000
+FINISHED_TASKS = 1_000_000
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="benchmark-") as folder:
+        yield Path(folder)
+
+
+async def idle() -> None:
+    for name, make in (("onit", Onit), ("a2a-sdk", sdk)):
+        starts = []
+        for _ in range(ROUNDS):
+            with scratch() as folder:
+                async with make(folder) as server:
+                    starts.append(server.ready_seconds)
+        with scratch() as folder:
+            async with make(folder) as server:
+                # Threads that start-up needed end after ten seconds, and their counts with them.
+                await asyncio.sleep(11)
+                before = server.wake_ups()
+                await asyncio.sleep(10)
+                wake_ups, memory = (server.wake_ups() - before) / 10, server.mebibytes()
+        ready = f"ready in {median(starts):.3f} s"
+        print(f"  {name}: {ready}, {memory:.1f} MiB, {wake_ups:.1f} wake-ups/s")
+
+
+async def throughput() -> None:
+    with scratch() as folder:
+        async with Onit(folder) as onit, sdk(folder) as baseline:
+            await asyncio.gather(_rate(onit, 200), _rate(baseline, 32))
+            ours, theirs, load, own = [], [], 0.0, onit.cpu_seconds()
+            # In turns, so that a noisy neighbour meets both.
+            for _ in range(ROUNDS):
+                before = time.process_time()
+                ours.append(await _rate(onit, TASKS_A_ROUND))
+                load += time.process_time() - before
+                theirs.append(await _rate(baseline, 160))
+            own = onit.cpu_seconds() - own
+    each = 1000 / ROUNDS / TASKS_A_ROUND
+    print(f"  onit: {_spread(ours)}\n  a2a-sdk: {_spread(theirs)}")
+    print(f"  {median(ours) / median(theirs):.1f} times as many")
+    print(f"  CPU a task: onit {own * each:.2f} ms, the load generator {load * each:.2f} ms")
+
+
+async def large_journal() -> None:
+    with scratch() as one, scratch() as other:
+        empty, large = Onit(one), Onit(other)
+        async with large:
+            await _rate(large, 1)
+            await until(lambda: _is_idle(large))
+        _copy_its_task(large.journal, FINISHED_TASKS)
+        size = large.journal.stat().st_size / 1e9
+        async with empty, large:
+            rates: dict[Server, list[float]] = {empty: [], large: []}
+            for server in list(rates) * (ROUNDS + 1):
+                rates[server].append(await _rate(server, TASKS_A_ROUND))
+    few, many = rates[empty][1:], rates[large][1:]
+    print(f"  empty: ready in {empty.ready_seconds:.3f} s, {_spread(few)}")
+    print(f"  {size:.1f} GB: ready in {large.ready_seconds:.3f} s, {_spread(many)}")
+    print(f"  {median(many) / median(few):.0%} of the empty journal's rate")
+
+
+async def open_tasks() -> None:
+    async def has_all(onit: Onit) -> bool:
+        phases = await onit.phases()
+        return phases.get("running", 0) + phases.get("queued", 0) == OPEN_TASKS
+
+    async def open_one(connection: Connection) -> None:
+        await connection.send_message(str(uuid4()), wait=False)
+
+    with scratch() as folder:
+        async with Onit(folder, "sleep 3600", progress__interval_seconds=10) as onit:
+            await from_every_caller(onit.port, OPEN_TASKS, open_one)
+            await until(lambda: has_all(onit))
+            began, cpu = time.time(), onit.cpu_seconds()
+            await asyncio.sleep(30)
+            cpu = (onit.cpu_seconds() - cpu) / 30
+            peak, late = onit.mebibytes("VmHWM"), _lateness(onit.journal, began)
+            onit.kill()
+            await onit.start()
+            await until(lambda: has_all(onit))
+            recovered, peak_after = time.perf_counter() - onit.started_at, onit.mebibytes("VmHWM")
+    print(f"  {peak:.0f} MiB at the peak, and {cpu:.0%} of a core")
+    p99 = percentile(late, 0.99)
+    print(f"  {len(late)} updates in 30 s, late by {median(late):.0f} ms, p99 {p99:.0f} ms")
+    print(
+        f"  after SIGKILL, all verified and in line in {recovered:.1f} s, with {peak_after:.0f} MiB"
+    )
+
+
+async def _rate(server: Server, tasks: int) -> float:
+    async def one(connection: Connection) -> None:
+        text = str(uuid4())
+        task = await connection.send_message(text, wait=True)
+        if task.get("artifacts", [{}])[0].get("parts") != [{"text": text}]:
+            raise RuntimeError(f"a wrong answer: {task}")
+
+    began = time.perf_counter()
+    await from_every_caller(server.port, tasks, one)
+    return tasks / (time.perf_counter() - began)
+
+
+async def _is_idle(onit: Onit) -> bool:
+    return not await onit.phases()
+
+
+def _spread(rates: list[float]) -> str:
+    return f"{median(rates):.0f} tasks/s ({min(rates):.0f} to {max(rates):.0f})"
+
+
+def _lateness(journal: Path, since: float) -> list[float]:
+    """Milliseconds from each update's tick until onit knew it to be delivered."""
+    updates = """
+        SELECT (SELECT min(at) FROM timeline WHERE task = wrote.task AND key > wrote.key
+                AND note ->> 'event' = 'delivered')
+            - (julianday(record ->> 'anchor') - 2440587.5) * 864e5,
+            note ->> 'text'
+        FROM timeline AS wrote JOIN tasks ON tasks.key = task
+        WHERE at >= ? AND note ->> 'kind' = 'update'"""
+    with closing(sqlite3.connect(journal)) as db:
+        rows = db.execute(updates, [since * 1000]).fetchall()
+    due = (int(text.rpartition("(")[2].partition("s")[0]) * 1000 for _, text in rows)
+    return [age - tick for (age, _), tick in zip(rows, due, strict=True) if age is not None]
+
+
+def _copy_its_task(journal: Path, copies: int) -> None:
+    """Fills a journal that holds one finished task with copies, each under ids of its own."""
+    # Like onit's own ids, these grow with time. A caller's message ids are random.
+    ordered = "printf('00000000-0000-7000-8000-%012x', n)"
+    own = {
+        "tasks": {"key": "n", "id": ordered, "context": ordered},
+        "inbox_tasks": {"key": "n", "id": ordered, "context": ordered},
+        "timeline": {"key": "NULL", "task": "n"},
+        "inbox_events": {"key": "NULL", "task": "n", "message_id": "lower(hex(randomblob(18)))"},
+    }
+    with closing(sqlite3.connect(journal)) as db:
+        db.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -1000000")
+        for table, changed in own.items():
+            columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
+            db.executescript(f"""
+                CREATE TEMP TABLE one AS SELECT * FROM {table};
+                WITH RECURSIVE copy(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM copy LIMIT {copies})
+                INSERT INTO {table} SELECT {", ".join(changed.get(it, it) for it in columns)}
+                FROM copy CROSS JOIN one;
+                DROP TABLE one""")
+    os.sync()

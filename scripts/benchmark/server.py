@@ -1,0 +1,113 @@
+"""A server under measurement: onit, or the official Python SDK."""
+
+import asyncio
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Self
+
+from .wire import CALLERS, get
+
+PATIENCE_SECONDS = 300
+
+
+class Server:
+    def __init__(self, folder: Path, command: list[str], port: int, **variables: str) -> None:
+        self.port = port
+        self._folder, self._command, self._variables = folder, command, variables
+
+    async def __aenter__(self) -> Self:
+        await self.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.kill()
+
+    async def start(self) -> None:
+        """Sets `ready_seconds`: from `exec` to the first answer."""
+        self.started_at = time.perf_counter()
+        with (self._folder / "log").open("a") as log:
+            environment = os.environ | self._variables
+            self._process = subprocess.Popen(self._command, env=environment, stdout=log, stderr=log)
+        await until(self._answers, every=0.002)
+        self.ready_seconds = time.perf_counter() - self.started_at
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+    def mebibytes(self, field: str = "VmRSS") -> float:
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) / 1024
+
+    def cpu_seconds(self, *, with_keepers: bool = False) -> float:
+        """User and system time of all its threads, and never that of the workers."""
+        tasks = Path(f"/proc/{self._process.pid}/task")
+        children = (it.read_text().split() for it in tasks.glob("*/children"))
+        keepers = [pid for pids in children for pid in pids] if with_keepers else []
+        stats = [Path(f"/proc/{pid}/stat").read_text() for pid in [self._process.pid, *keepers]]
+        ticks = sum(int(it) for stat in stats for it in stat.rpartition(")")[2].split()[11:13])
+        return ticks / os.sysconf("SC_CLK_TCK")
+
+    def wake_ups(self) -> int:
+        statuses = Path(f"/proc/{self._process.pid}/task").glob("*/status")
+        text = "".join(it.read_text() for it in statuses)
+        return sum(map(int, re.findall(r"^voluntary_ctxt_switches:\s+(\d+)", text, re.MULTILINE)))
+
+    async def _answers(self) -> bool:
+        if self._process.poll() is not None:
+            raise RuntimeError((self._folder / "log").read_text()[-2000:])
+        try:
+            await get(self.port, "/health")
+        except OSError:
+            return False
+        return True
+
+
+class Onit(Server):
+    """Settings are named as in `worker__max_concurrent`. Only those given differ from defaults."""
+
+    def __init__(self, folder: Path, worker: str = "cat", **settings: object) -> None:
+        port, self.admin_port, self.journal = free_port(), free_port(), folder / "journal.db"
+        everything = {
+            "server__listen": f"127.0.0.1:{port}",
+            "admin__listen": f"127.0.0.1:{self.admin_port}",
+            "journal__path": self.journal,
+            "worker__max_concurrent": CALLERS,
+        } | settings
+        variables = {f"ONIT_{name.upper()}": str(value) for name, value in everything.items()}
+        command = [os.environ["ONIT_BINARY"], "serve", "--", *worker.split()]
+        super().__init__(folder, command, port, **variables)
+
+    async def phases(self) -> dict[str, int]:
+        phases: dict[str, int] = json.loads(await get(self.admin_port, "/admin/actors?limit=0"))[
+            "phases"
+        ]
+        return phases
+
+
+def sdk(folder: Path) -> Server:
+    port, database = free_port(), folder / "sdk.db"
+    command = [sys.executable, "-B", "-m", "benchmark.sdk_server", str(port), str(database)]
+    return Server(folder, command, port)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+async def until(holds: Callable[[], Awaitable[bool]], every: float = 0.05) -> None:
+    async with asyncio.timeout(PATIENCE_SECONDS):
+        while not await holds():
+            await asyncio.sleep(every)
+
+
+def percentile(values: list[float], share: float) -> float:
+    return sorted(values)[min(len(values) - 1, int(len(values) * share))]
