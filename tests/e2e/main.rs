@@ -29,6 +29,7 @@ mod example_worker;
 mod follow_ups;
 mod init;
 mod inkbox_setup;
+mod journal_formats;
 mod machine;
 mod operator;
 mod outcome;
