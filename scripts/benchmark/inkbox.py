@@ -4,7 +4,7 @@ import asyncio
 import hmac
 import json
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Self
 from uuid import uuid4
 
@@ -24,6 +24,7 @@ class Inkbox:
         self.receipt_seconds: list[float] = []
         self._one_way = round_trip / 2
         self._created_at: dict[str, float] = {}
+        self._ended: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
 
     async def __aenter__(self) -> Self:
         self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0, backlog=1024)
@@ -39,8 +40,11 @@ class Inkbox:
     async def __aexit__(self, *_: object) -> None:
         self._server.close()
 
-    async def create(self, onit: Connection) -> None:
-        """Makes a task, and sends its signed webhook."""
+    async def create_and_wait(self, onit: Connection) -> None:
+        await self._ended[await self.create(onit)].wait()
+
+    async def create(self, onit: Connection) -> str:
+        """Makes a task, sends its signed webhook, and gives its id."""
         task_id, now = str(uuid4()), str(int(time.time()))
         self.tasks[task_id] = {
             "id": task_id,
@@ -58,6 +62,7 @@ class Inkbox:
         await onit.call(
             "POST /webhook", body, f"{headers}x-inkbox-signature: sha256={signature}\r\n"
         )
+        return task_id
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
@@ -84,7 +89,9 @@ class Inkbox:
             reply = json.loads(body)
             task["messages"].append(_message("agent", reply["parts"]))
             task["state"] = STATES[reply["intent"]]
-            self.completed += task["state"] == "completed"
+            if task["state"] == "completed":
+                self.completed += 1
+                self._ended[task["id"]].set()
             if created_at := self._created_at.pop(task["id"], None):
                 self.receipt_seconds.append(time.perf_counter() - created_at)
         return task

@@ -7,7 +7,7 @@ from statistics import median
 from .embedded import scratch
 from .inkbox import Inkbox
 from .server import Onit, percentile, until
-from .wire import from_every_caller
+from .wire import CALLERS, from_every_caller
 
 ROUND_TRIP = 0.05
 OUTAGE_SECONDS = 600
@@ -30,9 +30,9 @@ async def cpu() -> None:
 async def receipt() -> None:
     with scratch() as folder:
         async with Inkbox(ROUND_TRIP) as inkbox, Onit(folder, "cat", **inkbox.settings) as onit:
-            await from_every_caller(onit.port, 3000, inkbox.create)
-            await _until_all_are_completed(inkbox)
-    times = [seconds * 1000 for seconds in inkbox.receipt_seconds]
+            await from_every_caller(onit.port, 2000, inkbox.create_and_wait)
+    # The first rounds start every keeper and connection at once.
+    times = [seconds * 1000 for seconds in inkbox.receipt_seconds[2 * CALLERS :]]
     print(f"  median {median(times):.0f} ms, p99 {percentile(times, 0.99):.0f} ms")
     print(f"  of which two round trips are {2 * ROUND_TRIP * 1000:.0f} ms")
 

@@ -90,14 +90,20 @@ impl Operations {
         let id = self.post(&caller, request.sending, dialect).await?.task.id;
         let this = self.clone();
         let task = async move {
-            if !request.return_immediately {
-                let stopped = this.desk.inbox().stopped(&id);
-                this.closing
-                    .run_until_cancelled(stopped)
-                    .await
-                    .transpose()?;
-            }
-            let task = this.show(&caller, &id, request.history_length).await?;
+            let inbox = this.desk.inbox();
+            let stopped = match request.return_immediately {
+                true => None,
+                false => {
+                    this.closing
+                        .run_until_cancelled(inbox.stopped(&caller.id, &id))
+                        .await
+                }
+            };
+            let task = match stopped {
+                Some(task) => task?,
+                None => inbox.task(&caller.id, &id).await?,
+            };
+            let task = json!(render::task(&task, request.history_length));
             Ok(Value::from_iter([("task", task)]))
         };
         Ok(Answer::Awaited(task.boxed_local()))

@@ -9,7 +9,7 @@ use std::{
 };
 
 use r2d2_sqlite::SqliteConnectionManager;
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
 use rusqlite_migration::{M, Migrations};
 
 use super::{READERS, backup::write_copy};
@@ -111,6 +111,10 @@ pub(super) fn writer(path: &Path) -> Result<Connection, OpenError> {
     writer.pragma_update(None, "journal_mode", "WAL")?;
     writer.pragma_update(None, "synchronous", "FULL")?;
     writer.pragma_update(None, "foreign_keys", true)?;
+    // Or each large batch would spill its savepoints into a temporary file.
+    writer.pragma_update(None, "temp_store", "MEMORY")?;
+    // The same few pages change again and again, so rarer checkpoints write far less.
+    writer.pragma_update(None, "wal_autocheckpoint", 4000)?;
     Ok(writer)
 }
 
@@ -148,6 +152,8 @@ fn private_file(path: &Path) -> io::Result<File> {
 
 fn prepare(connection: &mut Connection) -> rusqlite::Result<()> {
     connection.set_prepared_statement_cache_capacity(STATEMENTS_CACHED);
+    // Or SQLite compiles some statements again for each new value of a parameter.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.busy_timeout(LOCK_PATIENCE)
 }
 

@@ -1,7 +1,7 @@
 //! Storing tasks and their timelines.
 
 use jiff::Timestamp;
-use rusqlite::{OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -35,22 +35,9 @@ impl Journal {
         notes: Vec<(Timestamp, Note)>,
     ) -> impl Future<Output = Result<(), JournalError>> + use<> {
         self.write(move |db| {
-            let now = Timestamp::now().as_millisecond();
-            let unfinished = record.is_unfinished();
-            let ended_at = (!unfinished && record.state.is_terminal()).then_some(now);
-            let key: i64 = db
-                .prepare_cached(
-                    "INSERT INTO tasks (id, context, caller, state, unfinished, created_at, updated_at, ended_at, record, title)
-                     VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6, ?7, ?8, ?9)
-                     ON CONFLICT (id) DO UPDATE SET context = ?2, caller = ?3, state = ?4,
-                         unfinished = ?5, updated_at = ?6, ended_at = ?7, record = ?8, title = iif(title = '', ?9, title)
-                     RETURNING key",
-                )?
-                .query_row(
-                    params![id, record.context, record.caller.handle, record.state, unfinished, now, ended_at, Json(&record), title_in(&notes)],
-                    |row| row.get(0),
-                )?;
-            let mut append = db.prepare_cached("INSERT INTO timeline (task, at, note) VALUES (?, ?, ?)")?;
+            let key = store(db, &id, &record, &title_in(&notes))?;
+            let mut append =
+                db.prepare_cached("INSERT INTO timeline (task, at, note) VALUES (?, ?, ?)")?;
             for (at, note) in &notes {
                 append.execute(params![key, at.as_millisecond(), Json(note)])?;
             }
@@ -167,6 +154,40 @@ impl Journal {
         })
         .await
     }
+}
+
+/// Returns the task's key. SQLite rewrites the index of every column that an `UPDATE` names, changed
+/// or not, and most steps change only the record.
+fn store(db: &Connection, id: &TaskId, record: &Record, title: &str) -> rusqlite::Result<i64> {
+    let (now, unfinished) = (Timestamp::now().as_millisecond(), record.is_unfinished());
+    let (context, caller, state) = (&record.context, &record.caller.handle, record.state);
+    let ended_at = (!unfinished && state.is_terminal()).then_some(now);
+    let known: Option<(i64, bool, bool)> = db
+        .prepare_cached("SELECT key, (context, caller) = (?, ?), (state, unfinished) = (?, ?) FROM tasks WHERE id = ?")?
+        .query_row(params![context, caller, state, unfinished, id], |row| row.try_into())
+        .optional()?;
+    let Some((key, has_its_caller, has_its_state)) = known else {
+        return db
+            .prepare_cached(
+                "INSERT INTO tasks (id, context, caller, state, unfinished, created_at, updated_at, ended_at, title, record)
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6, ?7, ?8, ?9)",
+            )?
+            .insert(params![id, context, caller, state, unfinished, now, ended_at, title, Json(record)]);
+    };
+    db.prepare_cached("UPDATE tasks SET updated_at = ?, record = ? WHERE key = ?")?
+        .execute(params![now, Json(record), key])?;
+    if !has_its_state {
+        db.prepare_cached(
+            "UPDATE tasks SET state = ?, unfinished = ?, ended_at = ? WHERE key = ?",
+        )?
+        .execute(params![state, unfinished, ended_at, key])?;
+    }
+    // A cancellation that came first has left a row with no caller.
+    if !has_its_caller {
+        db.prepare_cached("UPDATE tasks SET context = ?, caller = ?, title = ? WHERE key = ?")?
+            .execute(params![context, caller, title, key])?;
+    }
+    Ok(key)
 }
 
 /// The start of the first message among these notes, on one line.

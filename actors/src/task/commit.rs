@@ -13,6 +13,8 @@ use crate::{
 };
 
 const COMMIT_RETRY: Duration = Duration::from_secs(1);
+/// How long a step that only joins the line waits to share its commit with what comes of that.
+const LINGER: Duration = Duration::from_millis(25);
 
 /// What has been decided and is not on disk yet.
 #[derive(Default)]
@@ -24,6 +26,7 @@ pub(super) struct Unsaved {
     failing: bool,
     retry_is_armed: bool,
     grace_is_over: bool,
+    linger: Option<SpawnHandle>,
 }
 
 impl TaskActor {
@@ -49,6 +52,12 @@ impl TaskActor {
         if !self.unsaved.changed {
             return self.act(ctx);
         }
+        if self.may_linger() {
+            return self.linger(ctx);
+        }
+        if let Some(timer) = self.unsaved.linger.take() {
+            ctx.cancel_future(timer);
+        }
         let (id, record) = (self.task.id().clone(), self.task.record().clone());
         let saved = self
             .services
@@ -63,6 +72,39 @@ impl TaskActor {
     /// A task keeps what it could not store until a shutdown's grace period is over.
     pub(super) fn may_retire(&self) -> bool {
         self.task.is_at_rest() && (!self.unsaved.changed || self.unsaved.grace_is_over)
+    }
+
+    /// A place in line is answered within microseconds, and leads straight to a receipt or a turn.
+    /// Claims and reads leave no trace outside, so they need not wait for the commit. All else does.
+    fn may_linger(&self) -> bool {
+        let joins_line =
+            |effect: &Effect| matches!(effect, Effect::Claim(it) if it.place.is_some());
+        let can_wait = |effect: &Effect| {
+            joins_line(effect) || matches!(effect, Effect::Read(_) | Effect::Answer(..))
+        };
+        let Unsaved {
+            effects,
+            linger,
+            failing,
+            ..
+        } = &self.unsaved;
+        !failing
+            && effects.iter().all(can_wait)
+            && (linger.is_some() || effects.iter().any(joins_line))
+    }
+
+    fn linger(&mut self, ctx: &mut Context<Self>) {
+        let effects = mem::take(&mut self.unsaved.effects).into_iter();
+        let (answers, harmless): (Vec<_>, _) =
+            effects.partition(|it| matches!(it, Effect::Answer(..)));
+        self.unsaved.effects = answers;
+        harmless.into_iter().for_each(|it| self.perform(it, ctx));
+        self.unsaved.linger.get_or_insert_with(|| {
+            ctx.run_later(LINGER, |actor, ctx| {
+                actor.unsaved.linger = None;
+                post(Event::Wake, ctx);
+            })
+        });
     }
 
     fn act(&mut self, ctx: &mut Context<Self>) {

@@ -151,8 +151,7 @@ impl Rig {
     }
 
     pub async fn break_journal(&self) {
-        let sql =
-            "CREATE TRIGGER broken BEFORE INSERT ON tasks BEGIN SELECT RAISE(ABORT, 'full'); END";
+        let sql = "CREATE TRIGGER broken BEFORE INSERT ON timeline BEGIN SELECT RAISE(ABORT, 'full'); END";
         self.journal
             .write(|db| db.execute_batch(sql))
             .await

@@ -76,18 +76,18 @@ impl Inbox {
         self.watchers.watch(id)
     }
 
-    /// Returns once the task has ended or waits for its caller.
-    pub async fn stopped(&self, id: &TaskId) -> Result<(), Refusal> {
-        // Watching starts first, so that no change slips in between a read and the wait.
+    /// The task, once it has ended or waits for its caller.
+    pub async fn stopped(&self, caller: &CallerId, id: &TaskId) -> Result<InboxTask, Refusal> {
         let mut watch = self.watch(id);
         loop {
-            let id = id.clone();
-            let read = self.journal.read(move |db| rows::header(db, &id));
-            let task = read.await.map_err(unavailable)?.ok_or(Refusal::Missing)?;
-            if !task.state.is_active() {
-                return Ok(());
+            // This comes first, so that no change slips in between the read and the wait.
+            let next_stop = watch.next_stop();
+            let task = self.task(caller, id).await?;
+            if !task.header.state.is_active() {
+                return Ok(task);
             }
-            watch.changed().await;
+            drop(task);
+            next_stop.await;
         }
     }
 
@@ -105,7 +105,9 @@ impl Inbox {
 
     pub(super) async fn post(&self, posting: Posting) -> Result<Posted, Refusal> {
         let (task, rules, subscribes) = (posting.task.clone(), self.rules, posting.push.is_some());
-        let posted = self.change(&task, move |db, now| changes::post(db, posting, rules, now));
+        let posted = self.change(&task, false, move |db, now| {
+            changes::post(db, posting, rules, now)
+        });
         let posted = posted.await.map_err(unavailable)?;
         if subscribes {
             self.new_lanes.notify_one();
@@ -119,7 +121,9 @@ impl Inbox {
         by: Canceler,
     ) -> Result<Cancellation, Refusal> {
         let id = task.clone();
-        let canceled = self.change(task, move |db, now| changes::cancel(db, &id, &by, now));
+        let canceled = self.change(task, true, move |db, now| {
+            changes::cancel(db, &id, &by, now)
+        });
         canceled.await.map_err(unavailable)?
     }
 
@@ -132,6 +136,7 @@ impl Inbox {
     pub(super) async fn change<T: Send + 'static>(
         &self,
         task: &TaskId,
+        may_stop_it: bool,
         change: impl FnOnce(&Connection, Timestamp) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, JournalError> {
         // The writer reads the clock, so that events are dated in the order of their commits.
@@ -139,7 +144,7 @@ impl Inbox {
             .journal
             .write(|db| change(db, Timestamp::now()))
             .await?;
-        self.watchers.notify(task);
+        self.watchers.notify(task, may_stop_it);
         Ok(result)
     }
 }
@@ -160,9 +165,11 @@ impl Authority for Inbox {
 
     async fn reply(&self, reply: &Reply) -> Delivery {
         let copy = reply.clone();
-        self.change(&reply.task, |db, now| changes::reply(db, copy, now))
-            .await
-            .unwrap_or_else(|error| Delivery::Unknown(AuthorityError::new(error)))
+        self.change(&reply.task, reply.intent.is_some(), |db, now| {
+            changes::reply(db, copy, now)
+        })
+        .await
+        .unwrap_or_else(|error| Delivery::Unknown(AuthorityError::new(error)))
     }
 
     async fn prune(&self, before: Timestamp) -> Result<usize, AuthorityError> {

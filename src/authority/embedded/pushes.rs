@@ -93,7 +93,7 @@ impl Inbox {
         change: impl FnOnce(&Connection, &Header) -> Decision<()> + Send + 'static,
     ) -> Result<(), Refusal> {
         let (caller, id) = (caller.clone(), task.clone());
-        let changed = self.change(task, move |db, _| {
+        let changed = self.change(task, false, move |db, _| {
             match rows::own_header(db, &caller, &id)? {
                 Some(task) => change(db, &task),
                 None => Ok(Err(Refusal::Missing)),

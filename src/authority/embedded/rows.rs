@@ -128,20 +128,21 @@ pub fn create(
     context: &ContextId,
     now: Timestamp,
 ) -> Result<Header> {
-    db.prepare_cached(
-        "INSERT INTO inbox_tasks (id, caller, context, state, created_at, updated_at)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?5) RETURNING *",
-    )?
-    .query_row(
-        params![
-            id,
-            caller,
-            context,
-            TaskState::Submitted,
-            now.as_millisecond()
-        ],
-        read_header,
-    )
+    let state = TaskState::Submitted;
+    let key = db
+        .prepare_cached(
+            "INSERT INTO inbox_tasks (id, caller, context, state, created_at, updated_at)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?5)",
+        )?
+        .insert(params![id, caller, context, state, now.as_millisecond()])?;
+    Ok(Header {
+        key,
+        id: id.clone(),
+        caller: caller.clone(),
+        context: context.clone(),
+        state,
+        pruned: false,
+    })
 }
 
 /// Records an event, and moves the task to the event's state.
@@ -163,7 +164,8 @@ pub fn append(db: &Connection, task: &Header, event: &Event, retry: RetryKey<'_>
         message.map(|(_, letter)| Json(letter)),
         (!event.artifacts.is_empty()).then_some(Json(&event.artifacts)),
     ])?;
-    db.prepare_cached("UPDATE inbox_tasks SET state = ?, updated_at = ? WHERE key = ?")?
+    // A task's first event changes nothing, and an update that did so would still rewrite its indexes.
+    db.prepare_cached("UPDATE inbox_tasks SET state = ?1, updated_at = ?2 WHERE key = ?3 AND (state, updated_at) != (?1, ?2)")?
         .execute(params![event.state, at, task.key])
         .map(drop)
 }

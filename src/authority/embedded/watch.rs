@@ -10,13 +10,16 @@ use tokio::sync::watch;
 
 /// Holds an entry for a task only while someone watches it.
 #[derive(Clone, Default)]
-pub struct Watchers(Arc<Mutex<HashMap<TaskId, watch::Sender<()>>>>);
+pub struct Watchers(Arc<Mutex<HashMap<TaskId, watch::Sender<Stops>>>>);
 
-/// Carries no data: its holder reads the inbox, so a slow one misses nothing and delays no one.
+/// Counts the changes that may have stopped the task.
+type Stops = u64;
+
+/// Carries nothing of the task: its holder reads the inbox, so a slow one misses nothing and delays no one.
 pub struct Watch {
     watchers: Watchers,
     task: TaskId,
-    changes: watch::Receiver<()>,
+    changes: watch::Receiver<Stops>,
 }
 
 impl Watchers {
@@ -28,18 +31,24 @@ impl Watchers {
         }
     }
 
-    pub fn notify(&self, task: &TaskId) {
+    pub fn notify(&self, task: &TaskId, may_have_stopped: bool) {
         if let Some(sender) = self.lock().get(task) {
-            sender.send_replace(());
+            sender.send_modify(|stops| *stops += u64::from(may_have_stopped));
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, HashMap<TaskId, watch::Sender<()>>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<TaskId, watch::Sender<Stops>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Watch {
+    /// Resolves once the task may have stopped since this was called.
+    pub fn next_stop(&mut self) -> impl Future<Output = ()> {
+        let seen = *self.changes.borrow();
+        async move { drop(self.changes.wait_for(|stops| *stops > seen).await) }
+    }
+
     /// Resolves once the task may have changed since the last call, or since the watch began.
     pub async fn changed(&mut self) {
         // The sender outlives every watch, so this cannot fail.
@@ -51,7 +60,7 @@ impl Drop for Watch {
     fn drop(&mut self) {
         let mut senders = self.watchers.lock();
         // Letting go under the lock keeps two last watchers from each counting on the other.
-        self.changes = watch::channel(()).1;
+        self.changes = watch::channel(0).1;
         if senders
             .get(&self.task)
             .is_some_and(watch::Sender::is_closed)
@@ -73,7 +82,7 @@ mod tests {
         let (first, mut second) = (watchers.watch(&task), watchers.watch(&task));
 
         drop(first);
-        watchers.notify(&task);
+        watchers.notify(&task, false);
 
         assert!(second.changed().now_or_never().is_some());
         assert!(second.changed().now_or_never().is_none());

@@ -78,7 +78,7 @@ CREATE INDEX inbox_tasks_open ON inbox_tasks (caller) WHERE state IN ('submitted
 
 -- Each change to a task: its new state, and the message and artifacts that came with it.
 CREATE TABLE inbox_events (
-    key        INTEGER PRIMARY KEY AUTOINCREMENT,
+    key        INTEGER PRIMARY KEY,
     task       INTEGER NOT NULL REFERENCES inbox_tasks,
     at         INTEGER NOT NULL,
     state      TEXT NOT NULL,
