@@ -72,12 +72,14 @@ async def large_journal() -> None:
         size = large.journal.stat().st_size / 1e9
         async with empty, large:
             rates: dict[Server, list[float]] = {empty: [], large: []}
-            for server in list(rates) * (ROUNDS + 1):
-                rates[server].append(await _rate(server, TASKS_A_ROUND))
+            # Many short rounds in turn: the difference is smaller than a shared machine's moods.
+            for server in list(rates) * (4 * ROUNDS + 1):
+                rates[server].append(await _rate(server, TASKS_A_ROUND // 3))
     few, many = rates[empty][1:], rates[large][1:]
     print(f"  empty: ready in {empty.ready_seconds:.3f} s, {_spread(few)}")
     print(f"  {size:.1f} GB: ready in {large.ready_seconds:.3f} s, {_spread(many)}")
-    print(f"  {median(many) / median(few):.0%} of the empty journal's rate")
+    share = median(slow / fast for fast, slow in zip(few, many, strict=True))
+    print(f"  {share:.0%} of the empty journal's rate, as the median of {len(few)} pairs of rounds")
 
 
 async def open_tasks() -> None:

@@ -113,6 +113,8 @@ pub(super) fn writer(path: &Path) -> Result<Connection, OpenError> {
     writer.pragma_update(None, "foreign_keys", true)?;
     // Or each large batch would spill its savepoints into a temporary file.
     writer.pragma_update(None, "temp_store", "MEMORY")?;
+    // 8 MiB holds the upper levels of every index, even with millions of tasks.
+    writer.pragma_update(None, "cache_size", -8192)?;
     // The same few pages change again and again, so rarer checkpoints write far less.
     writer.pragma_update(None, "wal_autocheckpoint", 4000)?;
     Ok(writer)
