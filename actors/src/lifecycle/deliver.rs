@@ -251,7 +251,7 @@ impl Task {
         });
     }
 
-    fn replace_front(
+    pub(super) fn replace_front(
         &mut self,
         reason: &'static str,
         kind: Kind,

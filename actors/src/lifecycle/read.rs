@@ -144,6 +144,7 @@ impl Task {
             self.remember_request(view);
             if read.quiet {
                 self.revise_outbox();
+                self.shorten_second_receipt(view);
                 self.send_if_cleared(read.clears_through);
             }
             if read.clears_turn {

@@ -13,10 +13,7 @@ impl Task {
             return;
         }
         // The record can be ignorant: the receipt was canceled in flight, or the journal is new.
-        let greeting = self.greeting();
-        let Some(found) = view.messages.iter().position(|m| {
-            m.role == Role::Worker && m.texts().any(|text| text.starts_with(&greeting))
-        }) else {
+        let Some(found) = self.first_receipt_in(view) else {
             return;
         };
         self.edit().receipted = true;
@@ -54,6 +51,23 @@ impl Task {
         }
     }
 
+    /// A first receipt that a cancellation dropped in flight may turn up only after another is written.
+    pub(super) fn shorten_second_receipt(&mut self, view: &TaskView) {
+        let front = self.record.outbox.front();
+        let is_full =
+            front.is_some_and(|m| m.kind == Kind::Receipt && m.text.starts_with(&self.greeting()));
+        if is_full && self.first_receipt_in(view).is_some() {
+            self.edit().receipted = true;
+            let text = self.receipt_text(self.outlook().unwrap_or(Outlook::Queued));
+            self.replace_front(
+                "the task has had its first receipt",
+                Kind::Receipt,
+                text,
+                Vec::new(),
+            );
+        }
+    }
+
     pub(super) fn on_receipt_confirmed(&mut self, message: &MessageId) {
         let record = self.edit();
         record.receipted = true;
@@ -62,6 +76,13 @@ impl Task {
                 generation.stage = Stage::Ready;
             }
         });
+    }
+
+    fn first_receipt_in(&self, view: &TaskView) -> Option<usize> {
+        let greeting = self.greeting();
+        view.messages.iter().position(|m| {
+            m.role == Role::Worker && m.texts().any(|text| text.starts_with(&greeting))
+        })
     }
 
     fn greeting(&self) -> String {

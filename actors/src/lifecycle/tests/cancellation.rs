@@ -119,3 +119,16 @@ fn the_operators_cancel_also_fails_the_task() {
     assert_eq!(world.ask(Event::OperatorCancel), Some(Ok(Ruling::Stopped)));
     world.assert_ended(TaskState::Failed);
 }
+
+#[test]
+fn a_canceled_receipt_that_lands_unseen_is_not_followed_by_a_second_full_one() {
+    let mut world = World::new().failing([Fault::Hold]).admitted();
+    world.cancel();
+    world.wait(1);
+    world.follow_up("m2");
+
+    world.append(Role::Worker, &RECEIPT.replace("starting", "queued"));
+    world.restart();
+
+    assert_eq!(world.said()[1..], [FOLLOW_UP_STARTING]);
+}
