@@ -46,19 +46,24 @@ async def idle() -> None:
 
 async def throughput() -> None:
     with scratch() as folder:
-        async with Onit(folder) as onit, sdk(folder) as baseline:
-            await asyncio.gather(_rate(onit, 200), _rate(baseline, 32))
-            ours, theirs, load, own = [], [], 0.0, onit.cpu_seconds()
-            # In turns, so that a noisy neighbour meets both.
+        onit, plain, tuned = Onit(folder), sdk(folder), sdk(folder, journal_mode="WAL")
+        async with onit, plain, tuned:
+            await asyncio.gather(_rate(onit, 200), _rate(plain, 32), _rate(tuned, 32))
+            baselines: dict[Server, list[float]] = {plain: [], tuned: []}
+            ours, load, own = [], 0.0, onit.cpu_seconds()
+            # In turns, so that a noisy neighbour meets them all.
             for _ in range(ROUNDS):
                 before = time.process_time()
                 ours.append(await _rate(onit, TASKS_A_ROUND))
                 load += time.process_time() - before
-                theirs.append(await _rate(baseline, 160))
+                for server, rates in baselines.items():
+                    rates.append(await _rate(server, 256))
             own = onit.cpu_seconds() - own
+    print(f"  onit: {_spread(ours)}")
+    for name, rates in zip(["a2a-sdk", "a2a-sdk with WAL"], baselines.values(), strict=True):
+        times = median(ours) / median(rates)
+        print(f"  {name}: {_spread(rates)}. onit does {times:.1f} times as many")
     each = 1000 / ROUNDS / TASKS_A_ROUND
-    print(f"  onit: {_spread(ours)}\n  a2a-sdk: {_spread(theirs)}")
-    print(f"  {median(ours) / median(theirs):.1f} times as many")
     print(f"  CPU a task: onit {own * each:.2f} ms, the load generator {load * each:.2f} ms")
 
 
@@ -102,6 +107,8 @@ async def open_tasks() -> None:
             await onit.start()
             await until(lambda: has_all(onit))
             recovered, peak_after = time.perf_counter() - onit.started_at, onit.mebibytes("VmHWM")
+    if len(late) < 0.99 * 3 * OPEN_TASKS:
+        raise RuntimeError(f"only {len(late)} updates were delivered")
     print(f"  {peak:.0f} MiB at the peak, and {cpu:.0%} of a core")
     p99 = percentile(late, 0.99)
     print(f"  {len(late)} updates in 30 s, late by {median(late):.0f} ms, p99 {p99:.0f} ms")

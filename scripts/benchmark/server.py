@@ -5,10 +5,12 @@ import json
 import os
 import re
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Self
 
@@ -92,8 +94,10 @@ class Onit(Server):
         return phases
 
 
-def sdk(folder: Path) -> Server:
-    port, database = free_port(), folder / "sdk.db"
+def sdk(folder: Path, journal_mode: str = "DELETE") -> Server:
+    port, database = free_port(), folder / f"{journal_mode}.db"
+    with closing(sqlite3.connect(database)) as db:
+        db.execute(f"PRAGMA journal_mode = {journal_mode}")
     command = [sys.executable, "-B", "-m", "benchmark.sdk_server", str(port), str(database)]
     return Server(folder, command, port)
 

@@ -32,8 +32,9 @@ async def receipt() -> None:
         async with Inkbox(ROUND_TRIP) as inkbox, Onit(folder, "cat", **inkbox.settings) as onit:
             await from_every_caller(onit.port, 2000, inkbox.create_and_wait)
     # The first rounds start every keeper and connection at once.
-    times = [seconds * 1000 for seconds in inkbox.receipt_seconds[2 * CALLERS :]]
-    print(f"  median {median(times):.0f} ms, p99 {percentile(times, 0.99):.0f} ms")
+    times = [seconds * 1000 for seconds in inkbox.receipt_seconds]
+    for name, some in (("from a cold start", times), ("after two rounds", times[2 * CALLERS :])):
+        print(f"  {name}: median {median(some):.0f} ms, p99 {percentile(some, 0.99):.0f} ms")
     print(f"  of which two round trips are {2 * ROUND_TRIP * 1000:.0f} ms")
 
 

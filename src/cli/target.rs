@@ -1,11 +1,13 @@
 //! How a command finds the gateway that it talks to.
 
 use std::{
+    env,
     net::{Ipv4Addr, SocketAddr},
     path::PathBuf,
 };
 
-use anyhow::ensure;
+use anyhow::{anyhow, ensure};
+use onit_actors::journal::is_in_use;
 use url::Url;
 
 use crate::{
@@ -18,8 +20,8 @@ pub struct Target {
     /// The server's URL [default: the gateway of this folder, or else the usual port]
     #[arg(long, value_name = "URL")]
     to: Option<Url>,
-    /// The token to show it [default: the local gateway's own]
-    #[arg(long, env = "ONIT_TOKEN", hide_env_values = true)]
+    /// The token to show it [default: $ONIT_TOKEN for `send`, or else the local gateway's own]
+    #[arg(long)]
     token: Option<Secret>,
     /// Take the address and token from this config file
     #[arg(long, value_name = "FILE")]
@@ -39,10 +41,9 @@ impl Target {
             Listener::Admin => (config.admin.listen, config.admin.token.as_ref()),
         };
         let journal = config.journal_path();
-        let stored = journal
-            .as_ref()
-            .ok()
-            .and_then(|it| listener.stored_address(it));
+        // Once that onit has stopped, anyone may have its port.
+        let served = journal.as_ref().ok().filter(|it| is_in_use(it));
+        let stored = served.and_then(|it| listener.stored_address(it));
         let local = local_url(stored.unwrap_or(address))?;
         let url = self.to.clone().unwrap_or_else(|| local.clone());
         ensure!(
@@ -51,8 +52,13 @@ impl Target {
         );
         // The local gateway's token goes to no other server, unless its config file is named.
         let is_local = url.origin() == local.origin() || self.config.is_some();
-        let token = match (&self.token, configured) {
-            (Some(given), _) => Some(given.clone()),
+        let exported = env::var("ONIT_TOKEN")
+            .ok()
+            .filter(|it| listener == Listener::Public && !it.is_empty());
+        let exported =
+            exported.map(|it| it.parse().map_err(|cause| anyhow!("ONIT_TOKEN: {cause}")));
+        let token = match (self.token.clone().or(exported.transpose()?), configured) {
+            (Some(given), _) => Some(given),
             (None, _) if !is_local => None,
             (None, Some(configured)) => Some(configured.clone()),
             (None, None) => listener.stored_token(&journal?)?,

@@ -70,6 +70,9 @@ fn running_out_of_file_descriptors_delays_tasks_and_fails_none() {
         onit.folder().log().contains("short of")
     });
     let _waiting = TcpStream::connect(onit.url.replace("http://", "")).expect("the backlog");
+    wait_until("a refused connection", || {
+        onit.folder().log().contains("accepting connection")
+    });
     prlimit(Some(onit.pid()), Resource::Nofile, plenty).expect("a limit");
 
     for id in [first, second] {
@@ -79,8 +82,39 @@ fn running_out_of_file_descriptors_delays_tasks_and_fails_none() {
 }
 
 #[test]
-fn clients_that_never_finish_a_request_delay_no_one_and_are_dropped() {
+fn clients_that_never_finish_a_request_delay_no_one() {
+    let onit = Setup::embedded().with("server.stall_seconds", 3600).start();
+    let stalled = stall(&onit);
+
+    let served = onit.call("SendMessage", user_message("echo done"));
+
+    assert_eq!(gist(&served["result"]), "task COMPLETED");
+    let in_its_body = stalled.last().expect("a client");
+    in_its_body.set_nonblocking(true).expect("a socket");
+    assert_eq!(
+        in_its_body.peek(&mut [0]).map_err(|it| it.kind()),
+        Err(io::ErrorKind::WouldBlock)
+    );
+}
+
+#[test]
+fn clients_that_never_finish_a_request_are_dropped() {
     let onit = Setup::embedded().with("server.stall_seconds", 1).start();
+
+    for mut client in stall(&onit) {
+        client
+            .set_read_timeout(Some(Duration::from_secs(30)))
+            .expect("a timeout");
+        let mut answer = String::new();
+        client
+            .read_to_string(&mut answer)
+            .expect("the end of the connection");
+        assert!(answer.starts_with("HTTP/1.1 408"), "{answer}");
+    }
+}
+
+/// A hundred clients that stop before, in or after their headers.
+fn stall(onit: &Onit) -> Vec<TcpStream> {
     let address = onit.url.replace("http://", "");
     let half_a_body =
         |path| format!("POST {path} HTTP/1.1\r\nhost: {address}\r\ncontent-length: 9\r\n\r\n{{");
@@ -96,19 +130,5 @@ fn clients_that_never_finish_a_request_delay_no_one_and_are_dropped() {
         client.write_all(beginning.as_bytes()).expect("a write");
         client
     };
-    let stalled: Vec<_> = beginnings.iter().cycle().take(100).map(open).collect();
-
-    let served = onit.call("SendMessage", user_message("echo done"));
-
-    assert_eq!(gist(&served["result"]), "task COMPLETED");
-    for mut client in stalled {
-        client
-            .set_read_timeout(Some(Duration::from_secs(30)))
-            .expect("a timeout");
-        let mut answer = String::new();
-        client
-            .read_to_string(&mut answer)
-            .expect("the end of the connection");
-        assert!(answer.starts_with("HTTP/1.1 408"), "{answer}");
-    }
+    beginnings.iter().cycle().take(100).map(open).collect()
 }

@@ -236,3 +236,21 @@ fn metrics_count_what_happened_under_labels_of_onits_own() {
     }
     assert_eq!(value(r#"tasks{phase="running"}"#), 0.0);
 }
+
+#[test]
+fn a_command_takes_neither_a_callers_token_nor_a_stopped_gateways_address() {
+    let setup = Setup::embedded().with("admin.token", "a-token");
+    let onit = setup.with_env("ONIT_TOKEN", "for-another-agent").start();
+    let address = onit.admin_url.clone();
+    assert_eq!(run(&onit, &["tasks"]).code, Some(0));
+
+    let exit = onit
+        .kill()
+        .run(&["tasks", "--config", "config.toml"])
+        .wait();
+
+    assert!(
+        exit.stderr.contains("cannot reach") && !exit.stderr.contains(&address),
+        "{exit:?}"
+    );
+}

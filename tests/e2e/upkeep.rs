@@ -67,6 +67,7 @@ fn a_backup_of_a_live_journal_is_private_and_finishes_its_tasks() {
     let onit = Setup::embedded().start();
     let id = onit.start_task("pause; echo done");
     onit.turn(&id, 1);
+    fs::write(onit.folder().join("a copy?.db.partial"), "public").expect("a leftover");
     let back_up = || {
         onit.setup
             .run(&["backup", "a copy?.db", "--config", "config.toml"])

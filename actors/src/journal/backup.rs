@@ -27,11 +27,11 @@ pub fn back_up(journal: &Path, copy: &Path) -> Result<(), OpenError> {
 pub(super) fn write_copy(journal: &Connection, copy: &Path) -> Result<(), OpenError> {
     // An absolute path cannot be taken for one of SQLite's URIs.
     let draft = std::path::absolute(sibling(copy, "partial"))?;
-    let mut options = OpenOptions::new();
-    let file = options
+    // One that a crash left behind may have any mode, or be a link.
+    let _ = fs::remove_file(&draft);
+    let file = OpenOptions::new()
         .write(true)
-        .create(true)
-        .truncate(true)
+        .create_new(true)
         .mode(0o600)
         .open(&draft)?;
     let name = draft.as_os_str().as_encoded_bytes();

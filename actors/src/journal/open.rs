@@ -5,6 +5,7 @@ use std::{
     io,
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
+    thread,
     time::Duration,
 };
 
@@ -77,7 +78,12 @@ pub(super) fn open(path: &Path) -> Result<Opened, OpenError> {
     }
     let path = path.canonicalize()?;
     let ownership = private_file(&sibling(&path, "lock"))?;
-    ownership.try_lock().map_err(|error| match error {
+    // A command that only asks whether the journal is in use holds the lock for a moment too.
+    let locked = ownership.try_lock().or_else(|_| {
+        thread::sleep(Duration::from_millis(20));
+        ownership.try_lock()
+    });
+    locked.map_err(|error| match error {
         TryLockError::WouldBlock => OpenError::InUse,
         TryLockError::Error(error) => error.into(),
     })?;

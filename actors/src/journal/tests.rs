@@ -221,3 +221,18 @@ async fn a_migration_first_copies_the_journal_and_a_failed_one_changes_nothing()
     let copy = sibling(&path, &format!("format-{}", open::MIGRATIONS.len()));
     assert_eq!(count(&Journal::open(&copy).unwrap(), "tasks").await, 1);
 }
+
+#[actix::test]
+async fn a_checkpoint_that_a_reader_blocks_is_an_error() {
+    let (_folder, path) = scratch();
+    let journal = Journal::open(&path).unwrap();
+    let reader = Connection::open(&path).unwrap();
+    reader
+        .execute_batch("BEGIN; CREATE TEMP TABLE seen AS SELECT * FROM tasks")
+        .unwrap();
+    save(&journal, "t1", TaskState::Working).await.unwrap();
+
+    assert!(journal.checkpoint().await.is_err());
+    drop(reader);
+    assert_eq!(journal.checkpoint().await, Ok(()));
+}

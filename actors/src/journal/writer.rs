@@ -119,10 +119,13 @@ impl Handler<Checkpoint> for JournalActor {
     type Result = ();
 
     fn handle(&mut self, Checkpoint(done): Checkpoint, _: &mut Context<Self>) {
-        let folded = self
-            .connection
-            .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
-        let _ = done.send(folded.map_err(JournalError::new));
+        let sql = "PRAGMA wal_checkpoint(TRUNCATE)";
+        let was_busy = self.connection.query_row(sql, [], |row| row.get(0));
+        let _ = done.send(match was_busy {
+            Ok(false) => Ok(()),
+            Ok(true) => Err(JournalError::new("another program is reading it")),
+            Err(error) => Err(JournalError::new(error)),
+        });
     }
 }
 

@@ -53,6 +53,31 @@ async fn a_journal_thread_that_dies_is_replaced_and_no_result_is_lost() {
 }
 
 #[actix::test]
+async fn a_step_that_joins_the_line_says_nothing_before_its_commit_and_gets_one_by_itself() {
+    let mut rig = Rig::start(|settings| settings.max_concurrent = 1).await;
+    let _busy = rig.run("busy").await;
+    let (release, held) = std::sync::mpsc::channel::<()>();
+    drop(rig.journal.write(move |_| Ok(held.recv())));
+
+    let mut verdict = std::pin::pin!(rig.submit("t"));
+    tokio::select! {
+        early = &mut verdict => panic!("{early:?} came before the commit"),
+        () = until(|| rig.journal.status().pending == 2) => {}
+    }
+    assert_eq!(rig.view("t").messages.len(), 1);
+    drop(release);
+
+    assert!(verdict.await.is_ok());
+    // Only a commit puts this on the board, and no later step comes to share one.
+    until(|| {
+        rig.gateway
+            .task(&"t".into())
+            .is_some_and(|it| it.phase == Phase::Queued)
+    })
+    .await;
+}
+
+#[actix::test]
 async fn an_unwritable_journal_admits_nothing_and_loses_no_result() {
     let mut rig = Rig::start(|_| {}).await;
     let attempt = rig.run("t").await;

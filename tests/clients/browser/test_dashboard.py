@@ -100,6 +100,7 @@ def test_a_question_is_found_and_answered_by_keyboard_alone(page):
     send(page, f"curl --silent --data '{ask}' {token} $ONIT_TURN_URL/outcome")
     expect(page.locator("#state")).to_have_text("input required")
     send(page, "sleep 600")
+    expect(page.locator("#recent li")).to_have_count(2)
     page.get_by_label("Context").focus()
 
     page.keyboard.press("Tab")
