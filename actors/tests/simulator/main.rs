@@ -7,6 +7,16 @@
 //!
 //! A seed decides a whole history. `SEEDS=1000000` tries more of them, and `SEED=7` replays one.
 
+/// Ends a judgement with these words, unless the condition holds.
+macro_rules! rule {
+    ($holds:expr, $($words:tt)+) => {
+        if !$holds {
+            return Err(format!($($words)+));
+        }
+    };
+}
+
+mod account;
 mod authority;
 mod dice;
 mod gateway;

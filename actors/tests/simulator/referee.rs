@@ -8,71 +8,25 @@ use std::{
 use jiff::Timestamp;
 use onit_actors::{
     lifecycle::{
-        Cancellation, Effect, Event, Note, Policy, ReadId, Record, Ruling, RunId, Step, Task,
-        Ticket,
+        Cancellation, Effect, Event, Note, Policy, Record, Ruling, RunId, Step, Task, Ticket,
     },
-    model::{MessageId, Role, TaskId, TaskState, TaskView},
+    model::{Role, TaskId, TaskState, TaskView},
     ports::{Reply, Turn, TurnEnd},
 };
 
 use crate::{
     Judged,
+    account::{Account, Live, elapsed_in, is_receipt, woken_by},
     authority::{Authority, latest, replies},
     gateway::Process,
     peer::Peer,
 };
-
-macro_rules! rule {
-    ($holds:expr, $($words:tt)+) => {
-        if !$holds {
-            return Err(format!($($words)+));
-        }
-    };
-}
 
 pub struct Referee {
     policy: Policy,
     slots: usize,
     tasks: BTreeMap<TaskId, Account>,
     unanswered: BTreeMap<u64, TaskId>,
-}
-
-#[derive(Default)]
-struct Account {
-    admitted: Vec<MessageId>,
-    /// Fenced or tombstoned.
-    closed: BTreeSet<MessageId>,
-    cancellations: Vec<Cancellation>,
-    /// The generations whose receipt the authority has taken or refused.
-    acknowledged: BTreeSet<MessageId>,
-    /// The generations whose outcome it has taken.
-    answered: BTreeSet<MessageId>,
-    /// Outcomes of which the worker was told that they will be delivered.
-    promised: Vec<String>,
-    /// What peers said that a turn has finished with.
-    heard: BTreeSet<String>,
-    /// A refusal, a cancellation or an overrun follow-up may have cost it a message.
-    is_excused: bool,
-    has_given_up_on_peer: bool,
-    live: Live,
-}
-
-/// What ends with the process.
-#[derive(Default)]
-struct Live {
-    is_sending: bool,
-    is_draining: bool,
-    run: Option<Run>,
-    read: Option<ReadId>,
-    /// The latest caller message in the last read, if that showed the task active.
-    last_read: Option<MessageId>,
-}
-
-struct Run {
-    id: RunId,
-    turn: Turn,
-    is_stopped: bool,
-    has_outcome: bool,
 }
 
 /// What matters of the event that a step came from.
@@ -375,135 +329,4 @@ impl Referee {
     fn account(&mut self, task: &TaskId) -> &mut Account {
         self.tasks.entry(task.clone()).or_default()
     }
-}
-
-impl Account {
-    fn start(&mut self, id: RunId, turn: &Turn, view: Option<&TaskView>, peer: &Peer) -> Judged {
-        let message = &turn.message;
-        rule!(
-            self.live.last_read.as_ref() == Some(message),
-            "O5: {message} is stopped or superseded, and runs"
-        );
-        rule!(
-            turn.messages.last().is_some_and(|it| it.id == *message),
-            "O5: the turn lacks its message"
-        );
-        rule!(
-            !self.closed.contains(message),
-            "O2: {message} runs after its fence or tombstone"
-        );
-        rule!(
-            !self.is_canceled(message, view),
-            "C1: {message} runs after its cancellation"
-        );
-        rule!(
-            self.acknowledged.contains(message),
-            "D1: {message} runs before its receipt"
-        );
-        rule!(!self.live.is_draining, "S1: a turn starts during shutdown");
-        rule!(
-            self.live.run.is_none(),
-            "R3: a turn starts beside another of its task"
-        );
-        rule!(
-            turn.number == 1 || !turn.results.is_empty(),
-            "Q1: it is woken by nothing"
-        );
-        for text in woken_by(turn) {
-            rule!(
-                peer.tasks.iter().any(|it| it.said.contains(&text)),
-                "Q1: no peer said {text:?}"
-            );
-            rule!(!self.heard.contains(&text), "Q1: {text:?} wakes it twice");
-        }
-        self.live.run = Some(Run {
-            id,
-            turn: turn.clone(),
-            is_stopped: false,
-            has_outcome: false,
-        });
-        Ok(())
-    }
-
-    fn send(&mut self, reply: &Reply) -> Judged {
-        rule!(!self.live.is_sending, "D3: two sends are in flight");
-        self.live.is_sending = true;
-        rule!(
-            self.live.last_read.is_some(),
-            "D2: a message is sent to a task that was not seen active"
-        );
-        if elapsed_in(&reply.text).is_some() {
-            let is_closed = self
-                .admitted
-                .last()
-                .is_none_or(|it| self.closed.contains(it));
-            rule!(!is_closed, "O1: an update starts after the fence");
-            rule!(
-                !self.live.is_draining,
-                "S1: an update starts during shutdown"
-            );
-        }
-        let is_superseded = self.live.last_read.as_ref() != Some(&reply.answers);
-        rule!(
-            reply.intent.is_none() || !is_superseded,
-            "O5: a superseded outcome is sent as final"
-        );
-        Ok(())
-    }
-
-    fn promise(&mut self, id: RunId, text: &str) -> Judged {
-        let Some(run) = self
-            .live
-            .run
-            .as_mut()
-            .filter(|run| run.id == id && !run.has_outcome)
-        else {
-            return Err(
-                "O3: a second outcome, or one from an attempt that is over, is taken".into(),
-            );
-        };
-        run.has_outcome = true;
-        self.heard.extend(woken_by(&run.turn));
-        self.promised.push(text.into());
-        Ok(())
-    }
-
-    fn check_canceled(&self, view: Option<&TaskView>) -> Judged {
-        rule!(
-            !self.live.is_sending,
-            "C1: a cancellation is answered with a send in flight"
-        );
-        let running = self.live.run.as_ref().filter(|run| !run.is_stopped);
-        let runs_on = running.is_some_and(|run| self.is_canceled(&run.turn.message, view));
-        rule!(!runs_on, "C1: a canceled turn is not stopped");
-        Ok(())
-    }
-
-    fn is_canceled(&self, id: &MessageId, view: Option<&TaskView>) -> bool {
-        let message = view.and_then(|view| view.messages.iter().find(|it| it.id == *id));
-        self.cancellations.iter().any(|asked| match &asked.message {
-            Some(named) => named == id,
-            None => message.is_some_and(|it| it.created_at <= asked.at),
-        })
-    }
-}
-
-/// The peers' own texts among the results that woke a turn.
-fn woken_by(turn: &Turn) -> Vec<String> {
-    let texts = turn.results.iter().map(|result| result.text.clone());
-    texts
-        .filter(|it| turn.number > 1 && it.starts_with("peer text"))
-        .collect()
-}
-
-fn is_receipt(text: &str) -> bool {
-    text.contains(" received. ")
-}
-
-fn elapsed_in(text: &str) -> Option<u64> {
-    text.strip_suffix("s elapsed)")?
-        .rsplit_once('(')?
-        .1
-        .parse()
-        .ok()
 }
