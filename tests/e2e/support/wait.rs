@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::stand_in::Injection;
 
 /// Only a failing test waits this long, so it can be generous to a busy machine.
-pub const PATIENCE: Duration = Duration::from_secs(20);
+pub const PATIENCE: Duration = Duration::from_secs(90);
 const POLL: Duration = Duration::from_millis(10);
 
 #[track_caller]
