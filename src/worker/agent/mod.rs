@@ -8,6 +8,7 @@ mod claude;
 mod codex;
 mod dialogue;
 mod hermes;
+mod jsonrpc;
 mod lines;
 mod prompt;
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The parts of ACP version 1 that onit uses. Fields that are not named here are skipped unread.
 
-use serde::{Deserialize, de::DeserializeOwned};
+pub use crate::worker::agent::jsonrpc::{params, result};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub const VERSION: u64 = 1;
@@ -74,22 +75,6 @@ impl RpcError {
             None => self.message.clone(),
         }
     }
-}
-
-pub fn params<T: DeserializeOwned>(line: &[u8]) -> Option<T> {
-    #[derive(Deserialize)]
-    struct Call<T> {
-        params: T,
-    }
-    Some(serde_json::from_slice::<Call<T>>(line).ok()?.params)
-}
-
-pub fn result<T: DeserializeOwned>(line: &[u8]) -> Option<T> {
-    #[derive(Deserialize)]
-    struct Response<T> {
-        result: T,
-    }
-    Some(serde_json::from_slice::<Response<T>>(line).ok()?.result)
 }
 
 #[derive(Default, Deserialize)]

@@ -1,9 +1,10 @@
 //! The app server's JSON-RPC. No struct has a field for a tool's arguments or results.
 
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::worker::agent::dialogue::Step;
+pub use crate::worker::agent::jsonrpc::{params, result};
 
 pub const INITIALIZE: &str = "initialize";
 
@@ -37,22 +38,6 @@ impl Message {
             },
         })
     }
-}
-
-pub fn params<T: DeserializeOwned>(line: &[u8]) -> Option<T> {
-    #[derive(Deserialize)]
-    struct Call<T> {
-        params: T,
-    }
-    Some(serde_json::from_slice::<Call<T>>(line).ok()?.params)
-}
-
-pub fn result<T: DeserializeOwned>(line: &[u8]) -> Option<T> {
-    #[derive(Deserialize)]
-    struct Reply<T> {
-        result: T,
-    }
-    Some(serde_json::from_slice::<Reply<T>>(line).ok()?.result)
 }
 
 /// No method is called twice in one process, so its name serves as the id.
