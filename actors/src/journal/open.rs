@@ -95,7 +95,7 @@ pub(super) fn open(path: &Path) -> Result<Opened, OpenError> {
 
     let manager = SqliteConnectionManager::file(&path)
         .with_flags(OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)
-        .with_init(prepare);
+        .with_init(prepare_reader);
     let readers = r2d2::Pool::builder()
         .max_size(READERS as u32)
         .test_on_check_out(false)
@@ -163,6 +163,12 @@ fn prepare(connection: &mut Connection) -> rusqlite::Result<()> {
     // Or SQLite compiles some statements again for each new value of a parameter.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.busy_timeout(LOCK_PATIENCE)
+}
+
+/// SQLite opens the write-ahead log at the first read, by when no descriptor may be left.
+fn prepare_reader(connection: &mut Connection) -> rusqlite::Result<()> {
+    prepare(connection)?;
+    connection.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(()))
 }
 
 /// Refuses, before anything is written, a file that this version must not change.
