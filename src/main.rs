@@ -9,6 +9,7 @@ mod client;
 mod config;
 mod finding;
 mod http;
+mod json;
 mod peers;
 mod process;
 mod secret_file;

@@ -89,5 +89,5 @@ fn below(base: &str, path: &str) -> String {
 }
 
 fn parse_json(body: &[u8]) -> Result<Value, Error> {
-    serde_json::from_slice(body).map_err(|error| Error::Parse(error.to_string()))
+    crate::json::parse(body).map_err(|error| Error::Parse(error.to_string()))
 }

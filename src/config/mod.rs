@@ -23,7 +23,7 @@ use url::Url;
 
 pub use self::{
     load::is_own_variable,
-    values::{Seconds, Secret, Text, WebUrl},
+    values::{Seconds, Secret, Text, WebUrl, zero_or_more_seconds},
 };
 use crate::{a2a, authority::embedded::Rules, client, peers, summary, worker};
 

@@ -90,7 +90,7 @@ async fn read_bounded(mut response: Response) -> Result<Vec<u8>, String> {
 }
 
 fn sentence_in(body: &[u8]) -> Option<String> {
-    let reply: Value = serde_json::from_slice(body).ok()?;
+    let reply: Value = crate::json::parse(body).ok()?;
     let content = reply.pointer("/choices/0/message/content")?;
     content.as_str().map(Into::into)
 }

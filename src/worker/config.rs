@@ -5,13 +5,17 @@ use std::{
     fmt,
     num::{NonZeroU32, NonZeroUsize},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
 
 use super::{agent::Limits, redact::is_secret_name};
-use crate::{config::Seconds, process::Program};
+use crate::{
+    config::{Seconds, zero_or_more_seconds},
+    process::Program,
+};
 
 const DEFAULT_SLOTS: usize = 4;
 /// A model can think for minutes between two lines, and a test suite can run for much longer.
@@ -38,6 +42,8 @@ pub struct Config {
     pub max_attempts: NonZeroU32,
     pub timeout_seconds: Seconds,
     pub outage_seconds: Seconds,
+    #[serde(deserialize_with = "zero_or_more_seconds")]
+    pub usage_limit_seconds: Duration,
     silence_seconds: Option<Seconds>,
     tool_seconds: Option<Seconds>,
     pub(super) worktree_idle_seconds: Seconds,
@@ -128,6 +134,7 @@ impl Default for Config {
             max_attempts: const { NonZeroU32::new(3).unwrap() },
             timeout_seconds: Seconds::new(4 * 60 * 60),
             outage_seconds: Seconds::new(15 * 60),
+            usage_limit_seconds: Duration::from_hours(6),
             silence_seconds: None,
             tool_seconds: None,
             worktree_idle_seconds: Seconds::new(24 * 60 * 60),

@@ -45,5 +45,7 @@ impl Events {
 }
 
 fn parse(data: &str) -> Result<StreamResponse, Error> {
-    unwrap_result(serde_json::from_str(data).map_err(|_| Error::NotA2a("an event is not JSON"))?)
+    unwrap_result(
+        crate::json::parse(data.as_bytes()).map_err(|_| Error::NotA2a("an event is not JSON"))?,
+    )
 }

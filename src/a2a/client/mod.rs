@@ -141,7 +141,7 @@ async fn read_json(mut response: Response) -> Result<Value, Error> {
             return Err(Error::TooLarge);
         }
     }
-    let body = serde_json::from_slice(&body);
+    let body = crate::json::parse(&body);
     if response.status().is_success() {
         return body.map_err(|_| Error::NotA2a("its answer is not JSON"));
     }

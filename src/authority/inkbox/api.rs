@@ -104,7 +104,7 @@ impl Api {
     pub async fn read<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, CallError> {
         let body = self.call(request).await?;
         // serde's own message could quote a caller's text.
-        serde_json::from_slice(&body).map_err(|error| CallError {
+        crate::json::parse(&body).map_err(|error| CallError {
             status: None,
             error: AuthorityError::new(format!(
                 "Inkbox's answer is not the JSON expected, at byte {}",

@@ -73,7 +73,7 @@ async fn send(
 ) -> Result<Json<Value>, Problem> {
     let by_inkbox = Problem::Conflict("with Inkbox, messages come only from Inkbox");
     let desk = admin.desk.as_ref().ok_or(by_inkbox)?;
-    let typed = serde_json::from_slice::<Typed>(&body.read(MAX_BODY_BYTES).await?).ok();
+    let typed = crate::json::parse::<Typed>(&body.read(MAX_BODY_BYTES).await?).ok();
     let typed = typed.filter(|typed| !typed.text.trim().is_empty());
     let typed = typed.ok_or_else(|| {
         Problem::Malformed(r#"the body must be {"text": "..."}, with some text"#.into())

@@ -27,7 +27,7 @@ pub enum Event {
 
 pub fn parse(body: &[u8], now: Timestamp) -> Result<Event, String> {
     let mut envelope: Value =
-        serde_json::from_slice(body).map_err(|error| format!("the body is not JSON: {error}"))?;
+        crate::json::parse(body).map_err(|error| format!("the body is not JSON: {error}"))?;
     let kind = envelope["event_type"]
         .as_str()
         .ok_or("event_type must be a string")?;

@@ -164,7 +164,9 @@ impl Session {
     fn hear(&mut self, line: Line) {
         self.watchdog.heard(Instant::now());
         self.steps.extend(match line {
-            Line::Whole(line) => self.dialogue.hear(&line),
+            Line::Whole(line) => self
+                .dialogue
+                .hear(&crate::json::replace_lone_surrogates(&line)),
             Line::Skipped => vec![Step::Warning(SKIPPED_A_LINE)],
         });
     }

@@ -172,7 +172,7 @@ async fn read_json<T: DeserializeOwned>(body: Payload) -> Result<T, Refusal> {
         .await
         .map_err(|_| Refusal::TooLarge("the body", MAX_BODY_BYTES))?
         .map_err(|error| Refusal::Malformed(error.to_string()))?;
-    serde_json::from_slice(&bytes).map_err(|error| Refusal::Malformed(error.to_string()))
+    crate::json::parse(&bytes).map_err(|error| Refusal::Malformed(error.to_string()))
 }
 
 fn accepted() -> HttpResponse {

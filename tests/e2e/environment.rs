@@ -1,0 +1,1 @@
+//! Machines as people have them: proxies, missing certificates, inherited variables, a stuck log.

@@ -1,0 +1,1 @@
+//! Other programs as they really call, and as they really answer.

@@ -1,0 +1,1 @@
+//! One slow thing stalls nothing else.

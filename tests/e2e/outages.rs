@@ -1,0 +1,1 @@
+//! An agent that is unavailable, and a conversation that it refuses.
