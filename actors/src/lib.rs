@@ -8,6 +8,7 @@
 //!
 //! Nothing here speaks HTTP or starts a process. The [`ports`] do that.
 
+pub mod backoff;
 pub mod journal;
 pub mod lifecycle;
 pub mod metrics;
@@ -15,5 +16,6 @@ pub mod model;
 pub mod ports;
 pub mod supervisor;
 mod task;
+mod timer;
 
 pub use task::TurnLink;

@@ -137,6 +137,36 @@ pub enum TurnEnd {
     Stopped,
 }
 
+/// What a worker has seen that a [`TurnEnd`] has no room for. It goes to [`TurnLink::observe`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Observation {
+    /// The model has answered, which ends an outage. The use of a tool shows that too.
+    Working,
+    /// Should the turn end as unavailable, that is for a usage limit which ends at this time.
+    LimitResetsAt(Timestamp),
+    /// Should the turn end with [`Failure::AgentError`], this is why.
+    ModelError(ModelError),
+}
+
+/// An agent's error that a caller can act on. The words go to the caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ModelError {
+    #[error("The task is too long for the model. Shorten it, or attach the bulk as a file.")]
+    TooLong,
+    #[error("The model's answer ran past its length limit. Ask for less at a time.")]
+    AnswerTooLong,
+    #[error("The agent used up its steps or its budget for one turn. Ask for less at a time.")]
+    TurnLimit,
+    #[error("The model declined the request. Word it differently.")]
+    Declined,
+    #[error("The agent's model is not available to it. Tell the operator.")]
+    UnknownModel,
+    #[error("The model's service rejected the request. Change it, or ask the operator why.")]
+    Rejected,
+}
+
 /// Why onit fails a task. The words go to the caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Failure {

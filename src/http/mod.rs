@@ -22,7 +22,7 @@ pub use self::{
 };
 
 pub async fn health(gateway: web::Data<Gateway>) -> Result<HttpResponse, Problem> {
-    ensure_open(&gateway)?;
+    gateway.check_health().await?;
     Ok(HttpResponse::Ok().json(json!({"status": "ok"})))
 }
 

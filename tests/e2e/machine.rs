@@ -39,6 +39,7 @@ fn a_full_disk_refuses_new_work_keeps_results_and_recovers_when_space_returns() 
 
     let refused = embedded_event("created", "m1", "echo later");
     onit.webhook(&refused).send().assert_try_later();
+    assert_eq!(onit.health(), 503);
     turn.resume();
     wait_until("the result to be held", || {
         onit.inspect(&running)["actor"]["waiting_for"] == "the journal, which cannot be written"
@@ -47,7 +48,7 @@ fn a_full_disk_refuses_new_work_keeps_results_and_recovers_when_space_returns() 
 
     let task = onit.wait_for_state(&running, "COMPLETED");
     assert_eq!(task["artifacts"][0]["parts"][0]["text"], "kept");
-    assert_eq!(onit.runs(&running), 1);
+    assert_eq!((onit.runs(&running), onit.health()), (1, 200));
     assert_eq!(onit.webhook(&refused).send().result(), "admitted");
     onit.wait_for_state("t1", "COMPLETED");
 }

@@ -1,13 +1,14 @@
 //! Looking at a journal without owning or changing it.
 
-use std::{
-    fs::{File, TryLockError},
-    path::Path,
-};
+use std::path::Path;
 
 use rusqlite::{Connection, OpenFlags};
 
-use super::open::{OpenError, check_format, sibling};
+use super::{
+    files::beside,
+    is_in_use,
+    open::{OpenError, check_format},
+};
 
 /// Whether the file is a sound journal that this version can use.
 pub fn inspect(path: &Path) -> Result<(), OpenError> {
@@ -22,10 +23,8 @@ pub fn inspect(path: &Path) -> Result<(), OpenError> {
 
 pub(super) fn open_to_read(path: &Path) -> Result<Connection, OpenError> {
     let path = path.canonicalize()?;
-    let mut log = path.clone().into_os_string();
-    log.push("-wal");
     // Even a reader would create the write-ahead log, unless it is told that there is no need.
-    let is_at_rest = !Path::new(&log).exists() && !is_in_use(&path);
+    let is_at_rest = !beside(&path, "-wal").exists() && !is_in_use(&path);
     let bytes = path.as_os_str().as_encoded_bytes().iter();
     let escaped: String = bytes.map(|byte| format!("%{byte:02x}")).collect();
     let reader = Connection::open_with_flags(
@@ -34,12 +33,4 @@ pub(super) fn open_to_read(path: &Path) -> Result<Connection, OpenError> {
     )?;
     check_format(&reader)?;
     Ok(reader)
-}
-
-/// Whether an onit owns it at this moment.
-pub fn is_in_use(path: &Path) -> bool {
-    let lock = path
-        .canonicalize()
-        .and_then(|path| File::open(sibling(&path, "lock")));
-    lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }

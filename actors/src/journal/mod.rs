@@ -4,8 +4,10 @@ mod backup;
 mod columns;
 mod conversations;
 mod facts;
+mod files;
 mod inspect;
 mod listing;
+mod lock;
 mod open;
 mod tasks;
 #[cfg(test)]
@@ -13,32 +15,43 @@ mod tests;
 mod writer;
 
 use std::{
-    path::{Path, PathBuf},
+    path::Path,
     sync::{
         Arc, Mutex, PoisonError,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicI64, AtomicU64, Ordering},
     },
+    time::Duration,
 };
 
 use actix::Addr;
+use jiff::Timestamp;
 use r2d2_sqlite::SqliteConnectionManager;
 use rusqlite::Connection;
 use serde::Serialize;
-use tokio::sync::{Semaphore, oneshot};
+use tokio::{
+    sync::{Semaphore, oneshot},
+    time::timeout,
+};
 
-use self::writer::{Checkpoint, JournalActor, Write};
 pub use self::{
     backup::back_up,
     columns::{Json, time},
     conversations::{Conversation, ConversationKey},
-    inspect::{inspect, is_in_use},
+    inspect::inspect,
     listing::{Filter, Summary},
+    lock::is_in_use,
     open::{OpenError, sibling},
     tasks::{Entry, StoredTask},
+};
+use self::{
+    files::Files,
+    writer::{Checkpoint, JournalActor, Write},
 };
 use crate::metrics::Commits;
 
 const READERS: usize = 4;
+/// Far longer than any commit, and shorter than a load balancer waits.
+const LONGEST_CHECK: Duration = Duration::from_secs(10);
 /// Small enough that pruning never holds up a commit for long.
 const PRUNE_BATCH: u32 = 200;
 
@@ -47,20 +60,22 @@ const PRUNE_BATCH: u32 = 200;
 pub struct Journal(Arc<Shared>);
 
 struct Shared {
-    path: PathBuf,
     /// Replaced if its thread dies.
     writer: Mutex<Addr<JournalActor>>,
     readers: r2d2::Pool<SqliteConnectionManager>,
     /// Makes reads wait here, rather than each on a blocked thread of its own.
     free_readers: Arc<Semaphore>,
     counters: Arc<Counters>,
-    _ownership: std::fs::File,
+    files: Arc<Files>,
+    _lock_file: std::fs::File,
 }
 
 #[derive(Default)]
 struct Counters {
     commits: AtomicU64,
     pending: AtomicU64,
+    /// The second in which a write last showed that the journal can be written, or 0 after a failure.
+    proven_at: AtomicI64,
     metrics: Commits,
 }
 
@@ -85,14 +100,15 @@ impl Journal {
     /// Takes ownership of the file, creating or migrating it. Needs a running actix system.
     pub fn open(path: &Path) -> Result<Self, OpenError> {
         let opened = open::open(path)?;
-        let counters = Arc::<Counters>::default();
+        let (counters, files) = (Arc::<Counters>::default(), Arc::new(opened.files));
+        let writer = JournalActor::start_on_own_thread(opened.writer, &files, &counters);
         Ok(Self(Arc::new(Shared {
-            path: path.canonicalize()?,
-            writer: JournalActor::start_on_own_thread(opened.writer, counters.clone()).into(),
+            writer: writer.into(),
             readers: opened.readers,
             free_readers: Arc::new(Semaphore::new(READERS)),
             counters,
-            _ownership: opened.ownership,
+            files,
+            _lock_file: opened.lock_file,
         })))
     }
 
@@ -134,6 +150,22 @@ impl Journal {
             .map_err(JournalError::new)?
     }
 
+    /// Finds out by trying. However often it is asked, it writes at most once a second.
+    pub async fn check_writable(&self) -> Result<(), JournalError> {
+        let counters = self.0.counters.clone();
+        let probe = self.write(move |db| {
+            let now = Timestamp::now().as_second();
+            if counters.proven_at.swap(now, Ordering::Relaxed) != now {
+                let replace = "INSERT OR REPLACE INTO facts VALUES ('checked', hex(randomblob(8)))";
+                db.prepare_cached(replace)?.execute([])?;
+            }
+            Ok(())
+        });
+        let probed = timeout(LONGEST_CHECK, probe).await;
+        let probed = probed.unwrap_or_else(|_| Err(JournalError::new("its disk does not answer")));
+        probed.inspect_err(|_| self.0.counters.proven_at.store(0, Ordering::Relaxed))
+    }
+
     /// Folds the write-ahead log into the file, so that a stopped onit's journal is that one file.
     pub async fn checkpoint(&self) -> Result<(), JournalError> {
         let (done, result) = oneshot::channel();
@@ -150,8 +182,14 @@ impl Journal {
         let mut writer = self.0.writer.lock().unwrap_or_else(PoisonError::into_inner);
         if !writer.connected() {
             log::error!("the journal's thread has died, and is started again");
-            match open::writer(&self.0.path) {
-                Ok(db) => *writer = JournalActor::start_on_own_thread(db, self.0.counters.clone()),
+            let Shared {
+                files, counters, ..
+            } = &*self.0;
+            let checked = files
+                .check()
+                .map_err(|loss| OpenError::Other(loss.to_string()));
+            match checked.and_then(|()| open::writer(files.path())) {
+                Ok(db) => *writer = JournalActor::start_on_own_thread(db, files, counters),
                 Err(error) => log::error!("cannot open the journal: {error}"),
             }
         }

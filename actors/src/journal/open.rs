@@ -1,11 +1,10 @@
 //! Taking ownership of a journal file, and bringing it to this version's format.
 
 use std::{
-    fs::{DirBuilder, File, OpenOptions, TryLockError},
+    fs::{DirBuilder, File},
     io,
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
-    thread,
     time::Duration,
 };
 
@@ -13,7 +12,7 @@ use r2d2_sqlite::SqliteConnectionManager;
 use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
 use rusqlite_migration::{M, Migrations};
 
-use super::{READERS, backup::write_copy};
+use super::{READERS, backup::write_copy, files::Files, lock};
 
 /// A released migration is never edited. A change of format is a new file at the end.
 pub(super) const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("migrations/001.sql"))];
@@ -55,7 +54,8 @@ impl From<rusqlite::Error> for OpenError {
 }
 
 pub(super) struct Opened {
-    pub ownership: File,
+    pub files: Files,
+    pub lock_file: File,
     pub writer: Connection,
     pub readers: r2d2::Pool<SqliteConnectionManager>,
 }
@@ -74,19 +74,10 @@ pub(super) fn open(path: &Path) -> Result<Opened, OpenError> {
     }
     // SQLite gives its other files the mode of this one.
     if !path.is_file() {
-        private_file(path)?;
+        lock::private_file(path)?;
     }
     let path = path.canonicalize()?;
-    let ownership = private_file(&sibling(&path, "lock"))?;
-    // A command that only asks whether the journal is in use holds the lock for a moment too.
-    let locked = ownership.try_lock().or_else(|_| {
-        thread::sleep(Duration::from_millis(20));
-        ownership.try_lock()
-    });
-    locked.map_err(|error| match error {
-        TryLockError::WouldBlock => OpenError::InUse,
-        TryLockError::Error(error) => error.into(),
-    })?;
+    let (file, lock_file) = lock::acquire(&path)?;
 
     let mut writer = writer(&path)?;
     // Also proves that the file can be written.
@@ -104,7 +95,8 @@ pub(super) fn open(path: &Path) -> Result<Opened, OpenError> {
         .build(manager)
         .map_err(|error| OpenError::Other(error.to_string()))?;
     Ok(Opened {
-        ownership,
+        files: Files::new(&path, file)?,
+        lock_file,
         writer,
         readers,
     })
@@ -148,14 +140,6 @@ pub(super) fn migrate(
         rusqlite_migration::Error::RusqliteError { err, .. } => err.into(),
         other => OpenError::Other(other.to_string()),
     })
-}
-
-fn private_file(path: &Path) -> io::Result<File> {
-    OpenOptions::new()
-        .create(true)
-        .append(true)
-        .mode(0o600)
-        .open(path)
 }
 
 fn prepare(connection: &mut Connection) -> rusqlite::Result<()> {

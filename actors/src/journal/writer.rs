@@ -8,15 +8,21 @@ use std::{
 };
 
 use actix::prelude::*;
-use rusqlite::Connection;
+use rusqlite::{Connection, config::DbConfig};
 use tokio::sync::oneshot;
 
-use super::{Counters, JournalError};
+use super::{
+    Counters, JournalError,
+    files::{Files, Loss},
+};
 
 pub(super) struct JournalActor {
     connection: Connection,
     batch: Vec<Box<dyn Job>>,
     counters: Arc<Counters>,
+    files: Arc<Files>,
+    /// Why the last commit failed, so that the log says each cause once.
+    failure: Option<JournalError>,
 }
 
 pub(super) struct Write(Box<dyn Job>);
@@ -46,18 +52,27 @@ impl Write {
 }
 
 impl JournalActor {
-    pub fn start_on_own_thread(connection: Connection, counters: Arc<Counters>) -> Addr<Self> {
+    pub fn start_on_own_thread(
+        connection: Connection,
+        files: &Arc<Files>,
+        counters: &Arc<Counters>,
+    ) -> Addr<Self> {
+        let (files, counters) = (files.clone(), counters.clone());
         Self::start_in_arbiter(&Arbiter::new().handle(), |_| Self {
             connection,
             batch: Vec::new(),
             counters,
+            files,
+            failure: None,
         })
     }
 
     fn commit(&mut self) {
         let mut batch = mem::take(&mut self.batch);
         let started = Instant::now();
-        let committed = self.transact(&mut batch).map_err(JournalError::new);
+        let checked = self.check_files().map_err(JournalError::new);
+        let committed = checked.and_then(|()| self.transact(&mut batch).map_err(JournalError::new));
+        self.note_failure(committed.clone().err());
         if committed.is_ok() {
             self.counters
                 .metrics
@@ -69,6 +84,44 @@ impl JournalActor {
         }
         for job in batch {
             job.finish(committed.clone());
+        }
+    }
+
+    fn check_files(&self) -> Result<(), Loss> {
+        let checked = self.files.check();
+        // Neither has a better answer to failing than the error that is returned anyway.
+        match checked {
+            // What was answered earlier is still in the open log, and a crash would lose it.
+            Err(Loss::Log) => drop(self.checkpoint()),
+            // Closing would write the log into a file that it does not belong to.
+            Err(Loss::Replaced) => {
+                let keep_log = DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
+                drop(self.connection.set_db_config(keep_log, true));
+            }
+            _ => {}
+        }
+        checked
+    }
+
+    fn note_failure(&mut self, failure: Option<JournalError>) {
+        let path = self.files.path().display();
+        match &failure {
+            _ if failure == self.failure => {}
+            Some(error) => log::error!("cannot write the journal {path}: {error}"),
+            None => log::info!("the journal can be written again"),
+        }
+        if failure.is_some() {
+            self.counters.proven_at.store(0, Ordering::Relaxed);
+        }
+        self.failure = failure;
+    }
+
+    fn checkpoint(&self) -> Result<(), JournalError> {
+        let sql = "PRAGMA wal_checkpoint(TRUNCATE)";
+        match self.connection.query_row(sql, [], |row| row.get(0)) {
+            Ok(false) => Ok(()),
+            Ok(true) => Err(JournalError::new("another program is reading it")),
+            Err(error) => Err(JournalError::new(error)),
         }
     }
 
@@ -119,12 +172,9 @@ impl Handler<Checkpoint> for JournalActor {
     type Result = ();
 
     fn handle(&mut self, Checkpoint(done): Checkpoint, _: &mut Context<Self>) {
-        let sql = "PRAGMA wal_checkpoint(TRUNCATE)";
-        let was_busy = self.connection.query_row(sql, [], |row| row.get(0));
-        let _ = done.send(match was_busy {
-            Ok(false) => Ok(()),
-            Ok(true) => Err(JournalError::new("another program is reading it")),
-            Err(error) => Err(JournalError::new(error)),
+        let _ = done.send(match self.check_files() {
+            Err(Loss::Replaced) => self.files.set_log_aside().map_err(JournalError::new),
+            _ => self.checkpoint(),
         });
     }
 }

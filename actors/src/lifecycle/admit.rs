@@ -6,11 +6,13 @@ use super::{
     record::{Generation, Stage},
 };
 use crate::{
-    model::{Message, Role, TaskState, TaskView},
+    model::{Intent, Message, Outcome, Role, TaskState, TaskView},
     ports::Failure,
 };
 
 const DUPLICATE: Verdict = Ruling::Duplicate.because("this message is already admitted");
+const WORK_LOST: &str =
+    "The task seemed to have ended or gone, so no result was kept. Send it again.";
 
 impl Task {
     /// Journals the view's latest caller message as a generation, if it is new and due one.
@@ -47,7 +49,6 @@ impl Task {
             attempts: 0,
             started: false,
             is_running: false,
-            outage: None,
         });
         if canceled {
             self.cancel_through(self.record.generations.len() - 1);
@@ -65,6 +66,7 @@ impl Task {
             message_id: latest.id.clone(),
         });
         self.turns.forget_place();
+        self.outage = None;
         self.prepare_receipt(view, read.quiet);
         true
     }
@@ -135,14 +137,15 @@ impl Task {
         if self.record.owes_caller() || self.sends.is_busy() {
             return;
         }
-        let Some(message) = self.record.current().map(|g| g.message.clone()) else {
+        let Some(generation) = self.record.current() else {
             return;
         };
-        let outcome = self.record.outcome.clone();
-        self.write_outcome(
-            &message,
-            outcome.unwrap_or_else(|| Failure::Canceled.into()),
-        );
+        let outcome = match (&self.record.outcome, generation.stage) {
+            (Some(outcome), _) => outcome.clone(),
+            (None, Stage::Canceled) => Failure::Canceled.into(),
+            (None, _) => Outcome::new(Intent::Fail, WORK_LOST),
+        };
+        self.write_outcome(&generation.message.clone(), outcome);
     }
 }
 

@@ -4,7 +4,7 @@ use std::{mem, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{Cancellation, Note, Record, Ruling, Task, Ticket, record::Stage};
+use super::{Cancellation, Effect, Note, Record, Ruling, Task, Ticket, record::Stage};
 use crate::{
     model::{Message, MessageId, TaskState},
     ports::Failure,
@@ -12,6 +12,13 @@ use crate::{
 
 /// A later timestamp than this is wrong, and would cancel follow-ups that are not yet written.
 const CLOCK_SKEW: Duration = Duration::from_secs(300);
+
+/// A cancellation that waits for the send in flight.
+#[derive(Debug)]
+pub(super) struct Unanswered {
+    ticket: Ticket,
+    is_repeat: bool,
+}
 
 impl Task {
     pub(super) fn on_cancel(&mut self, ticket: Ticket, mut cancellation: Cancellation) {
@@ -24,6 +31,12 @@ impl Task {
         if cancellation.at > self.now + CLOCK_SKEW {
             cancellation.at = self.now;
         }
+        let mut tombstones = self.record.tombstones.iter();
+        let is_repeat = tombstones.any(|known| known.includes(&cancellation));
+        self.cancellations.push(Unanswered { ticket, is_repeat });
+        if is_repeat {
+            return;
+        }
         let generations = &self.record.generations;
         let covered = generations
             .iter()
@@ -33,41 +46,39 @@ impl Task {
             record.context = cancellation.context.clone();
             record.state = TaskState::Canceled;
         }
-        if !self.record.tombstones.contains(&cancellation) {
-            self.edit().tombstones.push(cancellation);
-        }
+        let tombstones = &mut self.edit().tombstones;
+        tombstones.retain(|known| !cancellation.includes(known));
+        tombstones.push(cancellation);
         if let Some(last) = covered {
             self.cancel_through(last);
         }
         // It may cover a follow-up that onit has not heard of, and with it the work in hand.
         self.reads.wanted = true;
-        self.cancellations.push(ticket);
     }
 
     /// Cancels on the operator's word. The authority has not heard of it, so the task is failed.
     pub(super) fn on_operator_cancel(&mut self, ticket: Ticket) {
         let Some(message) = self.record.open_generation().map(|g| g.message.clone()) else {
-            return self.answer(
-                ticket,
-                Ruling::Stopped.because("the task has no work in hand"),
-            );
+            let verdict = Ruling::Stopped.because("the task has no work in hand");
+            return self.perform(Effect::Answer(ticket, Ok(verdict)));
         };
         self.cancel_through(self.record.generations.len() - 1);
         self.write_outcome(&message, Failure::CanceledByOperator.into());
-        self.cancellations.push(ticket);
+        let is_repeat = false;
+        self.cancellations.push(Unanswered { ticket, is_repeat });
     }
 
-    /// A read shows the task stopped or gone.
-    pub(super) fn on_stopped(&mut self, state: TaskState, read_was_quiet: bool) {
+    /// A read shows the task stopped in this state, or with `None` gone.
+    pub(super) fn on_stopped(&mut self, shown: Option<TaskState>, read_was_quiet: bool) {
         let Some(last) = self.record.generations.len().checked_sub(1) else {
             return;
         };
-        let known = self.record.state;
+        let (known, state) = (self.record.state, shown.unwrap_or(TaskState::Canceled));
         if state != known && !known.is_terminal() {
             self.edit().state = state;
             self.note(Note::Stopped { state });
         }
-        let stage = if state == TaskState::Canceled {
+        let stage = if shown == Some(TaskState::Canceled) {
             Stage::Canceled
         } else {
             Stage::Stopped
@@ -84,11 +95,13 @@ impl Task {
 
     pub(super) fn answer_cancellations(&mut self) {
         if !self.sends.is_busy() {
-            for ticket in mem::take(&mut self.cancellations) {
-                self.answer(
-                    ticket,
-                    Ruling::Canceled.because("the cancellation is journaled"),
-                );
+            let verdict = Ruling::Canceled.because("the cancellation is journaled");
+            for Unanswered { ticket, is_repeat } in mem::take(&mut self.cancellations) {
+                match is_repeat {
+                    // With no note there is no write.
+                    true => self.perform(Effect::Answer(ticket, Ok(verdict))),
+                    false => self.answer(ticket, verdict),
+                }
             }
         }
     }
@@ -137,6 +150,12 @@ impl Record {
 }
 
 impl Cancellation {
+    /// Whether it covers every message that `other` does.
+    fn includes(&self, other: &Self) -> bool {
+        (&self.context, &self.message) == (&other.context, &other.message)
+            && (self.message.is_some() || self.at >= other.at)
+    }
+
     fn covers(&self, message: &MessageId, created_at: Timestamp) -> bool {
         match &self.message {
             Some(named) => named == message,

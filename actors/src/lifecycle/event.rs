@@ -3,16 +3,32 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Remark, delegation::MAX_PEER_MESSAGES};
+use super::{Notice, Remark, delegation::MAX_PEER_MESSAGES};
 use crate::{
     model::{
         CallerId, ContextId, Errand, MessageId, Outcome, PeerName, Standing, TaskId, TaskView,
     },
     ports::{
-        AuthorityError, Delivery, Outage, PeerCall, PeerError, PeerView, Reply, SummaryRequest,
-        Turn, TurnEnd,
+        AuthorityError, Delivery, Observation, Outage, PeerCall, PeerError, PeerView, Reply,
+        SummaryRequest, Turn, TurnEnd,
     },
 };
+
+/// All that can happen to a task. [`Event`] is closed to new variants, and this is not.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Input {
+    Event(Event),
+    Observed(RunId, Observation),
+    /// The scheduler's word on an outage. `None` means that it is over.
+    Outage(Option<Notice>),
+}
+
+impl From<Event> for Input {
+    fn from(event: Event) -> Self {
+        Self::Event(event)
+    }
+}
 
 #[derive(Debug)]
 pub enum Event {
@@ -27,7 +43,7 @@ pub enum Event {
     Placed(Outlook),
     /// The task has a slot and its context, until a claim releases them.
     Granted,
-    /// Another task's turn found the agent unavailable.
+    /// Another task's turn found the agent unavailable. [`Input::Outage`] says more.
     Outage(Outage),
     ToolUsed(RunId, String),
     Remarked(RunId, Remark),
@@ -60,6 +76,7 @@ pub enum Effect {
         request: SummaryRequest,
     },
     AbandonSummary,
+    /// Only from [`Task::handle`](super::Task::handle). A [`Transition`](super::Transition) says more.
     ReportOutage(Outage),
     Answer(Ticket, Result<Verdict, Unavailable>),
     /// With the delegations that the worker's request concerned, if any.

@@ -1,6 +1,6 @@
 //! The rules that a task follows, with no clock and no I/O.
 //!
-//! [`Task::handle`] takes in one [`Event`], and then looks at the whole task for whatever has
+//! [`Task::apply`] takes in one [`Input`], and then looks at the whole task for whatever has
 //! become due. Recovery is therefore no special path: a task built from its [`Record`] finds
 //! what is due like any other.
 
@@ -12,6 +12,7 @@ mod deliver;
 mod event;
 mod news;
 mod note;
+mod outage;
 mod outcome;
 mod park;
 mod peers;
@@ -30,9 +31,11 @@ use std::{mem, time::Duration};
 
 use jiff::Timestamp;
 
+pub(crate) use self::outage::{Advice, OUTAGE_GAP};
 pub use self::{
     event::*,
     note::Note,
+    outage::{Availability, Notice, Reason},
     record::{Kind, Record},
     remark::{Remark, Usage},
     status::{Phase, Status, Wait},
@@ -69,6 +72,16 @@ pub struct Step {
     pub measures: Vec<Measure>,
 }
 
+/// What one input led to. [`Step`] is closed to new fields, and this is not.
+#[derive(Debug)]
+#[must_use = "store the record and the notes, then perform the effects"]
+#[non_exhaustive]
+pub struct Transition {
+    pub step: Step,
+    /// For the scheduler, which must get it before any claim of this step.
+    pub availability: Option<Availability>,
+}
+
 /// For the metrics alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {
@@ -91,11 +104,13 @@ pub struct Task {
     /// Set while a parked task takes a last look at its peers.
     gathering_until: Option<Timestamp>,
     /// Cancellations that wait for the send in flight.
-    cancellations: Vec<Ticket>,
+    cancellations: Vec<cancel::Unanswered>,
+    outage: Option<outage::Heard>,
     draining: bool,
     journal_down: bool,
     now: Timestamp,
     step: Step,
+    availability: Option<Availability>,
 }
 
 impl Task {
@@ -111,40 +126,32 @@ impl Task {
             calls: Default::default(),
             gathering_until: None,
             cancellations: Vec::new(),
+            outage: None,
             draining: false,
             journal_down: false,
             now: Timestamp::UNIX_EPOCH,
             step: Step::default(),
+            availability: None,
         }
     }
 
-    pub fn handle(&mut self, event: Event, now: Timestamp) -> Step {
-        self.now = now;
-        self.notice_interruption();
-        match event {
-            Event::Wake => {}
-            Event::Hint(ticket, hint) => self.on_hint(ticket, hint),
-            Event::Cancel(ticket, cancellation) => self.on_cancel(ticket, cancellation),
-            Event::OperatorCancel(ticket) => self.on_operator_cancel(ticket),
-            Event::Read(id, result) => self.on_read(id, result),
-            Event::Sent(delivery) => self.on_sent(delivery),
-            Event::Placed(outlook) => self.on_placed(outlook),
-            Event::Granted => self.on_granted(),
-            Event::Outage(cause) => self.on_outage(cause),
-            Event::ToolUsed(run, name) => self.on_tool_used(run, &name),
-            Event::Remarked(run, remark) => self.on_remark(run, remark),
-            Event::OutcomeNamed(run, ticket, outcome) => self.on_outcome(run, ticket, outcome),
-            Event::Errand(run, ticket, errand) => self.on_errand(run, ticket, errand),
-            Event::PeerHint(ticket, task) => self.on_peer_hint(ticket, &task),
-            Event::PeerAnswered(call, answer) => self.on_peer_answered(call, answer),
-            Event::TurnEnded(run, end) => self.on_turn_ended(run, end),
-            Event::Summarized { elapsed, sentence } => self.on_summarized(elapsed, sentence),
-            Event::Drain => self.on_drain(),
-            Event::GraceOver => self.stop_turn(),
-            Event::JournalDown => self.journal_down = true,
-            Event::JournalUp => self.journal_down = false,
+    pub fn apply(&mut self, input: Input, now: Timestamp) -> Transition {
+        self.take_in(input, now);
+        Transition {
+            step: mem::take(&mut self.step),
+            availability: self.availability.take(),
         }
-        self.advance();
+    }
+
+    /// [`apply`](Self::apply), for a program that knows only [`Event`] and [`Effect`].
+    pub fn handle(&mut self, event: Event, now: Timestamp) -> Step {
+        self.take_in(event.into(), now);
+        if let Some(Availability::Refused { reason, .. }) = self.availability.take() {
+            self.step
+                .effects
+                .insert(0, Effect::ReportOutage(reason.cause));
+            self.take_in(Event::Outage(reason.cause).into(), now);
+        }
         mem::take(&mut self.step)
     }
 
@@ -176,6 +183,43 @@ impl Task {
 
     pub fn record(&self) -> &Record {
         &self.record
+    }
+
+    fn take_in(&mut self, input: Input, now: Timestamp) {
+        self.now = now;
+        self.notice_interruption();
+        match input {
+            Input::Event(event) => self.on_event(event),
+            Input::Observed(run, observation) => self.on_observed(run, observation),
+            Input::Outage(notice) => self.on_notice(notice),
+        }
+        self.advance();
+    }
+
+    fn on_event(&mut self, event: Event) {
+        match event {
+            Event::Wake => {}
+            Event::Hint(ticket, hint) => self.on_hint(ticket, hint),
+            Event::Cancel(ticket, cancellation) => self.on_cancel(ticket, cancellation),
+            Event::OperatorCancel(ticket) => self.on_operator_cancel(ticket),
+            Event::Read(id, result) => self.on_read(id, result),
+            Event::Sent(delivery) => self.on_sent(delivery),
+            Event::Placed(outlook) => self.on_placed(outlook),
+            Event::Granted => self.on_granted(),
+            Event::Outage(cause) => self.on_outage(cause),
+            Event::ToolUsed(run, name) => self.on_tool_used(run, &name),
+            Event::Remarked(run, remark) => self.on_remark(run, remark),
+            Event::OutcomeNamed(run, ticket, outcome) => self.on_outcome(run, ticket, outcome),
+            Event::Errand(run, ticket, errand) => self.on_errand(run, ticket, errand),
+            Event::PeerHint(ticket, task) => self.on_peer_hint(ticket, &task),
+            Event::PeerAnswered(call, answer) => self.on_peer_answered(call, answer),
+            Event::TurnEnded(run, end) => self.on_turn_ended(run, end),
+            Event::Summarized { elapsed, sentence } => self.on_summarized(elapsed, sentence),
+            Event::Drain => self.on_drain(),
+            Event::GraceOver => self.stop_turn(),
+            Event::JournalDown => self.journal_down = true,
+            Event::JournalUp => self.journal_down = false,
+        }
     }
 
     fn on_drain(&mut self) {
@@ -222,6 +266,6 @@ impl Task {
 }
 
 /// A limit may be set so high as to mean "never", which must not overflow the clock.
-fn after(start: Timestamp, wait: Duration) -> Timestamp {
+pub(crate) fn after(start: Timestamp, wait: Duration) -> Timestamp {
     start.checked_add(wait).unwrap_or(Timestamp::MAX)
 }

@@ -2,19 +2,14 @@
 
 use std::time::Duration;
 
-use super::{
-    Effect, Kind, Note, RunId, Task, Ticket, after,
-    record::{OutageSpan, Stage},
-};
+use super::{Availability, Effect, Kind, Note, Reason, RunId, Task, Ticket, record::Stage};
 use crate::{
     model::{Intent, MessageId, Outcome},
-    ports::{Failure, Outage, TurnEnd},
+    ports::{Failure, TurnEnd},
 };
 
 /// How long a worker may take to exit once it has named its outcome.
 const TIME_TO_EXIT: Duration = Duration::from_secs(5);
-/// Two reports further apart than this are two outages. An agent may retry for minutes by itself.
-const OUTAGE_GAP: Duration = Duration::from_secs(600);
 
 impl From<Failure> for Outcome {
     fn from(failure: Failure) -> Self {
@@ -24,6 +19,7 @@ impl From<Failure> for Outcome {
 
 impl Task {
     pub(super) fn on_outcome(&mut self, id: RunId, ticket: Ticket, outcome: Outcome) {
+        self.note_working(id);
         let answer = self.turns.at_work(id).map(|message| {
             self.forget_results(self.turns.run.as_ref().map_or(0, |run| run.told));
             self.fence(&message, outcome);
@@ -45,15 +41,33 @@ impl Task {
             } if run.fenced || self.has_reason_to_wait(&run) => TurnEnd::Answered(String::new()),
             end => end,
         };
+        let reason = |cause| Reason {
+            cause,
+            resets_at: run.limit_resets_at,
+        };
         let (cause, detail) = match &end {
             TurnEnd::Answered(_) => ("It exited normally.".into(), String::new()),
-            TurnEnd::Failed { failure, detail } => (failure.to_string(), detail.clone()),
+            TurnEnd::Failed { failure, detail } => (run.explain(*failure), detail.clone()),
             TurnEnd::Unavailable { cause, detail } => {
-                (Failure::Unavailable(*cause).to_string(), detail.clone())
+                (self.say_unavailable(reason(*cause)), detail.clone())
             }
             TurnEnd::Stopped => ("It was stopped.".into(), String::new()),
         };
         self.note(Note::Ended { cause, detail });
+
+        self.availability = match &end {
+            TurnEnd::Unavailable { cause, .. } => Some(Availability::Refused {
+                reason: reason(*cause),
+                worked_for: run.worked_for,
+            }),
+            // These say nothing of the agent's model.
+            TurnEnd::Stopped
+            | TurnEnd::Failed {
+                failure: Failure::Stalled | Failure::Killed | Failure::CouldNotStart,
+                ..
+            } => None,
+            TurnEnd::Answered(_) | TurnEnd::Failed { .. } => Some(Availability::Finished),
+        };
 
         let (message, was_stopped) = (&run.message, run.deadline.is_none());
         match end {
@@ -73,35 +87,10 @@ impl Task {
                 failure: Failure::Killed,
                 ..
             } if self.draining => self.refund(message),
-            TurnEnd::Failed { failure, .. } => self.fence(message, failure.into()),
-            TurnEnd::Unavailable { cause, .. } => {
-                self.refund(message);
-                self.perform(Effect::ReportOutage(cause));
-                self.on_outage(cause);
+            TurnEnd::Failed { failure, .. } => {
+                self.fence(message, Outcome::new(Intent::Fail, run.explain(failure)))
             }
-            TurnEnd::Stopped => self.refund(message),
-        }
-    }
-
-    /// Fails a waiting generation once the agent has been unavailable to it for too long.
-    pub(super) fn on_outage(&mut self, cause: Outage) {
-        let waiting = self
-            .record
-            .open_generation()
-            .filter(|_| self.turns.run.is_none());
-        let Some(generation) = waiting else {
-            return;
-        };
-        let (message, last) = (generation.message.clone(), self.now);
-        let ongoing = generation
-            .outage
-            .filter(|span| last <= span.last + OUTAGE_GAP);
-        self.turns.outage = Some(cause);
-        let first = ongoing.map_or(last, |span| span.first);
-        self.edit()
-            .update(&message, |g| g.outage = Some(OutageSpan { first, last }));
-        if last >= after(first, self.policy.outage_limit) {
-            self.fence(&message, Failure::Unavailable(cause).into());
+            TurnEnd::Unavailable { .. } | TurnEnd::Stopped => self.refund(message),
         }
     }
 

@@ -99,7 +99,10 @@ impl Task {
             return self.write_update(elapsed, PARKED.into());
         }
         if !self.turns.has_live_run() {
-            return self.write_update(elapsed, QUEUED.into());
+            let sentence = self.outage_reason().map_or(QUEUED.into(), |reason| {
+                format!("The task is queued. {}", self.say_unavailable(reason))
+            });
+            return self.write_update(elapsed, sentence);
         }
         let request = SummaryRequest {
             task: self.progress.excerpt.clone(),

@@ -5,10 +5,7 @@
 use std::mem;
 
 use super::{Effect, Hint, Note, ReadId, Task, Ticket, Unavailable, backoff::Backoff};
-use crate::{
-    model::{TaskState, TaskView},
-    ports::AuthorityError,
-};
+use crate::{model::TaskView, ports::AuthorityError};
 
 #[derive(Debug, Default)]
 pub(super) struct Reads {
@@ -107,7 +104,7 @@ impl Task {
             }
             Ok(None) => {
                 self.reads.backoff = Backoff::default();
-                self.on_stopped(TaskState::Canceled, read.quiet);
+                self.on_stopped(None, read.quiet);
                 self.judge_without_a_view(read.hints, "there is no such task");
             }
             Err(error) => {
@@ -151,7 +148,7 @@ impl Task {
                 self.start_turn(view);
             }
         } else {
-            self.on_stopped(view.state, read.quiet);
+            self.on_stopped(Some(view.state), read.quiet);
         }
         self.judge(view, read, admitted);
     }

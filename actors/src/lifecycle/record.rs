@@ -114,7 +114,6 @@ pub(super) struct Generation {
     /// An attempt has started and not ended. In a record that is loaded, a crash cut it off.
     #[serde(default)]
     pub is_running: bool,
-    pub outage: Option<OutageSpan>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -145,13 +144,6 @@ impl Stage {
     pub fn is_acknowledged(self) -> bool {
         matches!(self, Self::Ready | Self::Parked { .. })
     }
-}
-
-/// The first and the last time that a generation heard of the agent being unavailable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct OutageSpan {
-    pub first: Timestamp,
-    pub last: Timestamp,
 }
 
 /// A message in the outbox. Its text never changes.

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Task, after, record::Stage};
+use super::{Task, record::Stage};
 use crate::{
     model::{ContextId, MessageId, Standing, TaskId},
     ports::Outage,
@@ -111,8 +111,6 @@ impl Task {
     }
 
     fn wait(&self) -> (Wait, Option<Timestamp>) {
-        let outage = self.record.current().and_then(|g| g.outage);
-        let gives_up_at = outage.map(|span| after(span.first, self.policy.outage_limit));
         match self.phase() {
             _ if self.journal_down => (Wait::Journal, None),
             Phase::Running => (Wait::Turn, self.turns.deadline()),
@@ -121,8 +119,8 @@ impl Task {
             _ if self.reads.backoff.error().is_some() => (Wait::Read, self.reads.backoff.until()),
             Phase::Acknowledging | Phase::Replying => (Wait::Send, self.sends.backoff.until()),
             _ if self.turns.run.is_some() => (Wait::Exit, self.turns.deadline()),
-            Phase::Queued => match self.turns.outage {
-                Some(cause) => (Wait::Agent(cause), gives_up_at),
+            Phase::Queued => match self.outage_reason() {
+                Some(reason) => (Wait::Agent(reason.cause), self.outage_ends_at()),
                 None => (Wait::Slot, None),
             },
             Phase::Stopping if self.record.owes_peers() => (Wait::Peers, self.calls.deadline()),

@@ -1,18 +1,23 @@
 //! Turns: waiting in line, launching an attempt, and the limits on it.
 
-use std::{collections::VecDeque, mem};
+use std::{collections::VecDeque, mem, time::Duration};
 
 use jiff::Timestamp;
 
 use super::{
-    Claim, Effect, Note, Outlook, Place, Rejection, RunId, Task, after, record::Stage, sentence,
+    Availability, Claim, Effect, Note, Outlook, Place, Rejection, RunId, Task, after,
+    record::Stage, sentence,
 };
 use crate::{
     model::{Message, MessageId, Role, TaskView},
-    ports::{Failure, Outage, Turn},
+    ports::{Failure, ModelError, Observation, Turn},
 };
 
 const TOOLS_KEPT: usize = 8;
+/// A timer that is later than this shows that onit itself was held up.
+const LATE: Duration = Duration::from_millis(100);
+/// For the end of a turn that came meanwhile to get through.
+const TIME_TO_CATCH_UP: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Default)]
 pub(super) struct Turns {
@@ -24,8 +29,6 @@ pub(super) struct Turns {
     /// The place that the scheduler was last asked for.
     place: Option<Place>,
     outlook: Option<Outlook>,
-    /// Why the agent was unavailable, since the last turn that this task started.
-    pub outage: Option<Outage>,
 }
 
 #[derive(Debug)]
@@ -41,6 +44,23 @@ pub(super) struct Run {
     /// How many of the record's results it was woken for.
     pub told: usize,
     tools: VecDeque<String>,
+    started_at: Timestamp,
+    /// From its start until it last heard from the model.
+    pub worked_for: Duration,
+    pub limit_resets_at: Option<Timestamp>,
+    model_error: Option<ModelError>,
+    /// Its deadline was put off once, because onit was late to look.
+    is_overtime: bool,
+}
+
+impl Run {
+    /// A failure in the best words that are known for it.
+    pub fn explain(&self, failure: Failure) -> String {
+        match (failure, self.model_error) {
+            (Failure::AgentError, Some(error)) => error.to_string(),
+            _ => failure.to_string(),
+        }
+    }
 }
 
 impl Turns {
@@ -102,7 +122,27 @@ impl Task {
         self.turns.place = None;
     }
 
+    pub(super) fn on_observed(&mut self, id: RunId, observation: Observation) {
+        let Some(run) = self.turns.run.as_mut().filter(|run| run.id == id) else {
+            return;
+        };
+        match observation {
+            Observation::Working => self.note_working(id),
+            Observation::LimitResetsAt(reset) => run.limit_resets_at = Some(reset),
+            Observation::ModelError(error) => run.model_error = Some(error),
+        }
+    }
+
+    pub(super) fn note_working(&mut self, id: RunId) {
+        if let Some(run) = self.turns.run.as_mut().filter(|run| run.id == id) {
+            let worked_for = self.now.duration_since(run.started_at);
+            run.worked_for = worked_for.try_into().unwrap_or_default();
+            (self.availability, self.outage) = (Some(Availability::Working), None);
+        }
+    }
+
     pub(super) fn on_tool_used(&mut self, id: RunId, name: &str) {
+        self.note_working(id);
         let run = self.turns.run.as_mut().filter(|run| run.id == id);
         let (Some(run), Some(name)) = (run, sentence::tool_name(name)) else {
             return;
@@ -128,6 +168,8 @@ impl Task {
             return;
         }
         let place = self.place();
+        // The scheduler tells only those in line that an outage is over.
+        self.outage.take_if(|_| place.is_none());
         let release = mem::take(&mut self.turns.has_slot);
         self.turns.slot_is_spent = false;
         if release || place != self.turns.place {
@@ -167,7 +209,6 @@ impl Task {
             (generation.started, generation.is_running) = (true, true);
         });
         self.turns.launched += 1;
-        self.turns.outage = None;
         let id = RunId(self.turns.launched);
         self.turns.run = Some(Run {
             id,
@@ -182,6 +223,11 @@ impl Task {
                 0
             },
             tools: VecDeque::new(),
+            started_at: self.now,
+            worked_for: Duration::ZERO,
+            limit_resets_at: None,
+            model_error: None,
+            is_overtime: false,
         });
         self.note(Note::Started {
             attempt: turn.attempt,
@@ -213,7 +259,11 @@ impl Task {
     }
 
     pub(super) fn enforce_turn_limits(&mut self) {
-        match &self.turns.run {
+        let is_late = |deadline| after(deadline, LATE) < self.now;
+        match &mut self.turns.run {
+            Some(run) if run.deadline.is_some_and(is_late) && !run.fenced && !run.is_overtime => {
+                (run.deadline, run.is_overtime) = (Some(after(self.now, TIME_TO_CATCH_UP)), true);
+            }
             Some(run) if run.deadline.is_some_and(|deadline| deadline <= self.now) => {
                 let message = run.message.clone();
                 self.stop_turn();

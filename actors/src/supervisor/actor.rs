@@ -12,13 +12,14 @@ use actix::prelude::*;
 use jiff::Timestamp;
 use tokio::sync::{Semaphore, oneshot};
 
-use super::{Board, Gate, Pass, Purpose, Request, Scheduler, Settings};
+use super::{Board, Gate, Options, Pass, Purpose, Request, Scheduler, Settings};
 use crate::{
     journal::Journal,
-    lifecycle::{Claim, Event, Record, Unavailable},
+    lifecycle::{Availability, Claim, Event, Input, Record, Unavailable},
     model::TaskId,
-    ports::{Outage, Ports},
-    task::{Answer, Input, Retire, Services, TaskActor},
+    ports::Ports,
+    task::{Answer, Retire, Routed, Services, TaskActor},
+    timer::Timer,
 };
 
 pub(crate) struct Supervisor {
@@ -31,7 +32,7 @@ pub(crate) struct Supervisor {
     newcomers: HashSet<TaskId>,
     gate: Gate,
     grace_is_over: bool,
-    outage: Option<Outage>,
+    timer: Timer,
     drained: Vec<oneshot::Sender<()>>,
 }
 
@@ -47,6 +48,7 @@ struct Child {
 impl Supervisor {
     pub fn launch(
         settings: Settings,
+        options: Options,
         journal: Journal,
         ports: Ports,
         board: Arc<Board>,
@@ -62,20 +64,24 @@ impl Supervisor {
                     supervisor: ctx.address(),
                     summaries: Semaphore::new(settings.max_summaries),
                 }),
-                scheduler: Scheduler::new(settings.max_concurrent, settings.policy.retry),
+                scheduler: Scheduler::with_limits(
+                    settings.max_concurrent,
+                    &settings.policy,
+                    options.usage_limit,
+                ),
                 actors: HashMap::new(),
                 incarnations: 0,
                 passes: 0,
                 newcomers: Default::default(),
                 gate: Gate::Open,
                 grace_is_over: false,
-                outage: None,
+                timer: Timer::default(),
                 drained: Vec::new(),
             };
             for (task, record) in unfinished {
                 supervisor.spawn(&task, record, 0);
             }
-            supervisor.settle();
+            supervisor.settle(ctx);
             supervisor
         })
     }
@@ -102,15 +108,15 @@ impl Supervisor {
         }
     }
 
-    fn route(&mut self, task: &TaskId, input: Input) {
+    fn route(&mut self, task: &TaskId, message: Routed) {
         if let Some(child) = self.actors.get_mut(task) {
             child.routed += 1;
-            child.address.do_send(input);
+            child.address.do_send(message);
         }
     }
 
-    fn tell(&mut self, task: &TaskId, event: Event) {
-        self.route(task, Input::Event(event));
+    fn tell(&mut self, task: &TaskId, input: impl Into<Input>) {
+        self.route(task, Routed::Input(input.into()));
     }
 
     fn tell_all(&mut self, event: impl Fn() -> Event) {
@@ -124,28 +130,33 @@ impl Supervisor {
         self.actors.remove(task)
     }
 
-    fn on_outage(&mut self, cause: Outage, ctx: &mut Context<Self>) {
-        let now = Timestamp::now();
-        let pause = now.duration_until(self.scheduler.pause(now)).unsigned_abs();
-        log::warn!("the agent is unavailable ({cause}); new turns wait for {pause:.0?}");
-        self.outage = Some(cause);
-        for task in self.scheduler.waiting().cloned().collect::<Vec<_>>() {
-            self.tell(&task, Event::Outage(cause));
+    fn on_availability(&mut self, task: &TaskId, availability: Availability) {
+        let (now, was_down) = (Timestamp::now(), self.scheduler.notice().is_some());
+        for (task, notice) in self.scheduler.report(task, availability, now) {
+            self.tell(&task, Input::Outage(notice));
         }
-        self.resume_after_pause(ctx);
+        match (availability, self.scheduler.paused_until(now)) {
+            (Availability::Refused { reason, .. }, Some(until)) => log::warn!(
+                "the agent is unavailable ({}); new turns wait for {:.0?}",
+                reason.describe(now),
+                now.duration_until(until).unsigned_abs()
+            ),
+            (Availability::Refused { reason, .. }, None) => log::warn!(
+                "task {task:?}: the agent is unavailable to it ({}); other conversations go on",
+                reason.describe(now)
+            ),
+            _ if was_down => log::info!("the agent is available again"),
+            _ => {}
+        }
     }
 
-    fn resume_after_pause(&mut self, ctx: &mut Context<Self>) {
-        let now = Timestamp::now();
-        match self.scheduler.paused_until(now) {
-            Some(until) => {
-                ctx.run_later(
-                    now.duration_until(until).unsigned_abs(),
-                    Self::resume_after_pause,
-                );
-            }
-            None => self.settle(),
-        }
+    /// Comes back when a task that is held back may start.
+    fn arm_timer(&mut self, now: Timestamp, ctx: &mut Context<Self>) {
+        let deadline = self.scheduler.next_deadline(now);
+        self.timer.set(deadline, ctx, |supervisor, ctx| {
+            supervisor.timer = Timer::default();
+            supervisor.settle(ctx);
+        });
     }
 
     /// An actor ended without being retired, and all that it started has ended too.
@@ -170,7 +181,7 @@ impl Supervisor {
     }
 
     /// Does whatever the last message has made possible.
-    fn settle(&mut self) {
+    fn settle(&mut self, ctx: &mut Context<Self>) {
         let now = Timestamp::now();
         while self.gate == Gate::Open
             && let Some(task) = self.scheduler.grant(now)
@@ -183,8 +194,9 @@ impl Supervisor {
             status.running = self.scheduler.running();
             status.queued = self.scheduler.queued(0, now);
             status.paused_until = self.scheduler.paused_until(now);
-            status.outage = status.paused_until.and(self.outage);
+            status.outage = self.scheduler.notice().map(|notice| notice.reason.cause);
         });
+        self.arm_timer(now, ctx);
         if self.passes == 0 && self.actors.is_empty() {
             for done in self.drained.drain(..) {
                 let _ = done.send(());
@@ -256,7 +268,7 @@ impl Handler<Route> for Supervisor {
         if !self.actors.contains_key(&task) {
             self.spawn(&task, None, 0);
         }
-        self.route(&task, Input::Request(request, answer));
+        self.route(&task, Routed::Request(request, answer));
     }
 }
 
@@ -269,20 +281,24 @@ impl Message for Claimed {
 impl Handler<Claimed> for Supervisor {
     type Result = ();
 
-    fn handle(&mut self, Claimed(task, claim): Claimed, _: &mut Context<Self>) {
+    fn handle(&mut self, Claimed(task, claim): Claimed, ctx: &mut Context<Self>) {
         let wants_outlook = claim.place.as_ref().is_some_and(|place| !place.ready);
+        let notice = self.scheduler.notice().filter(|_| claim.place.is_some());
         let outlook = self.scheduler.claim(&task, claim, Timestamp::now());
         self.newcomers.remove(&task);
+        if notice.is_some() {
+            self.tell(&task, Input::Outage(notice));
+        }
         if wants_outlook {
             self.tell(&task, Event::Placed(outlook));
         }
-        self.settle();
+        self.settle(ctx);
     }
 }
 
 pub(crate) enum Report {
     PassReturned(TaskId),
-    Outage(Outage),
+    Availability(TaskId, Availability),
     /// A task is at rest, having handled this many of the supervisor's messages.
     AtRest {
         task: TaskId,
@@ -309,7 +325,7 @@ impl Handler<Report> for Supervisor {
                 self.passes -= 1;
                 self.newcomers.remove(&task);
             }
-            Report::Outage(cause) => self.on_outage(cause, ctx),
+            Report::Availability(task, availability) => self.on_availability(&task, availability),
             Report::AtRest {
                 task,
                 incarnation,
@@ -335,7 +351,7 @@ impl Handler<Report> for Supervisor {
                 }
             }
         }
-        self.settle();
+        self.settle(ctx);
     }
 }
 
@@ -359,6 +375,6 @@ impl Handler<Drain> for Supervisor {
             supervisor.grace_is_over = true;
             supervisor.tell_all(|| Event::GraceOver);
         });
-        self.settle();
+        self.settle(ctx);
     }
 }

@@ -27,7 +27,7 @@ pub struct SupervisorStatus {
     pub slots: usize,
     pub running: usize,
     pub queued: usize,
-    /// Why new turns are held back, and until when.
+    /// Why the agent is unavailable, and until when new turns are held back.
     pub outage: Option<Outage>,
     pub paused_until: Option<Timestamp>,
     /// Why the last sweep could not list the authority's tasks.

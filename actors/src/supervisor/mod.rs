@@ -40,6 +40,14 @@ pub struct Settings {
     pub grace: Duration,
 }
 
+/// Further settings, each with a default. [`Settings`] is closed to new fields, and this is not.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// How long a usage limit that names its reset is waited out. Zero makes it an outage like any other.
+    pub usage_limit: Duration,
+}
+
 /// What the world can ask of a task.
 #[derive(Clone, Debug)]
 pub enum Request {
@@ -62,6 +70,7 @@ pub enum Purpose {
 pub struct Gateway {
     supervisor: Addr<Supervisor>,
     board: Arc<Board>,
+    journal: Journal,
 }
 
 impl Gateway {
@@ -71,16 +80,31 @@ impl Gateway {
         journal: Journal,
         ports: Ports,
     ) -> Result<Self, JournalError> {
+        Self::start_with(settings, Options::default(), journal, ports).await
+    }
+
+    /// [`start`](Self::start), with further settings.
+    pub async fn start_with(
+        settings: Settings,
+        options: Options,
+        journal: Journal,
+        ports: Ports,
+    ) -> Result<Self, JournalError> {
         let unfinished = journal.unfinished_tasks().await?;
         let board = Arc::new(Board::new(Metrics::new(journal.commit_metrics())));
         let supervisor = Supervisor::launch(
             settings,
+            options,
             journal.clone(),
             ports.clone(),
             board.clone(),
             unfinished,
         );
-        let gateway = Self { supervisor, board };
+        let gateway = Self {
+            supervisor,
+            board,
+            journal: journal.clone(),
+        };
         actix::spawn(chores::sweep_forever(
             gateway.clone(),
             journal.clone(),
@@ -120,6 +144,15 @@ impl Gateway {
         self.supervisor.do_send(Drain(done));
         // A supervisor that is gone has nothing left to drain.
         let _ = drained.await;
+    }
+
+    /// Whether work would be taken at this moment, if the queue had room for it.
+    pub async fn check_health(&self) -> Result<(), Unavailable> {
+        if self.status().gate == Gate::Closed {
+            return Err(Unavailable::Draining);
+        }
+        let checked = self.journal.check_writable().await;
+        checked.map_err(|_| Unavailable::Journal)
     }
 
     pub fn status(&self) -> SupervisorStatus {

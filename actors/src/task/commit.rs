@@ -8,8 +8,9 @@ use jiff::Timestamp;
 use super::{TaskActor, post};
 use crate::{
     journal::JournalError,
-    lifecycle::{Effect, Event, Note, Unavailable},
+    lifecycle::{Effect, Event, Input, Note, Transition, Unavailable},
     ports::{AuthorityError, Delivery, PeerCall, PeerError, TurnEnd},
+    supervisor::Report,
 };
 
 const COMMIT_RETRY: Duration = Duration::from_secs(1);
@@ -30,10 +31,15 @@ pub(super) struct Unsaved {
 }
 
 impl TaskActor {
-    pub(super) fn decide(&mut self, event: Event) {
-        self.unsaved.grace_is_over |= matches!(event, Event::GraceOver);
-        let now = Timestamp::now();
-        let step = self.task.handle(event, now);
+    pub(super) fn decide(&mut self, input: impl Into<Input>) {
+        let (input, now) = (input.into(), Timestamp::now());
+        self.unsaved.grace_is_over |= matches!(input, Input::Event(Event::GraceOver));
+        let Transition { step, availability } = self.task.apply(input, now);
+        // It leaves no trace outside, so it need not wait for the commit.
+        if let Some(availability) = availability {
+            let report = Report::Availability(self.task.id().clone(), availability);
+            self.services.supervisor.do_send(report);
+        }
         self.services.board.metrics.observe(&step);
         for note in &step.notes {
             log::log!(target: "onit", note.level(), "task {:?}: {note}", self.task.id());

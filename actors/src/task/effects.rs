@@ -11,7 +11,7 @@ use super::{Services, TaskActor, TurnLink, post};
 use crate::{
     lifecycle::{Effect, Event, RunId},
     ports::{PeerCall, SummaryRequest, Turn},
-    supervisor::{Claimed, Report},
+    supervisor::Claimed,
 };
 
 impl TaskActor {
@@ -57,7 +57,8 @@ impl TaskActor {
                 self.summary = Some(self.run_within(work, ctx));
             }
             Effect::AbandonSummary => cancel(self.summary.take(), ctx),
-            Effect::ReportOutage(cause) => services.supervisor.do_send(Report::Outage(cause)),
+            // `Task::apply` reports an `Availability` in its place.
+            Effect::ReportOutage(_) => {}
             Effect::Answer(ticket, verdict) => answer(self.answers.remove(&ticket), verdict),
             Effect::AnswerWorker(ticket, result) => {
                 answer(self.worker_answers.remove(&ticket), result)

@@ -8,6 +8,7 @@ use super::{FromWorker, TaskActor};
 use crate::{
     lifecycle::{Rejection, Remark, RunId},
     model::{Errand, Outcome, Standing},
+    ports::Observation,
 };
 
 /// Whatever is reported through a link counts for its own attempt alone.
@@ -31,6 +32,12 @@ impl TurnLink {
     /// Puts something in the task's timeline, unless the attempt is over.
     pub async fn remark(&self, remark: Remark) {
         let _ = self.task.send(FromWorker::Remark(self.run, remark)).await;
+    }
+
+    /// Tells the task what the attempt's end will have no room for.
+    pub async fn observe(&self, observation: Observation) {
+        let report = FromWorker::Observation(self.run, observation);
+        let _ = self.task.send(report).await;
     }
 
     /// `Ok` means that the outcome is journaled, and will be delivered whatever happens next.

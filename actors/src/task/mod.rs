@@ -11,17 +11,19 @@ mod link;
 use std::{collections::HashMap, rc::Rc, sync::Arc};
 
 use actix::prelude::*;
-use jiff::Timestamp;
 use tokio::sync::{Semaphore, oneshot};
 use tokio_util::sync::DropGuard;
 
 pub use self::link::TurnLink;
 use crate::{
     journal::Journal,
-    lifecycle::{Event, Record, Rejection, Remark, RunId, Task, Ticket, Unavailable, Verdict},
+    lifecycle::{
+        Event, Input, Record, Rejection, Remark, RunId, Task, Ticket, Unavailable, Verdict,
+    },
     model::{Errand, Outcome, Standing, TaskId},
-    ports::Ports,
+    ports::{Observation, Ports},
     supervisor::{Board, Report, Request, Settings, Supervisor},
+    timer::Timer,
 };
 
 pub(crate) type Answer = oneshot::Sender<Result<Verdict, Unavailable>>;
@@ -47,7 +49,7 @@ pub(crate) struct TaskActor {
     tickets: u64,
     answers: HashMap<Ticket, Answer>,
     worker_answers: HashMap<Ticket, WorkerAnswer>,
-    timer: Option<(Timestamp, SpawnHandle)>,
+    timer: Timer,
     read: Option<SpawnHandle>,
     summary: Option<SpawnHandle>,
     /// Dropping it stops the turn, so a panic here leaves no worker behind.
@@ -109,21 +111,25 @@ impl TaskActor {
             tickets: 0,
             answers: HashMap::new(),
             worker_answers: HashMap::new(),
-            timer: None,
+            timer: Timer::default(),
             read: None,
             summary: None,
             turn: None,
         }
     }
 
-    fn step(&mut self, event: Event, ctx: &mut Context<Self>) {
-        self.decide(event);
+    fn step(&mut self, input: impl Into<Input>, ctx: &mut Context<Self>) {
+        self.decide(input);
         self.commit(ctx);
     }
 
     /// Runs after a step's effects: arms the timer, and offers the task for retirement.
     fn conclude(&mut self, ctx: &mut Context<Self>) {
-        self.arm_timer(ctx);
+        self.timer
+            .set(self.task.next_deadline(), ctx, |actor, ctx| {
+                actor.timer = Timer::default();
+                post(Event::Wake, ctx);
+            });
         if self.may_retire() {
             self.services.supervisor.do_send(Report::AtRest {
                 task: self.task.id().clone(),
@@ -131,27 +137,6 @@ impl TaskActor {
                 handled: self.handled,
             });
         }
-    }
-
-    fn arm_timer(&mut self, ctx: &mut Context<Self>) {
-        let deadline = self.task.next_deadline();
-        if deadline == self.timer.map(|(armed_for, _)| armed_for) {
-            return;
-        }
-        if let Some((_, handle)) = self.timer.take() {
-            ctx.cancel_future(handle);
-        }
-        self.timer = deadline.map(|deadline| {
-            let wait = Timestamp::now()
-                .duration_until(deadline)
-                .try_into()
-                .unwrap_or_default();
-            let handle = ctx.run_later(wait, |actor, ctx| {
-                actor.timer = None;
-                post(Event::Wake, ctx);
-            });
-            (deadline, handle)
-        });
     }
 
     fn ticket_for(&mut self, answer: WorkerAnswer) -> Ticket {
@@ -175,23 +160,23 @@ impl Actor for TaskActor {
 }
 
 /// A message from the supervisor.
-pub(crate) enum Input {
+pub(crate) enum Routed {
     Request(Request, Answer),
-    Event(Event),
+    Input(Input),
 }
 
-impl Message for Input {
+impl Message for Routed {
     type Result = ();
 }
 
-impl Handler<Input> for TaskActor {
+impl Handler<Routed> for TaskActor {
     type Result = ();
 
-    fn handle(&mut self, input: Input, ctx: &mut Context<Self>) {
+    fn handle(&mut self, message: Routed, ctx: &mut Context<Self>) {
         self.handled += 1;
-        let event = match input {
-            Input::Event(event) => event,
-            Input::Request(request, answer) => {
+        let event = match message {
+            Routed::Input(input) => return self.step(input, ctx),
+            Routed::Request(request, answer) => {
                 let ticket = self.next_ticket();
                 self.answers.insert(ticket, answer);
                 match request {
@@ -209,6 +194,7 @@ impl Handler<Input> for TaskActor {
 enum FromWorker {
     Tool(RunId, String),
     Remark(RunId, Remark),
+    Observation(RunId, Observation),
     Outcome(RunId, Outcome, WorkerAnswer),
     Errand(RunId, Errand, WorkerAnswer),
 }
@@ -227,6 +213,9 @@ impl Handler<FromWorker> for TaskActor {
         let event = match report {
             FromWorker::Tool(run, name) => Event::ToolUsed(run, name),
             FromWorker::Remark(run, remark) => Event::Remarked(run, remark),
+            FromWorker::Observation(run, seen) => {
+                return self.step(Input::Observed(run, seen), ctx);
+            }
             FromWorker::Outcome(run, outcome, answer) => {
                 Event::OutcomeNamed(run, self.ticket_for(answer), outcome)
             }

@@ -9,7 +9,7 @@ use anyhow::Context;
 use onit_actors::{
     journal::{self, Journal},
     ports::{Authority, Ports},
-    supervisor::Gateway,
+    supervisor::{Gateway, Options},
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -64,7 +64,9 @@ pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
         worker: built.worker,
         summarizer: summary::build(&config.summary, &config.folder, launcher, built.summarizer)?,
     };
-    let gateway = Gateway::start(config.settings(), journal.clone(), ports)
+    let mut options = Options::default();
+    options.usage_limit = config.worker.usage_limit_seconds;
+    let gateway = Gateway::start_with(config.settings(), options, journal.clone(), ports)
         .await
         .with_context(cannot_use)?;
     let desk = inbox.map(|inbox| Desk::new(inbox, gateway.clone()));

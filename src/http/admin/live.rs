@@ -16,7 +16,8 @@ pub struct Live {
 
 impl Live {
     pub fn new(mut status: Status, supervisor: &SupervisorStatus) -> Self {
-        if let (Wait::Slot, Some(cause)) = (status.wait, supervisor.outage) {
+        let pause = supervisor.paused_until.and(supervisor.outage);
+        if let (Wait::Slot, Some(cause)) = (status.wait, pause) {
             (status.wait, status.until) = (Wait::Agent(cause), supervisor.paused_until);
         }
         let mut waiting_for = words(&status, supervisor);

@@ -109,6 +109,33 @@ fn a_task_that_is_gone_costs_one_sweep() {
     world.reads_give = Some(Ok(None));
     world.hint(Hint::Unlisted);
     assert!(world.run.is_none() && world.task.is_at_rest());
+
+    world.reads_give = None;
+    world.hint(Hint::Listed);
+    assert!(!world.last_said().contains("cancel"));
+    world.assert_ended(TaskState::Failed);
+}
+
+#[test]
+fn a_repeated_cancellation_is_answered_with_no_write_and_no_read() {
+    let mut world = World::running();
+    world.view.state = TaskState::Canceled;
+    let cancel = |second| {
+        let cancellation = Cancellation {
+            context: "c".into(),
+            message: Some("m1".into()),
+            at: Timestamp::from_second(second).unwrap(),
+        };
+        Event::Cancel(Ticket(100 + second as u64), cancellation)
+    };
+    world.tell(cancel(0));
+
+    let step = world.task.handle(cancel(1), Timestamp::UNIX_EPOCH);
+
+    assert!(!step.changed && step.notes.is_empty());
+    assert!(
+        matches!(step.effects[..], [Effect::Answer(_, Ok(it))] if it.result == Ruling::Canceled)
+    );
 }
 
 #[test]

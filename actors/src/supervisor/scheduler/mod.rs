@@ -1,7 +1,10 @@
 //! Who runs next. Pure, like the lifecycle.
 //!
 //! A context runs one turn at a time, oldest first. Between contexts, a free slot goes to the
-//! caller with the fewest turns running, and then to the one served longest ago.
+//! caller with the fewest turns running, and then to the one served longest ago. During an
+//! outage, those that have not been refused come first.
+
+mod outage;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -10,12 +13,12 @@ use std::{
 
 use jiff::Timestamp;
 
+use self::outage::{Outages, Refusal};
 use crate::{
-    lifecycle::{Claim, Outlook, Place},
+    lifecycle::{Advice, Availability, Claim, Notice, Outlook, Place, Policy, Reason},
     model::{CallerId, ContextId, TaskId},
+    ports::Outage,
 };
-
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 type LineKey = (CallerId, ContextId);
 type Position = (Timestamp, TaskId);
@@ -23,7 +26,6 @@ type Position = (Timestamp, TaskId);
 #[derive(Debug)]
 pub struct Scheduler {
     slots: usize,
-    first_pause: Duration,
     lines: HashMap<LineKey, Line>,
     callers: BTreeMap<CallerId, Share>,
     waiting: BTreeMap<TaskId, Place>,
@@ -31,7 +33,7 @@ pub struct Scheduler {
     /// Lines that have a task waiting and none running.
     free_lines: usize,
     grants: u64,
-    pause: Option<Pause>,
+    outages: Outages,
 }
 
 /// One caller's context.
@@ -50,24 +52,26 @@ struct Share {
     eligible: BTreeSet<Position>,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Pause {
-    length: Duration,
-    until: Timestamp,
-}
-
 impl Scheduler {
     pub fn new(slots: usize, first_pause: Duration) -> Self {
         Self {
             slots,
-            first_pause,
             lines: HashMap::new(),
             callers: BTreeMap::new(),
             waiting: BTreeMap::new(),
             running: HashMap::new(),
             free_lines: 0,
             grants: 0,
-            pause: None,
+            outages: Outages::new(first_pause),
+        }
+    }
+
+    /// A scheduler that also says when an outage has lasted too long. A usage limit that resets
+    /// within `usage_limit` is waited out.
+    pub fn with_limits(slots: usize, policy: &Policy, usage_limit: Duration) -> Self {
+        Self {
+            outages: Outages::with_limits(policy, usage_limit),
+            ..Self::new(slots, policy.retry)
         }
     }
 
@@ -84,7 +88,15 @@ impl Scheduler {
             self.change_line(&key, |line| line.busy = false);
         }
         // A claim can cross with a grant. The task will then claim again, releasing it.
-        let Some(place) = claim.place.filter(|_| !self.running.contains_key(task)) else {
+        if self.running.contains_key(task) {
+            return Outlook::Starting;
+        }
+        let Some(place) = claim.place else {
+            self.outages.forget(task);
+            // With no turn left to try, nothing would ever show that the outage is over.
+            if self.lines.is_empty() {
+                self.outages.end();
+            }
             return Outlook::Starting;
         };
         let position = (place.since, task.clone());
@@ -105,13 +117,18 @@ impl Scheduler {
         if self.free_slots(now) == 0 {
             return None;
         }
-        let shares = self
-            .callers
-            .values_mut()
-            .filter(|share| !share.eligible.is_empty());
-        let share =
-            shares.min_by_key(|s| (s.running, s.last_grant, s.eligible.first().cloned()))?;
-        let position = share.eligible.first()?.clone();
+        let outages = &self.outages;
+        let candidates = self.callers.values_mut().filter_map(|share| {
+            let (refused_at, position) = share.next(outages, now)?;
+            let rank = (
+                refused_at,
+                share.running,
+                share.last_grant,
+                position.clone(),
+            );
+            Some((rank, share))
+        });
+        let ((.., position), share) = candidates.min_by(|(a, _), (b, _)| a.cmp(b))?;
         let (task, place) = self.waiting.remove_entry(&position.1)?;
         self.grants += 1;
         share.running += 1;
@@ -121,30 +138,66 @@ impl Scheduler {
             line.busy = true;
         });
         self.running.insert(task.clone(), key(&place));
+        self.outages.note_start(now);
         Some(task)
     }
 
-    /// Holds back new turns because the agent is unavailable, for longer each time in a row.
-    pub fn pause(&mut self, now: Timestamp) -> Timestamp {
-        let length = match self.pause {
-            Some(pause) if now < pause.until => return pause.until,
-            Some(pause) if now < pause.until + LONGEST_PAUSE * 5 => {
-                (pause.length * 2).min(LONGEST_PAUSE)
+    /// Takes what a task's turn has shown about the agent, and says whom to tell what.
+    pub fn report(
+        &mut self,
+        task: &TaskId,
+        availability: Availability,
+        now: Timestamp,
+    ) -> Vec<(TaskId, Option<Notice>)> {
+        let Availability::Refused { reason, worked_for } = availability else {
+            if availability == Availability::Finished {
+                self.outages.forget(task);
             }
-            Some(_) | None => self.first_pause,
+            return self.end_outage(now);
         };
-        self.pause
-            .insert(Pause {
-                length,
-                until: now + length,
-            })
-            .until
+        let Some(line) = self.running.get(task) else {
+            return Vec::new();
+        };
+        let before = self.notice();
+        let refusal = Refusal {
+            task,
+            line,
+            reason,
+            worked_for,
+        };
+        let fails_alone = self.outages.refuse(refusal, now);
+        let waiting = self.lines.iter().filter(|(_, line)| !line.tasks.is_empty());
+        let advice = match self.outages.is_past_limit(waiting.map(|(key, _)| key), now) {
+            true => Advice::FailIfWaitedLong,
+            false => Advice::Wait,
+        };
+        let notice = self.outages.notice(advice);
+        let others = self.waiting.keys().filter(|_| notice != before);
+        let mut told: Vec<_> = others.map(|other| (other.clone(), notice)).collect();
+        let own_advice = if fails_alone { Advice::Fail } else { advice };
+        told.push((task.clone(), self.outages.notice(own_advice)));
+        told
+    }
+
+    /// The outage that a task which joins the line is to be told of.
+    pub fn notice(&self) -> Option<Notice> {
+        self.outages.notice(Advice::Wait)
+    }
+
+    /// Holds back new turns, for longer each time in a row. [`report`](Self::report) does that
+    /// too, and can tell an outage from one task's trouble.
+    pub fn pause(&mut self, now: Timestamp) -> Timestamp {
+        let (cause, resets_at) = (Outage::ServiceDown, None);
+        self.outages.pause(Reason { cause, resets_at }, now)
     }
 
     pub fn paused_until(&self, now: Timestamp) -> Option<Timestamp> {
-        self.pause
-            .map(|pause| pause.until)
-            .filter(|until| now < *until)
+        self.outages.paused_until(now)
+    }
+
+    /// When a task that is held back may be granted a slot.
+    pub fn next_deadline(&self, now: Timestamp) -> Option<Timestamp> {
+        self.outages.next_deadline(now)
     }
 
     pub fn running(&self) -> usize {
@@ -158,6 +211,15 @@ impl Scheduler {
     /// How many tasks must wait for a turn to end, if `newcomers` more join in new contexts.
     pub fn queued(&self, newcomers: usize, now: Timestamp) -> usize {
         self.waiting.len() + newcomers - self.free_slots(now).min(self.free_lines + newcomers)
+    }
+
+    fn end_outage(&mut self, now: Timestamp) -> Vec<(TaskId, Option<Notice>)> {
+        if !self.outages.end() {
+            return Vec::new();
+        }
+        let all = self.waiting.keys().chain(self.running.keys());
+        let free = all.filter(|task| self.outages.held_until(task, now).is_none());
+        free.map(|task| (task.clone(), None)).collect()
     }
 
     fn free_slots(&self, now: Timestamp) -> usize {
@@ -191,6 +253,18 @@ impl Scheduler {
             self.callers.remove(&key.0);
         }
         result
+    }
+}
+
+impl Share {
+    /// The oldest task that has not been refused, or else the one refused longest ago, and when.
+    fn next(&self, outages: &Outages, now: Timestamp) -> Option<(Option<Timestamp>, &Position)> {
+        let mut free = (self.eligible.iter())
+            .filter(|(_, task)| outages.held_until(task, now).is_none())
+            .map(|position| (outages.last_refusal(&position.1), position));
+        let refused = free.clone();
+        free.find(|(refused_at, _)| refused_at.is_none())
+            .or_else(|| refused.min())
     }
 }
 

@@ -151,3 +151,38 @@ fn pauses_hold_back_turns_and_grow_to_a_minute() {
     }
     assert!(queue.0.grant(now).is_some());
 }
+
+/// Runs the one task that is due until it is refused after `worked_for`, with a good turn of
+/// another in between, and counts the refusals until it is told to fail.
+fn refusals_until_failure(worked_for: Duration) -> usize {
+    let policy = Policy {
+        interval_seconds: 0,
+        retry: Duration::from_secs(5),
+        max_attempts: 1,
+        turn_timeout: Duration::from_hours(4),
+        outage_limit: Duration::from_mins(15),
+        delegation_timeout: Duration::MAX,
+        poll_interval: Duration::MAX,
+        max_hops: 0,
+    };
+    let mut queue = Queue(Scheduler::with_limits(1, &policy, Duration::ZERO));
+    queue.join(&["a1"]);
+    let (task, cause, resets_at) = (queue.0.grant(NOW).unwrap(), Outage::RateLimited, None);
+    let reason = Reason { cause, resets_at };
+    let fails = |round: &u32| {
+        let now = NOW + Duration::from_mins(10) * *round;
+        queue.0.report(&"b1".into(), Availability::Working, now);
+        let told = queue
+            .0
+            .report(&task, Availability::Refused { reason, worked_for }, now);
+        told.iter()
+            .any(|(_, notice)| notice.unwrap().advice == Advice::Fail)
+    };
+    (0..100).find(fails).unwrap() as usize + 1
+}
+
+#[test]
+fn a_task_fails_alone_after_five_refusals_and_one_that_gets_work_done_much_later() {
+    assert_eq!(refusals_until_failure(Duration::ZERO), 5);
+    assert_eq!(refusals_until_failure(Duration::from_mins(9)), 4 * 6 + 5);
+}

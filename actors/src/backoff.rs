@@ -1,0 +1,23 @@
+//! Waits that double with each failure in a row.
+
+use std::time::Duration;
+
+/// How long to wait before another try.
+#[derive(Clone, Copy, Debug)]
+pub struct Backoff {
+    first: Duration,
+    longest: Duration,
+}
+
+impl Backoff {
+    /// No wait is shorter than `first`, even if `longest` is.
+    pub const fn new(first: Duration, longest: Duration) -> Self {
+        Self { first, longest }
+    }
+
+    /// The wait after a failure that followed `earlier_failures` others.
+    pub fn wait(self, earlier_failures: u32) -> Duration {
+        let doubled = self.first.saturating_mul(1 << earlier_failures.min(31));
+        doubled.min(self.longest).max(self.first)
+    }
+}

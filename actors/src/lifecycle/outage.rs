@@ -1,0 +1,142 @@
+//! A task's side of an outage. The scheduler keeps the outage itself, and nothing of it is journaled.
+
+use std::time::Duration;
+
+use jiff::{Timestamp, tz::Offset};
+
+use super::{Task, after};
+use crate::{
+    model::{Intent, Outcome},
+    ports::Outage,
+};
+
+/// Two refusals further apart than this are two outages. An agent may retry for minutes by itself.
+pub(crate) const OUTAGE_GAP: Duration = Duration::from_mins(10);
+
+/// What a turn shows about the agent, for the scheduler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Availability {
+    /// The turn has just heard from the model.
+    Working,
+    /// The turn has ended, and not because the agent was unavailable.
+    Finished,
+    /// The turn has ended as unavailable.
+    #[non_exhaustive]
+    Refused {
+        reason: Reason,
+        /// From the turn's start until it last heard from the model.
+        worked_for: Duration,
+    },
+}
+
+/// Why the agent is unavailable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reason {
+    pub cause: Outage,
+    /// When a usage limit ends, if the agent said so.
+    pub resets_at: Option<Timestamp>,
+}
+
+/// What the scheduler tells a task about an outage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Notice {
+    pub(crate) reason: Reason,
+    /// When the outage began, which tells it from an earlier one.
+    pub(crate) since: Timestamp,
+    pub(crate) advice: Advice,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Advice {
+    Wait,
+    /// The outage is past its limit. A task that came later still gets that long itself.
+    FailIfWaitedLong,
+    /// This task is refused while others succeed.
+    Fail,
+}
+
+/// The outage that a task waits in.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Heard {
+    notice: Notice,
+    pub first: Timestamp,
+    last: Timestamp,
+}
+
+impl Reason {
+    /// It completes the sentence "The agent is unavailable:".
+    pub fn describe(self, now: Timestamp) -> String {
+        let Some(reset) = self.resets_at else {
+            return self.cause.to_string();
+        };
+        let day = |time: Timestamp| Offset::UTC.to_datetime(time).date();
+        let format = match day(reset) == day(now) {
+            true => "%H:%M UTC",
+            false => "%H:%M UTC on %F",
+        };
+        format!("it is over its limit until {}", reset.strftime(format))
+    }
+}
+
+impl Task {
+    pub(super) fn on_notice(&mut self, notice: Option<Notice>) {
+        let earlier = self.outage.take();
+        let Some(notice) = notice else {
+            return;
+        };
+        let earlier = earlier.filter(|heard| heard.notice.since == notice.since);
+        let (first, last) = (earlier.map_or(self.now, |heard| heard.first), self.now);
+        self.outage = Some(Heard {
+            notice,
+            first,
+            last,
+        });
+        let gives_up = match notice.advice {
+            Advice::Wait => false,
+            Advice::FailIfWaitedLong => self.time_since(first) >= self.policy.outage_limit,
+            Advice::Fail => true,
+        };
+        let is_waiting = self.turns.run.is_none() && self.parked_until().is_none();
+        if let Some(generation) = self
+            .record
+            .open_generation()
+            .filter(|_| gives_up && is_waiting)
+        {
+            let outcome = Outcome::new(Intent::Fail, self.say_unavailable(notice.reason));
+            self.fence(&generation.message.clone(), outcome);
+        }
+    }
+
+    /// From a program that gives the scheduler no [`Availability`]. The task then keeps its own count.
+    pub(super) fn on_outage(&mut self, cause: Outage) {
+        let ongoing = self
+            .outage
+            .filter(|it| self.time_since(it.last) <= OUTAGE_GAP);
+        let resets_at = None;
+        self.on_notice(Some(Notice {
+            reason: Reason { cause, resets_at },
+            since: ongoing.map_or(self.now, |heard| heard.notice.since),
+            advice: Advice::FailIfWaitedLong,
+        }));
+    }
+
+    pub(super) fn say_unavailable(&self, reason: Reason) -> String {
+        format!("The agent is unavailable: {}.", reason.describe(self.now))
+    }
+
+    /// Why the task cannot start. A reset that has passed is left out.
+    pub(super) fn outage_reason(&self) -> Option<Reason> {
+        let mut reason = self.outage?.notice.reason;
+        reason.resets_at.take_if(|reset| *reset <= self.now);
+        Some(reason)
+    }
+
+    /// The limit's reset, or else the earliest time at which the task may give up.
+    pub(super) fn outage_ends_at(&self) -> Option<Timestamp> {
+        let gives_up_at = after(self.outage?.first, self.policy.outage_limit);
+        let until = self.outage_reason()?.resets_at.unwrap_or(gives_up_at);
+        (until > self.now).then_some(until)
+    }
+}

@@ -1,0 +1,237 @@
+//! Whether the agent is available, as all of its turns show together.
+//!
+//! One refusal cannot tell an agent that is down from a task that it will not take. So the next
+//! try goes to another conversation, and only what comes of that decides.
+
+use std::{collections::HashMap, time::Duration};
+
+use jiff::Timestamp;
+
+use super::LineKey;
+use crate::{
+    backoff::Backoff,
+    lifecycle::{Advice, Notice, OUTAGE_GAP, Policy, Reason, after},
+    model::TaskId,
+};
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// A usage limit can end early, when the operator buys more or changes the login.
+const RECHECK_LIMIT_AFTER: Duration = Duration::from_mins(10);
+const STRIKES_TO_FAIL: u32 = 5;
+/// A turn that has worked for this long was not refused for what it asked.
+const REAL_WORK: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub(super) struct Outages {
+    backoff: Backoff,
+    outage_limit: Duration,
+    usage_limit: Duration,
+    turn_timeout: Duration,
+    current: Option<Current>,
+    /// How many there have been.
+    count: u64,
+    refused: HashMap<TaskId, Refusals>,
+}
+
+/// The time since the first refusal that no good turn has followed.
+#[derive(Debug)]
+struct Current {
+    reason: Reason,
+    since: Timestamp,
+    /// The reset that is, or was, waited out. The outage's own limit counts from it.
+    awaited_reset: Option<Timestamp>,
+    /// The one conversation that was refused, until another is too.
+    only_line: Option<LineKey>,
+    /// How often the wait has doubled.
+    rounds: u32,
+    /// When a task that was refused may try again.
+    retry_at: Timestamp,
+    /// When any other may. `None` if they are not held back.
+    paused_until: Option<Timestamp>,
+}
+
+/// One task's.
+#[derive(Clone, Copy, Debug)]
+struct Refusals {
+    first: Timestamp,
+    last: Timestamp,
+    /// The number of the outage that the last was in.
+    outage: u64,
+    /// In how many outages it was refused. Between any two, some turn has succeeded.
+    strikes: u32,
+}
+
+pub(super) struct Refusal<'a> {
+    pub task: &'a TaskId,
+    pub line: &'a LineKey,
+    pub reason: Reason,
+    pub worked_for: Duration,
+}
+
+impl Outages {
+    pub fn new(first_pause: Duration) -> Self {
+        Self {
+            backoff: Backoff::new(first_pause, LONGEST_PAUSE),
+            outage_limit: Duration::MAX,
+            usage_limit: Duration::ZERO,
+            turn_timeout: Duration::MAX,
+            current: None,
+            count: 0,
+            refused: HashMap::new(),
+        }
+    }
+
+    pub fn with_limits(policy: &Policy, usage_limit: Duration) -> Self {
+        Self {
+            outage_limit: policy.outage_limit,
+            turn_timeout: policy.turn_timeout,
+            usage_limit,
+            ..Self::new(policy.retry)
+        }
+    }
+
+    /// Says whether the task is to fail alone.
+    pub fn refuse(&mut self, refusal: Refusal<'_>, now: Timestamp) -> bool {
+        let is_first = self.extend(refusal.reason, Some(refusal.line), now);
+        let own = self.strike(&refusal, now);
+        let Some(current) = &mut self.current else {
+            return false;
+        };
+        // A task that has been refused while others succeeded does not stop them again.
+        let is_everyones = current.only_line.is_none() || current.awaits_reset(now);
+        if is_everyones || is_first && own.strikes <= 1 {
+            current.paused_until = Some(current.retry_at);
+        }
+        own.strikes >= STRIKES_TO_FAIL && now >= after(own.first, self.outage_limit)
+    }
+
+    /// Holds back every turn, for a refusal of which no more is known.
+    pub fn pause(&mut self, reason: Reason, now: Timestamp) -> Timestamp {
+        self.extend(reason, None, now);
+        let current = self.current.as_mut();
+        current.map_or(now, |it| *it.paused_until.insert(it.retry_at))
+    }
+
+    /// Says whether there was an outage to end.
+    pub fn end(&mut self) -> bool {
+        self.current.take().is_some()
+    }
+
+    pub fn forget(&mut self, task: &TaskId) {
+        self.refused.remove(task);
+    }
+
+    /// While everyone is held back, turns start one at a time.
+    pub fn note_start(&mut self, now: Timestamp) {
+        if let Some(current) = self.current.as_mut().filter(|it| it.paused_until.is_some()) {
+            let wait = self.backoff.wait(current.rounds.saturating_sub(1));
+            current.paused_until = Some(after(now, wait));
+        }
+    }
+
+    pub fn paused_until(&self, now: Timestamp) -> Option<Timestamp> {
+        let until = self.current.as_ref()?.paused_until;
+        until.filter(|until| now < *until)
+    }
+
+    /// Until when the task is held back by its own refusals.
+    pub fn held_until(&self, task: &TaskId, now: Timestamp) -> Option<Timestamp> {
+        let own = self.refused.get(task)?;
+        let repeats = own.strikes.checked_sub(2);
+        let for_strikes = repeats.map(|repeats| after(own.last, self.backoff.wait(repeats)));
+        let current = self.current.as_ref().filter(|_| own.outage == self.count);
+        let until = for_strikes.max(current.map(|it| it.retry_at));
+        until.filter(|until| now < *until)
+    }
+
+    /// When the task was last refused. Only during an outage does that put it behind others.
+    pub fn last_refusal(&self, task: &TaskId) -> Option<Timestamp> {
+        self.current.as_ref()?;
+        self.refused.get(task).map(|own| own.last)
+    }
+
+    pub fn next_deadline(&self, now: Timestamp) -> Option<Timestamp> {
+        let holds = self.refused.keys().map(|task| self.held_until(task, now));
+        self.paused_until(now).or_else(|| holds.flatten().min())
+    }
+
+    pub fn notice(&self, advice: Advice) -> Option<Notice> {
+        self.current.as_ref().map(|current| Notice {
+            reason: current.reason,
+            since: current.since,
+            advice,
+        })
+    }
+
+    /// Whether the outage has lasted too long, and is known not to be one conversation's alone.
+    pub fn is_past_limit<'a>(
+        &self,
+        mut waiting: impl Iterator<Item = &'a LineKey>,
+        now: Timestamp,
+    ) -> bool {
+        let Some(current) = &self.current else {
+            return false;
+        };
+        let start = current.awaited_reset.unwrap_or(current.since);
+        let only_line = current.only_line.as_ref();
+        // With no time to wait, there is none for another try.
+        now >= after(start, self.outage_limit)
+            && (self.outage_limit.is_zero()
+                || only_line.is_none_or(|only| waiting.all(|line| line == only)))
+    }
+
+    /// Adds a refusal to the outage, and says whether it began one.
+    fn extend(&mut self, mut reason: Reason, line: Option<&LineKey>, now: Timestamp) -> bool {
+        self.current
+            .take_if(|it| now > after(it.retry_at, OUTAGE_GAP));
+        let is_first = self.current.is_none();
+        self.count += u64::from(is_first);
+        let current = self.current.get_or_insert_with(|| Current {
+            reason,
+            since: now,
+            awaited_reset: None,
+            only_line: line.cloned(),
+            rounds: 0,
+            retry_at: now,
+            paused_until: None,
+        });
+        current.only_line.take_if(|only| Some(&*only) != line);
+        // Not every refusal under a usage limit repeats its reset.
+        let resets = [reason.resets_at, current.reason.resets_at];
+        reason.resets_at = resets.into_iter().flatten().find(|reset| now < *reset);
+        current.reason = reason;
+
+        let latest = after(current.since, self.usage_limit);
+        if let Some(reset) = reason.resets_at.filter(|reset| *reset <= latest) {
+            (current.awaited_reset, current.rounds) = (Some(reset), 0);
+            current.retry_at = reset.min(after(now, RECHECK_LIMIT_AFTER));
+        } else if now >= current.retry_at {
+            // Turns that are refused together count once.
+            current.retry_at = after(now, self.backoff.wait(current.rounds));
+            current.rounds = current.rounds.saturating_add(1);
+        }
+        is_first
+    }
+
+    fn strike(&mut self, refusal: &Refusal<'_>, now: Timestamp) -> Refusals {
+        let own = self.refused.entry(refusal.task.clone());
+        let own = own.or_insert(Refusals {
+            first: now,
+            last: now,
+            outage: 0,
+            strikes: 0,
+        });
+        // A long task may meet many brief limits, but is not retried for ever either.
+        let is_excused =
+            refusal.worked_for >= REAL_WORK && now < after(own.first, self.turn_timeout);
+        own.strikes += u32::from(own.outage != self.count && !is_excused);
+        (own.outage, own.last) = (self.count, now);
+        *own
+    }
+}
+
+impl Current {
+    fn awaits_reset(&self, now: Timestamp) -> bool {
+        self.awaited_reset.is_some_and(|reset| now < reset)
+    }
+}
