@@ -1,14 +1,18 @@
 //! The referee's own account of one task, and the rules that need nothing else.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
+use jiff::Timestamp;
 use onit_actors::{
-    lifecycle::{Cancellation, ReadId, RunId},
+    lifecycle::{Cancellation, Effect, Kind, Note, ReadId, RunId, Step, Ticket},
     model::{MessageId, TaskView},
     ports::{Reply, Turn},
 };
 
-use crate::{Judged, peer::Peer};
+use crate::{Judged, peer::Peer, referee::Cause, worker::own_words_in};
 
 #[derive(Default)]
 pub struct Account {
@@ -24,7 +28,16 @@ pub struct Account {
     pub promised: Vec<String>,
     /// What peers said that a turn has finished with.
     pub heard: BTreeSet<String>,
-    /// A refusal, a cancellation or an overrun follow-up may have cost it a message.
+    /// Of each message that onit has journaled, by its serial.
+    pub kinds: BTreeMap<u64, Kind>,
+    /// What the authority has taken, oldest first.
+    pub arrived: Vec<Reply>,
+    /// The texts that it has refused.
+    pub refused: Vec<String>,
+    pub anchor: Option<Timestamp>,
+    /// Seconds from the anchor to the last update's tick.
+    last_tick: u64,
+    /// A cancellation or an overrun follow-up may have cost it a message.
     pub is_excused: bool,
     pub has_given_up_on_peer: bool,
     pub live: Live,
@@ -36,6 +49,9 @@ pub struct Live {
     pub is_sending: bool,
     pub is_draining: bool,
     pub run: Option<Run>,
+    /// The last turn that ended as unavailable.
+    pub refused: Option<Turn>,
+    pub cancellations: Vec<Ticket>,
     pub read: Option<ReadId>,
     /// The latest caller message in the last read, if that showed the task active.
     pub last_read: Option<MessageId>,
@@ -46,6 +62,10 @@ pub struct Run {
     pub turn: Turn,
     pub is_stopped: bool,
     pub has_outcome: bool,
+    pub resets_at: Option<Timestamp>,
+    started_at: Timestamp,
+    /// onit has been awake since the turn's time was up.
+    was_seen_overdue: bool,
 }
 
 impl Account {
@@ -55,8 +75,14 @@ impl Account {
         turn: &Turn,
         view: Option<&TaskView>,
         peer: &Peer,
+        now: Timestamp,
     ) -> Judged {
         let message = &turn.message;
+        let refused = self.live.refused.take().filter(|it| it.message == *message);
+        rule!(
+            refused.is_none_or(|it| it.attempt == turn.attempt),
+            "U1: an outage has spent an attempt"
+        );
         rule!(
             self.live.last_read.as_ref() == Some(message),
             "O5: {message} is stopped or superseded, and runs"
@@ -98,6 +124,9 @@ impl Account {
             turn: turn.clone(),
             is_stopped: false,
             has_outcome: false,
+            resets_at: None,
+            started_at: now,
+            was_seen_overdue: false,
         });
         Ok(())
     }
@@ -109,7 +138,7 @@ impl Account {
             self.live.last_read.is_some(),
             "D2: a message is sent to a task that was not seen active"
         );
-        if elapsed_in(&reply.text).is_some() {
+        if self.kind_of(reply) == Kind::Update {
             let is_closed = self
                 .admitted
                 .last()
@@ -125,6 +154,81 @@ impl Account {
             reply.intent.is_none() || !is_superseded,
             "O5: a superseded outcome is sent as final"
         );
+        Ok(())
+    }
+
+    pub fn kind_of(&self, reply: &Reply) -> Kind {
+        self.kinds[&reply.serial]
+    }
+
+    /// The caller gets each thing once, and updates in their order.
+    pub fn check_arrivals(&self) -> Judged {
+        let Some((last, earlier)) = self.arrived.split_last() else {
+            return Ok(());
+        };
+        let (kind, text) = (self.kind_of(last), &last.text);
+        let names_its_task = |it: &Reply| it.text.contains(it.task.as_str());
+        for other in earlier {
+            let is_same = match kind {
+                _ if other.serial == last.serial => true,
+                // Only a task's first receipt has its id.
+                Kind::Receipt if self.kind_of(other) == kind => {
+                    other.answers == last.answers || names_its_task(other) && names_its_task(last)
+                }
+                Kind::Update if self.kind_of(other) == kind => {
+                    other.serial > last.serial || other.text == *text
+                }
+                _ => own_words_in(text).is_some_and(|words| other.text.contains(words)),
+            };
+            rule!(!is_same, "D2: {text:?} is doubled or out of order");
+        }
+        Ok(())
+    }
+
+    pub fn check_cadence(&mut self, cause: &Cause, interval: u64, now: Timestamp) -> Judged {
+        let age = self
+            .anchor
+            .map_or(0, |anchor| now.duration_since(anchor).as_secs().max(0));
+        let tick = match cause {
+            Cause::Summary(tick) if *tick > self.last_tick => *tick,
+            _ => age as u64 / interval * interval,
+        };
+        rule!(
+            tick > self.last_tick && tick.is_multiple_of(interval),
+            "P1: an update is off the cadence"
+        );
+        self.last_tick = tick;
+        Ok(())
+    }
+
+    /// After a sleep, the turn's end may still be on its way.
+    pub fn check_timeout(
+        &mut self,
+        step: &Step,
+        cause: &Cause,
+        limit: Duration,
+        now: Timestamp,
+    ) -> Judged {
+        let Some(run) = self
+            .live
+            .run
+            .as_mut()
+            .filter(|run| now >= run.started_at + limit)
+        else {
+            return Ok(());
+        };
+        let is_late = now > run.started_at + limit + Duration::from_secs(1);
+        let times_out = !matches!(cause, Cause::Outcome(..))
+            && step.effects.contains(&Effect::StopTurn)
+            && step
+                .notes
+                .iter()
+                .any(|it| matches!(it, Note::Fenced { .. }));
+        rule!(
+            !(times_out && is_late && !run.was_seen_overdue),
+            "U6: it times out at onit's first, late look"
+        );
+        run.was_seen_overdue = true;
         Ok(())
     }
 
@@ -171,16 +275,4 @@ pub fn woken_by(turn: &Turn) -> Vec<String> {
     texts
         .filter(|it| turn.number > 1 && it.starts_with("peer text"))
         .collect()
-}
-
-pub fn is_receipt(text: &str) -> bool {
-    text.contains(" received. ")
-}
-
-pub fn elapsed_in(text: &str) -> Option<u64> {
-    text.strip_suffix("s elapsed)")?
-        .rsplit_once('(')?
-        .1
-        .parse()
-        .ok()
 }

@@ -71,12 +71,6 @@ pub fn latest(task: &TaskView) -> &MessageId {
     &task.latest_caller_message().expect("a first message").id
 }
 
-/// What onit has said in a task, oldest first.
-pub fn replies(task: &TaskView) -> impl Iterator<Item = &str> {
-    let own = task.messages.iter().filter(|m| m.role == Role::Worker);
-    own.flat_map(Message::texts)
-}
-
 fn append(task: &mut TaskView, role: Role, text: &str, created_at: Timestamp) {
     let (id, parts) = (text.into(), vec![Part::from_text(text)]);
     task.messages.push(Message {

@@ -7,13 +7,19 @@ use std::{
 
 use jiff::Timestamp;
 use onit_actors::{
-    lifecycle::{Claim, Effect, Event, Hint, Phase, Task, Ticket},
+    lifecycle::{Availability, Claim, Effect, Event, Hint, Input, Phase, Policy, Task, Ticket},
     model::{TaskId, TaskState},
     ports::Outage,
     supervisor::Scheduler,
 };
 
-use crate::{Judged, services::Job, worker::Attempt, world::World};
+use crate::{
+    Judged,
+    availability::Evidence,
+    services::Job,
+    worker::Attempt,
+    world::{USAGE_LIMIT, World},
+};
 
 const GRACE: Duration = Duration::from_secs(20);
 
@@ -31,11 +37,13 @@ pub struct Process {
 pub struct Actor {
     pub task: Task,
     /// Each with whether the supervisor sent it. An actor at rest heeds nothing else.
-    mail: VecDeque<(Event, bool)>,
+    mail: VecDeque<(Input, bool)>,
 }
 
 enum Report {
     Claim(TaskId, Claim),
+    /// What a turn has shown, as the referee and as onit took it.
+    Turn(TaskId, Option<Evidence>, Option<Availability>),
     Outage(Outage),
 }
 
@@ -50,10 +58,10 @@ enum Move {
 }
 
 impl Process {
-    pub fn new(slots: usize, first_pause: Duration) -> Self {
+    pub fn new(slots: usize, policy: &Policy) -> Self {
         Self {
             actors: BTreeMap::new(),
-            scheduler: Scheduler::new(slots, first_pause),
+            scheduler: Scheduler::with_limits(slots, policy, USAGE_LIMIT),
             to_supervisor: VecDeque::new(),
             jobs: Vec::new(),
             attempts: Vec::new(),
@@ -62,19 +70,19 @@ impl Process {
     }
 
     /// From a timer, a worker, or a call that has ended.
-    pub fn post(&mut self, task: &TaskId, event: Event) {
-        self.deliver(task, event, false);
+    pub fn post(&mut self, task: &TaskId, input: impl Into<Input>) {
+        self.deliver(task, input, false);
     }
 
-    fn deliver(&mut self, task: &TaskId, event: Event, from_supervisor: bool) {
+    fn deliver(&mut self, task: &TaskId, input: impl Into<Input>, from_supervisor: bool) {
         if let Some(actor) = self.actors.get_mut(task) {
-            actor.mail.push_back((event, from_supervisor));
+            actor.mail.push_back((input.into(), from_supervisor));
         }
     }
 
     fn tell_all(&mut self, event: fn() -> Event) {
         let actors = self.actors.values_mut();
-        actors.for_each(|actor| actor.mail.push_back((event(), true)));
+        actors.for_each(|actor| actor.mail.push_back((event().into(), true)));
     }
 
     fn moves(&self, now: Timestamp) -> Vec<Move> {
@@ -187,13 +195,13 @@ impl World {
                 self.serve(&task, job);
             }
         }
-        self.onit = Process::new(self.slots, self.policy.retry);
+        self.onit = Process::new(self.slots, &self.policy);
         for (task, record) in &mut self.journal {
             let stored = serde_json::to_vec(record).expect("a record");
             *record = serde_json::from_slice(&stored).expect("a record that can be read back");
             if record.is_unfinished() {
                 let task = Task::new(task.clone(), record.clone(), self.policy);
-                let mail = [(Event::Wake, true)].into();
+                let mail = [(Event::Wake.into(), true)].into();
                 self.onit
                     .actors
                     .insert(task.id().clone(), Actor { task, mail });
@@ -208,7 +216,7 @@ impl World {
             let task = Task::new(id.clone(), record, self.policy);
             Actor {
                 task,
-                mail: [(Event::Wake, true)].into(),
+                mail: [(Event::Wake.into(), true)].into(),
             }
         });
     }
@@ -217,13 +225,24 @@ impl World {
     fn handle(&mut self, id: &TaskId) -> Judged {
         let now = self.clock();
         let actor = self.onit.actors.get_mut(id).expect("an actor");
-        let (event, from_supervisor) = actor.mail.pop_front().expect("mail");
+        let (input, from_supervisor) = actor.mail.pop_front().expect("mail");
         if !from_supervisor && actor.task.is_at_rest() {
             return Ok(());
         }
-        let cause = self.referee.before(id, &event, now);
-        let told = self.history.is_some().then(|| describe(&event));
-        let step = actor.task.handle(event, now);
+        let evidence = self.referee.evidence_in(id, &input);
+        let cause = self.referee.before(&actor.task, &input, now);
+        let told = self.history.is_some().then(|| describe(&input));
+        let (step, availability) = match input {
+            Input::Event(event) if self.is_naive => (actor.task.handle(event, now), None),
+            input => {
+                let transition = actor.task.apply(input, now);
+                (transition.step, transition.availability)
+            }
+        };
+        if evidence.is_some() || availability.is_some() {
+            let report = Report::Turn(id.clone(), evidence, availability);
+            self.onit.to_supervisor.push_back(report);
+        }
         self.log(|| format!("{id} {} -> {:?}", told.unwrap_or_default(), step.notes));
         if self.is_unlucky(400) {
             self.restart("crash before the commit");
@@ -241,8 +260,13 @@ impl World {
                 self.restart("crash after the commit");
                 break;
             }
-            self.referee
-                .performed(id, &effect, &cause, &self.onit, &self.authority, &self.peer)?;
+            self.referee.performed(
+                id,
+                &effect,
+                &cause,
+                (&self.onit, &self.authority, &self.peer),
+                now,
+            )?;
             self.perform(id, effect);
         }
         Ok(())
@@ -271,9 +295,25 @@ impl World {
         match onit.to_supervisor.pop_front().expect("a report") {
             Report::Claim(task, claim) => {
                 let wants_outlook = claim.place.as_ref().is_some_and(|place| !place.ready);
+                let notice = onit.scheduler.notice().filter(|_| claim.place.is_some());
+                self.referee.agent.claimed(&task, &claim);
                 let outlook = onit.scheduler.claim(&task, claim, now);
+                if notice.is_some() && !self.is_naive {
+                    onit.deliver(&task, Input::Outage(notice), true);
+                }
                 if wants_outlook {
                     onit.deliver(&task, Event::Placed(outlook), true);
+                }
+            }
+            Report::Turn(task, evidence, availability) => {
+                if let Some(evidence) = evidence {
+                    self.referee
+                        .agent
+                        .saw(&task, evidence, self.policy.outage_limit, now);
+                }
+                let told = availability.map(|it| onit.scheduler.report(&task, it, now));
+                for (task, notice) in told.unwrap_or_default() {
+                    onit.deliver(&task, Input::Outage(notice), true);
                 }
             }
             Report::Outage(cause) => {
@@ -294,6 +334,7 @@ impl World {
             if !self.onit.actors.contains_key(&task) {
                 return Err(format!("A5: a slot went to {task}, which has retired"));
             }
+            self.referee.agent.granted(&task, now)?;
             self.onit.deliver(&task, Event::Granted, true);
         }
         Ok(())
@@ -307,12 +348,13 @@ impl World {
 }
 
 /// An event on one line, with a read cut down to what matters.
-fn describe(event: &Event) -> String {
-    match event {
-        Event::Read(id, Ok(Some(view))) => {
+fn describe(input: &Input) -> String {
+    match input {
+        Input::Event(Event::Read(id, Ok(Some(view)))) => {
             let latest = crate::authority::latest(view);
             format!("{id:?} shows {:?} at {latest}", view.state)
         }
+        Input::Event(other) => format!("{other:?}"),
         other => format!("{other:?}"),
     }
 }

@@ -18,6 +18,8 @@ macro_rules! rule {
 
 mod account;
 mod authority;
+mod availability;
+mod bad_day;
 mod dice;
 mod gateway;
 mod outage;
@@ -92,6 +94,8 @@ fn the_histories_reach_every_kind_of_trouble() {
         "all of its attempts",
         "timed out",
         "agent is unavailable",
+        "over its limit",
+        "FailIfWaitedLong",
         "did not end in time",
         "Duplicate",
         "Stale",

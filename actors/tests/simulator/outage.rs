@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Judged, gateway::Process, referee::Referee, world::World};
+use crate::{Judged, world::World};
 
 const TASKS: usize = 120;
 
@@ -10,8 +10,7 @@ const TASKS: usize = 120;
 fn a_ten_minute_outage_causes_no_storm_during_it_or_after() -> Judged {
     let mut world = World::new(0);
     (world.policy.interval_seconds, world.slots, world.is_calm) = (10, TASKS, true);
-    world.onit = Process::new(TASKS, world.policy.retry);
-    world.referee = Referee::new(world.policy, TASKS);
+    world.apply_settings();
     for context in 0..TASKS {
         world.authority.create(0, context, world.now);
     }

@@ -1,23 +1,22 @@
 //! The rules, checked from outside against the referee's own account of what has happened.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 use onit_actors::{
     lifecycle::{
-        Cancellation, Effect, Event, Note, Policy, Record, Ruling, RunId, Step, Task, Ticket,
+        Cancellation, Effect, Event, Input, Kind, Note, Phase, Policy, Record, Ruling, RunId, Step,
+        Task, Ticket,
     },
-    model::{Role, TaskId, TaskState, TaskView},
-    ports::{Reply, Turn, TurnEnd},
+    model::{TaskId, TaskState, TaskView},
+    ports::{Failure, Observation, Reply, Turn, TurnEnd},
 };
 
 use crate::{
     Judged,
-    account::{Account, Live, elapsed_in, is_receipt, woken_by},
-    authority::{Authority, latest, replies},
+    account::{Account, Live, woken_by},
+    authority::{Authority, latest},
+    availability::{Agent, Evidence},
     gateway::Process,
     peer::Peer,
 };
@@ -27,6 +26,7 @@ pub struct Referee {
     slots: usize,
     tasks: BTreeMap<TaskId, Account>,
     unanswered: BTreeMap<u64, TaskId>,
+    pub agent: Agent,
 }
 
 /// What matters of the event that a step came from.
@@ -37,6 +37,10 @@ pub enum Cause {
     Finished(Vec<String>),
     Cancel(Cancellation),
     PeerError,
+    /// The summarizer has answered for this tick.
+    Summary(u64),
+    /// The agent was unavailable, to it or to another task, while it had no turn.
+    Outage,
     Other,
 }
 
@@ -47,6 +51,7 @@ impl Referee {
             slots,
             tasks: BTreeMap::new(),
             unanswered: BTreeMap::new(),
+            agent: Agent::default(),
         }
     }
 
@@ -58,27 +63,62 @@ impl Referee {
         self.account(task).is_excused = true;
     }
 
+    /// A refusal excuses the loss of that one message, and nothing else.
     pub fn was_refused(&mut self, reply: &Reply) {
         let account = self.account(&reply.task);
-        account.is_excused = true;
-        account
-            .acknowledged
-            .extend(is_receipt(&reply.text).then(|| reply.answers.clone()));
+        if account.kind_of(reply) == Kind::Receipt {
+            account.acknowledged.insert(reply.answers.clone());
+        }
+        account.refused.push(reply.text.clone());
     }
 
     pub fn landed(&mut self, reply: &Reply, view: &TaskView) {
         let (account, generation) = (self.account(&reply.task), || reply.answers.clone());
-        // Short receipts are all alike, so one that lands late serves for the latest message too.
-        let served = [generation(), latest(view).clone()];
-        account
-            .acknowledged
-            .extend(served.into_iter().filter(|_| is_receipt(&reply.text)));
+        if account.kind_of(reply) == Kind::Receipt {
+            // Short receipts are all alike, so one that lands late serves for the latest message too.
+            account
+                .acknowledged
+                .extend([generation(), latest(view).clone()]);
+        }
         account.answered.extend(reply.intent.map(|_| generation()));
         account.is_excused |= reply.intent.is_some() && *latest(view) != reply.answers;
+        account.arrived.push(reply.clone());
+    }
+
+    pub fn check_arrivals(&mut self, task: &TaskId) -> Judged {
+        let checked = self.account(task).check_arrivals();
+        checked.map_err(|rule| format!("{task}: {rule}"))
+    }
+
+    /// What an input shows about the agent. A report of an attempt that is over shows nothing.
+    pub fn evidence_in(&mut self, task: &TaskId, input: &Input) -> Option<Evidence> {
+        let run = self.account(task).live.run.as_mut()?;
+        match input {
+            Input::Observed(_, Observation::LimitResetsAt(reset)) => {
+                run.resets_at = Some(*reset);
+                None
+            }
+            Input::Event(Event::ToolUsed(id, _) | Event::OutcomeNamed(id, ..)) if *id == run.id => {
+                Some(Evidence::Good)
+            }
+            Input::Event(Event::TurnEnded(_, end)) => match end {
+                TurnEnd::Unavailable { .. } => Some(Evidence::Refused {
+                    resets_at: run.resets_at,
+                }),
+                TurnEnd::Stopped
+                | TurnEnd::Failed {
+                    failure: Failure::Killed,
+                    ..
+                } => None,
+                TurnEnd::Answered(_) | TurnEnd::Failed { .. } => Some(Evidence::Good),
+            },
+            _ => None,
+        }
     }
 
     pub fn restarted(&mut self) {
         self.unanswered.clear();
+        self.agent = Agent::default();
         self.tasks
             .values_mut()
             .for_each(|it| it.live = Live::default());
@@ -97,10 +137,24 @@ impl Referee {
         Ok(())
     }
 
-    pub fn before(&mut self, task: &TaskId, event: &Event, now: Timestamp) -> Cause {
-        let account = self.account(task);
+    pub fn before(&mut self, task: &Task, input: &Input, now: Timestamp) -> Cause {
+        let account = self.account(task.id());
         let live = &mut account.live;
+        let is_idle = || live.run.is_none() && task.status().phase != Phase::Parked;
+        let event = match input {
+            Input::Outage(_) | Input::Event(Event::Outage(_)) if is_idle() => return Cause::Outage,
+            Input::Event(event) => event,
+            _ => return Cause::Other,
+        };
+        if let Event::Cancel(ticket, _) | Event::OperatorCancel(ticket) = event {
+            live.cancellations.push(*ticket);
+        }
         match event {
+            Event::Summarized { elapsed, .. } => return Cause::Summary(*elapsed),
+            Event::TurnEnded(_, TurnEnd::Unavailable { .. }) => {
+                live.refused = live.run.take().map(|run| run.turn);
+                return Cause::Outage;
+            }
             Event::Read(id, Ok(view)) if live.read == Some(*id) => {
                 let active = view.as_ref().filter(|it| it.state.is_active());
                 live.last_read = active.map(|it| latest(it).clone());
@@ -146,9 +200,22 @@ impl Referee {
             task.next_deadline().is_none_or(|due| due > now),
             "its timer would spin"
         );
-        let account = self.account(task.id());
+        let account = self.tasks.entry(task.id().clone()).or_default();
+        if account.anchor.is_none() && task.status().message_id.is_some() {
+            account.anchor = Some(now);
+        }
+        account.check_timeout(step, cause, self.policy.turn_timeout, now)?;
         for note in &step.notes {
+            if let (Note::Fenced { .. }, Cause::Outage) = (note, cause) {
+                self.agent.check_failure(task.id())?;
+            }
             match note {
+                Note::Wrote { serial, kind, .. } => {
+                    account.kinds.insert(*serial, *kind);
+                    if *kind == Kind::Update {
+                        account.check_cadence(cause, self.policy.interval_seconds, now)?;
+                    }
+                }
                 Note::Admitted { message_id } => {
                     rule!(
                         account.live.last_read.as_ref() == Some(message_id),
@@ -191,9 +258,8 @@ impl Referee {
         task: &TaskId,
         effect: &Effect,
         cause: &Cause,
-        onit: &Process,
-        authority: &Authority,
-        peer: &Peer,
+        (onit, authority, peer): (&Process, &Authority, &Peer),
+        now: Timestamp,
     ) -> Judged {
         match effect {
             Effect::StartTurn(id, turn) => {
@@ -202,8 +268,9 @@ impl Referee {
                     "A1: a turn starts without a fresh read"
                 );
                 self.check_room(turn, onit)?;
+                self.agent.started(task);
                 self.account(task)
-                    .start(*id, turn, authority.task(task), peer)
+                    .start(*id, turn, authority.task(task), peer, now)
             }
             Effect::Read(id) => {
                 self.account(task).live.read = Some(*id);
@@ -230,8 +297,9 @@ impl Referee {
                     self.unanswered.remove(&ticket.0).is_some(),
                     "A4: a request is answered twice"
                 );
+                let is_cancellation = self.account(task).live.cancellations.contains(ticket);
                 match verdict {
-                    Ok(it) if it.result == Ruling::Canceled && it.reason.contains("journaled") => {
+                    Ok(it) if it.result == Ruling::Canceled && is_cancellation => {
                         self.account(task).check_canceled(authority.task(task))
                     }
                     _ => Ok(()),
@@ -245,40 +313,6 @@ impl Referee {
         }
     }
 
-    /// What the caller has been told so far.
-    pub fn read_history(&self, view: &TaskView) -> Judged {
-        let (mut seen, mut last_update) = (BTreeSet::new(), 0);
-        for text in replies(view).map(|it| it.trim_start_matches("Earlier answer: ")) {
-            let own_words = text.starts_with("answer ").then_some(text);
-            let once = own_words.or(text.starts_with("Task ").then_some("the first receipt"));
-            rule!(
-                once.is_none_or(|it| seen.insert(it)),
-                "D2: {text:?} arrived twice"
-            );
-            if let Some(elapsed) = elapsed_in(text) {
-                rule!(
-                    elapsed > last_update,
-                    "D3: {text:?} is doubled or out of order"
-                );
-                rule!(
-                    elapsed.is_multiple_of(self.policy.interval_seconds),
-                    "P1: {text:?} is off the cadence"
-                );
-                last_update = elapsed;
-            }
-        }
-        let asked = view
-            .messages
-            .iter()
-            .filter(|m| m.role == Role::Caller)
-            .count();
-        rule!(
-            replies(view).filter(|it| is_receipt(it)).count() <= asked,
-            "D2: a receipt arrived twice"
-        );
-        Ok(())
-    }
-
     pub fn conclude(&mut self, onit: &Process, authority: &Authority, peer: &Peer) -> Judged {
         let scheduler = &onit.scheduler;
         rule!(
@@ -286,9 +320,14 @@ impl Referee {
             "A5: a slot or a place has leaked"
         );
         for view in &authority.tasks {
-            self.read_history(view)?;
+            self.check_arrivals(&view.id)?;
             let (id, account) = (&view.id, self.account(&view.id));
-            let is_lost = |text: &&String| !replies(view).any(|it| it.ends_with(*text));
+            let sent = account
+                .arrived
+                .iter()
+                .map(|it| &it.text)
+                .chain(&account.refused);
+            let is_lost = |text: &&String| !sent.clone().any(|it| it.contains(*text));
             let lost = account.promised.iter().find(is_lost);
             rule!(
                 account.is_excused || lost.is_none(),

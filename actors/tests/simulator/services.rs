@@ -24,13 +24,8 @@ impl World {
         match self.onit.jobs.swap_remove(index) {
             (task, Job::Answered(event)) => self.onit.post(&task, event),
             (task, job) => {
-                let is_send = matches!(job, Job::Send(_));
                 let answer = self.serve(&task, job);
-                if let Some(view) = self.authority.task(&task).filter(|_| is_send) {
-                    self.referee
-                        .read_history(view)
-                        .map_err(|rule| format!("{task}: {rule}"))?;
-                }
+                self.referee.check_arrivals(&task)?;
                 self.onit.jobs.push((task, Job::Answered(answer)));
             }
         }
@@ -65,9 +60,20 @@ impl World {
             self.referee.was_refused(reply);
             return Delivery::Refused("too large".into());
         }
+        let length = |world: &Self| {
+            world
+                .authority
+                .task(&reply.task)
+                .map(|it| it.messages.len())
+        };
+        let before = length(self);
         let delivery = self.authority.take(reply, self.now);
         self.log(|| format!("{} {:?} is {delivery:?}", reply.task, reply.text));
-        if let (Delivery::Delivered, Some(view)) = (&delivery, self.authority.task(&reply.task)) {
+        if let Some(view) = self
+            .authority
+            .task(&reply.task)
+            .filter(|_| length(self) != before)
+        {
             self.referee.landed(reply, view);
         }
         match self.is_unlucky(8) {

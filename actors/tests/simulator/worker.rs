@@ -1,9 +1,12 @@
 //! A model worker, which does anything that the contract allows.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use onit_actors::{
-    lifecycle::{Event, RunId},
+    lifecycle::{Event, Input, RunId},
     model::{DelegationId, Errand, Intent, Outcome, TaskId, TaskState},
-    ports::{Failure, Outage, Turn, TurnEnd},
+    ports::{Failure, Observation, Outage, Turn, TurnEnd},
 };
 
 use crate::world::World;
@@ -25,6 +28,15 @@ impl Attempt {
     }
 }
 
+/// A worker's text, marked so that it is found inside whatever onit says around it.
+fn own_words(number: u64) -> String {
+    format!("«{number}»")
+}
+
+pub fn own_words_in(text: &str) -> Option<&str> {
+    text.get(text.find('«')?..text.find('»')? + '»'.len_utf8())
+}
+
 impl World {
     pub fn let_a_worker_act(&mut self) {
         let Some(index) = self.dice.among(self.onit.attempts.len()) else {
@@ -38,6 +50,7 @@ impl World {
             .find(|it| it.state == TaskState::InputRequired);
         let asking = asking.and_then(|question| question.task_id.clone());
         let event = match self.dice.below(20) {
+            _ if self.always_refused.contains(&task) => return self.refuse(index, None),
             0..=5 => return self.answer(index),
             6 => {
                 let failure =
@@ -47,8 +60,9 @@ impl World {
                 return self.end_attempt(index, TurnEnd::Failed { failure, detail });
             }
             7 | 8 => {
-                let (cause, detail) = (Outage::RateLimited, String::new());
-                return self.end_attempt(index, TurnEnd::Unavailable { cause, detail });
+                let minutes = self.dice.pick(&[None, None, Some(2), Some(8), Some(600)]);
+                let reset = minutes.map(|it| self.clock() + Duration::from_mins(it));
+                return self.refuse(index, reset);
             }
             9..=12 => self.outcome_from(run),
             13..=17 => self.message_to_peer(run, asking),
@@ -59,8 +73,24 @@ impl World {
     }
 
     pub fn answer(&mut self, index: usize) {
-        let text = format!("answer {}.", self.ticket().0);
+        if self
+            .always_refused
+            .contains(&self.onit.attempts[index].turn.task)
+        {
+            return self.refuse(index, None);
+        }
+        let text = own_words(self.ticket().0);
         self.end_attempt(index, TurnEnd::Answered(text));
+    }
+
+    pub fn refuse(&mut self, index: usize, resets_at: Option<Timestamp>) {
+        let Attempt { run, turn, .. } = &self.onit.attempts[index];
+        if let Some(reset) = resets_at {
+            let observed = Input::Observed(*run, Observation::LimitResetsAt(reset));
+            self.onit.post(&turn.task.clone(), observed);
+        }
+        let (cause, detail) = (Outage::RateLimited, String::new());
+        self.end_attempt(index, TurnEnd::Unavailable { cause, detail });
     }
 
     /// A worker that is told to stop may have been about to finish anyway.
@@ -88,7 +118,7 @@ impl World {
             Intent::Fail,
         ];
         let (ticket, intent) = (self.ticket(), self.dice.pick(&intents));
-        let outcome = Outcome::new(intent, format!("answer {}.", ticket.0));
+        let outcome = Outcome::new(intent, own_words(ticket.0));
         Event::OutcomeNamed(run, ticket, outcome)
     }
 

@@ -1,6 +1,9 @@
 //! All that happens to onit: callers, webhooks, the clock, outages, signals and crashes.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use jiff::{SignedDuration, Timestamp};
 use onit_actors::{
@@ -19,8 +22,9 @@ use crate::{
 
 const STEPS: usize = 260;
 const MOST_TASKS: usize = 4;
+pub const USAGE_LIMIT: Duration = Duration::from_hours(2);
 /// Past every backoff and a clock that was set back, and short of a turn's or a parked task's limit.
-const MINUTES_TO_SETTLE: usize = 40;
+const MINUTES_TO_SETTLE: usize = 58;
 
 pub struct World {
     pub dice: Dice,
@@ -39,6 +43,10 @@ pub struct World {
     webhooks: Vec<(TaskId, Webhook)>,
     tickets: u64,
     pub is_calm: bool,
+    /// The model service never takes these, even once all is calm.
+    pub always_refused: BTreeSet<TaskId>,
+    /// The gateway passes each refusal to every waiting task, and learns nothing from a good turn.
+    pub is_naive: bool,
     pub history: Option<Vec<String>>,
 }
 
@@ -68,7 +76,7 @@ impl World {
         Self {
             now: Timestamp::UNIX_EPOCH + Duration::from_hours(24),
             skew: SignedDuration::ZERO,
-            onit: Process::new(slots, policy.retry),
+            onit: Process::new(slots, &policy),
             journal: BTreeMap::new(),
             calls_to_authority: 0,
             peer: Peer::default(),
@@ -76,12 +84,20 @@ impl World {
             webhooks: Vec::new(),
             tickets: 0,
             is_calm: false,
+            always_refused: BTreeSet::new(),
+            is_naive: false,
             history: None,
             dice,
             policy,
             slots,
             authority,
         }
+    }
+
+    /// For a test that has changed the policy or the slots.
+    pub fn apply_settings(&mut self) {
+        self.onit = Process::new(self.slots, &self.policy);
+        self.referee = Referee::new(self.policy, self.slots);
     }
 
     pub fn with_history(self) -> Self {
@@ -215,6 +231,10 @@ impl World {
     fn create_task(&mut self) {
         let (caller, context) = (self.dice.below(2), self.dice.below(2));
         let task = self.authority.create(caller, context, self.now);
+        if self.dice.one_in(12) {
+            self.always_refused
+                .insert(self.authority.tasks[task].id.clone());
+        }
         self.announce(task);
     }
 

@@ -1,0 +1,141 @@
+//! The referee's own account of the agent, and the rules about outages.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use onit_actors::{
+    lifecycle::{Claim, Place},
+    model::{CallerId, ContextId, TaskId},
+};
+
+use crate::{Judged, world::USAGE_LIMIT};
+
+type Conversation = (CallerId, ContextId);
+
+/// What the model worker has shown, whatever onit makes of it.
+#[derive(Clone, Copy)]
+pub enum Evidence {
+    Good,
+    Refused { resets_at: Option<Timestamp> },
+}
+
+/// It ends with the process, as the outage does.
+#[derive(Default)]
+pub struct Agent {
+    waiting: BTreeMap<TaskId, Place>,
+    running: BTreeMap<TaskId, Conversation>,
+    outage: Option<Outage>,
+    refusals: BTreeMap<TaskId, Vec<Timestamp>>,
+    /// The tasks that the rules allow to fail as unavailable.
+    may_fail: BTreeSet<TaskId>,
+}
+
+struct Outage {
+    since: Timestamp,
+    tried: BTreeSet<Conversation>,
+    last_refused: TaskId,
+    /// Under a usage limit, no turn starts from the one time to the other.
+    quiet: Option<(Timestamp, Timestamp)>,
+}
+
+impl Agent {
+    pub fn claimed(&mut self, task: &TaskId, claim: &Claim) {
+        self.waiting.remove(task);
+        if claim.release {
+            self.running.remove(task);
+        }
+        if let Some(place) = claim
+            .place
+            .clone()
+            .filter(|_| !self.running.contains_key(task))
+        {
+            self.waiting.insert(task.clone(), place);
+        }
+        self.outage
+            .take_if(|_| self.waiting.is_empty() && self.running.is_empty());
+    }
+
+    pub fn granted(&mut self, task: &TaskId, now: Timestamp) -> Judged {
+        if let Some(outage) = &self.outage {
+            rule!(
+                outage
+                    .quiet
+                    .is_none_or(|(from, until)| !(from..until).contains(&now)),
+                "U3: {task} starts under a usage limit"
+            );
+            rule!(
+                outage.last_refused != *task || !self.has_untried_task(),
+                "U1: {task} is tried again while another conversation waits"
+            );
+        }
+        let place = self.waiting.remove(task).expect("a place");
+        self.running.insert(task.clone(), conversation(&place));
+        Ok(())
+    }
+
+    pub fn saw(&mut self, task: &TaskId, evidence: Evidence, limit: Duration, now: Timestamp) {
+        let Evidence::Refused { resets_at } = evidence else {
+            self.outage = None;
+            return;
+        };
+        let outage = self.outage.get_or_insert_with(|| Outage {
+            since: now,
+            tried: BTreeSet::new(),
+            last_refused: task.clone(),
+            quiet: None,
+        });
+        // The clock may have been set back.
+        outage.since = outage.since.min(now);
+        outage.tried.insert(self.running[task].clone());
+        outage.last_refused = task.clone();
+        let awaited =
+            resets_at.filter(|reset| now < *reset && *reset <= outage.since + USAGE_LIMIT);
+        outage.quiet = awaited.map(|reset| (now, reset.min(now + Duration::from_mins(5))));
+
+        let mut waiting = self.waiting.values().map(conversation);
+        let has_tried_enough =
+            outage.tried.len() > 1 || waiting.all(|it| outage.tried.contains(&it));
+        if awaited.is_none() && now >= outage.since + limit && has_tried_enough {
+            self.may_fail
+                .extend(self.waiting.keys().chain([task]).cloned());
+        }
+        let own = self.refusals.entry(task.clone()).or_default();
+        own.push(now);
+        if own.len() >= 5 && own.iter().any(|first| now >= *first + limit) {
+            self.may_fail.insert(task.clone());
+        }
+    }
+
+    pub fn started(&mut self, task: &TaskId) {
+        self.may_fail.remove(task);
+    }
+
+    pub fn check_failure(&self, task: &TaskId) -> Judged {
+        rule!(
+            self.may_fail.contains(task),
+            "U2: it fails as unavailable too soon, or for another task's trouble"
+        );
+        Ok(())
+    }
+
+    /// Whether a task that was never refused could start.
+    fn has_untried_task(&self) -> bool {
+        self.waiting.iter().any(|(task, place)| {
+            let own = conversation(place);
+            let is_ahead = |(other, it): (_, &Place)| {
+                conversation(it) == own && (it.since, other) < (place.since, task)
+            };
+            place.ready
+                && !self.refusals.contains_key(task)
+                && !self.running.values().any(|it| *it == own)
+                && !self.waiting.iter().any(is_ahead)
+        })
+    }
+}
+
+fn conversation(place: &Place) -> Conversation {
+    (place.caller.clone(), place.context.clone())
+}
