@@ -1,7 +1,10 @@
 //! Any program as a worker: the task on stdin, the answer on stdout.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
-use onit_actors::ports::{Failure, TurnEnd};
+use onit_actors::ports::{Failure, Observation, TurnEnd};
+use tokio::time::timeout;
 
 use super::{
     MAX_ANSWER_BYTES,
@@ -9,6 +12,9 @@ use super::{
     input,
 };
 use crate::process::{Captured, Exit, Launcher, Program};
+
+/// A command that has not failed to start by then shows that a shortage is over.
+const TIME_TO_START: Duration = Duration::from_secs(1);
 
 pub struct CommandWorker {
     pub program: Program,
@@ -18,7 +24,13 @@ pub struct CommandWorker {
 #[async_trait]
 impl Performer for CommandWorker {
     async fn perform(&self, attempt: &Attempt) -> anyhow::Result<TurnEnd> {
-        let (program, stop) = (self.program_for(attempt), attempt.link.stopped());
+        let (program, link) = (self.program_for(attempt), &attempt.link);
+        let stop = async {
+            if timeout(TIME_TO_START, link.stopped()).await.is_err() {
+                link.observe(Observation::Working).await;
+                link.stopped().await;
+            }
+        };
         let input = match attempt.turn.number {
             1 => input::render(&attempt.messages),
             _ => input::render_results(&attempt.turn.results),

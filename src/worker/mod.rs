@@ -22,7 +22,7 @@ use onit_actors::{
 };
 
 use self::{
-    agent::{Agent, AgentSummarizer, AgentWorker},
+    agent::{Agent, AgentSummarizer, AgentWorker, Refusals},
     attempt::Performer,
     command::CommandWorker,
     redact::Redactor,
@@ -65,6 +65,7 @@ pub async fn build(
             limits: worker.limits(),
             journal,
             has_peers: routes.has_peers(),
+            refusals: Refusals::new(worker.outage_seconds.0),
         }),
         None => Box::new(CommandWorker {
             program: worker.program(folder)?.with_arguments(&worker.args),

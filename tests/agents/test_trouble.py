@@ -100,7 +100,9 @@ def test_a_model_error_fails_the_task_and_shows_nothing_of_the_tools(onit, agent
 
     task = onit.send("Check the figures.")
 
-    assert task.outcome() == ("failed", "The agent reported an error.")
+    state, cause = task.outcome()
+    assert state == "failed"
+    assert cause.startswith("The model's service rejected the request.")
     onit.wait_until_idle()
     for marker in ("TOOL-ARGUMENT", "TOOL-RESULT"):
         assert model.first_turn_with(marker)

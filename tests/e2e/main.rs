@@ -32,6 +32,7 @@ mod init;
 mod inkbox_setup;
 mod interop;
 mod isolation;
+mod journal_files;
 mod journal_formats;
 mod machine;
 mod operator;

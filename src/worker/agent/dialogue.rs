@@ -1,6 +1,9 @@
 //! What every agent's protocol is translated into.
 
-use onit_actors::{lifecycle::Usage, ports::Outage};
+use onit_actors::{
+    lifecycle::Usage,
+    ports::{Observation, Outage},
+};
 use serde_json::Value;
 
 use crate::process::Exit;
@@ -48,6 +51,9 @@ pub enum Step {
     AllToolsEnded,
     /// The named tool was refused a permission.
     Denied(String),
+    /// The agent is getting on, though the model may not have answered. Status chatter is none.
+    Progress,
+    Observed(Observation),
     /// The turn's total so far.
     Usage(Usage),
     /// For the operator, in onit's own words.
@@ -55,6 +61,9 @@ pub enum Step {
     /// Nothing is heard after this.
     Ended(Ending),
 }
+
+/// The model has written or thought something.
+pub const WORKING: Step = Step::Observed(Observation::Working);
 
 /// The text of a failure is for the operator alone.
 #[derive(Clone, Debug, PartialEq)]
@@ -65,14 +74,4 @@ pub enum Ending {
     Unavailable(Outage, String),
     /// The conversation that was to be resumed does not exist.
     ConversationLost,
-}
-
-/// The outage that a model service's HTTP status stands for, if waiting can mend it.
-pub fn outage_of(status: u16) -> Option<Outage> {
-    match status {
-        401 | 403 => Some(Outage::LoggedOut),
-        402 | 429 => Some(Outage::RateLimited),
-        408 | 500..=599 => Some(Outage::ServiceDown),
-        _ => None,
-    }
 }

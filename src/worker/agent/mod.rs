@@ -7,12 +7,14 @@ mod acp;
 mod claude;
 mod codex;
 mod dialogue;
+mod errors;
 mod hermes;
 mod jsonrpc;
 mod lines;
 mod prompt;
 #[cfg(test)]
 mod properties;
+mod refusals;
 mod session;
 mod summarizer;
 mod watchdog;
@@ -27,7 +29,9 @@ use async_trait::async_trait;
 use onit_actors::model::Caller;
 
 use self::dialogue::Dialogue;
-pub use self::{summarizer::AgentSummarizer, watchdog::Limits, worker::AgentWorker};
+pub use self::{
+    refusals::Refusals, summarizer::AgentSummarizer, watchdog::Limits, worker::AgentWorker,
+};
 use super::{Kind, Permissions};
 use crate::{
     finding::Finding,

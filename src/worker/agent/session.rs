@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, io, time::Duration};
 
 use futures_util::StreamExt;
-use onit_actors::lifecycle::Remark;
+use onit_actors::{lifecycle::Remark, ports::Observation};
 use serde_json::Value;
 use tokio::{
     io::AsyncWriteExt,
@@ -20,7 +20,10 @@ use super::{
     lines::{Line, Lines},
     watchdog::{Limits, Stall, Watchdog},
 };
-use crate::process::{Exit, Launcher, Tail, Tree, with_traffic};
+use crate::{
+    json,
+    process::{Exit, Launcher, Tail, Tree, with_traffic},
+};
 
 /// An agent that leaves this many answers unread is not listening, and will stall.
 const MAX_UNREAD: usize = 256;
@@ -28,6 +31,8 @@ const MAX_UNREAD: usize = 256;
 const TIME_TO_DRAIN: Duration = Duration::from_secs(1);
 /// An agent that has answered may still be saving its conversation.
 const TIME_TO_EXIT: Duration = Duration::from_secs(5);
+/// A model streams many lines a second, and the task needs to hear of few.
+const WORKING_TOLD_EVERY: Duration = Duration::from_secs(1);
 const SKIPPED_A_LINE: &str = "the agent wrote a line of over 16 MiB, which was skipped";
 
 pub struct Session {
@@ -39,7 +44,8 @@ pub struct Session {
     output: FramedRead<pipe::Receiver, Lines>,
     stderr: JoinHandle<Tail>,
     has_exited: bool,
-    used_tools: bool,
+    pub used_tools: bool,
+    working_told_at: Option<Instant>,
 }
 
 /// What an agent does that matters outside its session.
@@ -47,6 +53,7 @@ pub enum News {
     Conversation(String),
     Tool(String),
     Remark(Remark),
+    Observed(Observation),
     Ended(Ending),
     /// The program is gone, and did not say how its work ended.
     Exited,
@@ -81,6 +88,7 @@ impl Session {
             }),
             has_exited: false,
             used_tools: false,
+            working_told_at: None,
         })
     }
 
@@ -123,7 +131,21 @@ impl Session {
     }
 
     fn take(&mut self, step: Step) -> Option<News> {
+        let now = Instant::now();
+        // An answer to the agent's chatter is no more progress than the chatter.
+        if !matches!(step, Step::Say(_) | Step::CloseInput) {
+            self.watchdog.progressed(now);
+        }
         match step {
+            Step::Progress => {}
+            Step::Observed(Observation::Working) => {
+                let is_due = |told_at| now - told_at >= WORKING_TOLD_EVERY;
+                if self.working_told_at.is_none_or(is_due) {
+                    self.working_told_at = Some(now);
+                    return Some(News::Observed(Observation::Working));
+                }
+            }
+            Step::Observed(observation) => return Some(News::Observed(observation)),
             Step::Say(message) => drop(self.input.as_ref()?.try_send(message)),
             Step::CloseInput => self.input = None,
             Step::ToolEnded { id } => self.watchdog.tool_ended(&id),
@@ -154,7 +176,10 @@ impl Session {
         }
         let (deadline, stall) = self.watchdog.deadline();
         tokio::select! {
-            () = sleep_until(deadline) => return Some(News::Stalled(stall)),
+            () = sleep_until(deadline) => {
+                let is_stalled = !self.watchdog.allow_for_lateness(Instant::now());
+                return is_stalled.then_some(News::Stalled(stall));
+            }
             Some(Ok(line)) = self.output.next() => self.hear(line),
             _ = self.tree.exited() => self.has_exited = true,
         }
@@ -162,11 +187,8 @@ impl Session {
     }
 
     fn hear(&mut self, line: Line) {
-        self.watchdog.heard(Instant::now());
         self.steps.extend(match line {
-            Line::Whole(line) => self
-                .dialogue
-                .hear(&crate::json::replace_lone_surrogates(&line)),
+            Line::Whole(line) => self.dialogue.hear(&json::replace_lone_surrogates(&line)),
             Line::Skipped => vec![Step::Warning(SKIPPED_A_LINE)],
         });
     }

@@ -45,7 +45,7 @@ pub async fn ask_once(launcher: &Launcher, launch: Launch) -> Result<String, Str
     let mut session = session.map_err(|error| format!("no keeper: {error}"))?;
     let answer = loop {
         break match session.next().await {
-            News::Conversation(_) | News::Remark(_) => continue,
+            News::Conversation(_) | News::Remark(_) | News::Observed(_) => continue,
             News::Ended(Ending::Answered(sentence)) => Ok(sentence),
             News::Ended(Ending::Unavailable(outage, _)) => Err(outage.to_string()),
             News::Ended(_) => Err("the agent reported an error".into()),

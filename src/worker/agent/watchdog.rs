@@ -10,10 +10,14 @@ use tokio::time::Instant;
 
 /// Far more than run at once. An agent that never reports their ends cannot grow the set past it.
 const MAX_OPEN_TOOLS: usize = 1024;
+/// A look that is later than this shows that onit itself was held up.
+const LATE: Duration = Duration::from_millis(100);
+/// For reading what the agent wrote meanwhile.
+const TIME_TO_CATCH_UP: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// How long an agent may say nothing while no tool runs.
+    /// How long an agent may make no progress while no tool runs.
     pub silence: Duration,
     /// How long a tool may run. Output is no sign of life here, since a stuck test can print for ever.
     pub tool: Duration,
@@ -21,7 +25,7 @@ pub struct Limits {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Stall {
-    #[error("the agent said nothing for worker.silence_seconds")]
+    #[error("the agent made no progress for worker.silence_seconds")]
     Silence,
     #[error("a tool ran for longer than worker.tool_seconds")]
     Tool,
@@ -32,8 +36,10 @@ pub struct Watchdog {
     /// Hashes, because an agent's ids can have any length.
     open_tools: HashSet<u64>,
     hasher: RandomState,
-    last_heard: Instant,
+    last_progress: Instant,
     last_tool_change: Instant,
+    /// A deadline that onit was late for, and what it was put off to.
+    put_off: Option<(Instant, Instant)>,
 }
 
 impl Watchdog {
@@ -42,25 +48,26 @@ impl Watchdog {
             limits,
             open_tools: HashSet::new(),
             hasher: RandomState::new(),
-            last_heard: now,
+            last_progress: now,
             last_tool_change: now,
+            put_off: None,
         }
     }
 
-    pub fn heard(&mut self, now: Instant) {
-        self.last_heard = now;
+    pub fn progressed(&mut self, now: Instant) {
+        self.last_progress = now;
     }
 
     pub fn tool_started(&mut self, id: &str) {
         if self.open_tools.len() < MAX_OPEN_TOOLS {
             self.open_tools.insert(self.hasher.hash_one(id));
         }
-        self.last_tool_change = self.last_heard;
+        self.last_tool_change = self.last_progress;
     }
 
     pub fn tool_ended(&mut self, id: &str) {
         if self.open_tools.remove(&self.hasher.hash_one(id)) {
-            self.last_tool_change = self.last_heard;
+            self.last_tool_change = self.last_progress;
         }
     }
 
@@ -70,8 +77,24 @@ impl Watchdog {
 
     /// When the agent will have stalled, and how.
     pub fn deadline(&self) -> (Instant, Stall) {
+        let (due, stall) = self.due();
+        let put_off = self.put_off.filter(|(missed, _)| *missed == due);
+        (put_off.map_or(due, |(_, until)| until), stall)
+    }
+
+    /// Puts the deadline off, once, if it passed a while ago. Says whether it did.
+    pub fn allow_for_lateness(&mut self, now: Instant) -> bool {
+        let (due, _) = self.due();
+        let is_late = now > due + LATE && self.deadline().0 == due;
+        if is_late {
+            self.put_off = Some((due, now + TIME_TO_CATCH_UP));
+        }
+        is_late
+    }
+
+    fn due(&self) -> (Instant, Stall) {
         if self.open_tools.is_empty() {
-            (self.last_heard + self.limits.silence, Stall::Silence)
+            (self.last_progress + self.limits.silence, Stall::Silence)
         } else {
             (self.last_tool_change + self.limits.tool, Stall::Tool)
         }
@@ -93,11 +116,11 @@ mod tests {
         let at = |seconds| start + Duration::from_secs(seconds);
         let mut watchdog = Watchdog::new(LIMITS, start);
 
-        watchdog.heard(at(5));
+        watchdog.progressed(at(5));
         assert_eq!(watchdog.deadline(), (at(15), Stall::Silence));
 
         watchdog.tool_started("build");
-        watchdog.heard(at(50));
+        watchdog.progressed(at(50));
         watchdog.tool_ended("one that never started");
         assert_eq!(watchdog.deadline(), (at(105), Stall::Tool));
 
@@ -106,12 +129,24 @@ mod tests {
     }
 
     #[test]
+    fn a_late_look_puts_the_deadline_off_once() {
+        let start = Instant::now();
+        let at = |seconds| start + Duration::from_secs(seconds);
+        let mut watchdog = Watchdog::new(LIMITS, start);
+
+        assert!(!watchdog.allow_for_lateness(at(10)));
+        assert!(watchdog.allow_for_lateness(at(60)));
+        assert_eq!(watchdog.deadline().0, at(60) + TIME_TO_CATCH_UP);
+        assert!(!watchdog.allow_for_lateness(at(70)));
+    }
+
+    #[test]
     fn a_sub_agent_lives_as_long_as_its_own_tools_come_and_go() {
         let start = Instant::now();
         let mut watchdog = Watchdog::new(LIMITS, start);
         watchdog.tool_started("sub-agent");
 
-        watchdog.heard(start + Duration::from_secs(90));
+        watchdog.progressed(start + Duration::from_secs(90));
         watchdog.tool_started("grep");
         watchdog.tool_ended("grep");
 

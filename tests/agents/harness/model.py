@@ -4,7 +4,7 @@ import json
 import select
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -65,6 +65,8 @@ class Model(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.summary: Step = Say(SUMMARY)
         self.requests: list[Request] = []
+        # What it returns for a turn's request comes before the script.
+        self.rule: Callable[[Request], Step | None] = lambda _: None
         self._steps: deque[Step] = deque()
         self._lock = threading.Lock()
 
@@ -92,6 +94,8 @@ class Model(ThreadingHTTPServer):
         if request.kind == "summary":
             return Say(SUMMARY) if _is_released(self.summary) else self.summary
         with self._lock:
+            if step := self.rule(request):
+                return step
             while self._steps and _is_released(self._steps[0]):
                 self._steps.popleft()
             if not self._steps:
@@ -138,6 +142,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _refuse(self, step: Refuse) -> None:
         step.reached = True
         error = {"type": ERROR_TYPES.get(step.status, "api_error"), "message": "Refused."}
+        error |= step.error
         self._send(step.status, json.dumps({"type": "error", "error": error}), step.headers)
 
     def _send(self, status: int, text: str, headers: dict[str, str]) -> None:

@@ -48,6 +48,7 @@ class Refuse(Barrier):
 
     status: int
     headers: dict[str, str] = field(default_factory=dict)
+    error: Json = field(default_factory=dict)
 
 
 Reply = Say | Call

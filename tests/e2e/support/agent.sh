@@ -37,6 +37,26 @@ answer() {
     printf '{"type":"result","subtype":"success","is_error":false,"result":"%s"}\n' "$1"
 }
 
+# Ends as after an HTTP status $1 from the model service, with the words $2.
+refuse() {
+    printf '{"type":"result","is_error":true,"api_error_status":%s,"result":"%s"}\n' "$1" "${2:-Refused}"
+    exit 1
+}
+
+# Ends as at a usage limit that resets at the second $1.
+hit_limit() {
+    printf '{"type":"rate_limit_event","rate_limit_info":{"status":"rejected","resetsAt":%s}}\n' "$1"
+    refuse 429
+}
+
+is_told() {
+    grep -q "$1" "$run/input"
+}
+
+is_resuming() {
+    grep -q '^--resume=' "$run/arguments"
+}
+
 lose_conversation() {
     echo '{"type":"result","subtype":"error_during_execution","is_error":true,"errors":["No conversation found with session ID: x"]}'
     exit 1

@@ -7,17 +7,20 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
-    failure,
+    failure, gemini,
     policy::Policy,
     quirks::{OpenSession, Quirks, Verdict},
     tools::Tools,
-    wire::{self, Chunk, Envelope, Greeting, Notice, Opened, Request, RpcError, Stopped, Update},
+    wire::{
+        self, Chunk, Envelope, Greeting, Notice, Opened, PermissionRequest, Request, RpcError,
+        Stopped, ToolCall, ToolKind, Update,
+    },
 };
 use crate::worker::{
     MAX_ANSWER_BYTES,
     agent::{
         Brief,
-        dialogue::{Dialogue, Ending, Step},
+        dialogue::{Dialogue, Ending, Step, WORKING},
     },
 };
 
@@ -80,7 +83,7 @@ impl<Q: Quirks> Client<Q> {
 
     fn answered(&mut self, line: &[u8]) -> Vec<Step> {
         let steps = match self.stage {
-            Stage::Greeting => wire::result(line).map(|it| vec![self.greeted(&it)]),
+            Stage::Greeting => wire::result(line).map(|it| vec![Step::Progress, self.greeted(&it)]),
             Stage::Creating | Stage::Loading => self.opened(wire::result(line).unwrap_or_default()),
             Stage::Preparing => Some(vec![self.go_on()]),
             Stage::Prompting => wire::result(line).map(|it| self.stopped(&it)),
@@ -140,32 +143,49 @@ impl<Q: Quirks> Client<Q> {
         });
         let next = match stopped.stop_reason.as_str() {
             "end_turn" => match self.quirks.judge(stopped, mem::take(&mut self.text)) {
-                Verdict::Answered(text) => Step::Ended(Ending::Answered(text)),
-                Verdict::Failed(error) => self.failure(&error),
+                Verdict::Answered(text) => vec![Step::Ended(Ending::Answered(text))],
+                Verdict::Failed(error) => failure::of_text(&error, self.tools.were_used),
                 Verdict::PromptAgain(prompt) => {
                     self.prompt = prompt.into();
-                    self.go_on()
+                    vec![self.go_on()]
                 }
             },
-            reason => failed(format!("the agent stopped early: {reason:.40}")),
+            reason => failure::of_stop_reason(reason),
         };
-        usage.into_iter().chain([next]).collect()
+        usage.into_iter().chain(next).collect()
     }
 
-    fn refused(&self, error: &RpcError) -> Step {
+    fn refused(&self, error: &RpcError) -> Vec<Step> {
         match self.stage {
             _ if error.code == wire::AUTH_REQUIRED => {
                 let detail = "the agent asks for a login".into();
-                Step::Ended(Ending::Unavailable(Outage::LoggedOut, detail))
+                vec![Step::Ended(Ending::Unavailable(Outage::LoggedOut, detail))]
             }
             // Agents share no code for an unknown session.
-            Stage::Loading => Step::Ended(Ending::ConversationLost),
-            _ => self.failure(&error.text()),
+            Stage::Loading => vec![Step::Ended(Ending::ConversationLost)],
+            _ => failure::of_rpc(error, self.tools.were_used),
         }
     }
 
-    fn failure(&self, error: &str) -> Step {
-        Step::Ended(failure::ending(error, self.tools.were_used))
+    /// A request that cannot be read is refused.
+    fn asked_permission(&mut self, id: &Value, line: &[u8]) -> Vec<Step> {
+        let Some(request) = wire::params::<PermissionRequest<ToolCall>>(line) else {
+            let refusal = Step::Say(wire::permission_answer(id, None));
+            return vec![refusal, Step::Denied(ToolKind::Other.name().into())];
+        };
+        let (call, mut steps) = (&request.tool_call, Vec::new());
+        // Gemini CLI tells of a tool that needs approval in no other way.
+        let is_new = Q::ENDS_EVERY_TOOL && !self.tools.is_running(call);
+        if is_new {
+            self.text.clear();
+            steps.push(self.tools.start(call, gemini::name_in_request(&request)));
+        }
+        let tool = self.tools.asking(call);
+        steps.extend(self.policy.answer(id, line, &request, tool, &self.quirks));
+        if is_new && matches!(steps.last(), Some(Step::Denied(_))) {
+            steps.push(self.tools.end(call.tool_call_id.clone()));
+        }
+        steps
     }
 
     fn updated(&mut self, line: &[u8]) -> Option<Vec<Step>> {
@@ -177,14 +197,19 @@ impl<Q: Quirks> Client<Q> {
         let mut steps = Vec::new();
         match notice.update.session_update.as_str() {
             "tool_call" => {
-                let call: wire::ToolCall = update(line)?;
+                let call: ToolCall = update(line)?;
                 let name = call.title.as_ref().and_then(|it| self.quirks.name_in(it));
                 self.text.clear();
-                steps.push(self.tools.start(&call, name));
+                steps.push(
+                    self.tools
+                        .start(&call, name.or_else(|| gemini::name_in_title(&call))),
+                );
                 steps.extend(self.tools.end_if_over(call));
             }
             "tool_call_update" => steps.extend(self.tools.end_if_over(update(line)?)),
             "agent_message_chunk" => {
+                // Some agents report an error as text, so it does not show that the model works.
+                steps.push(Step::Progress);
                 // Past the limit, the answer is refused whatever follows.
                 if self.text.len() <= MAX_ANSWER_BYTES {
                     self.text += &update::<Chunk>(line)?.content.text;
@@ -193,6 +218,8 @@ impl<Q: Quirks> Client<Q> {
                     steps.extend(self.tools.end_all());
                 }
             }
+            "agent_thought_chunk" => steps.push(WORKING),
+            "plan" => steps.push(Step::Progress),
             _ => {}
         }
         Some(steps)
@@ -211,12 +238,10 @@ impl<Q: Quirks> Dialogue for Client<Q> {
         // The agent's ids overlap onit's, so only the method tells a request from an answer.
         match (method.as_deref(), id) {
             (Some("session/update"), None) => self.updated(line).unwrap_or_default(),
-            (Some("session/request_permission"), Some(id)) => {
-                self.policy.answer(&id, line, &self.tools, &self.quirks)
-            }
+            (Some("session/request_permission"), Some(id)) => self.asked_permission(&id, line),
             (Some(_), Some(id)) => vec![Step::Say(wire::method_not_found(&id))],
             (None, Some(id)) if id == self.asked => match error {
-                Some(error) => vec![self.refused(&error)],
+                Some(error) => self.refused(&error),
                 None => self.answered(line),
             },
             _ => Vec::new(),

@@ -2,6 +2,7 @@
 
 mod client;
 mod failure;
+mod gemini;
 pub(super) mod greeting;
 mod policy;
 mod quirks;

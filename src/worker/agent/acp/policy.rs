@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::{
     Quirks,
-    tools::Tools,
     wire::{self, PermissionRequest, Places, ToolCall, ToolKind},
 };
 use crate::worker::{Permissions, agent::dialogue::Step};
@@ -43,19 +42,15 @@ impl Tool {
 }
 
 impl Policy {
-    /// Answers the request in `line`. One that cannot be read is refused.
+    /// `request` is what `line` holds.
     pub fn answer(
         &self,
         id: &Value,
         line: &[u8],
-        tools: &Tools,
+        request: &PermissionRequest<ToolCall>,
+        tool: Tool,
         quirks: &impl Quirks,
     ) -> Vec<Step> {
-        let Some(request) = wire::params::<PermissionRequest<ToolCall>>(line) else {
-            let refusal = Step::Say(wire::permission_answer(id, None));
-            return vec![refusal, Step::Denied(ToolKind::Other.name().into())];
-        };
-        let tool = tools.asking(&request.tool_call);
         let is_granted = self.level == Permissions::Full
             || tool.is_onits
             || self.is_listed(&tool)

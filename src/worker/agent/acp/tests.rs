@@ -1,6 +1,7 @@
 //! The streams are OpenCode 1.19.5's, set to ask before every edit, command and MCP tool.
 
-use onit_actors::ports::Outage;
+use onit_actors::ports::{ModelError, Observation, Outage};
+use serde_json::{Value, json};
 
 use super::{
     failure,
@@ -160,8 +161,8 @@ fn an_outage_is_known_by_its_status_or_else_its_words() {
         ("HTTP 400: no field named quota", None),
         ("Internal error: Refused.", None),
     ] {
-        let outage = match failure::ending(error, false) {
-            Ending::Unavailable(outage, _) => Some(outage),
+        let outage = match failure::of_text(error, false).pop() {
+            Some(Step::Ended(Ending::Unavailable(outage, _))) => Some(outage),
             _ => None,
         };
         assert_eq!(outage, expected, "{error}");
@@ -170,10 +171,86 @@ fn an_outage_is_known_by_its_status_or_else_its_words() {
 
 #[test]
 fn an_error_is_not_quoted_once_a_tool_has_run() {
-    let shown = |after_tools| format!("{:?}", failure::ending("HTTP 400: QUOTE", after_tools));
+    let shown = |after_tools| format!("{:?}", failure::of_text("HTTP 400: QUOTE", after_tools));
 
     assert!(shown(false).contains("QUOTE"));
     assert!(shown(true).contains("400") && !shown(true).contains("QUOTE"));
+}
+
+/// What comes of these messages, once a new session has been prompted.
+fn after_the_prompt(messages: &[Value]) -> Heard {
+    let opened = after_greeting(FIRST_TURN, r#""result":{"sessionId":"s"}"#);
+    let lines = messages.iter().map(|message| format!("\n{message}"));
+    Replay::default().of(Standard, &(opened + &lines.collect::<String>()))
+}
+
+#[test]
+fn the_codes_of_the_adapters_and_of_gemini_are_known() {
+    for (mut error, expected) in [
+        (
+            json!({"data": {"errorKind": "rate_limit"}}),
+            Outage::RateLimited,
+        ),
+        (
+            json!({"data": {"errorKind": "cloud_credential_error"}}),
+            Outage::LoggedOut,
+        ),
+        (
+            json!({"data": {"codexErrorInfo": "usageLimitExceeded"}}),
+            Outage::RateLimited,
+        ),
+        (json!({"code": 503}), Outage::ServiceDown),
+    ] {
+        error["code"] = error.get("code").cloned().unwrap_or(json!(-32603));
+        let heard = after_the_prompt(&[json!({"id": 3, "error": error})]);
+        assert!(matches!(heard.ending(), Some(Ending::Unavailable(it, _)) if *it == expected));
+    }
+    let heard = after_the_prompt(&[json!({"id": 3, "result": {"stopReason": "refusal"}})]);
+    assert!(heard.0.contains(&Step::Observed(Observation::ModelError(
+        ModelError::Declined
+    ))));
+}
+
+#[test]
+fn geminis_tools_are_named_and_only_onits_are_approved() {
+    let request = |id: &str, title: &str, server: Option<&str>| {
+        let option =
+            |id: &str, kind, name: &str| json!({"optionId": id, "kind": kind, "name": name});
+        let mut options = vec![
+            option("yes", "allow_once", "Allow"),
+            option("no", "reject_once", "Reject"),
+        ];
+        if let Some(server) = server {
+            options.push(option(
+                "proceed_always_server",
+                "allow_always",
+                &format!("Always Allow {server}"),
+            ));
+            options.push(option(
+                "proceed_always_tool",
+                "allow_always",
+                "Always Allow fail",
+            ));
+        }
+        let call = json!({"toolCallId": id, "title": title, "kind": "other"});
+        json!({"id": id, "method": "session/request_permission", "params": {"toolCall": call, "options": options}})
+    };
+
+    let heard = after_the_prompt(&[
+        request("1", "ask_caller (onit MCP Server)", None),
+        request("2", r#"{"text":"secret"}"#, Some("onit")),
+        request("3", r#"{"text":"secret"}"#, Some("mail")),
+        request("4", r#"{"text":"complete (onit MCP Server)"}"#, None),
+    ]);
+
+    assert_eq!(heard.choices(), ["yes", "yes", "no", "no"]);
+    let names = [
+        "mcp__onit__ask_caller",
+        "mcp__onit__fail",
+        "mcp__mail__fail",
+        "other",
+    ];
+    assert_eq!(heard.tools(), names);
 }
 
 fn is_logged_out(heard: &Heard) -> bool {

@@ -28,11 +28,17 @@ impl Tools {
     }
 
     pub fn end_if_over(&mut self, call: ToolCall) -> Option<Step> {
-        let id = call.tool_call_id;
-        matches!(call.status.as_deref(), Some("completed" | "failed")).then(|| {
-            self.running.remove(&id);
-            Step::ToolEnded { id }
-        })
+        let is_over = matches!(call.status.as_deref(), Some("completed" | "failed"));
+        is_over.then(|| self.end(call.tool_call_id))
+    }
+
+    pub fn end(&mut self, id: String) -> Step {
+        self.running.remove(&id);
+        Step::ToolEnded { id }
+    }
+
+    pub fn is_running(&self, call: &ToolCall) -> bool {
+        self.running.contains_key(&call.tool_call_id)
     }
 
     pub fn end_all(&mut self) -> Option<Step> {

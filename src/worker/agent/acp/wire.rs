@@ -64,13 +64,16 @@ pub struct RpcError {
     #[serde(default)]
     message: String,
     #[serde(default)]
-    data: Value,
+    pub data: Value,
 }
 
 impl RpcError {
-    /// ACP's libraries put the text of an exception in `details`.
+    /// ACP's libraries put the text of an exception in `details`, and Codex's adapter in `message`.
     pub fn text(&self) -> String {
-        match self.data["details"].as_str() {
+        match self.data["details"]
+            .as_str()
+            .or(self.data["message"].as_str())
+        {
             Some(details) => format!("{}: {details}", self.message),
             None => self.message.clone(),
         }
@@ -222,6 +225,8 @@ pub struct PermissionRequest<T> {
 #[serde(rename_all = "camelCase")]
 pub struct PermissionOption {
     pub option_id: String,
+    #[serde(default)]
+    pub name: String,
     pub kind: String,
 }
 

@@ -20,6 +20,11 @@ pub enum Event {
     Assistant(Message),
     User(Message),
     Result(Verdict),
+    /// A piece of a message that is being written.
+    Partial(Partial),
+    /// It retries a request, or has compacted the conversation.
+    Progress,
+    Limit(Limit),
 }
 
 impl Event {
@@ -31,6 +36,11 @@ impl Event {
             ("control_response", _) => Ok(Self::Reply(Settings::from_reply(line))),
             ("system", Some("init")) => from_slice(line).map(Self::Init),
             ("system", Some("permission_denied")) => from_slice(line).map(Self::Denied),
+            ("system", Some("api_retry" | "model_fallback" | "compact_boundary")) => {
+                Ok(Self::Progress)
+            }
+            ("stream_event", _) => from_slice(line).map(Self::Partial),
+            ("rate_limit_event", _) => from_slice(line).map(Self::Limit),
             ("assistant", _) => from_slice(line).map(Self::Assistant),
             ("user", _) => from_slice(line).map(Self::User),
             ("result", _) => from_slice(line).map(Self::Result),
@@ -49,6 +59,31 @@ struct Tag<'a> {
 #[derive(Deserialize)]
 pub struct Init {
     pub session_id: String,
+}
+
+#[derive(Deserialize)]
+pub struct Partial {
+    pub event: PartialKind,
+}
+
+#[derive(Deserialize)]
+pub struct PartialKind {
+    pub r#type: String,
+}
+
+#[derive(Deserialize)]
+pub struct Limit {
+    pub rate_limit_info: LimitInfo,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LimitInfo {
+    pub status: String,
+    /// In seconds since 1970.
+    pub resets_at: Option<i64>,
+    /// Past the limit, it goes on at an extra charge.
+    pub is_using_overage: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -78,10 +113,12 @@ pub struct Block {
     pub tool_use_id: Option<String>,
 }
 
-/// Its `subtype` is left out, because that says `success` of a failed request too.
 #[derive(Deserialize)]
 pub struct Verdict {
     pub is_error: bool,
+    /// It says `success` of a failed request too.
+    pub subtype: Option<String>,
+    pub stop_reason: Option<String>,
     /// The answer, or else the error.
     pub result: Option<String>,
     #[serde(default, deserialize_with = "first_items")]

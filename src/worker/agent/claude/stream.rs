@@ -2,18 +2,21 @@
 
 use std::{collections::HashSet, mem};
 
-use onit_actors::{lifecycle::Usage, ports::Outage};
+use jiff::Timestamp;
+use onit_actors::{lifecycle::Usage, ports::Observation};
 use serde_json::json;
 
 use super::{
-    events::{Block, Denial, Event, MAX_ITEMS, Verdict},
+    events::{Block, Denial, Event, LimitInfo, MAX_ITEMS, Verdict},
     permissions,
     settings::Settings,
 };
-use crate::worker::agent::dialogue::{Dialogue, Ending, Step, outage_of};
+use crate::worker::agent::{
+    dialogue::{Dialogue, Ending, Step, WORKING},
+    errors::{AgentError, Meaning, claude::meaning_of},
+};
 
 const NO_SUCH_CONVERSATION: &str = "No conversation found";
-const MAX_ERROR_CHARS: usize = 1000;
 /// Real ones have about thirty.
 const MAX_ID_BYTES: usize = 256;
 
@@ -26,7 +29,7 @@ pub struct Stream {
     pub wants_sandbox: bool,
     used_tools: bool,
     /// What the latest message said of the model service.
-    outage: Option<Outage>,
+    last_error: Option<Meaning>,
     /// Some denials are told as they happen, and the result lists all of them.
     denials_told: HashSet<String>,
 }
@@ -45,9 +48,16 @@ impl Dialogue for Stream {
             Some(Event::Init(init)) => vec![Step::Conversation(init.session_id)],
             Some(Event::Denied(denial)) => self.denied(denial).into_iter().collect(),
             Some(Event::Assistant(said)) => {
-                self.outage = said.error.as_deref().and_then(outage_named);
-                self.tool_steps(said.message.content)
+                self.last_error = said.error.as_deref().and_then(meaning_of);
+                let mut steps = Vec::from_iter(said.error.is_none().then_some(WORKING));
+                steps.extend(self.tool_steps(said.message.content));
+                steps
             }
+            Some(Event::Partial(partial)) => {
+                Vec::from_iter((partial.event.r#type == "content_block_delta").then_some(WORKING))
+            }
+            Some(Event::Progress) => vec![Step::Progress],
+            Some(Event::Limit(limit)) => Vec::from_iter(reset_of(limit.rate_limit_info)),
             Some(Event::User(said)) => self.tool_steps(said.message.content),
             Some(Event::Result(verdict)) => self.conclude(verdict),
             None => Vec::new(),
@@ -113,46 +123,45 @@ impl Stream {
         if usage.input_tokens > 0 || usage.output_tokens > 0 {
             steps.push(Step::Usage(usage));
         }
-        steps.push(Step::Ended(self.ending(verdict)));
+        steps.extend(self.ending(verdict));
         steps
     }
 
-    fn ending(&self, verdict: Verdict) -> Ending {
+    fn ending(&self, verdict: Verdict) -> Vec<Step> {
         if !verdict.is_error {
-            return Ending::Answered(verdict.result.unwrap_or_default());
+            let answer = verdict.result.unwrap_or_default();
+            return vec![Step::Ended(Ending::Answered(answer))];
         }
         let is_lost = |error: &String| error.starts_with(NO_SUCH_CONVERSATION);
         if self.is_resuming && verdict.errors.iter().any(is_lost) {
-            return Ending::ConversationLost;
+            return vec![Step::Ended(Ending::ConversationLost)];
         }
-        let outage = verdict.api_error_status.and_then(outage_of);
-        match self.outage.or(outage) {
-            Some(outage) => Ending::Unavailable(outage, self.describe(verdict)),
-            None => Ending::Failed(self.describe(verdict)),
-        }
-    }
-
-    /// An error may quote a request or a hook, so its text is left out once tools have run.
-    fn describe(&self, verdict: Verdict) -> String {
-        let text = verdict.result.unwrap_or_else(|| verdict.errors.join("; "));
-        let text = match (verdict.api_error_status, verdict.terminal_reason) {
-            _ if !self.used_tools && !text.is_empty() => text,
+        let names = [
+            &verdict.terminal_reason,
+            &verdict.stop_reason,
+            &verdict.subtype,
+        ];
+        let named = names.into_iter().flatten().find_map(|it| meaning_of(it));
+        let error = AgentError {
+            text: &verdict.result.unwrap_or_else(|| verdict.errors.join("; ")),
+            coded: self.last_error.or(named),
+            status: verdict.api_error_status,
+        };
+        // An error may quote a request or a hook, so its text is left out once tools have run.
+        let detail = match (error.status, verdict.terminal_reason) {
+            _ if !self.used_tools && !error.text.is_empty() => error.start().into(),
             (Some(status), _) => format!("the model service answered {status}"),
-            (None, Some(reason)) => format!("Claude Code ended with {reason}"),
+            (None, Some(reason)) => format!("Claude Code ended with {reason:.40}"),
             (None, None) => "Claude Code ended with an error".into(),
         };
-        text.chars().take(MAX_ERROR_CHARS).collect()
+        error.into_steps(detail)
     }
 }
 
-/// A missing login or a refused connection has a name but no status.
-fn outage_named(error: &str) -> Option<Outage> {
-    match error {
-        "authentication_failed" => Some(Outage::LoggedOut),
-        "rate_limit" | "billing_error" => Some(Outage::RateLimited),
-        "server_error" => Some(Outage::ServiceDown),
-        _ => None,
-    }
+fn reset_of(limit: LimitInfo) -> Option<Step> {
+    let stops_work = limit.status == "rejected" && limit.is_using_overage != Some(true);
+    let reset = Timestamp::from_second(limit.resets_at.filter(|_| stops_work)?).ok()?;
+    Some(Step::Observed(Observation::LimitResetsAt(reset)))
 }
 
 fn usage(verdict: &Verdict) -> Usage {

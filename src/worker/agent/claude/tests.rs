@@ -7,7 +7,7 @@ use super::{check::judge_version, events::MAX_ITEMS, stream::Stream};
 use crate::worker::agent::properties::check_damaged;
 use crate::{
     finding::Finding,
-    worker::agent::dialogue::{Dialogue, Ending, Step},
+    worker::agent::dialogue::{Dialogue, Ending, Step, WORKING},
 };
 
 fn replay(mut stream: Stream, name: &str) -> Vec<Step> {
@@ -15,7 +15,9 @@ fn replay(mut stream: Stream, name: &str) -> Vec<Step> {
     let lines = std::fs::read_to_string(format!("{folder}/{name}.jsonl")).expect("a recording");
     stream.open();
     let steps = lines.lines().flat_map(|line| stream.hear(line.as_bytes()));
-    steps.collect()
+    steps
+        .filter(|step| ![WORKING, Step::Progress].contains(step))
+        .collect()
 }
 
 fn ending(name: &str) -> Ending {
@@ -26,7 +28,9 @@ fn ending(name: &str) -> Ending {
 }
 
 fn hear(stream: &mut Stream, line: Value) -> Vec<Step> {
-    stream.hear(line.to_string().as_bytes())
+    let mut steps = stream.hear(line.to_string().as_bytes());
+    steps.retain(|step| *step != WORKING);
+    steps
 }
 
 #[test]

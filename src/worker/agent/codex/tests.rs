@@ -155,7 +155,10 @@ fn only_the_turns_own_rate_limit_cuts_retries_short() {
         json!({"method": "error", "params": {"threadId": thread, "willRetry": true, "error": error}})
     };
 
-    assert_eq!(in_a_turn([retry("t", 503), retry("sub-agent", 429)]), []);
+    assert_eq!(
+        in_a_turn([retry("t", 503), retry("sub-agent", 429)]),
+        [Step::Progress, Step::Progress]
+    );
     let ended = endings(in_a_turn([retry("t", 429)]));
     assert!(matches!(
         ended[..],

@@ -48,7 +48,12 @@ impl Turn {
             (wire::INITIALIZE, None) => {
                 let method = self.thread.get("threadId").map_or(START, |_| RESUME);
                 let open = wire::call(method, self.thread.take());
-                vec![wire::initialized(), wire::call(ACCOUNT, json!({})), open]
+                vec![
+                    Step::Progress,
+                    wire::initialized(),
+                    wire::call(ACCOUNT, json!({})),
+                    open,
+                ]
             }
             // Codex itself would retry for minutes before it told of a login that it knows it lacks.
             (ACCOUNT, _) if wire::result(line).is_some_and(|it: Login| it.is_missing()) => {
@@ -92,7 +97,7 @@ impl Dialogue for Turn {
             Some(Message::Request { id, method }) => self.approvals.answer(id, &method, line),
             Some(Message::Notification { method }) => {
                 let transcript = self.transcript.as_mut();
-                Vec::from_iter(transcript.and_then(|it| it.note(&method, line)))
+                transcript.map_or_else(Vec::new, |it| it.note(&method, line))
             }
             Some(Message::Reply { to, error }) => match error {
                 None => self.go_on(&to, line),
@@ -100,7 +105,9 @@ impl Dialogue for Turn {
                     vec![Step::Ended(Ending::ConversationLost)]
                 }
                 Some(_) if to == ACCOUNT || to == CONFIG => Vec::new(),
-                Some(error) => vec![Step::Ended(Ending::Failed(format!("{to}: {error}")))],
+                Some(error) => {
+                    failure::error_of(&error, &Value::Null).into_steps(format!("{to}: {error}"))
+                }
             },
             None => Vec::new(),
         }

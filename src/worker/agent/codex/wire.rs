@@ -1,5 +1,6 @@
 //! The app server's JSON-RPC. No struct has a field for a tool's arguments or results.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -93,6 +94,36 @@ pub struct TurnError {
     /// A bare name, or an object with the name as its one key.
     #[serde(default)]
     pub codex_error_info: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LimitsEvent {
+    pub rate_limits: Limits,
+}
+
+/// A short and a long window, such as five hours and a week.
+#[derive(Deserialize)]
+pub struct Limits {
+    primary: Option<Window>,
+    secondary: Option<Window>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Window {
+    used_percent: f64,
+    /// In seconds since 1970.
+    resets_at: Option<i64>,
+}
+
+impl Limits {
+    /// When the last of the windows that are used up resets.
+    pub fn reset(self) -> Option<Timestamp> {
+        let windows = self.primary.into_iter().chain(self.secondary);
+        let full = windows.filter(|window| window.used_percent >= 100.0);
+        Timestamp::from_second(full.filter_map(|window| window.resets_at).max()?).ok()
+    }
 }
 
 #[derive(Deserialize)]

@@ -34,7 +34,8 @@ const TITLES: [(&str, &str); 17] = [
 ];
 
 /// How a model service's error begins, in a turn with no `usage`.
-const SERVICE_ERRORS: [&str; 4] = [
+const SERVICE_ERRORS: [&str; 5] = [
+    "Context length exceeded",
     "HTTP ",
     "Error code: ",
     "API call failed after ",
