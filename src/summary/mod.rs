@@ -6,6 +6,7 @@ mod check;
 mod command;
 mod config;
 mod openai;
+mod parameters;
 pub mod prompt;
 
 use std::{path::Path, sync::Arc};

@@ -1,23 +1,24 @@
 //! A summarizer for any server that speaks OpenAI's chat completions.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use anyhow::{Context, ensure};
 use async_trait::async_trait;
 use onit_actors::ports::{Summarizer, SummaryRequest};
-use reqwest::{Client, Response};
+use reqwest::{Client, Response, StatusCode};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Config, MAX_REPLY_BYTES, prompt};
+use super::{Config, MAX_REPLY_BYTES, parameters::Parameters, prompt};
 use crate::{client, config::Secret};
-
-/// Room for the longest sentence allowed, and an early end for a model that rambles.
-const MAX_TOKENS: u32 = 48;
 
 pub struct OpenAi {
     client: Client,
     url: Url,
     model: String,
     api_key: Option<Secret>,
+    /// Those that the model is known to take, so far.
+    parameters: Mutex<Parameters>,
 }
 
 impl OpenAi {
@@ -35,33 +36,61 @@ impl OpenAi {
             url,
             model: config.model.clone().with_context(|| needs("model"))?,
             api_key: config.api_key.clone(),
+            parameters: Mutex::default(),
         })
+    }
+
+    /// Asks again for as long as the answers show how to suit the model better.
+    async fn complete(&self, request: &SummaryRequest) -> Result<(StatusCode, Value), String> {
+        let mut parameters = *self.parameters();
+        loop {
+            let (status, reply) = self.post(request, parameters).await?;
+            match parameters.adapted_to(&reply) {
+                Some(adapted) => parameters = adapted,
+                None => return Ok((status, reply)),
+            }
+            *self.parameters() = parameters;
+        }
+    }
+
+    async fn post(
+        &self,
+        request: &SummaryRequest,
+        parameters: Parameters,
+    ) -> Result<(StatusCode, Value), String> {
+        let mut body = json!(parameters);
+        body["model"] = self.model.as_str().into();
+        body["messages"] = conversation(request).into();
+        let mut call = self.client.post(self.url.clone()).json(&body);
+        if let Some(key) = &self.api_key {
+            call = call.bearer_auth(key.expose());
+        }
+        let response = call.send().await.map_err(client::describe)?;
+        let status = response.status();
+        let reply = crate::json::parse(&read_bounded(response).await?);
+        Ok((status, reply.unwrap_or_default()))
+    }
+
+    fn parameters(&self) -> MutexGuard<'_, Parameters> {
+        self.parameters
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 #[async_trait]
 impl Summarizer for OpenAi {
     async fn summarize(&self, request: &SummaryRequest) -> Result<String, String> {
-        let mut call = self.client.post(self.url.clone()).json(&json!({
-            "model": self.model,
-            "messages": conversation(request),
-            "max_tokens": MAX_TOKENS,
-            "temperature": 0,
-        }));
-        if let Some(key) = &self.api_key {
-            call = call.bearer_auth(key.expose());
-        }
-        let response = call.send().await.map_err(client::describe)?;
+        let (status, reply) = self.complete(request).await?;
         // No error quotes the body, which may echo the task or the key.
-        if !response.status().is_success() {
-            return Err(format!("the model's server answered {}", response.status()));
+        if !status.is_success() {
+            return Err(format!("the model's server answered {status}"));
         }
-        let body = read_bounded(response).await?;
-        match sentence_in(&body) {
-            Some(sentence) if prompt::is_from_an_example(&sentence) => {
+        match reply["choices"][0]["message"]["content"].as_str() {
+            Some(sentence) if prompt::is_from_an_example(sentence) => {
                 Err("the model only repeated its prompt".into())
             }
-            Some(sentence) => Ok(sentence),
+            Some(sentence) => Ok(sentence.into()),
             None => Err("the reply is not a chat completion with text".into()),
         }
     }
@@ -87,10 +116,4 @@ async fn read_bounded(mut response: Response) -> Result<Vec<u8>, String> {
         }
     }
     Ok(body)
-}
-
-fn sentence_in(body: &[u8]) -> Option<String> {
-    let reply: Value = crate::json::parse(body).ok()?;
-    let content = reply.pointer("/choices/0/message/content")?;
-    content.as_str().map(Into::into)
 }

@@ -197,6 +197,40 @@ fn an_error_from_the_model_gives_the_fallback() {
     assert!(requests.try_recv().is_ok());
 }
 
+#[test]
+fn a_model_that_refuses_a_parameter_is_asked_without_it_from_then_on() {
+    let (seen, requests) = mpsc::channel();
+    let complete = move |body: web::Json<Value>| {
+        let refusals = [
+            ("max_tokens", "unsupported_parameter"),
+            ("temperature", "unsupported_value"),
+            ("reasoning_effort", "unsupported_value"),
+        ];
+        let refusal = refusals.iter().find(|(name, _)| body.get(name).is_some());
+        // The test may be over.
+        let _ = seen.send(refusal.is_some());
+        let has_room = body["max_completion_tokens"].as_u64() > Some(500);
+        let message = json!({ "content": if has_room { "Sorting the invoices." } else { "" } });
+        std::future::ready(match refusal {
+            Some((name, code)) => {
+                HttpResponse::BadRequest().json(json!({ "error": { "param": name, "code": code } }))
+            }
+            None => HttpResponse::Ok().json(json!({ "choices": [{ "message": message }] })),
+        })
+    };
+    let model = Server::start(move |app| {
+        app.route("/v1/chat/completions", web::post().to(complete.clone()));
+    });
+    let onit = using(&model).start();
+    let task = onit.submit("pause");
+
+    assert_eq!(
+        [task.next_sentence(), task.next_sentence()],
+        ["Sorting the invoices."; 2]
+    );
+    assert_eq!(requests.try_iter().filter(|refused| *refused).count(), 3);
+}
+
 fn hanging_summarizer(inkbox: &StandIn) -> Setup {
     Setup::inkbox(inkbox)
         .with_updates_every_second()
