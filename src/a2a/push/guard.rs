@@ -7,16 +7,19 @@ use std::{
 };
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use tokio::{net::lookup_host, time::timeout};
+use tokio::time::timeout;
 use url::{Host, Url};
 
-use super::Config;
+use super::{Config, lookup::Lookups};
 
 /// A caller waits for this look-up, which is only a courtesy: each delivery has its own.
 const TIME_TO_RESOLVE: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
-pub struct Guard(Arc<Config>);
+pub struct Guard {
+    config: Arc<Config>,
+    lookups: Arc<Lookups>,
+}
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
@@ -26,7 +29,10 @@ pub struct Private;
 
 impl Guard {
     pub fn new(config: &Config) -> Self {
-        Self(Arc::new(config.clone()))
+        Self {
+            config: Arc::new(config.clone()),
+            lookups: Arc::default(),
+        }
     }
 
     /// Judges a URL as it is given. A name that does not resolve now may do so later.
@@ -34,7 +40,7 @@ impl Guard {
         let Some(Host::Domain(name)) = url.host() else {
             return self.check_address_in(url);
         };
-        match timeout(TIME_TO_RESOLVE, lookup_host((name, 0))).await {
+        match timeout(TIME_TO_RESOLVE, self.lookups.addresses_of(name)).await {
             Ok(Ok(found)) => self.keep_allowed(name, found).map(drop),
             _ => Ok(()),
         }
@@ -57,7 +63,7 @@ impl Guard {
         found: impl IntoIterator<Item = SocketAddr>,
     ) -> Result<Vec<SocketAddr>, Private> {
         let is_named = |named: &String| named.trim_matches(['[', ']']).eq_ignore_ascii_case(host);
-        let is_trusted = self.0.allow_private || self.0.allow_hosts.iter().any(is_named);
+        let is_trusted = self.config.allow_private || self.config.allow_hosts.iter().any(is_named);
         let allowed = found
             .into_iter()
             .filter(|it| is_trusted || is_public(it.ip()));
@@ -72,7 +78,7 @@ impl Resolve for Guard {
     fn resolve(&self, name: Name) -> Resolving {
         let guard = self.clone();
         Box::pin(async move {
-            let found = lookup_host((name.as_str(), 0)).await?;
+            let found = guard.lookups.addresses_of(name.as_str()).await?;
             let allowed = guard.keep_allowed(name.as_str(), found)?;
             Ok(Box::new(allowed.into_iter()) as Addrs)
         })

@@ -2,7 +2,10 @@
 
 mod configs;
 mod guard;
+mod limit;
+mod lookup;
 mod sender;
+mod slots;
 
 use serde::Deserialize;
 

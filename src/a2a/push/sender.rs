@@ -1,14 +1,15 @@
 //! Posting notifications. Each config has a lane of its own, so a dead URL holds up nothing else.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use onit_actors::{journal::JournalError, model::CallerId};
+use log::Level;
+use onit_actors::journal::JournalError;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
 use serde_json::{Value, json};
-use tokio::{sync::Semaphore, time::sleep};
+use tokio::time::sleep;
 
-use super::{Config, Guard};
+use super::{Config, Guard, slots::Slots};
 use crate::{
     a2a::{A2A_JSON, legacy, render},
     authority::embedded::{Backlog, Due, Inbox, Lane, PushTarget},
@@ -19,15 +20,20 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 /// An event that is older gets one more try, and is then skipped.
 const RETRIED_FOR: Duration = Duration::from_hours(24);
-/// For each caller, so that one's dead URLs use up neither another's turn nor onit's sockets.
-const POSTS_AT_ONCE: usize = 32;
 
 #[derive(Clone)]
 pub struct Sender {
     inbox: Arc<Inbox>,
     guard: Guard,
     http: reqwest::Client,
+    slots: Arc<Slots>,
     first_wait: Duration,
+}
+
+enum Step {
+    Sent,
+    CaughtUp,
+    Over,
 }
 
 /// The cause holds neither the URL nor anything that the receiver wrote.
@@ -46,23 +52,20 @@ impl Sender {
             inbox,
             guard,
             http: http.timeout(REQUEST_TIMEOUT).build()?,
+            slots: Arc::default(),
             first_wait: config.retry_seconds.0,
         })
     }
 
     /// Resumes every unfinished lane, and starts each new one.
     pub async fn run(self) {
-        let mut permits: HashMap<CallerId, Arc<Semaphore>> = HashMap::new();
         let mut last_started = 0;
         loop {
             match self.inbox.lanes_after(last_started).await {
                 Ok(lanes) => {
                     for lane in lanes {
                         last_started = lane.key;
-                        let permits = permits.entry(lane.caller.clone());
-                        let permits =
-                            permits.or_insert_with(|| Semaphore::new(POSTS_AT_ONCE).into());
-                        tokio::spawn(self.clone().serve(lane, permits.clone()));
+                        tokio::spawn(self.clone().serve(lane));
                     }
                 }
                 Err(error) => self.wait_for_journal(&error).await,
@@ -70,34 +73,45 @@ impl Sender {
         }
     }
 
-    async fn serve(self, lane: Lane, permits: Arc<Semaphore>) {
+    async fn serve(self, lane: Lane) {
         let mut watch = self.inbox.watch(&lane.task);
-        let mut wait = self.first_wait;
+        let mut last_wait: Option<Duration> = None;
         loop {
-            // A permit comes first, so that a config deleted during the wait for one is not used.
-            let permit = permits.acquire().await;
-            let backlog = self.inbox.backlog(&lane).await;
-            let delivered = match backlog {
-                Ok(Backlog::Due(due)) => Box::pin(self.deliver(&lane, &due)).await,
-                Ok(Backlog::Over) => return,
-                Ok(Backlog::CaughtUp) => {
-                    drop(permit);
+            // The slot comes first, so that a config deleted during the wait for one is not used.
+            let step = self.slots.run(&lane, last_wait.is_some(), self.step(&lane));
+            match step.await {
+                Ok(Step::Over) => return,
+                Ok(Step::Sent) => last_wait = None,
+                Ok(Step::CaughtUp) => {
+                    last_wait = None;
                     watch.changed().await;
-                    continue;
                 }
-                Err(error) => Err(error.to_string()),
-            };
-            drop(permit);
-            let Err(cause) = delivered else {
-                wait = self.first_wait;
-                continue;
-            };
-            log::warn!(
-                "task {:?}: a push will be retried in {wait:?}: {cause}",
-                lane.task
-            );
-            sleep(wait).await;
-            wait = LONGEST_WAIT.min(wait * 2);
+                Err(cause) => {
+                    let (wait, level) = match last_wait {
+                        None => (self.first_wait, Level::Warn),
+                        Some(last) => (LONGEST_WAIT.min(last * 2), Level::Debug),
+                    };
+                    let task = &lane.task;
+                    log::log!(
+                        level,
+                        "task {task:?}: a push will be retried in {wait:?}: {cause}"
+                    );
+                    last_wait = Some(wait);
+                    sleep(wait).await;
+                }
+            }
+        }
+    }
+
+    async fn step(&self, lane: &Lane) -> Result<Step, String> {
+        let backlog = self.inbox.backlog(lane).await;
+        match backlog.map_err(|error| error.to_string())? {
+            // Boxed, so that the thousands of lanes that only wait stay small.
+            Backlog::Due(due) => Box::pin(self.deliver(lane, &due))
+                .await
+                .map(|()| Step::Sent),
+            Backlog::CaughtUp => Ok(Step::CaughtUp),
+            Backlog::Over => Ok(Step::Over),
         }
     }
 

@@ -30,6 +30,7 @@ pub struct Lane {
     pub key: i64,
     pub task: TaskId,
     pub caller: CallerId,
+    pub url: Url,
 }
 
 pub enum Backlog {
@@ -81,7 +82,7 @@ pub fn targets(db: &Connection, task: &Header) -> Result<Vec<PushTarget>> {
 /// The lanes that came after the one with this key, oldest first.
 pub fn lanes_after(db: &Connection, key: i64) -> Result<Vec<Lane>> {
     db.prepare_cached(
-        "SELECT push.key, task.id, task.caller
+        "SELECT push.key, task.id, task.caller, push.target
          FROM inbox_pushes AS push JOIN inbox_tasks AS task ON task.key = push.task
          WHERE push.key > ? AND next IS NOT NULL ORDER BY push.key",
     )?
@@ -90,6 +91,7 @@ pub fn lanes_after(db: &Connection, key: i64) -> Result<Vec<Lane>> {
             key: row.get(0)?,
             task: row.get(1)?,
             caller: row.get(2)?,
+            url: row.get(3).map(|Json::<PushTarget>(target)| target.url)?,
         })
     })?
     .collect()
