@@ -1,15 +1,24 @@
 //! The three listeners: public, admin, and the turn routes. None serves another's routes.
 
 use std::{
+    any::Any,
+    convert::Infallible,
     net::{Ipv4Addr, SocketAddr, TcpListener},
     path::Path,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
-use actix_web::{App, HttpServer, dev::ServerHandle, web};
+use actix_web::{
+    App, HttpServer,
+    body::{BodySize, BodyStream, BoxBody, MessageBody},
+    dev::{ServerHandle, ServiceRequest, ServiceResponse},
+    http::Method,
+    middleware::{Next, NormalizePath, from_fn},
+    web::{self, Bytes},
+};
 use anyhow::Context;
-use futures_util::future::join_all;
+use futures_util::{future::join_all, stream};
 use onit_actors::{journal::Journal, supervisor::Gateway};
 
 use crate::{
@@ -91,8 +100,6 @@ impl Listeners {
             .clone()
             .map(|desk| a2a::Service::start(desk, card, &config.push));
         let a2a = a2a.transpose()?;
-        self.public
-            .drop_stalled_clients(config.server.stall_seconds.0)?;
         let webhooks = web::Data::new(Webhooks {
             gateway: gateway.clone(),
             journal: journal.clone(),
@@ -105,8 +112,9 @@ impl Listeners {
             desk,
         });
 
-        let (service, patience) = (a2a.clone(), Patience(config.server.stall_seconds.0));
-        let public = self.public.serve(move |routes| {
+        let stall = config.server.stall_seconds.0;
+        let (service, patience) = (a2a.clone(), Patience(stall));
+        let public = self.public.serve(Some(stall), move |routes| {
             routes
                 .app_data(web::Data::new(gateway.clone()))
                 .app_data(webhooks.clone())
@@ -117,12 +125,12 @@ impl Listeners {
                 service.configure(routes);
             }
         })?;
-        let admin = self.admin.serve(move |routes| {
+        let admin = self.admin.serve(Some(stall), move |routes| {
             http::admin::configure(routes.app_data(admin.clone()).app_data(patience))
         })?;
         let turns = self
             .turns
-            .serve(move |routes| self.turn_routes.configure(routes))?;
+            .serve(None, move |routes| self.turn_routes.configure(routes))?;
         Ok(Servers {
             handles: vec![public, admin, turns],
             a2a,
@@ -141,29 +149,17 @@ impl Bound {
         })
     }
 
-    /// The kernel does it, for every connection that the socket accepts.
-    #[cfg(target_os = "linux")]
-    fn drop_stalled_clients(&self, after: Duration) -> std::io::Result<()> {
-        let milliseconds = after.as_millis().clamp(1, i32::MAX as u128) as u32;
-        Ok(rustix::net::sockopt::set_tcp_user_timeout(
-            &self.socket,
-            milliseconds,
-        )?)
-    }
-
-    /// A stalled client keeps its socket here, and still delays no one.
-    #[cfg(not(target_os = "linux"))]
-    fn drop_stalled_clients(&self, _: Duration) -> std::io::Result<()> {
-        Ok(())
-    }
-
     fn serve(
         self,
+        stall_limit: Option<Duration>,
         routes: impl Fn(&mut web::ServiceConfig) + Clone + Send + 'static,
     ) -> anyhow::Result<ServerHandle> {
         let access = web::Data::new(self.access);
         let app = move || {
             App::new()
+                .wrap(from_fn(serve_head_as_get))
+                // Some clients add a slash, and others refuse a redirect.
+                .wrap(NormalizePath::trim())
                 .app_data(access.clone())
                 .configure(&routes)
                 .default_service(web::to(http::no_such_route))
@@ -171,6 +167,11 @@ impl Bound {
         // Handlers only pass messages on, so one thread keeps up with the actors.
         let server = HttpServer::new(app)
             .workers(1)
+            .on_connect(move |connection, _| {
+                if let Some(limit) = stall_limit {
+                    drop_if_stalled(connection, limit);
+                }
+            })
             .tcp_nodelay(true)
             .disable_signals()
             .shutdown_timeout(LAST_ANSWERS_SECONDS)
@@ -190,3 +191,36 @@ impl Servers {
         join_all(self.handles.iter().map(|server| server.stop(true))).await;
     }
 }
+
+/// The server still knows the request as a HEAD, and leaves the body out.
+async fn serve_head_as_get(
+    mut request: ServiceRequest,
+    next: Next<BoxBody>,
+) -> actix_web::Result<ServiceResponse> {
+    if request.method() != Method::HEAD {
+        return next.call(request).await;
+    }
+    request.head_mut().method = Method::GET;
+    let response = next.call(request).await?;
+    Ok(response.map_body(|_, body| match body.size() {
+        // It would read a stream to its end before it took the next request.
+        BodySize::Stream => BodyStream::new(stream::empty::<Result<Bytes, Infallible>>()).boxed(),
+        BodySize::None | BodySize::Sized(_) => body,
+    }))
+}
+
+/// Has the kernel drop a client that reads nothing. It is set on each connection, since one that
+/// was made while onit started would inherit nothing from the listener.
+#[cfg(target_os = "linux")]
+fn drop_if_stalled(connection: &dyn Any, limit: Duration) {
+    let milliseconds = limit.as_millis().clamp(1, i32::MAX as u128) as u32;
+    if let Some(socket) = connection.downcast_ref::<tokio::net::TcpStream>()
+        && let Err(error) = rustix::net::sockopt::set_tcp_user_timeout(socket, milliseconds)
+    {
+        log::debug!("cannot limit how long a client may stall: {error}");
+    }
+}
+
+/// A stalled client keeps its socket here, and still delays no one.
+#[cfg(not(target_os = "linux"))]
+fn drop_if_stalled(_: &dyn Any, _: Duration) {}
