@@ -94,7 +94,7 @@ impl Error {
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         match refusal {
-            Refusal::Missing => Self::TaskNotFound,
+            Refusal::Missing | Refusal::Taken => Self::TaskNotFound,
             Refusal::OtherContext => Self::InvalidParams("the task is in another context".into()),
             Refusal::Ended => {
                 Self::UnsupportedOperation("the task has ended; start a new one in its context")

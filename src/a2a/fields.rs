@@ -5,8 +5,8 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-/// Ids are indexed, logged and put in the worker's environment, so they must be short and plain.
-const MAX_ID_BYTES: usize = 256;
+use super::ids;
+
 const MAX_DEPTH: usize = 40;
 
 /// The fields that are not yet taken. Those that no one takes are ignored.
@@ -80,9 +80,9 @@ impl Fields {
     /// An id. An empty one counts as absent.
     pub fn id<Id: From<String>>(&mut self, name: &str) -> Result<Option<Id>, String> {
         match self.text(name)? {
-            Some(id) if id.len() > MAX_ID_BYTES || id.contains(char::is_control) => Err(format!(
-                "{name} must have at most {MAX_ID_BYTES} bytes and no control characters"
-            )),
+            Some(id) if id.len() > ids::MAX_BYTES => {
+                Err(format!("{name} must have at most {} bytes", ids::MAX_BYTES))
+            }
             id => Ok(id.filter(|id| !id.is_empty()).map(Id::from)),
         }
     }

@@ -15,6 +15,7 @@ mod content;
 mod error;
 mod fields;
 pub mod hops;
+pub mod ids;
 mod jsonrpc;
 mod legacy;
 mod method;
@@ -28,7 +29,7 @@ mod requests;
 mod rest;
 mod streams;
 
-use actix_web::web;
+use actix_web::{guard, web};
 use serde_json::Value;
 
 pub use self::{
@@ -67,13 +68,15 @@ impl Service {
     }
 
     pub fn configure(&self, routes: &mut web::ServiceConfig) {
-        // Some clients add a slash, and others refuse a redirect.
-        let rpc_paths = [RPC_PATH.to_owned(), format!("{RPC_PATH}/")];
+        // A client that is given one URL looks below it for the card, or posts its calls to it.
+        let card_paths = ["", RPC_PATH, REST_PATH]
+            .map(|base| [CARD_PATH, OLDER_CARD_PATH].map(|path| below(base, path)));
         routes
             .app_data(self.operations.clone())
             .app_data(self.card.clone())
-            .service(web::resource([CARD_PATH, OLDER_CARD_PATH]).get(card::serve))
-            .service(web::resource(rpc_paths).post(jsonrpc::serve))
+            .service(web::resource(card_paths.concat()).get(card::serve))
+            .service(web::resource(RPC_PATH).post(jsonrpc::serve))
+            .service(web::resource("/").guard(guard::Post()).to(jsonrpc::serve))
             .service(web::scope(REST_PATH).configure(rest::configure));
     }
 

@@ -18,7 +18,7 @@ pub fn dialect(request: &HttpRequest) -> Result<Option<Dialect>, Error> {
         .unwrap_or_default();
     match version.split('.').collect::<Vec<_>>()[..] {
         [""] => Ok(None),
-        ["1", "0"] | ["1", "0", _] => Ok(Some(Dialect::Current)),
+        ["1"] | ["1", "0"] | ["1", "0", _] => Ok(Some(Dialect::Current)),
         ["0", "3"] | ["0", "3", _] => Ok(Some(Dialect::Legacy)),
         _ => Err(Error::VersionNotSupported),
     }

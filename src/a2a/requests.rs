@@ -5,7 +5,7 @@ use onit_actors::model::{TaskId, TaskState};
 use serde_json::Value;
 use url::Url;
 
-use super::{error::Error, fields::Fields, parse_parts};
+use super::{error::Error, fields::Fields, ids, legacy, parse_parts};
 use crate::authority::embedded::{Cursor, Letter, PushTarget, Search, Sending, new_id};
 
 const DEFAULT_PAGE_SIZE: usize = 50;
@@ -44,22 +44,19 @@ impl Params for SendMessage {
     fn read(mut params: Fields) -> Result<Self, String> {
         let mut message = Fields::of(params.take("message").unwrap_or_default(), "message")?;
         let mut configuration = params.nested("configuration")?;
-        // An enum may come as its number.
-        if !message
-            .take("role")
-            .is_some_and(|role| role == "ROLE_USER" || role == 1)
-        {
+        if !message.take("role").is_some_and(|role| is_user(&role)) {
             return Err("role must be the user's".into());
         }
         let push = configuration.take("taskPushNotificationConfig");
         let push = push.map(|push| push_target(Fields::of(push, "taskPushNotificationConfig")?));
+        let parts = legacy::upgrade_parts(message.take("parts").unwrap_or_default());
         let sending = Sending {
             push: push.transpose()?,
             task: message.id("taskId")?,
             context: message.id("contextId")?,
             letter: Letter {
                 id: message.required_id("messageId")?,
-                parts: parse_parts(message.take("parts").unwrap_or_default())?,
+                parts: parse_parts(parts)?,
                 metadata: message.object("metadata")?,
                 extensions: message.texts("extensions")?,
                 reference_task_ids: message.texts("referenceTaskIds")?,
@@ -71,6 +68,12 @@ impl Params for SendMessage {
             history_length: configuration.count("historyLength")?,
         })
     }
+}
+
+/// An enum may come as its number, or as 0.3 spells it.
+fn is_user(role: &Value) -> bool {
+    let name = role.as_str().unwrap_or_default().to_lowercase();
+    role == 1 || name == "role_user" || name == "user"
 }
 
 pub struct GetTask {
@@ -143,10 +146,11 @@ fn state(given: Value) -> Result<Option<TaskState>, &'static str> {
     if matches!(&*given, "" | "0" | "TASK_STATE_UNSPECIFIED") {
         return Ok(None);
     }
-    let is_given = |(number, state): &(u8, TaskState)| {
-        given == number.to_string()
-            || given == format!("TASK_STATE_{}", state.name().to_uppercase())
-    };
+    // 0.3 has `input-required` for `TASK_STATE_INPUT_REQUIRED`.
+    let name = given.to_lowercase().replace('-', "_");
+    let name = name.strip_prefix("task_state_").unwrap_or(&name);
+    let is_given =
+        |(number, state): &(u8, TaskState)| given == number.to_string() || name == state.name();
     let (_, state) = (1..)
         .zip(STATES)
         .find(is_given)
@@ -215,6 +219,7 @@ fn push_target(mut config: Fields) -> Result<PushTarget, String> {
         credentials: header_value(&mut authentication, "credentials")?,
         is_legacy: false,
     };
+    ids::check_for_url(&target.id, "a push config's id")?;
     if target.credentials.is_some() && target.scheme.is_none() {
         return Err("credentials need a scheme".into());
     }
@@ -264,8 +269,7 @@ mod tests {
     fn unusable_ids_and_counts_are_refused() {
         for params in [
             json!({ "id": "" }),
-            json!({ "id": "t\u{0}1" }),
-            json!({ "id": "t".repeat(257) }),
+            json!({ "id": "t".repeat(ids::MAX_BYTES + 1) }),
             json!({ "id": "t1", "historyLength": -1 }),
         ] {
             assert!(GetTask::parse(params).is_err());

@@ -2,7 +2,8 @@
 
 use actix_web::{
     HttpRequest, HttpResponse, ResponseError, Route,
-    http::{StatusCode, header::CONTENT_TYPE},
+    guard::{self, GuardContext},
+    http::{self, StatusCode, header::CONTENT_TYPE},
     web::{self, Data, Path},
 };
 use serde::Deserialize;
@@ -63,19 +64,30 @@ pub fn configure(routes: &mut web::ServiceConfig) {
         ),
         ("/extendedAgentCard", vec![(get(), Method::GetExtendedCard)]),
     ];
-    for (path, verbs) in table {
-        let resource = verbs
-            .into_iter()
-            .fold(web::resource(path), |resource, (verb, method)| {
-                resource.route(verb.to(move |caller, named, request, body, operations| {
-                    serve(method, caller, named, request, body, operations)
-                }))
-            });
-        routes.service(resource);
+    for (path, methods) in table {
+        let resource =
+            methods
+                .into_iter()
+                .fold(web::resource(path), |resource, (route, method)| {
+                    resource.route(route.to(move |caller, named, request, body, operations| {
+                        serve(method, caller, named, request, body, operations)
+                    }))
+                });
+        let verb = path.rfind(':').map(|colon| path[colon..].to_owned());
+        routes.service(resource.guard(guard::fn_guard(move |request| {
+            verb.as_ref().is_none_or(|verb| is_meant(verb, request))
+        })));
     }
     routes.default_service(web::to(async |request| {
         refuse(Error::MethodNotFound, &request)
     }));
+}
+
+/// Tells a route's verb from the end of a task's id, which may be `:cancel` or `:subscribe` too.
+/// Only a GET can mean either, and in an id the colon is escaped.
+fn is_meant(verb: &str, request: &GuardContext<'_>) -> bool {
+    let head = request.head();
+    head.method != http::Method::GET || (verb == ":subscribe" && head.uri.path().ends_with(verb))
 }
 
 async fn serve(

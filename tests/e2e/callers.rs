@@ -112,3 +112,27 @@ fn a_backlog_does_not_hold_up_another_caller() {
     onit.paused_turn(&urgent, 1);
     assert_eq!(onit.runs(&backlog[1]), 0);
 }
+
+#[test]
+fn a_webhook_for_another_callers_task_id_is_refused() {
+    let onit = two_callers().start();
+    let hook = |caller: &str, event, message, text| {
+        let request = onit.webhook(embedded_event(event, message, text));
+        request.bearer(&format!("{caller}-token")).send()
+    };
+    hook("ci", "created", "m1", "pause; echo done").json();
+    let turn = onit.paused_turn("t1", 1);
+
+    for (event, message) in [("created", "m1"), ("message", "m2"), ("canceled", "m1")] {
+        assert_eq!(hook("nightly", event, message, "echo hijacked").status, 409);
+    }
+
+    turn.resume();
+    onit.wait_until_idle();
+    assert_eq!(onit.inspect("t1")["state"], "completed");
+    assert_eq!(
+        hook("nightly", "created", "m3", "echo hijacked").status,
+        409
+    );
+    assert!(!onit.folder().has_kept("hijacked"));
+}

@@ -57,6 +57,9 @@ fn webhooks_continue_and_cancel_a_task() {
     turn.wait_until_gone();
     onit.wait_for_state("t1", "CANCELED");
     assert_eq!(post_event(&onit, "message", "m3", "echo no"), "stopped");
+    wait_until("a warning", || {
+        onit.folder().log().contains("a message was not taken")
+    });
 }
 
 #[test]

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 pub use self::{
     downgrade::{card_fields, downgrade_result, downgrade_task},
-    upgrade::upgrade_params,
+    upgrade::{upgrade_params, upgrade_parts},
 };
 
 /// Takes a field out of what may or may not be an object.

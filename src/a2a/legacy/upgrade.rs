@@ -12,7 +12,7 @@ pub fn upgrade_params(method: Method, mut params: Value) -> Value {
     let mut field = |name| take(&mut params, name);
     match method {
         Method::SendMessage | Method::SendStreamingMessage => object([
-            ("message", message(field("message"))),
+            ("message", field("message")),
             ("configuration", configuration(field("configuration"))),
         ]),
         Method::CreatePushConfig => push_config(field("pushNotificationConfig"), field("taskId")),
@@ -24,19 +24,14 @@ pub fn upgrade_params(method: Method, mut params: Value) -> Value {
     }
 }
 
-fn message(mut message: Value) -> Value {
-    if message.is_object() {
-        if message["role"] == "user" {
-            message["role"] = "ROLE_USER".into();
-        }
-        message["parts"] = each(message["parts"].take(), part);
-    }
-    message
+/// Only files are spelled differently. Clients that are halfway to 1.0 send these too.
+pub fn upgrade_parts(parts: Value) -> Value {
+    each(parts, part)
 }
 
 fn part(mut part: Value) -> Value {
     let mut file = take(&mut part, "file");
-    if file.is_null() {
+    if !file.is_object() {
         return part;
     }
     object([

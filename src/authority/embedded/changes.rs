@@ -23,6 +23,8 @@ use super::{
 pub enum Refusal {
     /// There is no such task, or it is another caller's.
     Missing,
+    /// A webhook names a task id that another caller holds.
+    Taken,
     OtherContext,
     /// The task is in a terminal state.
     Ended,
@@ -111,6 +113,9 @@ pub fn post(db: &Connection, posting: Posting, rules: Rules, now: Timestamp) -> 
             return Ok(Err(Unavailable::TooManyOpenTasks.into()));
         }
         None => rows::create(db, &task, &caller, &context.unwrap_or_else(new_id), now)?,
+        Some(task) if task.caller != caller && via == Via::Webhook => {
+            return Ok(Err(Refusal::Taken));
+        }
         Some(task) if task.caller != caller => return Ok(Err(Refusal::Missing)),
         Some(task) if context.as_ref().is_some_and(|named| *named != task.context) => {
             return Ok(Err(Refusal::OtherContext));
@@ -176,10 +181,12 @@ pub fn cancel(
     by: &Canceler,
     now: Timestamp,
 ) -> Decision<Cancellation> {
-    let Some(task) = rows::header(db, id)?.filter(|task| by.may_see(task)) else {
+    let Some(task) = rows::header(db, id)? else {
         return Ok(Err(Refusal::Missing));
     };
     let webhook = match by {
+        Canceler::Caller(caller) if *caller != task.caller => return Ok(Err(Refusal::Missing)),
+        Canceler::Webhook(caller, _) if *caller != task.caller => return Ok(Err(Refusal::Taken)),
         Canceler::Webhook(_, cancellation) => Some(cancellation),
         Canceler::Caller(_) | Canceler::Operator => None,
     };
@@ -244,15 +251,6 @@ pub fn reply(db: &Connection, reply: Reply, now: Timestamp) -> Result<Delivery> 
         },
     )?;
     Ok(Delivery::Delivered)
-}
-
-impl Canceler {
-    fn may_see(&self, task: &Header) -> bool {
-        match self {
-            Self::Caller(caller) | Self::Webhook(caller, _) => *caller == task.caller,
-            Self::Operator => true,
-        }
-    }
 }
 
 /// Nothing can cancel a task before it exists, so no clock is asked about its first message.

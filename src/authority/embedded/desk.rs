@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use onit_actors::{
-    lifecycle::{Cancellation, Hint, Ruling, Unavailable, Verdict},
+    lifecycle::{Cancellation, Hint, Unavailable, Verdict},
     metrics::Metrics,
     model::{Caller, ContextId, MessageId, Part, TaskId},
     supervisor::{Gateway, Purpose, Request},
@@ -56,7 +56,7 @@ impl Desk {
         context: ContextId,
         message: MessageId,
         parts: Vec<Part>,
-    ) -> Result<Verdict, Unavailable> {
+    ) -> Result<Verdict, Refusal> {
         let posting = Posting {
             caller: caller.id,
             task,
@@ -65,8 +65,8 @@ impl Desk {
             via: Via::Webhook,
             push: None,
         };
-        let posted = self.post(posting).await;
-        posted.map_or_else(verdict_on, |(_, handover)| handover)
+        let (_, handover) = self.post(posting).await?;
+        Ok(handover?)
     }
 
     pub async fn post_cancellation(
@@ -74,15 +74,13 @@ impl Desk {
         caller: Caller,
         task: TaskId,
         cancellation: Cancellation,
-    ) -> Result<Verdict, Unavailable> {
+    ) -> Result<Verdict, Refusal> {
         let by = Canceler::Webhook(caller.id, cancellation);
-        self.cancel(task, by).await.unwrap_or_else(verdict_on)
+        Ok(self.cancel(task, by).await??)
     }
 
-    pub async fn cancel_as_operator(&self, task: TaskId) -> Result<Verdict, Unavailable> {
-        self.cancel(task, Canceler::Operator)
-            .await
-            .unwrap_or_else(verdict_on)
+    pub async fn cancel_as_operator(&self, task: TaskId) -> Result<Verdict, Refusal> {
+        Ok(self.cancel(task, Canceler::Operator).await??)
     }
 
     /// Takes an A2A message. A repeat gives the task that took it first.
@@ -171,17 +169,4 @@ async fn uninterrupted<T: Send + 'static>(
 ) -> Result<T, Refusal> {
     let lost = Err(Unavailable::Rebuilding.into());
     tokio::spawn(work).await.unwrap_or(lost)
-}
-
-fn verdict_on(refusal: Refusal) -> Result<Verdict, Unavailable> {
-    match refusal {
-        Refusal::Missing => Ok(Ruling::Stale.because("there is no such task")),
-        Refusal::OtherContext => Ok(Ruling::Stale.because("the task is in another context")),
-        Refusal::Late => Ok(Ruling::Stale.because("this is not the caller's latest message")),
-        Refusal::Ended => Ok(Ruling::Stopped.because("the task has ended")),
-        Refusal::TooManyPushes => {
-            Ok(Ruling::Ignored.because("the task has too many subscriptions"))
-        }
-        Refusal::Unavailable(cause) => Err(cause),
-    }
 }

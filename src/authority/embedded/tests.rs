@@ -62,7 +62,7 @@ fn a_task_takes_messages_only_from_its_caller_and_in_its_context() {
             ..webhook("m1")
         };
 
-        assert_eq!(post(inbox, foreign).await, Err(Refusal::Missing));
+        assert_eq!(post(inbox, foreign).await, Err(Refusal::Taken));
         assert_eq!(post(inbox, misplaced).await, Err(Refusal::OtherContext));
     });
 }

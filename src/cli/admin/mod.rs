@@ -5,15 +5,15 @@ mod tables;
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Context, anyhow, bail};
-use reqwest::{Method, StatusCode};
+use reqwest::StatusCode;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{
     Target,
-    terminal::{note, print},
+    terminal::{harmless_json, note, parse_id, print, show_id},
 };
-use crate::{client, http::Listener};
+use crate::{a2a::ids, client, http::Listener};
 
 /// A cancel waits for a send in flight, which has a timeout of its own.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(90);
 #[derive(clap::Args)]
 pub struct TasksArgs {
     /// Show this task: what it waits for, what was said, and what happened
-    #[arg(conflicts_with = "Filters")]
+    #[arg(conflicts_with = "Filters", value_parser = parse_id)]
     id: Option<String>,
     #[command(flatten)]
     filters: Filters,
@@ -38,7 +38,7 @@ struct Filters {
     #[arg(long)]
     caller: Option<String>,
     /// Only the tasks of this context
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", value_parser = parse_id)]
     context: Option<String>,
     /// How many to list, newest first [default: 50]
     #[arg(long)]
@@ -51,6 +51,7 @@ struct Filters {
 #[derive(clap::Args)]
 pub struct CancelArgs {
     /// The task
+    #[arg(value_parser = parse_id)]
     id: String,
     #[command(flatten)]
     call: Call,
@@ -65,12 +66,18 @@ struct Call {
     target: Target,
 }
 
+enum Route<'a> {
+    List(&'a Filters),
+    Task(&'a str),
+    Cancel(&'a str),
+}
+
 pub async fn tasks(TasksArgs { id, filters, call }: TasksArgs) -> anyhow::Result<ExitCode> {
     if let Some(id) = id {
-        let task = call.make(Method::GET, &[&id], None).await?;
+        let task = call.make(Route::Task(&id)).await?;
         return call.show(&task, tables::task);
     }
-    let page = call.make(Method::GET, &[], Some(&filters)).await?;
+    let page = call.make(Route::List(&filters)).await?;
     let status = call.show(&page, tables::list)?;
     if let Some(cursor) = page["next_cursor"].as_str().filter(|_| !call.json) {
         note(&format!("There are older tasks: add --cursor {cursor}"));
@@ -79,22 +86,25 @@ pub async fn tasks(TasksArgs { id, filters, call }: TasksArgs) -> anyhow::Result
 }
 
 pub async fn cancel(CancelArgs { id, call }: CancelArgs) -> anyhow::Result<ExitCode> {
-    let verdict = call.make(Method::POST, &[&id, "cancel"], None).await?;
-    call.show(&verdict, |_| Ok(format!("Task {id} is canceled.")))
+    let verdict = call.make(Route::Cancel(&id)).await?;
+    call.show(&verdict, |_| {
+        Ok(format!("Task {} is canceled.", show_id(&id)))
+    })
 }
 
 impl Call {
-    /// `path` is below `/admin/tasks`.
-    async fn make(
-        &self,
-        method: Method,
-        path: &[&str],
-        query: Option<&Filters>,
-    ) -> anyhow::Result<Value> {
+    async fn make(&self, route: Route<'_>) -> anyhow::Result<Value> {
+        if let Route::Task(id) | Route::Cancel(id) = route {
+            ids::check_for_url(id, "a task's id").map_err(anyhow::Error::msg)?;
+        }
         let admin = self.target.find(Listener::Admin)?;
-        let url = client::below(&admin.url, &[&["admin", "tasks"], path].concat());
-        let http = client::builder_for(&url).timeout(PATIENCE).build()?;
-        let mut request = http.request(method, url).query(&query);
+        let tasks = client::below(&admin.url, &["admin", "tasks"]);
+        let http = client::builder_for(&tasks).timeout(PATIENCE).build()?;
+        let mut request = match route {
+            Route::List(filters) => http.get(tasks).query(filters),
+            Route::Task(id) => http.get(ids::url(&tasks, id, "")),
+            Route::Cancel(id) => http.post(ids::url(&tasks, id, "/cancel")),
+        };
         if let Some(token) = &admin.token {
             request = request.bearer_auth(token.expose());
         }
@@ -124,7 +134,7 @@ impl Call {
         table: impl Fn(&Value) -> anyhow::Result<String>,
     ) -> anyhow::Result<ExitCode> {
         let text = if self.json {
-            serde_json::to_string_pretty(answer)?
+            harmless_json(answer)?
         } else {
             table(answer)?
         };

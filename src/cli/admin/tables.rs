@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tabwriter::TabWriter;
 
-use crate::cli::terminal::harmless;
+use crate::cli::terminal::{harmless, show_id};
 
 const TITLE_CHARS: usize = 48;
 /// Of one message. `--json` has all of it.
@@ -26,7 +26,7 @@ pub fn list(page: &Value) -> anyhow::Result<String> {
         let age = distance(&task["created_at"]);
         rows.push(
             [
-                cell(&task["task_id"]),
+                id(&task["task_id"]),
                 cell(&task["state"]),
                 phase,
                 cell(&task["caller"]),
@@ -81,8 +81,8 @@ fn facts(task: &Value) -> Vec<String> {
     let known = |value: &Value| Some(cell(value));
     let tools: Vec<_> = items(&actor["tools"]).map(cell).collect();
     let facts = [
-        ("Task", known(&task["task_id"])),
-        ("Context", known(&task["context_id"])),
+        ("Task", Some(id(&task["task_id"]))),
+        ("Context", Some(id(&task["context_id"]))),
         ("Caller", known(&task["caller"])),
         (
             "Created",
@@ -120,6 +120,10 @@ fn lines(text: &Value) -> Vec<String> {
 
 fn cell(text: &Value) -> String {
     lines(text).join(" ")
+}
+
+fn id(value: &Value) -> String {
+    show_id(value.as_str().unwrap_or_default())
 }
 
 fn time(value: &Value) -> Option<Timestamp> {

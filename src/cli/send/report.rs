@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use crate::{
     a2a::client::reading::{last_word, text},
-    cli::terminal::{note, print},
+    cli::terminal::{harmless_json, note, print, show_id},
     worker::safe_name,
 };
 
@@ -49,7 +49,8 @@ impl Report {
             }
             TaskState::InputRequired | TaskState::AuthRequired => {
                 self.print(task, words)?;
-                note(&format!("To answer: onit send --task {} \"...\"", task.id));
+                let option = task_option(&task.id);
+                note(&format!("To answer: onit send {option} \"...\""));
                 Ok(ASKED.into())
             }
             TaskState::Canceled => {
@@ -92,12 +93,21 @@ impl Report {
 
     fn print(&self, whole: &impl Serialize, plain: Option<String>) -> anyhow::Result<()> {
         if self.as_json {
-            print(&serde_json::to_string_pretty(whole)?)?;
+            print(&harmless_json(whole)?)?;
         } else if let Some(plain) = plain {
             print(&plain)?;
         }
         Ok(())
     }
+}
+
+/// It is there to be pasted into a shell, and someone else chose the id.
+fn task_option(id: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    if id.chars().all(is_plain) && !id.starts_with('-') {
+        return format!("--task {id}");
+    }
+    format!("--task='{}'", show_id(id).replace('\'', r"'\''"))
 }
 
 /// The agent chose the name, so a file that is there already is never replaced.
@@ -110,5 +120,17 @@ fn save(folder: &Path, name: &str, bytes: &[u8]) -> anyhow::Result<PathBuf> {
             Err(error) => return Err(error).context(format!("cannot write {}", path.display())),
         }
         path = folder.join(format!("{copy}-{name}"));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_is_text_to_the_shell() {
+        assert_eq!(task_option("t-1"), "--task t-1");
+        assert_eq!(task_option("-x"), "--task='-x'");
+        assert_eq!(task_option("$(a)'b"), r"--task='$(a)'\''b'");
     }
 }

@@ -52,7 +52,7 @@ pub async fn cancel(
 ) -> Result<Json<Verdict>, Problem> {
     let id = id.into_inner();
     let verdict = match &admin.desk {
-        Some(desk) => desk.cancel_as_operator(id).await?,
+        Some(desk) => desk.cancel_as_operator(id).await.map_err(problem)?,
         None if admin.journal.summarize_task(id.clone()).await?.is_none() => {
             return Err(NO_SUCH_TASK);
         }
@@ -87,10 +87,14 @@ async fn send(
         },
         push: None,
     };
-    match desk.send_message(&caller, sending).await {
-        Ok(posted) => Ok(Json(json!({ "task_id": posted.task.id }))),
-        Err(Refusal::Unavailable(cause)) => Err(cause.into()),
-        Err(Refusal::Ended) => Err(Problem::Conflict("the task has ended")),
-        Err(_) => Err(NO_SUCH_TASK),
+    let posted = desk.send_message(&caller, sending).await.map_err(problem)?;
+    Ok(Json(json!({ "task_id": posted.task.id })))
+}
+
+fn problem(refusal: Refusal) -> Problem {
+    match refusal {
+        Refusal::Unavailable(cause) => cause.into(),
+        Refusal::Ended => Problem::Conflict("the task has ended"),
+        _ => NO_SUCH_TASK,
     }
 }

@@ -7,7 +7,7 @@ use onit_actors::{
 };
 use serde_json::Value;
 
-const MAX_ID_BYTES: usize = 1024;
+use crate::a2a::ids::MAX_BYTES as MAX_ID_BYTES;
 
 #[derive(Debug, PartialEq)]
 pub enum Event {

@@ -1,5 +1,6 @@
 //! `POST /webhook`.
 
+mod embedded;
 mod envelope;
 
 use actix_web::{HttpRequest, web};
@@ -13,12 +14,9 @@ use onit_actors::{
 
 use self::envelope::Event;
 use super::{Access, Body, Problem, access::caller_named, ensure_open};
-use crate::{
-    a2a,
-    authority::{
-        embedded::Desk,
-        inkbox::{SigningKey, signature},
-    },
+use crate::authority::{
+    embedded::Desk,
+    inkbox::{SigningKey, signature},
 };
 
 /// The caller that the embedded inbox takes the holder of the signing key for.
@@ -59,6 +57,7 @@ pub async fn receive(
             "unauthorized"
         }
         Err(Problem::Unavailable(_)) => "unavailable",
+        Err(Problem::Conflict(_)) => Ruling::Stale.name(),
         Err(_) => "malformed",
     };
     webhooks.gateway.metrics().count_event("webhook", word);
@@ -88,7 +87,7 @@ impl Webhooks {
 
     async fn deliver(&self, sender: Caller, event: Event) -> Result<Verdict, Problem> {
         match &self.desk {
-            Some(desk) => record(desk, sender, event).await,
+            Some(desk) => embedded::record(desk, sender, event).await,
             None => self.pass_on(event).await,
         }
     }
@@ -116,27 +115,4 @@ impl Webhooks {
         };
         Ok(self.gateway.submit(&task, request).await?)
     }
-}
-
-/// With the embedded inbox, an event is the caller's own word.
-async fn record(desk: &Desk, sender: Caller, event: Event) -> Result<Verdict, Problem> {
-    Ok(match event {
-        Event::Message {
-            task,
-            context,
-            message,
-            parts,
-        } => {
-            let missing = || Problem::Malformed("data.message_id is missing".into());
-            let message = message.ok_or_else(missing)?;
-            let parts = a2a::parse_parts(parts).map_err(Problem::Malformed)?;
-            desk.post_message(sender, task, context, message, parts)
-                .await?
-        }
-        Event::Canceled(task, cancellation) => {
-            desk.post_cancellation(sender, task, cancellation).await?
-        }
-        Event::SentTaskStopped(_) | Event::SentTaskProgressed => NOT_DELEGATED,
-        Event::Other => NOT_A2A,
-    })
 }

@@ -1,0 +1,54 @@
+//! A webhook to the embedded inbox, where an event is the caller's own word.
+
+use onit_actors::{
+    lifecycle::{Ruling, Verdict},
+    model::Caller,
+};
+
+use super::{NOT_A2A, NOT_DELEGATED, envelope::Event};
+use crate::{
+    a2a,
+    authority::embedded::{Desk, Refusal},
+    http::Problem,
+};
+
+pub async fn record(desk: &Desk, sender: Caller, event: Event) -> Result<Verdict, Problem> {
+    match event {
+        Event::Message {
+            task,
+            context,
+            message,
+            parts,
+        } => {
+            a2a::ids::check_for_url(task.as_str(), "data.task_id").map_err(Problem::Malformed)?;
+            let missing = || Problem::Malformed("data.message_id is missing".into());
+            let message = message.ok_or_else(missing)?;
+            let parts = a2a::parse_parts(parts).map_err(Problem::Malformed)?;
+            let posted = desk.post_message(sender, task.clone(), context, message, parts);
+            posted.await.or_else(|refusal| {
+                let verdict = verdict_on(refusal)?;
+                // The status is 200, and a sender may look no further.
+                log::warn!("task {task:?}: a message was not taken: {}", verdict.reason);
+                Ok(verdict)
+            })
+        }
+        Event::Canceled(task, cancellation) => {
+            let canceled = desk.post_cancellation(sender, task, cancellation);
+            canceled.await.or_else(verdict_on)
+        }
+        Event::SentTaskStopped(_) | Event::SentTaskProgressed => Ok(NOT_DELEGATED),
+        Event::Other => Ok(NOT_A2A),
+    }
+}
+
+fn verdict_on(refusal: Refusal) -> Result<Verdict, Problem> {
+    match refusal {
+        Refusal::Missing => Ok(Ruling::Stale.because("there is no such task")),
+        Refusal::OtherContext => Ok(Ruling::Stale.because("the task is in another context")),
+        Refusal::Late => Ok(Ruling::Stale.because("this is not the caller's latest message")),
+        Refusal::Ended => Ok(Ruling::Stopped.because("the task has ended")),
+        Refusal::Taken => Err(Problem::Conflict("another caller has a task with this id")),
+        Refusal::TooManyPushes => Err(Problem::Conflict("the task has too many push configs")),
+        Refusal::Unavailable(cause) => Err(cause.into()),
+    }
+}
