@@ -38,6 +38,7 @@ impl Peer {
             card_url: card_url(&self.card_url.0),
             token: self.token.clone(),
             token_header: None,
+            is_card_private: false,
             may_leave_origin: false,
         }
     }

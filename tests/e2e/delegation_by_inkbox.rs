@@ -170,3 +170,59 @@ fn sweeps_alone_find_that_a_task_was_canceled_while_it_asked_its_caller() {
     });
     assert_eq!(onit.runs(&task.id), 1);
 }
+
+#[test]
+fn stray_404s_lose_neither_a_send_nor_a_cancel() {
+    let inkbox = StandIn::start();
+    let onit = never_polling(&inkbox).start();
+    inkbox.once(|call| matches!(call, Call::Card), Fault::Refuse(404));
+    for name in ["SendMessage", "CancelTask"].repeat(3) {
+        let is_named = move |call: &Call| matches!(call, Call::Peer { method } if method == name);
+        inkbox.once(is_named, Fault::Refuse(404));
+    }
+    let (task, sent) = delegate(&inkbox, &onit);
+
+    onit.cancel(&task);
+
+    wait_until("the cancel", || sent.state() == "canceled");
+    assert_eq!(inkbox.sent_tasks().len(), 1);
+}
+
+#[test]
+fn a_peers_task_is_given_up_only_if_inkbox_does_not_list_it() {
+    let inkbox = StandIn::start();
+    let onit = never_polling(&inkbox).start();
+    let (task, sent) = delegate(&inkbox, &onit);
+    let event = sent.sent_event("completed");
+    let mut unlisted = sent.snapshot();
+    unlisted.id = "another".into();
+    let no_such_task = json!({ "error": { "code": -32001, "message": "no such task" } });
+    inkbox.always(
+        |call| matches!(call, Call::Peer { .. }),
+        Fault::Answer(200, no_such_task),
+    );
+
+    onit.deliver(&event).assert_try_later();
+    assert_eq!(onit.runs(&task.id), 1);
+    sent.roll_back(unlisted);
+    wait_until("a read that finds it gone", || {
+        onit.deliver(&event).status == 200
+    });
+
+    assert_eq!(
+        onit.paused_turn(&task.id, 2).results()[0]["state"],
+        "failed"
+    );
+}
+
+#[test]
+fn a_handle_that_has_no_card_fails_its_delegation() {
+    let inkbox = StandIn::start();
+    let onit = never_polling(&inkbox).start();
+    inkbox.always(|call| matches!(call, Call::Card), Fault::Refuse(404));
+
+    let task = onit.submit("delegate nobody Hello.");
+
+    let result = &onit.paused_turn(&task.id, 2).results()[0];
+    assert!(result["text"].to_string().contains("no card"), "{result}");
+}

@@ -303,3 +303,62 @@ fn a_rejected_api_key_is_reported_and_retried() {
     task.assert_completes_with("done");
     assert!(!onit.folder().has_kept(API_KEY));
 }
+
+#[test]
+fn inkboxs_error_code_is_logged_and_its_words_are_not() {
+    let (inkbox, onit) = against_inkbox();
+    let detail = json!({ "error": "contact_blocked", "message": "quoted-words" });
+    inkbox.once(
+        sends_of(Outcome),
+        Fault::Answer(403, json!({ "detail": detail })),
+    );
+
+    onit.submit("echo done").assert_completes_with("done");
+
+    wait_until("the code", || {
+        onit.folder()
+            .log()
+            .contains("403 Forbidden: contact_blocked")
+    });
+    assert!(!onit.folder().log().contains("API key") && !onit.folder().has_kept("quoted-words"));
+}
+
+#[test]
+fn a_404_for_a_task_that_is_listed_or_while_the_list_is_down_loses_nothing() {
+    for is_list_down in [false, true] {
+        let (inkbox, onit) = against_inkbox();
+        let task = onit.submit("pause; echo done");
+        let turn = onit.paused_turn(&task.id, 1);
+        let is_own = reads_of(&task);
+        let strikes = move |call: &Call| is_list_down || is_own(call);
+        let not_found = inkbox.always(strikes, Fault::Refuse(404));
+
+        onit.deliver(&task.message_event()).assert_try_later();
+        not_found.lift();
+        turn.resume();
+
+        task.assert_completes_with("done");
+        assert_eq!(onit.runs(&task.id), 1);
+    }
+}
+
+#[test]
+fn a_stray_404_on_a_read_a_page_or_a_reply_loses_nothing() {
+    let (inkbox, onit) = against_inkbox();
+    let task = onit.submit("pause; echo done");
+    let turn = onit.paused_turn(&task.id, 1);
+    inkbox.cap_history(1);
+    let strays = [
+        inkbox.once(reads_of(&task), Fault::Refuse(404)),
+        inkbox.once(
+            |call| matches!(call, Call::ListMessages),
+            Fault::Refuse(404),
+        ),
+        inkbox.once(sends_of(Outcome), Fault::Refuse(404)),
+    ];
+
+    turn.resume();
+
+    task.assert_completes_with("done");
+    assert_eq!(strays.map(|stray| stray.hits()), [1; 3]);
+}

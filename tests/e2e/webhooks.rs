@@ -91,7 +91,12 @@ fn a_task_id_is_text_and_cannot_steer_the_read() {
     let task = inkbox.create("echo no");
     let id = &task.id;
 
-    for odd in [format!("x/../{id}"), format!("{id}?x"), format!("{id}#x")] {
+    for odd in [
+        format!("{id}\n"),
+        format!("x/../{id}"),
+        format!("{id}?x"),
+        format!("{id}#x"),
+    ] {
         let mut event = task.message_event();
         event["data"]["task_id"] = json!(odd);
         let result = onit.deliver(&event).result();
@@ -120,4 +125,89 @@ fn events_for_other_channels_and_for_delegated_tasks_wake_nothing() {
     onit.wait_until_idle();
     assert!(!onit.knows(&task.id));
     assert!(task.sends().is_empty());
+}
+
+#[test]
+fn every_id_that_is_admitted_can_be_named_by_every_route_and_command() {
+    let onit = Setup::embedded()
+        .with("worker.command", vec!["sleep", "600"])
+        .with("worker.max_concurrent", 1)
+        .start();
+    let long = "é".repeat(512);
+    let ids = [
+        "a\0b",
+        "a\r\n\tb",
+        "\x1b[2J\u{9b}\u{202e}",
+        "../x",
+        "a%2Fb%",
+        "a?b#c",
+        " a+b ",
+        "a:cancel",
+        "a:subscribe",
+        &long,
+    ];
+    let run = |args: &[&str]| {
+        let exit = command(&onit, args);
+        let is_raw = |c: char| (c.is_control() && c != '\n') || c == '\u{202e}';
+        assert!(
+            exit.code == Some(0) && !exit.stdout.contains(is_raw),
+            "{exit:?}"
+        );
+        exit.stdout
+    };
+
+    for id in ids {
+        let mut event = embedded_event("created", id, "Go.");
+        (event["data"]["task_id"], event["data"]["context_id"]) = (id.into(), id.into());
+        assert_eq!(onit.webhook(event).send().result(), "admitted");
+        let escaped: String = id.bytes().map(|byte| format!("%{byte:02X}")).collect();
+        let rest = format!("{}/a2a/rest/tasks/{escaped}", onit.url);
+
+        assert_eq!(onit.inspect(&escaped)["task_id"], id);
+        assert_eq!(
+            onit.call("GetTask", json!({ "id": id }))["result"]["id"],
+            id
+        );
+        assert_eq!(get(&rest).send().json()["id"], id);
+        let snapshot = get(&format!("{rest}:subscribe")).stream().next();
+        assert_eq!(snapshot.expect("a snapshot")["task"]["id"], id);
+        let listed = onit.call("ListTasks", json!({ "contextId": id }));
+        assert_eq!(listed["result"]["tasks"][0]["id"], id);
+        let followed = onit.call("SendMessage", without_waiting(follow_up(id, "More.")));
+        assert_eq!(followed["result"]["task"]["id"], id);
+
+        let argument = if id.contains('\0') {
+            json!(id).to_string()
+        } else {
+            id.into()
+        };
+        let shown: Value =
+            serde_json::from_str(&run(&["tasks", "--json", &argument])).expect("JSON");
+        assert_eq!(shown["task_id"], id);
+        run(&["tasks", &argument]);
+        run(&["cancel", &argument]);
+        onit.wait_for_state(id, "CANCELED");
+        assert_eq!(post(&format!("{rest}:cancel"), "").send().status, 409);
+    }
+    assert!(run(&["tasks"]).contains(r#""a\u0000b""#));
+}
+
+#[test]
+fn a_task_id_that_no_url_can_name_is_refused() {
+    let onit = Setup::embedded().start();
+
+    for id in [".", ".."] {
+        let mut event = embedded_event("created", "m1", "echo no");
+        event["data"]["task_id"] = id.into();
+
+        assert_eq!(onit.webhook(event).send().status, 400);
+        let exit = command(&onit, &["tasks", id]);
+        assert!(exit.stderr.contains("no URL can name"), "{exit:?}");
+    }
+}
+
+fn command(onit: &Onit, args: &[&str]) -> Exit {
+    onit.setup
+        .run(&[args, &["--config", "config.toml"]].concat())
+        .wait()
 }

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use actix_web::body::MessageBody;
 use actix_web::http::StatusCode;
 use actix_web::http::header::RETRY_AFTER;
 use actix_web::web::{self, Data, Json, JsonConfig, Path, Query, ServiceConfig};
@@ -39,6 +40,12 @@ struct ListQuery {
     limit: Option<usize>,
 }
 
+impl ListQuery {
+    fn is_outbound(&self) -> bool {
+        self.direction.as_deref() == Some("outbound")
+    }
+}
+
 #[derive(Deserialize)]
 struct ReplyBody {
     intent: String,
@@ -66,7 +73,7 @@ async fn list_tasks(request: HttpRequest, query: Query<ListQuery>) -> HttpRespon
     serve(&request, call, |state| {
         // Inkbox promises no history in a list, so none is given.
         let rows = state.tasks.iter().rev().map(|task| {
-            let wanted = !task.is_sent && passes(&query.state, &task.state);
+            let wanted = task.is_sent == query.is_outbound() && passes(&query.state, &task.state);
             (task.id.as_str(), wanted.then(|| wire::task(task, Some(0))))
         });
         page(rows, &query, state.page_cap)
@@ -76,11 +83,10 @@ async fn list_tasks(request: HttpRequest, query: Query<ListQuery>) -> HttpRespon
 
 async fn list_messages(request: HttpRequest, query: Query<ListQuery>) -> HttpResponse {
     serve(&request, Call::ListMessages, |state| {
-        let is_outbound = query.direction.as_deref() == Some("outbound");
         let tasks = state
             .tasks
             .iter()
-            .filter(|task| task.is_sent == is_outbound);
+            .filter(|task| task.is_sent == query.is_outbound());
         let mut messages: Vec<_> = tasks
             .flat_map(|task| task.messages.iter().map(move |message| (task, message)))
             .collect();
@@ -154,6 +160,8 @@ pub(super) async fn serve(
         };
         let held = match fault {
             Fault::Refuse(status) => return error(status, "injected refusal"),
+            Fault::Answer(status, body) => return answer(status, body),
+            Fault::CutEmoji => return cut_emoji(work(&mut state)),
             Fault::Throttle(seconds) => return throttled(seconds),
             Fault::Stale(task) => return HttpResponse::Ok().json(wire::task(&task, None)),
             Fault::LoseResponse => {
@@ -204,6 +212,15 @@ fn passes(filter: &Option<String>, value: &str) -> bool {
     filter.as_deref().is_none_or(|wanted| wanted == value)
 }
 
+fn cut_emoji(response: HttpResponse) -> HttpResponse {
+    response.map_body(|_, body| {
+        let json = body.try_into_bytes().expect("a whole body");
+        String::from_utf8_lossy(&json)
+            .replace('😀', r"\ud83d")
+            .boxed()
+    })
+}
+
 fn throttled(seconds: u32) -> HttpResponse {
     HttpResponse::TooManyRequests()
         .insert_header((RETRY_AFTER, seconds))
@@ -211,6 +228,9 @@ fn throttled(seconds: u32) -> HttpResponse {
 }
 
 pub(super) fn error(status: u16, detail: &str) -> HttpResponse {
-    let status = StatusCode::from_u16(status).expect("an HTTP status");
-    HttpResponse::build(status).json(json!({ "detail": detail }))
+    answer(status, json!({ "detail": detail }))
+}
+
+fn answer(status: u16, body: Value) -> HttpResponse {
+    HttpResponse::build(StatusCode::from_u16(status).expect("an HTTP status")).json(body)
 }

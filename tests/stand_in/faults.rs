@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::store::{Record, Reply};
@@ -17,6 +18,8 @@ pub enum Call {
         state: Option<String>,
     },
     ListMessages,
+    /// Another identity's card.
+    Card,
     /// JSON-RPC to another identity.
     Peer {
         method: String,
@@ -33,6 +36,10 @@ pub enum Call {
 pub enum Fault {
     /// Answers with this status and does nothing.
     Refuse(u16),
+    /// Answers with this status and body, and does nothing.
+    Answer(u16, Value),
+    /// Does the work, and writes only the first half of each 😀 in its answer.
+    CutEmoji,
     /// Answers 429 with a `Retry-After` of this many seconds, and does nothing.
     Throttle(u32),
     /// Does the work, then breaks the connection.

@@ -16,10 +16,12 @@ pub fn routes(app: &mut ServiceConfig) {
         .route("/a2a/{handle}", web::post().to(call));
 }
 
+/// It needs the key, since identities are not public by default.
 async fn card(request: HttpRequest, handle: Path<String>) -> HttpResponse {
     let url = format!("http://{}/a2a/{handle}", request.connection_info().host());
     let interface = json!({ "url": url, "protocolBinding": "JSONRPC", "protocolVersion": "1.0" });
-    HttpResponse::Ok().json(json!({ "name": *handle, "supportedInterfaces": [interface] }))
+    let card = json!({ "name": *handle, "supportedInterfaces": [interface] });
+    serve(&request, Call::Card, |_| HttpResponse::Ok().json(card)).await
 }
 
 async fn call(request: HttpRequest, Json(body): Json<Value>) -> HttpResponse {

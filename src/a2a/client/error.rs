@@ -9,7 +9,7 @@ use super::MAX_ANSWER_BYTES;
 use crate::client::describe;
 
 /// Those with a `String` may hold the server's own words.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The call may or may not have arrived, and may work later.
     #[error("{cause}")]
@@ -25,6 +25,11 @@ pub enum Error {
     Refused(String),
     #[error("it has no such task")]
     NoSuchTask,
+    /// A 404 that names no A2A error, and so may be a proxy's.
+    #[error("{0}")]
+    NotFound(String),
+    #[error("it shows no card: {0}")]
+    NoCard(String),
     /// An internal error, after which a call may or may not have had its effect.
     #[error("{0}")]
     Broken(String),
@@ -45,10 +50,16 @@ impl Error {
         }
     }
 
+    pub fn says_missing(&self) -> bool {
+        matches!(self, Self::NoSuchTask | Self::NotFound(_) | Self::NoCard(_))
+    }
+
     /// What a status other than success means.
     pub(super) fn of(response: &Response, body: &Value) -> Self {
         let status = response.status();
-        let reason = body["error"].as_str().or(body["error"]["message"].as_str());
+        // The last is Inkbox's code for the error.
+        let places = ["/error", "/error/message", "/detail/error"];
+        let reason = places.iter().find_map(|at| body.pointer(at)?.as_str());
         let cause = match reason {
             Some(reason) => format!("{reason} ({status})"),
             None => format!("it answered {status}"),
@@ -66,6 +77,7 @@ impl Error {
                 never_arrived: status == StatusCode::TOO_MANY_REQUESTS,
             },
             _ if status.is_server_error() => Self::Broken(cause),
+            StatusCode::NOT_FOUND => Self::named_in(body).unwrap_or(Self::NotFound(cause)),
             _ => Self::named_in(body).unwrap_or(Self::Refused(cause)),
         }
     }

@@ -7,7 +7,7 @@ use tokio_util::{
     codec::{Decoder, LinesCodec},
 };
 
-use super::{Error, MAX_ANSWER_BYTES, unwrap_result};
+use super::{Error, MAX_ANSWER_BYTES, answer};
 
 pub struct Events {
     response: Response,
@@ -45,7 +45,7 @@ impl Events {
 }
 
 fn parse(data: &str) -> Result<StreamResponse, Error> {
-    unwrap_result(
+    answer::result(
         crate::json::parse(data.as_bytes()).map_err(|_| Error::NotA2a("an event is not JSON"))?,
     )
 }

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::{Address, Error};
 use crate::{
-    a2a::{CARD_PATH, RPC_PATH, VERSION},
+    a2a::{CARD_PATH, RPC_PATH, VERSION, ids},
     client::below,
 };
 
@@ -69,14 +69,13 @@ impl Interface {
             let call = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
             return http.post(self.url.clone()).json(&call);
         }
+        let task = |id, verb| ids::url(&self.route(&["tasks"]), id, verb);
         match call {
             Call::Send(_) => http.post(self.route(&["message:send"])).json(&params),
             Call::Stream(_) => http.post(self.route(&["message:stream"])).json(&params),
-            Call::Get(id) => http.get(self.route(&["tasks", id])),
-            Call::Cancel(id) => http
-                .post(self.route(&["tasks", &format!("{id}:cancel")]))
-                .json(&params),
-            Call::Subscribe(id) => http.post(self.route(&["tasks", &format!("{id}:subscribe")])),
+            Call::Get(id) => http.get(task(id, "")),
+            Call::Cancel(id) => http.post(task(id, ":cancel")).json(&params),
+            Call::Subscribe(id) => http.post(task(id, ":subscribe")),
         }
     }
 
@@ -123,6 +122,7 @@ mod tests {
             card_url: card_url.parse().expect("a URL"),
             token: token.map(|token| token.parse().expect("a token")),
             token_header: None,
+            is_card_private: false,
             may_leave_origin: true,
         };
         Interface::choose(&address, &card)

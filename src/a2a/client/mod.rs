@@ -1,5 +1,7 @@
 //! Calls an A2A 1.0 agent. Each method tries once, and says if a retry could help.
 
+mod answer;
+mod card;
 mod error;
 mod events;
 mod interface;
@@ -8,9 +10,8 @@ pub mod reading;
 use std::time::Duration;
 
 use a2a_types::{Message, SendMessageResponse, Task};
-use reqwest::{RequestBuilder, Response, header::CONTENT_TYPE};
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use reqwest::{RequestBuilder, header::CONTENT_TYPE};
+use serde_json::Value;
 use url::Url;
 
 use self::interface::{Call, Interface};
@@ -31,6 +32,8 @@ pub struct Address {
     pub token: Option<Secret>,
     /// The header that carries the token, whatever the card says.
     pub token_header: Option<&'static str>,
+    /// Whether to send the token for the card unasked. Inkbox hides a card from strangers.
+    pub is_card_private: bool,
     /// Whether the card may name an endpoint on another origin. A token never goes there.
     pub may_leave_origin: bool,
 }
@@ -52,19 +55,18 @@ pub fn card_url(url: &Url) -> Url {
     card
 }
 
+impl Address {
+    /// Making one reads the machine's certificates, so whoever connects again should keep it.
+    pub fn http_client(&self) -> Result<reqwest::Client, Error> {
+        let builder = builder_for(&self.card_url).connect_timeout(CONNECT_TIMEOUT);
+        Ok(builder.read_timeout(CALL_TIMEOUT).build()?)
+    }
+}
+
 impl Client {
     /// Reads the agent's card.
-    pub async fn connect(address: &Address) -> Result<Self, Error> {
-        let http = builder_for(&address.card_url)
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(CALL_TIMEOUT)
-            .build()?;
-        let request = http.get(address.card_url.clone()).timeout(CALL_TIMEOUT);
-        let card = match read_json(request.send().await?).await {
-            // A card is public, so no token would have helped.
-            Err(Error::Unauthorized | Error::Refused(_)) => Err(Error::NotA2a("it has no card")),
-            card => card,
-        }?;
+    pub async fn connect(http: reqwest::Client, address: &Address) -> Result<Self, Error> {
+        let card = card::fetch(&http, address).await?;
         Ok(Self {
             interface: Interface::choose(address, &card)?,
             http,
@@ -79,15 +81,15 @@ impl Client {
 
     /// Returns as soon as the task exists. A retry must bring the same message id.
     pub async fn send_message(&self, message: &Message) -> Result<SendMessageResponse, Error> {
-        self.call(Call::Send(message)).await
+        answer::result(self.call(Call::Send(message)).await?)
     }
 
     pub async fn get_task(&self, id: &str) -> Result<Task, Error> {
-        self.call(Call::Get(id)).await
+        answer::task(self.call(Call::Get(id)).await?)
     }
 
     pub async fn cancel_task(&self, id: &str) -> Result<Task, Error> {
-        self.call(Call::Cancel(id)).await
+        answer::task(self.call(Call::Cancel(id)).await?)
     }
 
     pub async fn stream_message(&self, message: &Message) -> Result<Events, Error> {
@@ -98,9 +100,9 @@ impl Client {
         self.open(Call::Subscribe(id)).await
     }
 
-    async fn call<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T, Error> {
+    async fn call(&self, call: Call<'_>) -> Result<Value, Error> {
         let response = self.request(call).timeout(CALL_TIMEOUT).send().await?;
-        unwrap_result(read_json(response).await?)
+        answer::read_json(response).await
     }
 
     async fn open(&self, call: Call<'_>) -> Result<Events, Error> {
@@ -109,41 +111,30 @@ impl Client {
         if kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
             return Ok(Events::new(response));
         }
-        unwrap_result::<Value>(read_json(response).await?)?;
+        answer::result::<Value>(answer::read_json(response).await?)?;
         Err(Error::NotA2a("it does not answer with a stream"))
     }
 
     fn request(&self, call: Call<'_>) -> RequestBuilder {
         let request = self.interface.request(&self.http, call);
         let request = request.header(VERSION_HEADER, VERSION);
-        match (&self.token, &self.interface.token_header) {
-            (Some(token), Some(header)) => request.header(header, token.expose()),
-            (Some(token), None) => request.bearer_auth(token.expose()),
-            (None, _) => request,
-        }
+        with_token(
+            request,
+            self.token.as_ref(),
+            self.interface.token_header.as_deref(),
+        )
     }
 }
 
-/// Takes a result out of its JSON-RPC envelope, if it has one.
-fn unwrap_result<T: DeserializeOwned>(mut answer: Value) -> Result<T, Error> {
-    if let Some(message) = answer["error"]["message"].as_str() {
-        return Err(Error::named_in(&answer).unwrap_or(Error::Refused(message.into())));
+/// Without a header of its own, a token is a bearer token.
+fn with_token(
+    request: RequestBuilder,
+    token: Option<&Secret>,
+    header: Option<&str>,
+) -> RequestBuilder {
+    match (token, header) {
+        (Some(token), Some(header)) => request.header(header, token.expose()),
+        (Some(token), None) => request.bearer_auth(token.expose()),
+        (None, _) => request,
     }
-    let result = answer.get_mut("result").map(Value::take);
-    T::deserialize(result.unwrap_or(answer)).map_err(|_| Error::NotA2a("its result is malformed"))
-}
-
-async fn read_json(mut response: Response) -> Result<Value, Error> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        body.extend_from_slice(&chunk);
-        if body.len() > MAX_ANSWER_BYTES {
-            return Err(Error::TooLarge);
-        }
-    }
-    let body = crate::json::parse(&body);
-    if response.status().is_success() {
-        return body.map_err(|_| Error::NotA2a("its answer is not JSON"));
-    }
-    Err(Error::of(&response, &body.unwrap_or(json!({}))))
 }

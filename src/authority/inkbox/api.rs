@@ -3,17 +3,19 @@
 use std::{collections::HashSet, time::Duration};
 
 use anyhow::{Context, ensure};
-use onit_actors::ports::AuthorityError;
+use onit_actors::{model::TaskId, ports::AuthorityError};
 use reqwest::{
-    Client, Method, RequestBuilder, StatusCode,
+    Client, Method, RequestBuilder, Response, StatusCode,
     header::{ACCEPT, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER},
 };
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tokio::sync::Semaphore;
 use url::Url;
 
 use super::wire::Page;
 use crate::{
+    a2a::ids,
     client::{self, below},
     config,
 };
@@ -21,6 +23,9 @@ use crate::{
 const DEFAULT_BASE_URL: &str = "https://inkbox.ai";
 /// Keeps a recovery of thousands of tasks within the usual limit of 1,024 open files.
 const CALLS_AT_ONCE: usize = 256;
+/// A validation error repeats what was sent, which can be megabytes.
+const MAX_ERROR_BYTES: usize = 64 << 10;
+const MAX_CODE_BYTES: usize = 64;
 
 pub struct Api {
     client: Client,
@@ -33,6 +38,16 @@ pub struct CallError {
     /// `None` if no answer came.
     pub status: Option<StatusCode>,
     pub error: AuthorityError,
+}
+
+impl CallError {
+    /// 422 is the answer to an id that is not even well formed.
+    pub fn says_missing(&self) -> bool {
+        matches!(
+            self.status.map(|status| status.as_u16()),
+            Some(404 | 410 | 422)
+        )
+    }
 }
 
 impl From<CallError> for AuthorityError {
@@ -113,22 +128,25 @@ impl Api {
         })
     }
 
-    pub async fn post(&self, path: &[&str], body: &serde_json::Value) -> Result<(), CallError> {
-        self.call(self.client.post(self.a2a_url(path)).json(body))
-            .await
-            .map(drop)
+    pub async fn task<T: DeserializeOwned>(&self, id: &TaskId) -> Result<T, CallError> {
+        self.read(self.client.get(self.task_url(id, ""))).await
+    }
+
+    pub async fn reply(&self, id: &TaskId, body: &Value) -> Result<(), CallError> {
+        let request = self.client.post(self.task_url(id, "/reply"));
+        self.call(request.json(body)).await.map(drop)
     }
 
     /// The items of every page, newest first.
     pub async fn list<T: DeserializeOwned>(
         &self,
         path: &str,
-        filter: (&str, &str),
+        filters: &[(&str, &str)],
     ) -> Result<Vec<T>, AuthorityError> {
         let (mut items, mut cursors) = (Vec::new(), HashSet::new());
         let mut cursor: Option<String> = None;
         loop {
-            let mut query = vec![filter, ("limit", "100")];
+            let mut query = [filters, &[("limit", "100")]].concat();
             query.extend(cursor.as_deref().map(|cursor| ("cursor", cursor)));
             let page: Page<T> = self.get(&[path], &query).await?;
             items.extend(page.items);
@@ -139,6 +157,10 @@ impl Api {
                 Some(_) => return Err(AuthorityError::new("Inkbox's pages run in a circle")),
             }
         }
+    }
+
+    fn task_url(&self, id: &TaskId, ending: &str) -> Url {
+        ids::url(&self.a2a_url(&["tasks"]), id.as_str(), ending)
     }
 
     fn a2a_url(&self, path: &[&str]) -> Url {
@@ -153,17 +175,17 @@ impl Api {
         if status.is_success() {
             return Ok(response.bytes().await?.into());
         }
-        // The body is left unread: a validation error repeats what was sent.
-        let cause = match status {
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                format!("Inkbox rejected the API key ({status})")
-            }
-            _ => format!("Inkbox answered {status}"),
-        };
         let seconds = response
             .headers()
             .get(RETRY_AFTER)
             .and_then(|value| value.to_str().ok()?.parse().ok());
+        let cause = match (status.as_u16(), error_code(response).await) {
+            (401 | 403, None) => format!("Inkbox rejected the API key ({status})"),
+            (401, Some(code)) => format!("Inkbox rejected the API key ({status}: {code})"),
+            // A 403 has other causes too, and its code names them.
+            (_, Some(code)) => format!("Inkbox answered {status}: {code}"),
+            (_, None) => format!("Inkbox answered {status}"),
+        };
         let error = AuthorityError {
             cause,
             retry_after: seconds.map(Duration::from_secs),
@@ -173,4 +195,18 @@ impl Api {
             error,
         })
     }
+}
+
+/// Inkbox's own name for an error. The rest of the body can quote what was sent.
+async fn error_code(mut response: Response) -> Option<String> {
+    let mut body = Vec::new();
+    while body.len() <= MAX_ERROR_BYTES
+        && let Some(chunk) = response.chunk().await.ok()?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    let body: Value = crate::json::parse(&body).ok()?;
+    let code = body["detail"]["error"].as_str()?;
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
+    ((1..=MAX_CODE_BYTES).contains(&code.len()) && code.chars().all(is_plain)).then(|| code.into())
 }

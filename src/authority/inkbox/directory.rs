@@ -22,8 +22,16 @@ impl Inkbox {
             card_url: below(&self.api.base, &["a2a", handle, "card"]),
             token: self.api_key.clone(),
             token_header: Some("X-API-Key"),
+            is_card_private: true,
             may_leave_origin: false,
         })
+    }
+
+    /// Every task that was given to this peer and that Inkbox still lists.
+    pub async fn sent_tasks(&self, peer: &PeerName) -> Result<Vec<TaskId>, AuthorityError> {
+        let filters = [("direction", "outbound"), ("worker_handle", peer.as_str())];
+        let tasks: Vec<wire::ListedTask> = self.api.list("tasks", &filters).await?;
+        Ok(tasks.into_iter().map(|task| task.id).collect())
     }
 
     /// The task that took a recent message. Inkbox does not say that it knows a repeated id.

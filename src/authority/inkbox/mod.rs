@@ -3,6 +3,7 @@
 mod account;
 mod api;
 mod directory;
+mod open_tasks;
 pub mod signature;
 mod signing_key;
 mod subscription;
@@ -13,17 +14,20 @@ use onit_actors::{
     model::{Part, TaskId, TaskView},
     ports::{Authority, AuthorityError, Delivery, Listed, Reply},
 };
-use reqwest::StatusCode;
 use serde_json::json;
 
-use self::api::{Api, CallError};
+use self::{api::Api, open_tasks::OpenTasks};
 pub use self::{signing_key::SigningKey, subscription::Subscriber};
-use crate::config::{self, Secret};
+use crate::{
+    a2a::ids,
+    config::{self, Secret},
+};
 
 pub struct Inkbox {
     api: Api,
     api_key: Option<Secret>,
     allowed_callers: Option<Vec<String>>,
+    open_tasks: OpenTasks,
 }
 
 impl Inkbox {
@@ -32,6 +36,7 @@ impl Inkbox {
             api: Api::new(config)?,
             api_key: config.api_key.clone(),
             allowed_callers: config.allowed_callers.clone(),
+            open_tasks: OpenTasks::default(),
         })
     }
 
@@ -41,24 +46,25 @@ impl Inkbox {
         allowed.is_some_and(|allowed| !allowed.iter().any(names))
     }
 
+    /// `None` only with proof that the task is gone, since that ends its turn for good. A proxy or
+    /// a lagging replica can answer 404 too.
     async fn task(&self, id: &TaskId) -> Result<Option<wire::Task>, AuthorityError> {
-        // In a URL these are steps along the path, and cannot be escaped.
-        if matches!(id.as_str(), "." | "..") {
+        if ids::check_for_url(id.as_str(), "a task's id").is_err() {
             return Ok(None);
         }
-        match self
-            .api
-            .get::<wire::Task>(&["tasks", id.as_str()], &[])
-            .await
-        {
-            Ok(task) => Ok(Some(task).filter(|task| task.id == *id)),
-            // 422 is the answer to an id that is not even well formed.
-            Err(CallError {
-                status: Some(StatusCode::NOT_FOUND | StatusCode::UNPROCESSABLE_ENTITY),
-                ..
-            }) => Ok(None),
-            Err(failed) => Err(failed.into()),
+        for _ in 0..2 {
+            match self.api.task::<wire::Task>(id).await {
+                Ok(task) if task.id == *id => return Ok(Some(task)),
+                Err(failed) if !failed.says_missing() => return Err(failed.into()),
+                _ => {}
+            }
         }
+        if self.open_tasks.contains(&self.api, id).await? {
+            return Err(AuthorityError::new(
+                "Inkbox lists the task, and does not find it",
+            ));
+        }
+        Ok(None)
     }
 
     /// Pages through a truncated history. That takes time, and a state is of use only with the
@@ -70,7 +76,7 @@ impl Inkbox {
         for _ in 0..3 {
             let mut messages = self
                 .api
-                .list("messages", ("task_id", task.id.as_str()))
+                .list("messages", &[("task_id", task.id.as_str())])
                 .await?;
             messages.reverse();
             let Some(again) = self.task(&task.id).await? else {
@@ -106,8 +112,8 @@ impl Authority for Inkbox {
     async fn list_active(&self) -> Result<Vec<Listed>, AuthorityError> {
         // In this order, a task that moves on between the two lists is in both, not in neither.
         let mut tasks: Vec<wire::ListedTask> =
-            self.api.list("tasks", ("state", "submitted")).await?;
-        tasks.extend(self.api.list("tasks", ("state", "working")).await?);
+            self.api.list("tasks", &[("state", "submitted")]).await?;
+        tasks.extend(self.api.list("tasks", &[("state", "working")]).await?);
         let listed = tasks.into_iter().map(|task| Listed {
             created_at: task.created_at.unwrap_or_default(),
             task: task.id,
@@ -124,16 +130,19 @@ impl Authority for Inkbox {
             .intent
             .map_or(json!("progress"), |intent| json!(intent));
         let body = json!({"intent": intent, "parts": parts});
-        let Err(failed) = self
-            .api
-            .post(&["tasks", reply.task.as_str(), "reply"], &body)
-            .await
-        else {
+        let Err(failed) = self.api.reply(&reply.task, &body).await else {
             return Delivery::Delivered;
         };
         match failed.status.map(|status| status.as_u16()) {
             Some(400 | 413 | 422) => Delivery::Refused(failed.error.cause),
-            Some(404 | 409 | 410) if failed.error.retry_after.is_none() => Delivery::Stopped,
+            Some(409) if failed.error.retry_after.is_none() => {
+                log::info!(
+                    "task {:?}: a reply was not taken: {}",
+                    reply.task,
+                    failed.error
+                );
+                Delivery::Stopped
+            }
             _ => Delivery::Unknown(failed.error),
         }
     }

@@ -11,7 +11,7 @@ use a2a_types::{Message, Role, SendMessageResponse};
 use anyhow::{Context, anyhow};
 
 use self::{follow::Follower, report::Report};
-use super::Target;
+use super::{Target, terminal::parse_id};
 use crate::{
     a2a::client::{Address, Client, Error, card_url},
     http::Listener,
@@ -34,11 +34,11 @@ pub struct Args {
     save: Option<PathBuf>,
 
     /// Answer or follow up on this task
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", value_parser = parse_id)]
     task: Option<String>,
 
     /// Start the task in this context, whose tasks share a conversation
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", value_parser = parse_id)]
     context: Option<String>,
 
     /// Print the whole task as JSON, instead of its result
@@ -63,13 +63,17 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         card_url: card_url(&agent.url),
         token: agent.token.clone(),
         token_header: None,
+        is_card_private: false,
         may_leave_origin: true,
     };
-    let client = Client::connect(&address)
+    let client = Client::connect(address.http_client()?, &address)
         .await
         .map_err(|error| match error {
             Error::Unavailable { .. } => {
                 anyhow!("cannot reach {url}: {error}. Is onit running there?")
+            }
+            Error::Unauthorized => {
+                anyhow!("cannot use {url}: {error}. Give one with --token or --config")
             }
             _ => anyhow!("cannot use {url}: {error}"),
         })?;

@@ -1,0 +1,164 @@
+//! One call to a peer, and what its failure means for the delegation.
+
+use std::{sync::Arc, time::Duration};
+
+use a2a_types::{Message, Part, Role, SendMessageResponse};
+use onit_actors::{
+    model::PeerName,
+    ports::{AuthorityError, PeerCall, PeerError, PeerView},
+};
+use tokio::time::sleep;
+
+use super::{connection::Connection, view};
+use crate::{
+    a2a::{
+        client::{Client, Error},
+        hops,
+    },
+    authority::inkbox::Inkbox,
+};
+
+/// Time for a lagging replica to catch up, before "not found" is asked about again.
+const PAUSE_BEFORE_REPEAT: Duration = Duration::from_millis(500);
+const MAX_CAUSE_BYTES: usize = 1000;
+
+pub struct Callee<'a> {
+    pub name: &'a PeerName,
+    pub connection: Arc<Connection>,
+    /// `None` for a peer that the configuration names.
+    pub inkbox: Option<&'a Inkbox>,
+}
+
+impl Callee<'_> {
+    pub async fn call(&self, call: &PeerCall) -> Result<PeerView, PeerError> {
+        let conceal = |text| self.connection.conceal(text);
+        match self.try_until_sure(call).await {
+            Ok(view) => Ok(PeerView {
+                text: conceal(view.text),
+                ..view
+            }),
+            Err(error) => Err(judge(call, &error, conceal(error.to_string()))),
+        }
+    }
+
+    /// "Not found" can end a delegation, so it counts only if it repeats and Inkbox agrees.
+    async fn try_until_sure(&self, call: &PeerCall) -> Result<PeerView, Error> {
+        match self.try_once(call).await {
+            Err(error) if error.says_missing() => sleep(PAUSE_BEFORE_REPEAT).await,
+            result => return result,
+        }
+        match self.try_once(&as_retry(call)).await {
+            Err(error) if error.says_missing() && self.is_contradicted(call, &error).await? => {
+                Err(Error::unavailable(error.to_string()))
+            }
+            result => result,
+        }
+    }
+
+    async fn is_contradicted(&self, call: &PeerCall, error: &Error) -> Result<bool, Error> {
+        let Some(inkbox) = self.inkbox else {
+            return Ok(false);
+        };
+        let listed = inkbox.sent_tasks(self.name).await;
+        let listed = listed.map_err(|error| Error::unavailable(error.cause))?;
+        Ok(match call {
+            PeerCall::Read(task)
+            | PeerCall::Cancel(task)
+            | PeerCall::Send {
+                task: Some(task), ..
+            } => listed.contains(task),
+            PeerCall::Send {
+                task: None,
+                is_withdrawn,
+                ..
+            } => match error {
+                Error::NoCard(_) => false,
+                Error::NoSuchTask => !is_withdrawn,
+                // Its card has just named the endpoint that was not found.
+                _ => true,
+            },
+        })
+    }
+
+    async fn try_once(&self, call: &PeerCall) -> Result<PeerView, Error> {
+        let call = |client: Arc<Client>| async move {
+            perform(&client, self.unless_arrived(call).await?).await
+        };
+        self.connection.call(call).await
+    }
+
+    /// Turns a retried send into a read, where Inkbox can show that the first try arrived.
+    async fn unless_arrived(&self, call: &PeerCall) -> Result<PeerCall, Error> {
+        if let Some(inkbox) = self.inkbox
+            && let PeerCall::Send {
+                message,
+                is_retry: true,
+                is_withdrawn,
+                ..
+            } = call
+        {
+            let found = inkbox.find_sent(self.name, message).await;
+            if let Some(task) = found.map_err(|error| Error::unavailable(error.cause))? {
+                return Ok(PeerCall::Read(task));
+            }
+            if *is_withdrawn {
+                return Err(Error::NoSuchTask);
+            }
+        }
+        Ok(call.clone())
+    }
+}
+
+fn as_retry(call: &PeerCall) -> PeerCall {
+    let mut call = call.clone();
+    if let PeerCall::Send { is_retry, .. } = &mut call {
+        *is_retry = true;
+    }
+    call
+}
+
+async fn perform(client: &Client, call: PeerCall) -> Result<PeerView, Error> {
+    match call {
+        PeerCall::Read(id) => client.get_task(id.as_str()).await.map(view::of_task),
+        PeerCall::Cancel(id) => client.cancel_task(id.as_str()).await.map(view::of_task),
+        PeerCall::Send {
+            task,
+            message,
+            text,
+            hops,
+            ..
+        } => {
+            let message = Message {
+                message_id: message.to_string(),
+                task_id: task.map(|id| id.to_string()),
+                metadata: Some([(hops::KEY.into(), hops.into())].into()),
+                ..Message::new(Role::User, vec![Part::text(text)])
+            };
+            Ok(match client.send_message(&message).await? {
+                SendMessageResponse::Task(task) => view::of_task(task),
+                SendMessageResponse::Message(answer) => view::of_bare_answer(&answer),
+            })
+        }
+    }
+}
+
+/// A task that the peer has taken is given up only on the peer's word.
+fn judge(call: &PeerCall, error: &Error, mut cause: String) -> PeerError {
+    cause.truncate(cause.floor_char_boundary(MAX_CAUSE_BYTES));
+    let retry_after = match (error, call) {
+        (Error::Unavailable { retry_after, .. }, _) => *retry_after,
+        (Error::Broken(_), _) => None,
+        (Error::NoSuchTask | Error::TooLarge, _)
+        | (Error::Refused(_) | Error::NotFound(_), PeerCall::Cancel(_))
+        | (_, PeerCall::Send { .. }) => return PeerError::Refused(cause),
+        _ => None,
+    };
+    let again = AuthorityError { cause, retry_after };
+    match error {
+        Error::Unavailable {
+            never_arrived: true,
+            ..
+        } => PeerError::NotSent(again),
+        _ => PeerError::Unknown(again),
+    }
+}
