@@ -16,7 +16,7 @@ use super::{
 /// Its `argv[0]` and process name. `pkill onit` must miss it, or no one would clean up.
 pub(super) const NAME: &str = "turn-keeper";
 /// Enough for an agent to save its conversation, and short enough for a cancel to feel prompt.
-const TIME_TO_STOP: Duration = Duration::from_secs(2);
+pub(super) const TIME_TO_STOP: Duration = Duration::from_secs(2);
 
 /// Does a keeper's whole job if this process was started as one. `main` calls it first.
 pub fn run_keeper_if_asked() -> Option<ExitCode> {

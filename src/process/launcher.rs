@@ -39,15 +39,30 @@ impl Launcher {
     /// Ends whatever an earlier run on this journal has left, so that no turn runs twice at once.
     /// The journal must be ours by now, or that would be another onit's live work.
     pub async fn new(lock_file: &Path) -> anyhow::Result<Self> {
+        // The lock file can be removed between two runs, so the marker is the journal's own.
+        let file = lock_file.with_extension("");
+        let journal = Marker::of_file(&file);
+        let journal = journal.with_context(|| format!("cannot read {}", file.display()))?;
+        // Older releases marked their processes by the lock file.
+        let older = Marker::of_file(lock_file).ok();
+        for marker in older.iter().chain([&journal]) {
+            let cleared = marker.kill_carriers().await;
+            cleared.context("a worker of an earlier run is still running")?;
+        }
+        Ok(Self::marking_with(journal))
+    }
+
+    /// For a command that owns no journal, and must leave a running onit's processes alone.
+    pub fn without_journal() -> Self {
+        Self::marking_with(Marker::unique())
+    }
+
+    fn marking_with(journal: Marker) -> Self {
         if let Some(caveat) = platform::CAVEAT {
             log::warn!("{caveat}");
         }
-        let journal = Marker::of_journal(lock_file)
-            .with_context(|| format!("cannot read {}", lock_file.display()))?;
-        let cleared = journal.kill_carriers().await;
-        cleared.context("a worker of an earlier run is still running")?;
         let pool = Pool::start();
-        Ok(Self { journal, pool })
+        Self { journal, pool }
     }
 
     /// An error means that there is no keeper. If the program cannot start, its exit says so.

@@ -10,14 +10,15 @@ use std::{
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
-/// A command line, with its folder and what it adds to the environment.
-/// It is not `Debug`, because those additions may be secret.
+/// A command line, with its folder and what it changes in the environment.
+/// It is not `Debug`, because those changes may be secret.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Program {
     path: OsString,
     arguments: Vec<String>,
     directory: OsString,
-    variables: Vec<(String, String)>,
+    /// Applied in order. One without a value is taken out.
+    variables: Vec<(String, Option<String>)>,
 }
 
 impl Program {
@@ -58,14 +59,23 @@ impl Program {
     /// An environment cannot hold NUL, and callers choose some values, so it becomes U+FFFD.
     pub fn with_variable(mut self, name: &str, value: impl ToString) -> Self {
         let value = value.to_string().replace('\0', "\u{fffd}");
-        self.variables.push((name.into(), value));
+        self.variables.push((name.into(), Some(value)));
+        self
+    }
+
+    pub fn without_variables<'n>(mut self, names: impl IntoIterator<Item = &'n str>) -> Self {
+        let removals = names.into_iter().map(|name| (name.into(), None));
+        self.variables.extend(removals);
         self
     }
 
     /// What the program will find in its environment under this name.
     pub fn variable(&self, name: &str) -> Option<OsString> {
         let added = self.variables.iter().rfind(|(added, _)| added == name);
-        added.map_or_else(|| env::var_os(name), |(_, value)| Some(value.into()))
+        added.map_or_else(
+            || env::var_os(name),
+            |(_, value)| value.clone().map(Into::into),
+        )
     }
 
     pub(super) fn into_command(self) -> Command {
@@ -73,8 +83,13 @@ impl Program {
         command
             .args(self.arguments)
             .current_dir(&self.directory)
-            .env("PWD", &self.directory)
-            .envs(self.variables);
+            .env("PWD", &self.directory);
+        for (name, value) in self.variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
         command
     }
 }

@@ -69,13 +69,8 @@ fn when_onit_and_its_keepers_are_killed_together_the_restart_cleans_up_first() {
     let (_inkbox, onit) = against_inkbox();
     let task = onit.submit("leave_descendants; pause; echo done");
     let orphaned = onit.paused_turn(&task.id, 1);
-    // Frozen, onit cannot react to the death of its keepers, nor they to its own.
-    send_signal(onit.pid(), Signal::STOP);
-    for keeper in children_of(onit.pid()) {
-        send_signal(keeper, Signal::KILL);
-    }
 
-    let setup = onit.kill();
+    let setup = kill_with_keepers(onit);
     assert!(orphaned.is_running(), "no one was left to stop it");
     let onit = setup.start();
 
@@ -97,4 +92,46 @@ fn when_only_the_keeper_is_killed_the_turn_fails_and_leaves_nothing() {
 
     task.ends_as("failed");
     turn.wait_until_gone();
+}
+
+/// Its `sleep` is the slow tidying that a restart must not cut short.
+const TIDIES_SLOWLY: &str = "exec 2>/dev/null; [ -e tidied ] && echo tidy && exit; \
+    [ $ONIT_ATTEMPT = 1 ] || exit; trap 'sleep 0.5; : >tidied; exit' TERM; pause";
+
+/// Frozen, onit cannot react to the death of its keepers, nor they to its own.
+fn kill_with_keepers(onit: Onit) -> Setup {
+    send_signal(onit.pid(), Signal::STOP);
+    for keeper in children_of(onit.pid()) {
+        send_signal(keeper, Signal::KILL);
+    }
+    onit.kill()
+}
+
+#[test]
+fn a_restart_at_once_lets_the_last_attempt_tidy_up_with_or_without_its_keeper() {
+    for kill in [Onit::kill, kill_with_keepers] {
+        let (_inkbox, onit) = against_inkbox();
+        let task = onit.submit(TIDIES_SLOWLY);
+        onit.paused_turn(&task.id, 1);
+
+        let _onit = kill(onit).start();
+
+        task.assert_completes_with("tidy");
+    }
+}
+
+#[test]
+fn removing_the_lock_file_hides_nothing_of_the_earlier_run() {
+    let (_inkbox, onit) = against_inkbox();
+    let task = onit.submit("leave_descendants; pause");
+    let orphaned = onit.paused_turn(&task.id, 1);
+    let setup = kill_with_keepers(onit);
+    // Once deleted, its inode could come back with the next one.
+    let lock = setup.folder.join("journal.db.lock");
+    std::fs::rename(lock, setup.folder.join("removed")).expect("a lock file");
+
+    let onit = setup.start();
+
+    onit.turn(&task.id, 2);
+    assert!(!orphaned.is_running());
 }
