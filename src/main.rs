@@ -10,30 +10,54 @@ mod config;
 mod finding;
 mod http;
 mod json;
+mod output;
 mod peers;
 mod process;
 mod secret_file;
 mod summary;
 mod worker;
 
-use std::process::ExitCode;
+use std::{
+    backtrace::{Backtrace, BacktraceStatus},
+    panic,
+    process::ExitCode,
+};
 
 use clap::Parser;
+
+use crate::output::Output;
 
 fn main() -> ExitCode {
     if let Some(status) = process::run_keeper_if_asked() {
         return status;
     }
     let command_line = cli::CommandLine::parse();
+    let stderr = Output::stderr();
+    log_to(&stderr);
+    let ran = actix::System::new().block_on(command_line.run());
+    if let Err(error) = &ran {
+        // An error may hold a server's words.
+        stderr.write_line(&cli::terminal::harmless(&format!("onit: {error:#}")));
+    }
+    stderr.finish();
+    ran.unwrap_or(ExitCode::FAILURE)
+}
+
+fn log_to(stderr: &Output) {
     let filter = env_logger::Env::default().default_filter_or("warn,onit=info");
     env_logger::Builder::from_env(filter)
         .format_target(false)
+        .target(env_logger::Target::Pipe(Box::new(stderr.clone())))
         .init();
-    actix::System::new()
-        .block_on(command_line.run())
-        .unwrap_or_else(|error| {
-            // An error may hold a server's words.
-            cli::terminal::note(&format!("onit: {error:#}"));
-            ExitCode::FAILURE
-        })
+    // The usual hook could wait for ever, on the thread that all tasks share.
+    let stderr = stderr.clone();
+    panic::set_hook(Box::new(move |panic| {
+        stderr.write_line(&format!("onit {panic}"));
+        let backtrace = Backtrace::capture();
+        if backtrace.status() == BacktraceStatus::Captured {
+            stderr.write_line(&backtrace.to_string());
+        }
+        // This panic may be the end of the process.
+        stderr.finish();
+    }));
 }
