@@ -1,9 +1,29 @@
 //! What every outgoing HTTP call has in common.
 
+use std::sync::LazyLock;
+
 use url::{Host, Url};
+
+pub const INSTALL_CERTIFICATES: &str =
+    "install the ca-certificates package or set SSL_CERT_FILE, and start onit again";
 
 /// Follows no redirect, since one could carry a credential to another origin.
 pub fn builder() -> reqwest::ClientBuilder {
+    if has_ca_certificates() {
+        basic_builder()
+    } else {
+        // It then trusts no one, and plain HTTP still works.
+        basic_builder().tls_certs_only([])
+    }
+}
+
+/// reqwest refuses to build a client that would find none.
+pub fn has_ca_certificates() -> bool {
+    static FOUND: LazyLock<bool> = LazyLock::new(|| basic_builder().build().is_ok());
+    *FOUND
+}
+
+fn basic_builder() -> reqwest::ClientBuilder {
     // The only error is that an earlier call has installed it.
     #[allow(
         deprecated,
@@ -17,7 +37,12 @@ pub fn builder() -> reqwest::ClientBuilder {
 
 /// An error with its causes, and without its URL, which may hold a secret.
 pub fn describe(error: reqwest::Error) -> String {
-    format!("{:#}", anyhow::Error::from(error.without_url()))
+    let needed_tls = error.is_connect() && error.url().is_some_and(|url| url.scheme() == "https");
+    let causes = format!("{:#}", anyhow::Error::from(error.without_url()));
+    if needed_tls && !has_ca_certificates() {
+        return format!("this machine has no CA certificates: {INSTALL_CERTIFICATES} ({causes})");
+    }
+    causes
 }
 
 pub fn is_loopback(url: &Url) -> bool {
