@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::support::*;
 
-const INCOMPLETE: &str = " (some of the work is not on it, and remains in the worktree)";
+const INCOMPLETE: &str = " (some of the work is not on it, and remains in the worktree";
 
 fn with_worktrees(setup: Setup) -> Setup {
     setup
@@ -218,22 +218,25 @@ fn an_idle_worktree_goes_and_none_of_its_work_does() {
 fn a_worktree_with_work_that_cannot_be_committed_is_kept() {
     let (_inkbox, setup, _repository) = project();
     let onit = tidying_at_once(setup).start();
-    for (script, is_noticed_at_once) in [
-        ("git init -q inner; echo work >inner/file", true),
-        ("git switch -qc other; echo work >file", true),
-        ("git switch -q --detach", true),
+    for (script, paths) in [
+        ("git init -q inner; echo work >inner/file", ": inner/"),
+        ("git switch -qc other; echo work >file", ": file"),
+        ("git switch -q --detach", ""),
         (
             "git rev-parse HEAD >$(git rev-parse --git-path MERGE_HEAD)",
-            true,
+            "",
         ),
         (
             "git update-index --assume-unchanged app/readme; echo work >app/readme",
-            false,
+            ": app/readme",
         ),
     ] {
         let (folder, branch) = result_of(&onit.submit(&format!("{script}; pwd")));
 
-        assert_eq!(branch.ends_with(INCOMPLETE), is_noticed_at_once, "{script}");
+        assert!(
+            branch.ends_with(&format!("{INCOMPLETE}{paths})")),
+            "{script}: {branch}"
+        );
         let warning = format!("keeping {folder}");
         wait_until(&warning, || onit.folder().log().contains(&warning));
         assert!(Path::new(&folder).exists());
@@ -255,4 +258,96 @@ fn committing_runs_no_hook_and_ignores_the_workers_git_file() {
 
     assert_eq!(repository.file_on(&branch, "new"), "work");
     assert!(!ran.exists());
+}
+
+#[test]
+fn inherited_git_variables_never_lead_to_the_users_checkout() {
+    for (name, path) in [
+        ("GIT_INDEX_FILE", ".git/index"),
+        ("GIT_DIR", ".git"),
+        ("GIT_WORK_TREE", "."),
+        ("GIT_OBJECT_DIRECTORY", "objects"),
+    ] {
+        let (_inkbox, setup, repository) = project();
+        fs::write(repository.0.join("mine"), "staged").expect("a file");
+        repository.git("add mine");
+        let onit = setup
+            .with_env(name, &repository.0.join(path).to_string_lossy())
+            .with_env("GIT_AUTHOR_NAME", "Inherited")
+            .start();
+
+        let commit = "git -c user.name=W -c user.email=w@localhost commit -qm Work";
+        let task = onit.submit(&format!("echo a >a; git add a; {commit}; echo b | tee b"));
+
+        let (_, branch) = result_of(&task);
+        assert_eq!(repository.git("status --porcelain"), "A  mine", "{name}");
+        let authors = repository.git(&format!("log --format=%an main..{branch}"));
+        assert_eq!(authors, "onit\nInherited", "{name}");
+        let files = repository.git(&format!("diff --name-only main {branch}"));
+        assert_eq!(files, "a\nb", "{name}");
+    }
+}
+
+#[test]
+fn work_in_a_submodule_is_named_and_a_mere_checkout_of_one_is_not() {
+    let (_inkbox, setup, repository) = project();
+    let library = Repository(setup.folder.join("library"));
+    fs::create_dir(&library.0).expect("a folder");
+    library.git("init");
+    library.commit("code", "original");
+    repository.git("-c protocol.file.allow=always submodule add ../library lib");
+    repository.git("commit --message=Add");
+    let onit = setup.start();
+    let check_out = "git -c protocol.file.allow=always submodule -q update --init";
+    let commit = "git -C lib -c user.name=W -c user.email=w@localhost commit -qam Work";
+    for (script, is_named) in [
+        ("true".into(), false),
+        (check_out.into(), false),
+        ("echo work >lib/new".into(), true),
+        (format!("{check_out}; echo work >lib/new"), true),
+        (format!("{check_out}; echo work >lib/code"), true),
+        (format!("{check_out}; echo work >lib/code; {commit}"), true),
+    ] {
+        let (_, branch) = result_of(&onit.submit(&format!("{script}; echo done")));
+
+        let remark = branch.find(' ').map(|at| &branch[at..]);
+        let expected = is_named.then(|| format!("{INCOMPLETE}: lib)"));
+        assert_eq!(remark, expected.as_deref(), "{script}");
+    }
+}
+
+#[test]
+fn a_sandboxs_placeholders_are_not_committed_and_other_empty_files_are() {
+    let (_inkbox, setup, repository) = project();
+    let onit = setup.start();
+
+    let task = onit.submit(": >.bashrc; chmod 444 .bashrc; : >__init__.py; echo done");
+
+    let (_, branch) = result_of(&task);
+    let files = repository.git(&format!("diff --name-only main {branch}"));
+    assert_eq!(files, "__init__.py");
+}
+
+#[test]
+fn a_checkout_that_finds_no_space_delays_the_task() {
+    let (_inkbox, setup, repository) = project();
+    repository.commit(".gitattributes", "readme filter=full");
+    let (space, filter) = (setup.folder.join("space"), setup.folder.join("filter"));
+    let script = format!("[ -e {space:?} ] && exec cat; cat >/dev/full");
+    fs::write(&filter, script).expect("a filter");
+    let smudge = format!("config filter.full.smudge sh\t{}", filter.display());
+    for setting in [
+        &smudge,
+        "config filter.full.clean cat",
+        "config filter.full.required true",
+    ] {
+        repository.git(setting);
+    }
+    let onit = setup.start();
+    let task = onit.submit("cat app/readme");
+
+    wait_until("a shortage", || onit.folder().log().contains("short of"));
+    fs::write(space, "").expect("a file");
+
+    assert_eq!(result_of(&task).0, "original");
 }

@@ -3,11 +3,14 @@
 //! Only plumbing is used. `git add` and `git status` would run git inside any repository that the
 //! worker has nested in the worktree, under that repository's own configuration.
 
+use std::{fs, path::Path};
+
 use anyhow::{Context, ensure};
 
-use super::Worktree;
+use super::{Worktree, hidden};
 
-const LIST_CHANGES: [&str; 4] = ["ls-files", "--modified", "--others", "--exclude-standard"];
+/// Enough to say where to look, without burying the answer.
+const MAX_PATHS_NAMED: usize = 5;
 const UNFINISHED_OPERATIONS: [&str; 4] = [
     "MERGE_HEAD",
     "CHERRY_PICK_HEAD",
@@ -19,15 +22,26 @@ const UNFINISHED_OPERATIONS: [&str; 4] = [
 pub struct Saved {
     branch: String,
     is_whole: bool,
+    /// The paths of what is not on the branch, as far as they are known.
+    left_out: Vec<String>,
 }
 
 impl Saved {
     pub fn append_to(&self, outcome: &mut String) {
         outcome.push_str("\n\nBranch: ");
         outcome.push_str(&self.branch);
-        if !self.is_whole {
-            outcome.push_str(" (some of the work is not on it, and remains in the worktree)");
+        if self.is_whole {
+            return;
         }
+        outcome.push_str(" (some of the work is not on it, and remains in the worktree");
+        for (index, path) in self.left_out.iter().take(MAX_PATHS_NAMED).enumerate() {
+            outcome.push_str(if index == 0 { ": " } else { ", " });
+            outcome.push_str(&path.replace(char::is_control, " "));
+        }
+        if self.left_out.len() > MAX_PATHS_NAMED {
+            outcome.push_str(" and more");
+        }
+        outcome.push(')');
     }
 }
 
@@ -38,10 +52,20 @@ impl Worktree {
         if let Err(error) = &saved {
             log::warn!("work remains in {}: {error:#}", self.folder.display());
         }
+        let mut left_out = match saved {
+            Ok(()) => Vec::new(),
+            Err(_) => self.changes().await.unwrap_or_default(),
+        };
+        let hidden = hidden::work_in(self).await;
+        let is_whole = saved.is_ok() && hidden.as_ref().is_ok_and(Vec::is_empty);
+        left_out.extend(hidden.unwrap_or_default());
+        left_out.sort();
+        left_out.dedup();
         let branch = self.current_branch().await;
         Saved {
             branch: branch.unwrap_or_else(|_| self.name.branch()),
-            is_whole: saved.is_ok(),
+            is_whole,
+            left_out,
         }
     }
 
@@ -65,10 +89,10 @@ impl Worktree {
                 && git.run(&["ls-files", "--unmerged"]).await?.is_empty(),
             "a merge or the like is unfinished"
         );
-        let changes = git.run(&LIST_CHANGES).await?;
+        let changes = self.changes().await?;
         if !changes.is_empty() {
             let stage = ["update-index", "--add", "--remove", "--replace", "--stdin"];
-            git.feed(&stage, &changes).await?;
+            git.feed(&stage, &changes.join("\n")).await?;
         }
         if let Some(tree) = self.staged_tree().await? {
             let parent = git.run(&["rev-parse", "HEAD"]).await?;
@@ -82,10 +106,26 @@ impl Worktree {
 
     async fn ensure_all_committed(&self) -> anyhow::Result<()> {
         ensure!(
-            self.git.run(&LIST_CHANGES).await?.is_empty() && self.staged_tree().await?.is_none(),
+            self.changes().await?.is_empty() && self.staged_tree().await?.is_none(),
             "it has changes on another branch, or a repository of its own inside"
         );
         Ok(())
+    }
+
+    /// The paths that differ from the index, quoted as git reads them back.
+    async fn changes(&self) -> anyhow::Result<Vec<String>> {
+        let list = [
+            "ls-files",
+            "-t",
+            "--modified",
+            "--others",
+            "--exclude-standard",
+        ];
+        let listed = self.git.run(&list).await?;
+        let tagged = listed.lines().filter_map(|line| line.split_once(' '));
+        let work =
+            tagged.filter(|(tag, path)| *tag != "?" || !is_placeholder(&self.folder.join(path)));
+        Ok(work.map(|(_, path)| path.into()).collect())
     }
 
     /// The index as a tree, if it differs from the last commit.
@@ -100,4 +140,11 @@ impl Worktree {
         let head = head.context("it is on no branch")?;
         Ok(head.trim_start_matches("refs/heads/").into())
     }
+}
+
+/// bubblewrap makes an empty, read-only file for each missing path that it guards. They are there
+/// while a command runs, and stay if the agent is killed before it can remove them.
+fn is_placeholder(path: &Path) -> bool {
+    let file = fs::symlink_metadata(path);
+    file.is_ok_and(|file| file.is_file() && file.len() == 0 && file.permissions().readonly())
 }

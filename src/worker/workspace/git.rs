@@ -1,8 +1,9 @@
 //! Running `git`.
 
-use std::{path::Path, time::Duration};
+use std::{io, path::Path, time::Duration};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow};
+use rustix::io::Errno;
 use tokio::time::sleep;
 
 use crate::process::{Exit, Launcher, Program};
@@ -18,6 +19,39 @@ const NO_HOOKS: [&str; 4] = [
     "-c",
     "core.fsmonitor=false",
 ];
+/// These tie git to one repository, and a hook or an alias that starts onit passes on the user's.
+/// They are those of `git rev-parse --local-env-vars` that are not settings, and three of their kind.
+pub const REPOSITORY_VARIABLES: [&str; 16] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_ATTR_SOURCE",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+/// Git has one exit status for every failure, so only its words tell of a shortage.
+const SHORTAGES: [(&str, Errno); 9] = [
+    ("no space left on device", Errno::NOSPC),
+    ("out of diskspace", Errno::NOSPC),
+    // A checkout that fills the disk gives no cause.
+    ("unable to write file", Errno::NOSPC),
+    ("write new index file", Errno::NOSPC),
+    ("quota exceeded", Errno::DQUOT),
+    ("out of memory", Errno::NOMEM),
+    ("cannot allocate memory", Errno::NOMEM),
+    ("too many open files", Errno::MFILE),
+    ("resource temporarily unavailable", Errno::AGAIN),
+];
 
 /// It runs under a keeper, so no `git` of a killed onit is at work when the next one starts.
 #[derive(Clone)]
@@ -32,6 +66,10 @@ impl Git {
             .with_arguments(NO_HOOKS)
             // Names that are not UTF-8 then survive a trip through text.
             .with_arguments(["-c", "core.quotePath=true"])
+            .without_variables(REPOSITORY_VARIABLES)
+            .without_variables(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"])
+            // Its messages are then untranslated, as `SHORTAGES` has them.
+            .with_variable("LANGUAGE", "C")
             .with_variable("GIT_TERMINAL_PROMPT", 0)
             .with_variable("GIT_AUTHOR_NAME", "onit")
             .with_variable("GIT_AUTHOR_EMAIL", "onit@localhost")
@@ -47,6 +85,18 @@ impl Git {
             program: program
                 .with_variable("GIT_DIR", records.display())
                 .with_variable("GIT_WORK_TREE", folder.display()),
+            launcher: self.launcher.clone(),
+        }
+    }
+
+    /// For comparing `folder` with a commit from `objects`, by way of a throwaway index.
+    pub fn looking_at(&self, folder: &Path, objects: &Path, index: &Path) -> Self {
+        let program = self.program.clone().in_directory(folder.into());
+        Self {
+            program: program
+                .with_variable("GIT_WORK_TREE", folder.display())
+                .with_variable("GIT_OBJECT_DIRECTORY", objects.display())
+                .with_variable("GIT_INDEX_FILE", index.display()),
             launcher: self.launcher.clone(),
         }
     }
@@ -82,8 +132,54 @@ impl Git {
         match (&ran.exit, ran.stdout, ran.stderr.trim()) {
             (Exit::Code(0), Some(text), _) => Ok(Some(text.trim_end_matches('\n').into())),
             (Exit::Code(1), _, "") => Ok(None),
-            (exit, _, "") => bail!("git {command}: {exit}"),
-            (_, _, said) => bail!("git {command}: {}", said.replace('\n', " ")),
+            (exit, _, said) => Err(failure(command, exit, said)),
         }
+    }
+}
+
+/// A shortage gets an `io::Error` as its cause, by which a turn knows to wait rather than fail.
+fn failure(command: &str, exit: &Exit, said: &str) -> anyhow::Error {
+    let message = match said {
+        "" => format!("git {command}: {exit}"),
+        _ => format!("git {command}: {}", said.replace('\n', " ")),
+    };
+    let lower_case = message.to_lowercase();
+    let named = SHORTAGES
+        .iter()
+        .find(|(words, _)| lower_case.contains(words));
+    let unnamed = matches!(exit, Exit::Shortage(_)).then_some(Errno::AGAIN);
+    match named.map(|(_, errno)| *errno).or(unnamed) {
+        Some(errno) => anyhow!(io::Error::from(errno)).context(message),
+        None => anyhow!(message),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::process::is_shortage;
+
+    fn waits(exit: Exit, said: &str) -> bool {
+        let error = failure("worktree", &exit, said);
+        let mut causes = error.chain();
+        causes.any(|cause| cause.downcast_ref().is_some_and(is_shortage))
+    }
+
+    #[test]
+    fn a_shortage_is_told_from_other_failures() {
+        for said in [
+            "fatal: could not create directory of 'x': No space left on device",
+            "error: unable to write file big\nfatal: Could not reset index file",
+            "error: unable to create file a: Disk quota exceeded",
+            "fatal: Out of memory, malloc failed (tried to allocate 9 bytes)",
+            "error: cannot create standard output pipe for x: Too many open files",
+        ] {
+            assert!(waits(Exit::Code(128), said), "{said}");
+        }
+        assert!(waits(Exit::Shortage(String::new()), ""));
+        assert!(!waits(
+            Exit::Code(128),
+            "fatal: a: smudge filter lfs failed"
+        ));
     }
 }

@@ -5,10 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail};
 use jiff::Timestamp;
 
-use super::Worktree;
+use super::{Worktree, hidden};
 
 pub const FOLDER: &str = "leftovers";
 /// Caches that do not say so with a `CACHEDIR.TAG`, as Cargo's and pytest's do.
@@ -50,19 +50,13 @@ pub async fn set_aside_ignored(worktree: &Worktree) -> anyhow::Result<()> {
 
 /// Git reports no changes inside a submodule, or in a file that it was told to assume unchanged.
 pub async fn ensure_none_hidden(worktree: &Worktree) -> anyhow::Result<()> {
-    let index = worktree.git.run(&["ls-files", "-z", "-v", "-s"]).await?;
-    let entries = index.split('\0').filter_map(|entry| entry.split_once('\t'));
-    for (about, name) in entries {
-        if !about.starts_with("H ") || about.starts_with("H 160000") {
-            let path = worktree.folder.join(name);
-            let is_empty = fs::read_dir(&path).is_ok_and(|mut inside| inside.next().is_none());
-            ensure!(
-                is_empty || !path.exists(),
-                "git does not watch {name:?} for changes"
-            );
-        }
+    match hidden::places(&worktree.git, &worktree.folder)
+        .await?
+        .first()
+    {
+        Some(place) => bail!("git does not watch {:?} for changes", place.path),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 fn is_cache(path: &Path) -> bool {

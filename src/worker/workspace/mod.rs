@@ -4,7 +4,10 @@
 //! by which agents find their conversations, and is removed once it has been idle for a while.
 
 mod commit;
+mod filters;
 mod git;
+mod hidden;
+mod index;
 mod leftovers;
 mod name;
 mod project;
@@ -22,8 +25,8 @@ use anyhow::Context;
 use onit_actors::ports::Turn;
 use tokio::{sync::Mutex, time::sleep};
 
-pub use self::worktree::Worktree;
-use self::{name::Name, project::Project};
+use self::{git::Git, name::Name, project::Project};
+pub use self::{git::REPOSITORY_VARIABLES, worktree::Worktree};
 use super::Workspace;
 use crate::{config::Config, finding::Finding, process::Launcher};
 
@@ -116,7 +119,7 @@ pub async fn check(config: &Config, launcher: Launcher) -> anyhow::Result<Vec<Fi
             Finding::Good(format!("turns run {sharing}"))
         }]);
     }
-    Project::find(&served, launcher).await?;
+    let project = Project::find(&served, launcher.clone()).await?;
     let data_folder = config.data_folder()?;
     let (folder, leftovers) = (
         data_folder.join(FOLDER),
@@ -128,6 +131,7 @@ pub async fn check(config: &Config, launcher: Launcher) -> anyhow::Result<Vec<Fi
         folder.display(),
         names_in(&folder).len()
     ))];
+    findings.extend(filters::check(&Git::in_folder(&project.top, launcher)?).await?);
     if fs::read_dir(&leftovers).is_ok_and(|mut inside| inside.next().is_some()) {
         findings.push(Finding::warning(
             format!("{} holds files of removed worktrees", leftovers.display()),

@@ -10,6 +10,8 @@ use crate::process::Launcher;
 pub struct Project {
     pub git: Git,
     pub served: PathBuf,
+    /// The top of the user's checkout.
+    pub top: PathBuf,
     /// From the top of the repository to the served folder.
     pub subfolder: PathBuf,
     /// The `.git` folder that all worktrees share.
@@ -21,7 +23,8 @@ impl Project {
     pub async fn find(served: &Path, launcher: Launcher) -> anyhow::Result<Self> {
         let git = Git::in_folder(served, launcher)?;
         let top = git.run(&["rev-parse", "--show-toplevel"]).await;
-        top.with_context(|| format!("{} is not in a git repository", served.display()))?;
+        let top =
+            top.with_context(|| format!("{} is not in a git repository", served.display()))?;
         ensure!(
             git.resolve("HEAD").await?.is_some(),
             "the repository has no commit yet"
@@ -40,6 +43,7 @@ impl Project {
         Ok(Self {
             git,
             served: served.into(),
+            top: top.into(),
             subfolder: subfolder.into(),
             git_folder: git_folder.canonicalize()?,
         })

@@ -24,7 +24,7 @@ pub struct Worktree {
     pub(super) records: PathBuf,
     pub(super) git: Git,
     pub(super) committing: Mutex<()>,
-    project: Arc<Project>,
+    pub(super) project: Arc<Project>,
 }
 
 impl Worktree {
