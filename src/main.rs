@@ -13,6 +13,7 @@ mod json;
 mod output;
 mod peers;
 mod process;
+mod proxy;
 mod secret_file;
 mod summary;
 mod worker;

@@ -11,10 +11,11 @@ use std::{
 use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
 
-use super::{agent::Limits, redact::is_secret_name};
+use super::{agent::Limits, redact::is_secret_name, workspace::REPOSITORY_VARIABLES};
 use crate::{
     config::{Seconds, zero_or_more_seconds},
     process::Program,
+    proxy,
 };
 
 const DEFAULT_SLOTS: usize = 4;
@@ -164,12 +165,15 @@ impl Config {
     pub fn program(&self, folder: &Path) -> anyhow::Result<Program> {
         self.check_keys()?;
         let mut program = self.find(folder)?.in_directory(self.directory(folder)?);
+        if self.workspace == Workspace::Worktree {
+            program = program.without_variables(REPOSITORY_VARIABLES);
+        }
         for (name, value) in &self.env.0 {
             let is_a_name = !name.is_empty() && !name.contains(['=', '\0']);
             ensure!(is_a_name, "worker.env: {name:?} cannot name a variable");
             program = program.with_variable(name, value);
         }
-        Ok(program)
+        Ok(proxy::exempt_loopback(program))
     }
 
     pub(super) fn directory(&self, folder: &Path) -> anyhow::Result<PathBuf> {
