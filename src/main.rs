@@ -7,6 +7,7 @@ mod authority;
 mod cli;
 mod client;
 mod config;
+mod env_file;
 mod finding;
 mod http;
 mod json;

@@ -1,10 +1,16 @@
 """What is kept from the agent and from other processes, with every agent."""
 
+import base64
+import json
 import re
+from datetime import UTC, datetime
 from pathlib import Path
+
+import pytest
 
 from harness.onit import ADMIN_TOKEN
 from harness.processes import command_lines
+from harness.recorder import Recorder
 from harness.steps import Hold, Say
 
 
@@ -45,3 +51,44 @@ def test_the_bubblewrap_launcher_hides_the_journal_and_tokens(onit, agent, model
     assert task.outcome() == ("completed", "I looked.")
     assert ADMIN_TOKEN in onit.config_file.read_text()
     assert (project / "seen.txt").read_text() == "VISIBLE\n"
+
+
+@pytest.mark.parametrize("agent", ["hermes"], indirect=True)
+def test_hermess_commands_get_its_env_file_without_inkboxs_keys(onit, agent, model, project):
+    original = agent.home / ".hermes/.env"
+    text = 'INKBOX_API_KEY=PLANTED\r\n export INKBOX_SIGNING_KEY = "PLANTED"\nCOLOUR="deep blue"\n'
+    original.write_bytes(text.encode())
+    model.script(agent.shell("env >seen.txt"), Say("Done."))
+    onit.start()
+
+    assert onit.send("Look around.").outcome() == ("completed", "Done.")
+
+    seen = (project / "seen.txt").read_text()
+    assert "COLOUR=deep blue" in seen
+    assert "PLANTED" not in seen
+    assert original.read_bytes() == text.encode()
+    advice = onit.run("doctor", "--config", onit.config_file).stdout
+    assert f"{original} holds keys" in advice
+    assert "PLANTED" not in advice + onit.log
+
+
+@pytest.mark.parametrize("agent", ["codex"], indirect=True)
+@pytest.mark.parametrize(
+    ("permissions", "feature"), [("read-only", "apps"), ("edit", "connectors"), ("full", "apps")]
+)
+def test_codexs_connected_apps_are_off_below_full(onit, agent, model, permissions, feature):
+    claims = base64.urlsafe_b64encode(b'{"email": "made-up@localhost"}').decode().rstrip("=")
+    token = f"e30.{claims}.made-up"
+    tokens = {"id_token": token, "access_token": token, "refresh_token": "x", "account_id": "x"}
+    login = {"tokens": tokens, "last_refresh": datetime.now(UTC).isoformat()}
+    (agent.home / ".codex/auth.json").write_text(json.dumps(login))
+    model.script(Say("Done."))
+    with Recorder() as chatgpt:
+        settings = agent.initial_settings().replace("apps = false", f"{feature} = true")
+        agent.settings.write_text(f'chatgpt_base_url = "{chatgpt.url}"\n{settings}')
+        onit.start(worker={"permissions": permissions})
+
+        assert onit.send("Read my mail.").outcome() == ("completed", "Done.")
+
+        asked_for_apps = any("mcp" in it or "apps" in it for it in chatgpt.paths)
+        assert asked_for_apps == (permissions == "full")

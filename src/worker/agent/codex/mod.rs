@@ -79,6 +79,12 @@ fn thread_settings(setup: &Setup, brief: &Brief<'_>) -> Value {
             "tools": {"experimental_request_user_input": {"enabled": false}},
         },
     });
+    if setup.permissions != Permissions::Full {
+        // A connected app reads the operator's mail or files unasked. `connectors` is the older name.
+        for feature in ["apps", "connectors"] {
+            thread["config"]["features"][feature] = false.into();
+        }
+    }
     if let Some(id) = brief.resume {
         thread["threadId"] = id.into();
         thread["excludeTurns"] = true.into();

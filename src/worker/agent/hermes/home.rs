@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, DirBuilder},
-    io,
+    io::{self, Write},
     os::unix::fs::{DirBuilderExt, symlink},
     path::{Path, PathBuf},
 };
@@ -10,17 +10,17 @@ use std::{
 use anyhow::Context;
 use onit_actors::model::Caller;
 use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
 use uuid::Uuid;
 
+use super::variables;
 use crate::process::Program;
 
 /// Settings and logins. They are linked because a copy of a login dies when either is refreshed.
-const SHARED: [&str; 10] = [
+const SHARED: [&str; 8] = [
     "config.yaml",
     "SOUL.md",
     "plugins",
-    ".env",
-    ".op.env",
     ".anthropic_oauth.json",
     "auth.json",
     "auth.lock",
@@ -43,7 +43,7 @@ pub fn of_caller(data_folder: &Path, caller: &Caller) -> PathBuf {
     data_folder.join("hermes").join(hex::encode(&hash[..16]))
 }
 
-/// Makes `home` if need be, and brings its links up to date with what the user has.
+/// Makes `home` if need be, and brings its links and copies up to date with what the user has.
 pub fn furnish(home: &Path, users_home: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(home)?;
     for name in SHARED {
@@ -59,6 +59,20 @@ pub fn furnish(home: &Path, users_home: &Path) -> io::Result<()> {
             fs::rename(new_link, link)?;
         }
     }
+    for name in variables::FILES {
+        replace(home, name, &variables::copy_of(&users_home.join(name))?)?;
+    }
+    Ok(())
+}
+
+/// In one step, and never through a link to the user's own file.
+fn replace(home: &Path, name: &str, text: &str) -> io::Result<()> {
+    if text.is_empty() {
+        return fs::remove_file(home.join(name)).or_else(ignore_missing);
+    }
+    let mut draft = NamedTempFile::new_in(home)?;
+    draft.write_all(text.as_bytes())?;
+    draft.persist(home.join(name))?;
     Ok(())
 }
 
@@ -72,6 +86,23 @@ fn ignore_missing(error: io::Error) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_linked_env_file_gives_way_to_a_copy_that_follows_the_original() -> io::Result<()> {
+        let (users, home) = (tempfile::tempdir()?, tempfile::tempdir()?);
+        let (original, copy) = (users.path().join(".env"), home.path().join(".env"));
+        fs::write(&original, "A=1\nINKBOX_API_KEY=2\n")?;
+        symlink(&original, &copy)?;
+
+        furnish(home.path(), users.path())?;
+        assert_eq!(fs::read_to_string(&copy)?, "A=1\n");
+        assert_eq!(fs::read_to_string(&original)?, "A=1\nINKBOX_API_KEY=2\n");
+
+        fs::remove_file(original)?;
+        furnish(home.path(), users.path())?;
+        assert!(!copy.exists());
+        Ok(())
+    }
 
     #[test]
     fn a_home_follows_the_users_login_and_shares_no_sessions() -> io::Result<()> {

@@ -5,6 +5,7 @@ mod home;
 mod quirks;
 #[cfg(test)]
 mod tests;
+mod variables;
 
 use std::{future::pending, path::PathBuf};
 
@@ -83,6 +84,7 @@ impl Agent for Hermes {
             Ok(hermes) => check::check(&self.setup.launcher, hermes).await,
             Err(error) => vec![Finding::problem(format!("{error:#}"), "make it writable")],
         };
+        findings.extend(variables::check(&self.users_home));
         if self.setup.permissions == Permissions::ReadOnly {
             findings.push(Finding::warning(
                 "Hermes runs ordinary commands unasked, even when read-only, and they can write",
