@@ -1,11 +1,23 @@
-//! Secrets that are kept where a task can read them.
+//! Secrets that are kept where a task can read them, and a door that is left open.
 
 use std::path::{Path, PathBuf};
 
 use super::Config;
-use crate::finding::Finding;
+use crate::{env_file, finding::Finding};
 
 impl Config {
+    /// Whoever gives callers tokens means to keep others out.
+    pub fn open_admin(&self) -> Option<Finding> {
+        let is_open = self.is_open_mode() && self.admin.token.is_none();
+        (is_open && !self.callers.is_empty()).then(|| {
+            Finding::warning(
+                "[callers] have tokens, but the admin listener is open: \
+                 anyone on this machine can read, start and cancel tasks there",
+                "set admin.token",
+            )
+        })
+    }
+
     pub fn exposed_secrets(&self) -> Vec<Finding> {
         let served = self.served_folder();
         let files = [
@@ -16,6 +28,10 @@ impl Config {
             (
                 self.journal_path().ok(),
                 "set journal.path to a place outside",
+            ),
+            (
+                Some(served.join(".env")).filter(|file| env_file::sets(file, "INKBOX_API_KEY")),
+                "move Inkbox's keys to a file outside",
             ),
         ];
         let exposed = files.into_iter().filter_map(|(file, fix)| {

@@ -48,6 +48,7 @@ impl Config {
         let file = std::path::absolute(file)?;
         Ok(Self {
             folder: file.parent().unwrap_or(&file).to_owned(),
+            file: Some(file.clone()),
             file_with_secrets: has_secrets.then_some(file),
             ..with_overrides(table, variables)?
         })

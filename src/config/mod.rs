@@ -3,6 +3,7 @@
 mod drop_in;
 mod exposure;
 mod load;
+mod origin;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -49,6 +50,8 @@ pub struct Config {
     /// Where relative paths start: the file's folder, or without a file the current one.
     #[serde(skip)]
     pub folder: PathBuf,
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
     /// The config file, if it holds a key or a token.
     #[serde(skip)]
     pub file_with_secrets: Option<PathBuf>,

@@ -181,3 +181,112 @@ fn with_worktrees_an_agent_gets_four_slots() {
     assert_finds(&exit, "ok secrets", "none");
     assert!(!setup.folder.join(".local/share/onit").exists());
 }
+
+#[test]
+fn a_filter_that_would_stop_a_worktree_is_a_problem() {
+    let setup = Setup::embedded()
+        .with("worker.directory", "project/app")
+        .with("worker.workspace", "worktree");
+    let repository = Repository::empty(&setup);
+    repository.commit("app/readme", "text");
+    repository.commit("assets/large file.bin", "data");
+    repository.commit(".gitattributes", "*.bin filter=big\n*.psd filter=unused");
+    for filter in ["big", "unused"] {
+        repository.git(&format!("config filter.{filter}.required true"));
+        repository.git(&format!("config filter.{filter}.process no-such-program"));
+    }
+
+    assert_finds(&doctor(&setup), "problem workspace", "filter \"big\"");
+
+    repository.git("config --unset filter.big.process");
+    repository.git("config filter.big.smudge cat");
+    repository.git("config filter.big.clean cat");
+    let mended = doctor(&setup);
+    assert_eq!(mended.code, Some(0), "{mended:#?}");
+}
+
+#[test]
+fn a_journal_that_another_config_is_using_is_a_problem() {
+    let onit = Setup::embedded().start();
+    let setup = onit.setup.clone();
+    fs::write(
+        setup.folder.join("other.toml"),
+        setup.folder.read("config.toml"),
+    )
+    .expect("a file");
+    let other = || setup.run(&["doctor", "--config", "other.toml"]).wait();
+
+    assert_finds(&other(), "problem journal", "another config");
+    let edited = doctor(&setup.clone().with("server.listen", "127.0.0.1:1"));
+    assert_finds(&edited, "warning journal", "other settings");
+
+    let _stopped = onit.terminate();
+    assert_finds(&other(), "ok journal", "is sound");
+}
+
+#[test]
+fn an_open_admin_listener_beside_callers_is_named_here_and_in_the_banner() {
+    let open = Setup::embedded().with("callers.ci", "a-callers-token");
+    let closed = open.clone().with("admin.token", "the-admins-token");
+    for (setup, is_named) in [(open, true), (closed, false), (Setup::embedded(), false)] {
+        let report = doctor(&setup).stdout;
+        let onit = setup.run(&["--config", "config.toml"]);
+        wait_until("the banner", || onit.stdout().contains("Try:"));
+
+        for said in [report, onit.stdout()] {
+            assert_eq!(said.contains("admin listener is open"), is_named, "{said}");
+        }
+    }
+}
+
+#[test]
+fn a_plugins_env_file_is_noticed_until_it_is_loaded() {
+    for name in [
+        ".env",
+        ".inkbox-claude/.env",
+        ".inkbox-codex/.env",
+        ".hermes/.env",
+        "named",
+    ] {
+        let setup = Setup::embedded().with_env("INKBOX_CLAUDE_ENV_FILE", "named");
+        let file = setup.folder.join(name);
+        fs::create_dir_all(file.parent().expect("a folder")).expect("a folder");
+        fs::write(file, "export INKBOX_API_KEY='a-planted-key'\n").expect("a file");
+
+        let exit = doctor(&setup);
+
+        assert_finds(
+            &exit,
+            "warning config",
+            &format!("{name} has an Inkbox plugin's"),
+        );
+        assert_eq!(exit.stdout.contains(".env holds secrets"), name == ".env");
+        assert!(!exit.stdout.contains("a-planted-key"));
+        let loaded = doctor(&setup.with_env("INKBOX_API_KEY", "a-planted-key"));
+        assert!(!loaded.stdout.contains("plugin's"), "{loaded:#?}");
+    }
+}
+
+#[test]
+fn an_agents_own_no_proxy_that_lacks_loopback_is_a_warning() {
+    for (kind, name, text) in [
+        ("codex", ".codex/.env", "NO_PROXY=a.example"),
+        (
+            "claude",
+            ".claude/settings.json",
+            r#"{"env": {"no_proxy": "a.example"}}"#,
+        ),
+    ] {
+        let setup = Setup::embedded()
+            .with("worker.kind", kind)
+            .with("worker.command", vec!["false"]);
+        let file = setup.folder.join(name);
+        fs::create_dir(file.parent().expect("a folder")).expect("a folder");
+        fs::write(&file, text).expect("a file");
+
+        assert_finds(&doctor(&setup), "warning worker", "NO_PROXY without");
+
+        fs::write(&file, text.replace("a.example", "a.example,127.0.0.1")).expect("a file");
+        assert!(!doctor(&setup).stdout.contains("NO_PROXY"));
+    }
+}

@@ -1,8 +1,11 @@
 //! `onit doctor`: checks a set-up without changing it, even while an onit is serving it.
 
 mod authority;
+mod certificates;
 mod inkbox;
 mod machine;
+mod plugins;
+mod proxy;
 mod worker;
 
 use std::{io::Write, process::ExitCode};
@@ -15,21 +18,21 @@ pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
     match choice.load() {
         Ok(config) => {
             report.add("config", [Finding::Good(source_of(&choice))]);
-            examine(&config, &mut report).await?;
+            report.add("config", plugins::check(&config));
+            examine(&config, &mut report).await;
         }
         Err(error) => report.add("config", [problem(error, "correct it, or run `onit init`")]),
     }
     Ok(ExitCode::from(u8::from(report.has_problem)))
 }
 
-async fn examine(config: &Config, report: &mut Report) -> anyhow::Result<()> {
-    // A launcher ends the processes of whichever onit has its lock file, so this one gets its own.
-    let lock_file = tempfile::NamedTempFile::new()?;
-    let launcher = Launcher::new(lock_file.path()).await?;
+async fn examine(config: &Config, report: &mut Report) {
+    let launcher = Launcher::without_journal();
 
     let (journal, is_served) = machine::journal(config);
     report.add("journal", [journal]);
     report.add("ports", machine::ports(config, is_served));
+    report.add("tls", [certificates::check(config)]);
 
     let (findings, can_summarize) = worker::check(config, launcher.clone()).await;
     report.add("worker", findings);
@@ -42,9 +45,9 @@ async fn examine(config: &Config, report: &mut Report) -> anyhow::Result<()> {
     report.add("summaries", summary::check(config, launcher, can_summarize));
 
     report.add("secrets", machine::secrets(config));
+    report.add("admin", config.open_admin());
     report.add("authority", authority::check(config).await);
     report.add("peers", authority::peers(config).await);
-    Ok(())
 }
 
 fn source_of(choice: &Choice) -> String {

@@ -1,6 +1,6 @@
 //! The worker's program, and an agent's login.
 
-use super::problem;
+use super::{problem, proxy};
 use crate::{config::Config, finding::Finding, process::Launcher, worker};
 
 /// Also says whether the worker can write its own summaries, unless it cannot even be found.
@@ -18,6 +18,7 @@ pub async fn check(config: &Config, launcher: Launcher) -> (Vec<Finding>, Option
     if let Some(agent) = &agent {
         findings.extend(agent.check().await);
     }
+    findings.extend(proxy::check(config, &program));
     let can_summarize = agent.is_some_and(|agent| agent.can_summarize());
     (findings, Some(can_summarize))
 }

@@ -1,11 +1,12 @@
 //! What onit tells the person who started it.
 
-use std::{io::Write, path::Path};
+use std::{io::Write, path::Path, thread};
 
 use super::listeners::Listeners;
 use crate::{
     authority::inkbox::SigningKey,
     config::{AuthorityKind, Config},
+    finding::Finding,
 };
 
 pub fn compose(
@@ -15,6 +16,7 @@ pub fn compose(
     listeners: &Listeners,
     signing_key: &SigningKey,
 ) -> String {
+    config.note_as_user_of(journal);
     let (public, admin) = (&listeners.public, &listeners.admin);
     let mut lines = vec![
         format!("Tasks:  http://{}", public.address),
@@ -43,10 +45,14 @@ pub fn compose(
             lines.push("With no signing key, webhooks are refused and onit polls Inkbox.".into());
         }
     }
+    if let Some(Finding::Warning { what, fix }) = config.open_admin() {
+        lines.push(format!("Warning: {what}. To close it, {fix}."));
+    }
     lines.join("\n")
 }
 
 pub fn show(banner: &str) {
-    // A gateway whose stdout is closed serves all the same.
-    let _ = writeln!(std::io::stdout(), "{banner}");
+    // A gateway whose stdout is closed, or full and unread, serves all the same.
+    let text = format!("{banner}\n");
+    let _ = thread::Builder::new().spawn(move || std::io::stdout().write_all(text.as_bytes()));
 }
