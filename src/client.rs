@@ -63,7 +63,7 @@ pub fn builder_for(server: &Url) -> reqwest::ClientBuilder {
     }
 }
 
-/// Each segment is escaped, so an id cannot reach another route.
+/// Each segment is escaped, so a name cannot reach another route. Tabs and line breaks are dropped.
 pub fn below(base: &Url, segments: &[&str]) -> Url {
     let mut url = base.clone();
     if let Ok(mut path) = url.path_segments_mut() {

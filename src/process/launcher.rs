@@ -38,13 +38,11 @@ pub struct Pipes {
 impl Launcher {
     /// Ends whatever an earlier run on this journal has left, so that no turn runs twice at once.
     /// The journal must be ours by now, or that would be another onit's live work.
-    pub async fn new(lock_file: &Path) -> anyhow::Result<Self> {
-        // The lock file can be removed between two runs, so the marker is the journal's own.
-        let file = lock_file.with_extension("");
-        let journal = Marker::of_file(&file);
+    pub async fn new(file: &Path) -> anyhow::Result<Self> {
+        let journal = Marker::of_file(file);
         let journal = journal.with_context(|| format!("cannot read {}", file.display()))?;
-        // Older releases marked their processes by the lock file.
-        let older = Marker::of_file(lock_file).ok();
+        // Release 0.1 marked its processes by the lock file, which can be removed between two runs.
+        let older = Marker::of_file(&file.with_added_extension("lock")).ok();
         for marker in older.iter().chain([&journal]) {
             let cleared = marker.kill_carriers().await;
             cleared.context("a worker of an earlier run is still running")?;

@@ -16,7 +16,6 @@ pub fn compose(
     listeners: &Listeners,
     signing_key: &SigningKey,
 ) -> String {
-    config.note_as_user_of(journal);
     let (public, admin) = (&listeners.public, &listeners.admin);
     let mut lines = vec![
         format!("Tasks:  http://{}", public.address),

@@ -7,7 +7,7 @@ use std::{process::ExitCode, sync::Arc};
 
 use anyhow::Context;
 use onit_actors::{
-    journal::{self, Journal},
+    journal::Journal,
     ports::{Authority, Ports},
     supervisor::{Gateway, Options},
 };
@@ -36,7 +36,7 @@ pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
     let path = config.journal_path()?;
     let cannot_use = || format!("cannot use the journal {}", path.display());
     let journal = Journal::open(&path).with_context(cannot_use)?;
-    let launcher = Launcher::new(&journal::sibling(&path.canonicalize()?, "lock")).await?;
+    let launcher = Launcher::new(&path.canonicalize()?).await?;
     let signing_key = SigningKey::find(&config, &path)?;
 
     let (authority, inbox, inkbox): (Arc<dyn Authority>, _, _) = match config.authority.kind {
@@ -51,6 +51,7 @@ pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
     };
     let peers = Arc::new(Directory::new(&config, inkbox.clone()));
     let listeners = Listeners::bind(&config, &path, peers.clone())?;
+    config.note_as_user_of(&path);
     let built = worker::build(
         &config,
         (journal.clone(), &path.canonicalize()?),
