@@ -1,23 +1,19 @@
 //! How onit meets the world. What it decides is in the `onit-actors` crate.
 
 mod a2a;
+mod agents;
+mod app;
 #[cfg(test)]
 mod arbitrary;
 mod authority;
+mod base;
 mod cli;
-mod client;
 mod config;
-mod env_file;
-mod finding;
 mod http;
-mod json;
-mod output;
 mod peers;
 mod process;
-mod proxy;
-mod secret_file;
+mod runner;
 mod summary;
-mod worker;
 
 use std::{
     backtrace::{Backtrace, BacktraceStatus},
@@ -27,7 +23,7 @@ use std::{
 
 use clap::Parser;
 
-use crate::output::Output;
+use crate::base::output::Output;
 
 fn main() -> ExitCode {
     if let Some(status) = process::run_keeper_if_asked() {

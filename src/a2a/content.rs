@@ -8,7 +8,7 @@ use onit_actors::model::{Artifact, Part};
 use serde_json::{Map, Value};
 
 use super::fields::{Fields, check_nesting};
-use crate::authority::embedded::new_id;
+use crate::base::new_id;
 
 /// Of parts in a message or an artifact, and of artifacts in an outcome.
 const MAX_ITEMS: usize = 1000;

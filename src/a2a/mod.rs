@@ -1,96 +1,21 @@
-//! The A2A 1.0 protocol: a server over the embedded inbox, and a client.
-//!
-//! ```text
-//! jsonrpc (and legacy, for 0.3) ─┬─> operations ─> requests ─> Desk, Inbox ─> render ─> answer
-//! rest ──────────────────────────┘                                 └─> push
-//! ```
-//!
-//! Output uses the protocol's official types. Input is read here, because A2A allows more
-//! spellings than those types take, and requires checks that they do not make.
+//! The A2A 1.0 wire format and a client, shared by the server, the peers and the commands.
 
-mod answer;
-mod card;
 pub mod client;
 mod content;
-mod error;
-mod fields;
+pub mod fields;
 pub mod hops;
 pub mod ids;
-mod jsonrpc;
-mod legacy;
-mod method;
-mod negotiate;
-mod operations;
-#[cfg(test)]
-mod properties;
-mod push;
-mod render;
-mod requests;
-mod rest;
-mod streams;
 
-use actix_web::{guard, web};
-use serde_json::Value;
+pub use self::content::{parse_artifacts, parse_parts};
 
-pub use self::{
-    card::{CardSettings, Config as CardConfig},
-    content::{parse_artifacts, parse_parts},
-    push::Config as PushConfig,
-};
-use self::{error::Error, operations::Operations};
-use crate::authority::embedded::Desk;
-
-const VERSION: &str = "1.0";
-const VERSION_HEADER: &str = "A2A-Version";
-const CARD_PATH: &str = "/.well-known/agent-card.json";
-const OLDER_CARD_PATH: &str = "/.well-known/agent.json";
-const RPC_PATH: &str = "/a2a";
-const REST_PATH: &str = "/a2a/rest";
-const A2A_JSON: &str = "application/a2a+json";
-/// Room for 12 MiB of files. A task is read whole before each of its updates, so larger ones go by URL.
-const MAX_BODY_BYTES: usize = 16 << 20;
-
-/// The A2A routes of the public listener.
-#[derive(Clone)]
-pub struct Service {
-    operations: web::Data<Operations>,
-    card: web::Data<CardSettings>,
-}
-
-impl Service {
-    /// Also starts sending the push notifications that are due.
-    pub fn start(desk: Desk, card: CardSettings, push: &PushConfig) -> anyhow::Result<Self> {
-        actix::spawn(push::Sender::new(desk.inbox().clone(), push)?.run());
-        Ok(Self {
-            operations: web::Data::new(Operations::new(desk, push::Guard::new(push))),
-            card: web::Data::new(card),
-        })
-    }
-
-    pub fn configure(&self, routes: &mut web::ServiceConfig) {
-        // A client that is given one URL looks below it for the card, or posts its calls to it.
-        let card_paths = ["", RPC_PATH, REST_PATH]
-            .map(|base| [CARD_PATH, OLDER_CARD_PATH].map(|path| below(base, path)));
-        routes
-            .app_data(self.operations.clone())
-            .app_data(self.card.clone())
-            .service(web::resource(card_paths.concat()).get(card::serve))
-            .service(web::resource(RPC_PATH).post(jsonrpc::serve))
-            .service(web::resource("/").guard(guard::Post()).to(jsonrpc::serve))
-            .service(web::scope(REST_PATH).configure(rest::configure));
-    }
-
-    /// Ends every stream, and answers every blocking call with its task as it stands.
-    pub fn close(&self) {
-        self.operations.close();
-    }
-}
-
+pub const VERSION: &str = "1.0";
+pub const VERSION_HEADER: &str = "A2A-Version";
+pub const CARD_PATH: &str = "/.well-known/agent-card.json";
+pub const OLDER_CARD_PATH: &str = "/.well-known/agent.json";
+pub const RPC_PATH: &str = "/a2a";
+pub const REST_PATH: &str = "/a2a/rest";
+pub const A2A_JSON: &str = "application/a2a+json";
 /// Adds a path to a URL that may have one of its own.
-fn below(base: &str, path: &str) -> String {
+pub fn below(base: &str, path: &str) -> String {
     format!("{}{path}", base.trim_end_matches('/'))
-}
-
-fn parse_json(body: &[u8]) -> Result<Value, Error> {
-    crate::json::parse(body).map_err(|error| Error::Parse(error.to_string()))
 }

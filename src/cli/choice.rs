@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::{config::Config, worker::Kind};
+use crate::{agents::Kind, config::Config};
 
 #[derive(clap::Args)]
 pub struct Choice {

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 
-use crate::worker::Kind;
+use crate::agents::Kind;
 
 const FOR_AGENTS: &str = r#"# permissions = "edit"         # or "read-only", "full"
 # model = "..."                # default: the agent's own

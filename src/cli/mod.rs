@@ -6,7 +6,6 @@ mod choice;
 mod doctor;
 mod init;
 pub mod send;
-mod serve;
 mod target;
 pub mod terminal;
 
@@ -16,6 +15,7 @@ use clap::{Parser, Subcommand};
 
 use self::choice::Choice;
 pub use self::target::Target;
+use crate::app;
 
 const FIRST_STEPS: &str = "\
 Serve your coding agent from a project's folder, or any command:
@@ -65,7 +65,7 @@ enum Command {
 impl CommandLine {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         match self.command.unwrap_or(Command::Serve(self.serve)) {
-            Command::Serve(choice) => serve::run(choice).await,
+            Command::Serve(choice) => app::run(choice.load()?, choice.config.as_deref()).await,
             Command::Send(args) => send::run(args).await,
             Command::Tasks(args) => admin::tasks(args).await,
             Command::Cancel(args) => admin::cancel(args).await,

@@ -10,10 +10,7 @@ use anyhow::{anyhow, ensure};
 use onit_actors::journal::is_in_use;
 use url::Url;
 
-use crate::{
-    config::{Config, Secret},
-    http::Listener,
-};
+use crate::{base::Secret, config::Config, http::Listener};
 
 #[derive(clap::Args)]
 pub struct Target {

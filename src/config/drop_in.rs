@@ -4,7 +4,7 @@ use anyhow::Context;
 use toml::Table;
 
 use super::load::set;
-use crate::worker::Kind;
+use crate::agents::Kind;
 
 /// Settings that onit's own variables go on top of. There are none without Inkbox's key and handle.
 pub fn settings(worker: Option<Kind>, variables: &[(String, String)]) -> anyhow::Result<Table> {
@@ -82,8 +82,9 @@ fn worker_variables(worker: Option<Kind>) -> &'static [(&'static str, &'static [
 mod tests {
     use super::*;
     use crate::{
-        config::{AuthorityKind, Config, load::with_overrides},
-        worker::Permissions,
+        agents::Permissions,
+        authority::AuthorityKind,
+        config::{Config, load::with_overrides},
     };
 
     fn load(worker: Kind, variables: &str) -> Config {

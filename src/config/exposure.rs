@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Config;
-use crate::{env_file, finding::Finding};
+use crate::base::{Finding, env_file};
 
 impl Config {
     /// Whoever gives callers tokens means to keep others out.

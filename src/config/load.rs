@@ -5,8 +5,8 @@ use std::{env, fs, path::Path};
 use anyhow::{Context, anyhow, ensure};
 use toml::{Table, Value};
 
-use super::{AuthorityKind, Config, drop_in};
-use crate::worker::Kind;
+use super::{Config, drop_in};
+use crate::{agents::Kind, authority::AuthorityKind, base::variables::section_and_key};
 
 const INKBOX_SKIP_RECONCILE: &str = "INKBOX_SKIP_WEBHOOK_RECONCILE";
 const INKBOX_INTERVAL: &str = "INKBOX_A2A_PROGRESS_INTERVAL_SECONDS";
@@ -21,11 +21,6 @@ const INKBOX_VARIABLES: [(&str, &str, &str); 7] = [
     (INKBOX_SKIP_RECONCILE, "authority", "manage_subscription"),
     (INKBOX_INTERVAL, "progress", "interval_seconds"),
 ];
-
-/// Whether a variable configures onit. Such a one may hold a secret, so no worker inherits it.
-pub fn is_own_variable(name: &str) -> bool {
-    name.starts_with("INKBOX_") || key_set_by(name).is_some()
-}
 
 impl Config {
     /// `worker` is the kind that the command line names, whose Inkbox plugin onit may stand in for.
@@ -147,7 +142,7 @@ fn key_set_by(variable: &str) -> Option<(String, String)> {
     let inkbox = INKBOX_VARIABLES.iter().find(|(name, ..)| *name == variable);
     let (section, key) = match inkbox {
         Some(&(_, section, key)) => (section, key),
-        None => variable.strip_prefix("ONIT_")?.split_once("__")?,
+        None => section_and_key(variable)?,
     };
     Some((section.to_lowercase(), key.to_lowercase()))
 }

@@ -6,7 +6,6 @@ mod load;
 mod origin;
 #[cfg(test)]
 mod tests;
-mod values;
 
 use std::{
     collections::BTreeMap,
@@ -22,11 +21,13 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use url::Url;
 
-pub use self::{
-    load::is_own_variable,
-    values::{Seconds, Secret, Text, WebUrl, zero_or_more_seconds},
+use crate::{
+    agents::Kind,
+    authority::{self, AuthorityKind, embedded::Rules},
+    base::{Seconds, Secret, http_client, values},
+    http::a2a,
+    peers, runner, summary,
 };
-use crate::{a2a, authority::embedded::Rules, client, peers, summary, worker};
 
 /// Far more than one caller has use for, and a tenth of the default queue.
 const OPEN_TASKS_AMONG_OTHERS: u32 = 1000;
@@ -37,11 +38,11 @@ pub struct Config {
     pub server: Server,
     pub admin: Admin,
     pub journal: Journal,
-    pub authority: Authority,
+    pub authority: authority::Config,
     pub callers: BTreeMap<String, Secret>,
     pub card: a2a::CardConfig,
     pub push: a2a::PushConfig,
-    pub worker: worker::Config,
+    pub worker: runner::Config,
     pub peers: BTreeMap<PeerName, peers::Peer>,
     pub delegation: peers::Delegation,
     pub progress: Progress,
@@ -118,47 +119,6 @@ impl Default for Journal {
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Authority {
-    pub kind: AuthorityKind,
-    #[serde(deserialize_with = "values::web_url")]
-    pub base_url: Option<Url>,
-    pub identity: Option<String>,
-    pub api_key: Option<Secret>,
-    pub signing_key: Option<Secret>,
-    /// Inkbox handles. Without a list, Inkbox's own contact rules decide.
-    pub allowed_callers: Option<Vec<String>>,
-    manage_subscription: bool,
-    pub timeout_seconds: Seconds,
-    retry_seconds: Seconds,
-    sweep_seconds: Option<Seconds>,
-}
-
-impl Default for Authority {
-    fn default() -> Self {
-        Self {
-            kind: AuthorityKind::Embedded,
-            base_url: None,
-            identity: None,
-            api_key: None,
-            signing_key: None,
-            allowed_callers: None,
-            manage_subscription: true,
-            timeout_seconds: Seconds::new(30),
-            retry_seconds: Seconds::new(5),
-            sweep_seconds: None,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum AuthorityKind {
-    Embedded,
-    Inkbox,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
 pub struct Progress {
     #[serde(deserialize_with = "values::zero_or_more_seconds")]
     interval_seconds: Duration,
@@ -221,7 +181,7 @@ impl Config {
 
     /// Where Inkbox can reach onit.
     pub fn webhook_url(&self) -> Option<Url> {
-        Some(client::below(
+        Some(http_client::below(
             self.server.public_url.as_ref()?,
             &["webhook"],
         ))
@@ -266,10 +226,15 @@ impl Config {
 
     /// Whether onit is only being tried out, so that a listener without tokens may stay without.
     pub fn is_open_mode(&self) -> bool {
-        self.worker.kind == worker::Kind::Command
+        self.worker.kind == Kind::Command
             && self.server.listen.ip().is_loopback()
             && self.admin.listen.ip().is_loopback()
             && self.server.public_url.is_none()
+    }
+
+    /// Whether the public listener may do without tokens. A signing key shows that it should not.
+    pub fn allows_anonymous_callers(&self) -> bool {
+        self.is_open_mode() && self.authority.signing_key.is_none()
     }
 
     fn sweep_interval(&self) -> Duration {

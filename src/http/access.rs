@@ -1,6 +1,7 @@
 //! Who gets in at a listener.
 
 use std::{
+    collections::BTreeMap,
     future::{Ready, ready},
     path::{Path, PathBuf},
 };
@@ -16,10 +17,7 @@ use onit_actors::model::Caller;
 use url::Url;
 
 use super::{Listener, Problem};
-use crate::{
-    client,
-    config::{Config, Secret},
-};
+use crate::base::{Secret, http_client};
 
 /// The caller who holds the token that onit made.
 const LOCAL: &str = "local";
@@ -42,8 +40,8 @@ pub struct Access {
 }
 
 impl Access {
-    pub fn check_callers(config: &Config) -> anyhow::Result<()> {
-        let tokens: Vec<_> = config.callers.iter().collect();
+    pub fn check_callers(callers: &BTreeMap<String, Secret>) -> anyhow::Result<()> {
+        let tokens: Vec<_> = callers.iter().collect();
         for (index, (name, token)) in tokens.iter().enumerate() {
             let twin = tokens[..index]
                 .iter()
@@ -56,22 +54,25 @@ impl Access {
         Ok(())
     }
 
-    pub fn for_callers(config: &Config, journal: &Path) -> anyhow::Result<Self> {
-        Self::check_callers(config)?;
-        let tokens = config.callers.clone().into_iter().collect();
-        let is_open = config.is_open_mode() && config.authority.signing_key.is_none();
-        Self::new(tokens, is_open, LOCAL, Listener::Public, journal)
+    pub fn for_callers(
+        callers: &BTreeMap<String, Secret>,
+        may_be_open: bool,
+        journal: &Path,
+    ) -> anyhow::Result<Self> {
+        Self::check_callers(callers)?;
+        let tokens = callers.clone().into_iter().collect();
+        Self::new(tokens, may_be_open, LOCAL, Listener::Public, journal)
     }
 
-    pub fn for_operator(config: &Config, journal: &Path) -> anyhow::Result<Self> {
-        let tokens = config
-            .admin
-            .token
-            .iter()
-            .map(|token| (OPERATOR.into(), token.clone()));
+    pub fn for_operator(
+        token: Option<Secret>,
+        may_be_open: bool,
+        journal: &Path,
+    ) -> anyhow::Result<Self> {
+        let tokens = token.into_iter().map(|token| (OPERATOR.into(), token));
         Self::new(
             tokens.collect(),
-            config.is_open_mode(),
+            may_be_open,
             OPERATOR,
             Listener::Admin,
             journal,
@@ -159,7 +160,7 @@ fn ensure_local(headers: &HeaderMap) -> Result<(), Problem> {
             "a request that came through a proxy needs a token, and none is configured",
         ));
     }
-    let local = |url: &str| Url::parse(url).ok().filter(client::is_loopback);
+    let local = |url: &str| Url::parse(url).ok().filter(http_client::is_loopback);
     let Some(host) = text(headers, "host").and_then(|host| local(&format!("http://{host}"))) else {
         return Err(Problem::Forbidden(
             "a request for a foreign Host needs a token, and none is configured",

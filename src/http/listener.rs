@@ -11,7 +11,7 @@ use anyhow::anyhow;
 use onit_actors::journal;
 use uuid::Uuid;
 
-use crate::{config::Secret, secret_file};
+use crate::base::{Secret, secret_file};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Listener {

@@ -1,5 +1,6 @@
 //! The public and admin listeners' routes.
 
+pub mod a2a;
 mod access;
 pub mod admin;
 mod body;

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::{
     a2a::client::{Address, card_url},
-    config::{Seconds, Secret, WebUrl},
+    base::{Seconds, Secret, WebUrl},
 };
 
 #[derive(Debug, Deserialize)]

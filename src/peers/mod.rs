@@ -22,7 +22,7 @@ use tokio::time::timeout;
 
 pub use self::config::{Delegation, Peer};
 use self::{call::Callee, connection::Connection};
-use crate::{a2a::client::Address, authority::inkbox::Inkbox, config::Config};
+use crate::{a2a::client::Address, authority::inkbox::Inkbox, runner::PeerDirectory};
 
 /// A worker or a person waits for this.
 const TIME_TO_DESCRIBE: Duration = Duration::from_secs(5);
@@ -36,9 +36,13 @@ pub struct Directory {
 }
 
 impl Directory {
-    pub fn new(config: &Config, inkbox: Option<Arc<Inkbox>>) -> Self {
-        let is_on = config.delegation.max_hops > 0;
-        let named = config.peers.iter().filter(|_| is_on);
+    pub fn new(
+        peers: &BTreeMap<PeerName, Peer>,
+        delegation: &Delegation,
+        inkbox: Option<Arc<Inkbox>>,
+    ) -> Self {
+        let is_on = delegation.max_hops > 0;
+        let named = peers.iter().filter(|_| is_on);
         Self {
             named: named
                 .map(|(name, peer)| (name.clone(), peer.address()))
@@ -46,33 +50,6 @@ impl Directory {
             inkbox: inkbox.filter(|_| is_on),
             connections: Mutex::default(),
         }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.named.is_empty() && !self.has_inkbox()
-    }
-
-    pub fn has_inkbox(&self) -> bool {
-        self.inkbox.is_some()
-    }
-
-    pub fn knows(&self, peer: &PeerName) -> bool {
-        self.address_of(peer).is_some()
-    }
-
-    /// What each named peer's card says of it, or why that cannot be read.
-    pub async fn describe(&self) -> Vec<(&PeerName, Result<String, String>)> {
-        let describe = async |(name, address): (_, &Address)| {
-            let connection = self.connection(name, address.clone());
-            let call = connection.call(|client| ready(Ok(client.description.clone())));
-            let described = match timeout(TIME_TO_DESCRIBE, call).await {
-                Ok(Ok(description)) => Ok(connection.conceal(description)),
-                Ok(Err(error)) => Err(connection.conceal(error.to_string())),
-                Err(_) => Err("it is slow".into()),
-            };
-            (name, described)
-        };
-        join_all(self.named.iter().map(describe)).await
     }
 
     fn address_of(&self, peer: &PeerName) -> Option<Address> {
@@ -93,6 +70,35 @@ impl Directory {
         entry
             .or_insert_with(|| Connection::new(address).into())
             .clone()
+    }
+}
+
+#[async_trait]
+impl PeerDirectory for Directory {
+    fn is_empty(&self) -> bool {
+        self.named.is_empty() && !self.has_inkbox()
+    }
+
+    fn has_inkbox(&self) -> bool {
+        self.inkbox.is_some()
+    }
+
+    fn knows(&self, peer: &PeerName) -> bool {
+        self.address_of(peer).is_some()
+    }
+
+    async fn describe(&self) -> Vec<(&PeerName, Result<String, String>)> {
+        let describe = async |(name, address): (_, &Address)| {
+            let connection = self.connection(name, address.clone());
+            let call = connection.call(|client| ready(Ok(client.description.clone())));
+            let described = match timeout(TIME_TO_DESCRIBE, call).await {
+                Ok(Ok(description)) => Ok(connection.conceal(description)),
+                Ok(Err(error)) => Err(connection.conceal(error.to_string())),
+                Err(_) => Err("it is slow".into()),
+            };
+            (name, described)
+        };
+        join_all(self.named.iter().map(describe)).await
     }
 }
 

@@ -5,7 +5,7 @@ use onit_actors::{model::TaskState, ports::PeerView};
 
 use crate::{
     a2a::client::reading::{last_word, text},
-    worker::MAX_ANSWER_BYTES,
+    base::MAX_ANSWER_BYTES,
 };
 
 pub fn of_task(task: Task) -> PeerView {

@@ -19,7 +19,7 @@ use super::{
     tree::Tree,
     wire::{Streams, ToKeeper},
 };
-use crate::config::is_own_variable;
+use crate::base::variables::is_own_variable;
 
 /// Starts the process trees of one journal.
 #[derive(Clone)]

@@ -17,6 +17,7 @@ mod launcher;
 mod marker;
 mod pool;
 mod program;
+pub mod proxy;
 mod tail;
 mod tree;
 mod wire;

@@ -6,7 +6,7 @@ use anyhow::ensure;
 use serde::Deserialize;
 use url::Url;
 
-use crate::config::{Seconds, Secret};
+use crate::base::{Seconds, Secret};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -23,7 +23,7 @@ pub struct Config {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Kind {
+pub enum Kind {
     Worker,
     Openai,
     Command,
@@ -46,7 +46,7 @@ impl Default for Config {
 
 impl Config {
     /// A forgotten `kind` would otherwise show only as updates that never say anything.
-    pub(super) fn checked_kind(&self) -> anyhow::Result<Kind> {
+    pub fn checked_kind(&self) -> anyhow::Result<Kind> {
         ensure!(
             self.command.is_empty() || self.kind == Kind::Command,
             "summary.command would be ignored: set summary.kind = \"command\", or remove it"

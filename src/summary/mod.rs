@@ -2,12 +2,12 @@
 //!
 //! They only fetch it. The actors limit how long and how many run, and check what they say.
 
-mod check;
+mod agent;
 mod command;
 mod config;
 mod openai;
 mod parameters;
-pub mod prompt;
+mod prompt;
 
 use std::{path::Path, sync::Arc};
 
@@ -15,10 +15,9 @@ use async_trait::async_trait;
 use onit_actors::ports::{Summarizer, SummaryRequest};
 
 use crate::process::Launcher;
-pub use check::check;
+pub use agent::AgentSummarizer;
 use command::CommandSummarizer;
-pub use config::Config;
-use config::Kind;
+pub use config::{Config, Kind};
 use openai::OpenAi;
 
 /// Ample for one sentence and whatever an API wraps around it.

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::{Config, MAX_REPLY_BYTES, parameters::Parameters, prompt};
-use crate::{client, config::Secret};
+use crate::base::{Secret, http_client, json};
 
 pub struct OpenAi {
     client: Client,
@@ -32,7 +32,7 @@ impl OpenAi {
         let path = format!("{}/chat/completions", url.path().trim_end_matches('/'));
         url.set_path(&path);
         Ok(Self {
-            client: client::builder_for(&url).build()?,
+            client: http_client::builder_for(&url).build()?,
             url,
             model: config.model.clone().with_context(|| needs("model"))?,
             api_key: config.api_key.clone(),
@@ -65,9 +65,9 @@ impl OpenAi {
         if let Some(key) = &self.api_key {
             call = call.bearer_auth(key.expose());
         }
-        let response = call.send().await.map_err(client::describe)?;
+        let response = call.send().await.map_err(http_client::describe)?;
         let status = response.status();
-        let reply = crate::json::parse(&read_bounded(response).await?);
+        let reply = json::parse(&read_bounded(response).await?);
         Ok((status, reply.unwrap_or_default()))
     }
 
@@ -109,7 +109,7 @@ fn conversation(request: &SummaryRequest) -> Vec<Value> {
 
 async fn read_bounded(mut response: Response) -> Result<Vec<u8>, String> {
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(client::describe)? {
+    while let Some(chunk) = response.chunk().await.map_err(http_client::describe)? {
         body.extend_from_slice(&chunk);
         if body.len() > MAX_REPLY_BYTES {
             return Err("the reply is too large".into());

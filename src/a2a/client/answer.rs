@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{Error, MAX_ANSWER_BYTES};
+use crate::base::json;
 
 const MALFORMED: Error = Error::NotA2a("its result is malformed");
 
@@ -17,7 +18,7 @@ pub async fn read_json(mut response: Response) -> Result<Value, Error> {
             return Err(Error::TooLarge);
         }
     }
-    let body = crate::json::parse(&body);
+    let body = json::parse(&body);
     if response.status().is_success() {
         return body.map_err(|_| Error::NotA2a("its answer is not JSON"));
     }

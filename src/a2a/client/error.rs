@@ -6,7 +6,7 @@ use reqwest::{Response, StatusCode, header::RETRY_AFTER};
 use serde_json::Value;
 
 use super::MAX_ANSWER_BYTES;
-use crate::client::describe;
+use crate::base::http_client::describe;
 
 /// Those with a `String` may hold the server's own words.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

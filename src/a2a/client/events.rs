@@ -8,6 +8,7 @@ use tokio_util::{
 };
 
 use super::{Error, MAX_ANSWER_BYTES, answer};
+use crate::base::json;
 
 pub struct Events {
     response: Response,
@@ -45,7 +46,5 @@ impl Events {
 }
 
 fn parse(data: &str) -> Result<StreamResponse, Error> {
-    answer::result(
-        crate::json::parse(data.as_bytes()).map_err(|_| Error::NotA2a("an event is not JSON"))?,
-    )
+    answer::result(json::parse(data.as_bytes()).map_err(|_| Error::NotA2a("an event is not JSON"))?)
 }

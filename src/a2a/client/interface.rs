@@ -8,7 +8,7 @@ use url::Url;
 use super::{Address, Error};
 use crate::{
     a2a::{CARD_PATH, RPC_PATH, VERSION, ids},
-    client::below,
+    base::http_client::below,
 };
 
 #[derive(Clone, Copy)]

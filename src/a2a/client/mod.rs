@@ -17,7 +17,7 @@ use url::Url;
 use self::interface::{Call, Interface};
 pub use self::{error::Error, events::Events};
 use super::{CARD_PATH, VERSION, VERSION_HEADER, below};
-use crate::{client::builder_for, config::Secret};
+use crate::base::{Secret, http_client::builder_for};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// No call but a stream waits for the agent's work, so a longer one has lost its connection.

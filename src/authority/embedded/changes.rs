@@ -12,11 +12,12 @@ use onit_actors::{
 use rusqlite::{Connection, Result};
 
 use super::{
-    Event, Letter, new_id,
+    Event, Letter,
     rows::{self, Latest, RetryKey},
     subscriptions::{self, PushTarget},
     task::Header,
 };
+use crate::base::new_id;
 
 /// Why the inbox changed nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

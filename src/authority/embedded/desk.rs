@@ -15,8 +15,8 @@ use onit_actors::{
 use super::{
     Inbox, Letter, Posted, PushTarget, Refusal,
     changes::{Canceler, Posting, Via},
-    new_id,
 };
+use crate::base::new_id;
 
 #[derive(Clone)]
 pub struct Desk {

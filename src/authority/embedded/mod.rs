@@ -20,8 +20,6 @@ mod task;
 mod tests;
 mod watch;
 
-use uuid::Uuid;
-
 pub use self::{
     changes::{Posted, Refusal, Rules},
     desk::{Desk, Sending},
@@ -31,8 +29,3 @@ pub use self::{
     subscriptions::{Backlog, Due, Lane, MAX_PER_TASK as MAX_PUSH_TARGETS, PushTarget},
     task::{Event, Header, InboxTask, Letter},
 };
-
-/// An id that sorts by time, so that new rows land at the end of their index.
-pub fn new_id<Id: From<String>>() -> Id {
-    Uuid::now_v7().to_string().into()
-}

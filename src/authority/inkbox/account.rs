@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::{Inkbox, api::CallError};
-use crate::config::Secret;
+use crate::base::Secret;
 
 const SUBSCRIPTIONS: [&str; 3] = ["v1", "webhooks", "subscriptions"];
 

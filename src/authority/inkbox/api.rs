@@ -16,8 +16,11 @@ use url::Url;
 use super::wire::Page;
 use crate::{
     a2a::ids,
-    client::{self, below},
-    config,
+    authority::Config,
+    base::{
+        http_client::{self, below},
+        json,
+    },
 };
 
 const DEFAULT_BASE_URL: &str = "https://inkbox.ai";
@@ -60,13 +63,13 @@ impl From<reqwest::Error> for CallError {
     fn from(error: reqwest::Error) -> Self {
         Self {
             status: None,
-            error: AuthorityError::new(client::describe(error)),
+            error: AuthorityError::new(http_client::describe(error)),
         }
     }
 }
 
 impl Api {
-    pub fn new(config: &config::Authority) -> anyhow::Result<Self> {
+    pub fn new(config: &Config) -> anyhow::Result<Self> {
         let identity = config
             .identity
             .as_deref()
@@ -80,7 +83,7 @@ impl Api {
             .clone()
             .map_or_else(|| DEFAULT_BASE_URL.parse(), Ok)?;
         ensure!(
-            base.scheme() == "https" || client::is_loopback(&base),
+            base.scheme() == "https" || http_client::is_loopback(&base),
             "authority.base_url must use https, because the API key is sent to it"
         );
         let mut key = HeaderValue::from_str(key.expose())?;
@@ -90,7 +93,7 @@ impl Api {
             (ACCEPT, HeaderValue::from_static("application/json")),
         ];
         Ok(Self {
-            client: client::builder_for(&base)
+            client: http_client::builder_for(&base)
                 .default_headers(HeaderMap::from_iter(headers))
                 .timeout(config.timeout_seconds.0)
                 .build()?,
@@ -119,7 +122,7 @@ impl Api {
     pub async fn read<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, CallError> {
         let body = self.call(request).await?;
         // serde's own message could quote a caller's text.
-        crate::json::parse(&body).map_err(|error| CallError {
+        json::parse(&body).map_err(|error| CallError {
             status: None,
             error: AuthorityError::new(format!(
                 "Inkbox's answer is not the JSON expected, at byte {}",
@@ -205,7 +208,7 @@ async fn error_code(mut response: Response) -> Option<String> {
     {
         body.extend_from_slice(&chunk);
     }
-    let body: Value = crate::json::parse(&body).ok()?;
+    let body: Value = json::parse(&body).ok()?;
     let code = body["detail"]["error"].as_str()?;
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
     ((1..=MAX_CODE_BYTES).contains(&code.len()) && code.chars().all(is_plain)).then(|| code.into())

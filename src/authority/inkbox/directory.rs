@@ -6,7 +6,7 @@ use onit_actors::{
 };
 
 use super::{Inkbox, wire};
-use crate::{a2a::client::Address, client::below};
+use crate::{a2a::client::Address, base::http_client::below};
 
 const MAX_HANDLE_BYTES: usize = 64;
 

@@ -18,10 +18,7 @@ use serde_json::json;
 
 use self::{api::Api, open_tasks::OpenTasks};
 pub use self::{signing_key::SigningKey, subscription::Subscriber};
-use crate::{
-    a2a::ids,
-    config::{self, Secret},
-};
+use crate::{a2a::ids, authority::Config, base::Secret};
 
 pub struct Inkbox {
     api: Api,
@@ -31,7 +28,7 @@ pub struct Inkbox {
 }
 
 impl Inkbox {
-    pub fn new(config: &config::Authority) -> anyhow::Result<Self> {
+    pub fn new(config: &Config) -> anyhow::Result<Self> {
         Ok(Self {
             api: Api::new(config)?,
             api_key: config.api_key.clone(),

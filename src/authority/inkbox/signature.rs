@@ -5,7 +5,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
 use sha2::Sha256;
 
-use crate::config::Secret;
+use crate::base::Secret;
 
 pub const HEADER: &str = "x-inkbox-signature";
 const MAX_SKEW_SECONDS: u64 = 300;

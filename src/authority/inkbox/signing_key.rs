@@ -8,8 +8,8 @@ use std::{
 use onit_actors::journal;
 
 use crate::{
-    config::{AuthorityKind, Config, Secret},
-    secret_file,
+    authority::{AuthorityKind, Config},
+    base::{Secret, secret_file},
 };
 
 #[derive(Clone)]
@@ -21,8 +21,8 @@ pub struct SigningKey {
 impl SigningKey {
     pub fn find(config: &Config, journal: &Path) -> anyhow::Result<Self> {
         let file = journal::sibling(journal, "signing-key");
-        let key = match config.authority.signing_key.clone() {
-            None if config.authority.kind == AuthorityKind::Inkbox => secret_file::read(&file)?,
+        let key = match config.signing_key.clone() {
+            None if config.kind == AuthorityKind::Inkbox => secret_file::read(&file)?,
             configured => configured,
         };
         let key = Arc::new(key.map_or_else(OnceLock::new, OnceLock::from));

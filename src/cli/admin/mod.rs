@@ -13,7 +13,7 @@ use super::{
     Target,
     terminal::{harmless_json, note, parse_id, print, show_id},
 };
-use crate::{a2a::ids, client, http::Listener};
+use crate::{a2a::ids, base::http_client, http::Listener};
 
 /// A cancel waits for a send in flight, which has a timeout of its own.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -98,8 +98,8 @@ impl Call {
             ids::check_for_url(id, "a task's id").map_err(anyhow::Error::msg)?;
         }
         let admin = self.target.find(Listener::Admin)?;
-        let tasks = client::below(&admin.url, &["admin", "tasks"]);
-        let http = client::builder_for(&tasks).timeout(PATIENCE).build()?;
+        let tasks = http_client::below(&admin.url, &["admin", "tasks"]);
+        let http = http_client::builder_for(&tasks).timeout(PATIENCE).build()?;
         let mut request = match route {
             Route::List(filters) => http.get(tasks).query(filters),
             Route::Task(id) => http.get(ids::url(&tasks, id, "")),
@@ -112,7 +112,7 @@ impl Call {
         let response = request.send().await.map_err(|error| {
             anyhow!(
                 "cannot reach {base}: {}. Is onit running there?",
-                client::describe(error)
+                http_client::describe(error)
             )
         })?;
         let status = response.status();

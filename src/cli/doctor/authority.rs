@@ -2,10 +2,8 @@
 
 use super::{inkbox, problem};
 use crate::{
-    config::{AuthorityKind, Config},
-    finding::Finding,
-    http::Access,
-    peers::Directory,
+    authority::AuthorityKind, base::Finding, config::Config, http::Access, peers::Directory,
+    runner::PeerDirectory,
 };
 
 pub async fn check(config: &Config) -> Vec<Finding> {
@@ -23,7 +21,7 @@ pub async fn peers(config: &Config) -> Vec<Finding> {
             format!("start it, or correct peers.{name}.card_url"),
         ),
     };
-    let directory = Directory::new(config, None);
+    let directory = Directory::new(&config.peers, &config.delegation, None);
     directory
         .describe()
         .await
@@ -33,12 +31,12 @@ pub async fn peers(config: &Config) -> Vec<Finding> {
 }
 
 fn embedded(config: &Config) -> Finding {
-    if let Err(error) = Access::check_callers(config) {
+    if let Err(error) = Access::check_callers(&config.callers) {
         return problem(error, "give each caller a token of its own");
     }
     let who = if !config.callers.is_empty() {
         "the holders of the tokens in [callers]"
-    } else if config.is_open_mode() && config.authority.signing_key.is_none() {
+    } else if config.allows_anonymous_callers() {
         "anyone on this machine"
     } else {
         "the holder of a token that onit makes, and `onit send` finds"

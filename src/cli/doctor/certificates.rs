@@ -3,13 +3,13 @@
 use url::Url;
 
 use crate::{
-    client,
-    config::{AuthorityKind, Config},
-    finding::Finding,
+    authority::AuthorityKind,
+    base::{Finding, http_client},
+    config::Config,
 };
 
 pub fn check(config: &Config) -> Finding {
-    if client::has_ca_certificates() {
+    if http_client::has_ca_certificates() {
         return Finding::Good("this machine has CA certificates".into());
     }
     let needs_tls = |url: &Url| url.scheme() == "https";
@@ -26,8 +26,8 @@ pub fn check(config: &Config) -> Finding {
         stopped.join(", or ")
     );
     if stops_inkbox {
-        Finding::problem(what, client::INSTALL_CERTIFICATES)
+        Finding::problem(what, http_client::INSTALL_CERTIFICATES)
     } else {
-        Finding::warning(what, client::INSTALL_CERTIFICATES)
+        Finding::warning(what, http_client::INSTALL_CERTIFICATES)
     }
 }

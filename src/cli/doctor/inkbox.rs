@@ -5,8 +5,8 @@ use anyhow::Context;
 use super::problem;
 use crate::{
     authority::inkbox::{Inkbox, SigningKey},
+    base::Finding,
     config::Config,
-    finding::Finding,
 };
 
 pub async fn check(config: &Config) -> Vec<Finding> {
@@ -40,7 +40,7 @@ async fn examine(config: &Config, findings: &mut Vec<Finding>) -> anyhow::Result
             "enable it in the identity's A2A settings at Inkbox",
         ),
     });
-    let is_here = SigningKey::find(config, &config.journal_path()?)?
+    let is_here = SigningKey::find(&config.authority, &config.journal_path()?)?
         .get()
         .is_some();
     findings.push(signing_key(

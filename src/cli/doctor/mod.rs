@@ -6,12 +6,14 @@ mod inkbox;
 mod machine;
 mod plugins;
 mod proxy;
+mod summary;
 mod worker;
+mod workspace;
 
 use std::{io::Write, process::ExitCode};
 
 use super::Choice;
-use crate::{config::Config, finding::Finding, process::Launcher, summary, worker::workspace};
+use crate::{base::Finding, config::Config, process::Launcher};
 
 pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
     let mut report = Report::default();

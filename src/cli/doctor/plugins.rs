@@ -2,7 +2,10 @@
 
 use std::{env, path::PathBuf};
 
-use crate::{config::Config, env_file, finding::Finding};
+use crate::{
+    base::{Finding, env_file},
+    config::Config,
+};
 
 pub fn check(config: &Config) -> Vec<Finding> {
     if config.authority.api_key.is_some() {

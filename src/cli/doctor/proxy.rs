@@ -8,7 +8,10 @@ use std::{
 use serde_json::Value;
 
 use crate::{
-    config::Config, env_file, finding::Finding, process::Program, proxy::EXEMPTIONS, worker::Kind,
+    agents::Kind,
+    base::{Finding, env_file},
+    config::Config,
+    process::{Program, proxy::EXEMPTIONS},
 };
 
 /// Hermes needs no check, since onit mends its copy of `.env`.

@@ -1,7 +1,7 @@
 //! The worker's program, and an agent's login.
 
 use super::{problem, proxy};
-use crate::{config::Config, finding::Finding, process::Launcher, worker};
+use crate::{app::worker, base::Finding, config::Config, process::Launcher};
 
 /// Also says whether the worker can write its own summaries, unless it cannot even be found.
 pub async fn check(config: &Config, launcher: Launcher) -> (Vec<Finding>, Option<bool>) {

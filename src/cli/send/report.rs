@@ -13,8 +13,8 @@ use serde::Serialize;
 
 use crate::{
     a2a::client::reading::{last_word, text},
+    base::safe_name,
     cli::terminal::{harmless_json, note, print, show_id},
-    worker::safe_name,
 };
 
 // 2 is taken: it means that the command line was wrong.

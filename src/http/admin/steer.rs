@@ -11,7 +11,8 @@ use serde_json::{Map, Value, json};
 
 use super::{Admin, NO_SUCH_TASK};
 use crate::{
-    authority::embedded::{Letter, Refusal, Sending, new_id},
+    authority::embedded::{Letter, Refusal, Sending},
+    base::{json, new_id},
     http::{
         Authenticated, Body, Problem,
         access::{OPERATOR, caller_named},
@@ -73,7 +74,7 @@ async fn send(
 ) -> Result<Json<Value>, Problem> {
     let by_inkbox = Problem::Conflict("with Inkbox, messages come only from Inkbox");
     let desk = admin.desk.as_ref().ok_or(by_inkbox)?;
-    let typed = crate::json::parse::<Typed>(&body.read(MAX_BODY_BYTES).await?).ok();
+    let typed = json::parse::<Typed>(&body.read(MAX_BODY_BYTES).await?).ok();
     let typed = typed.filter(|typed| !typed.text.trim().is_empty());
     let typed = typed.ok_or_else(|| {
         Problem::Malformed(r#"the body must be {"text": "..."}, with some text"#.into())

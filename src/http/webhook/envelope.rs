@@ -7,7 +7,7 @@ use onit_actors::{
 };
 use serde_json::Value;
 
-use crate::a2a::ids::MAX_BYTES as MAX_ID_BYTES;
+use crate::{a2a::ids::MAX_BYTES as MAX_ID_BYTES, base::json};
 
 #[derive(Debug, PartialEq)]
 pub enum Event {
@@ -27,7 +27,7 @@ pub enum Event {
 
 pub fn parse(body: &[u8], now: Timestamp) -> Result<Event, String> {
     let mut envelope: Value =
-        crate::json::parse(body).map_err(|error| format!("the body is not JSON: {error}"))?;
+        json::parse(body).map_err(|error| format!("the body is not JSON: {error}"))?;
     let kind = envelope["event_type"]
         .as_str()
         .ok_or("event_type must be a string")?;

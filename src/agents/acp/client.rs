@@ -1,0 +1,258 @@
+//! One turn over ACP: greet, open a session, prepare it, prompt it.
+
+use std::{collections::VecDeque, mem};
+
+use onit_actors::{lifecycle::Usage, ports::Outage};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::{
+    failure, gemini,
+    policy::Policy,
+    quirks::{OpenSession, Quirks, Verdict},
+    tools::Tools,
+    wire::{
+        self, Chunk, Envelope, Greeting, Notice, Opened, PermissionRequest, Request, RpcError,
+        Stopped, ToolCall, ToolKind, Update,
+    },
+};
+use crate::{
+    agents::{
+        Brief,
+        dialogue::{Dialogue, Ending, Step, WORKING},
+    },
+    base::MAX_ANSWER_BYTES,
+};
+
+pub struct Client<Q> {
+    quirks: Q,
+    policy: Policy,
+    model: Option<String>,
+    /// The folder and the MCP server, which a loaded session must be told again.
+    surroundings: Value,
+    prompt: String,
+    session: Option<String>,
+    stage: Stage,
+    /// The id of onit's one open request.
+    asked: u64,
+    preparations: VecDeque<Request>,
+    tools: Tools,
+    /// The final text has no message of its own: it is what was said since the last tool started.
+    text: String,
+}
+
+/// Which answer is awaited.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Greeting,
+    Creating,
+    Loading,
+    Preparing,
+    Prompting,
+}
+
+impl<Q: Quirks> Client<Q> {
+    pub fn new(quirks: Q, policy: Policy, model: Option<String>, brief: &Brief) -> Self {
+        let server = json!({
+            "type": "http",
+            "name": "onit",
+            "url": brief.mcp_url,
+            "headers": [{"name": "Authorization", "value": format!("Bearer {}", brief.token)}],
+        });
+        Self {
+            quirks,
+            policy,
+            model,
+            surroundings: json!({"cwd": brief.directory.to_string_lossy(), "mcpServers": [server]}),
+            // ACP has no system prompt.
+            prompt: format!("{}\n\n{}", brief.instructions, brief.prompt),
+            session: brief.resume.map(Into::into),
+            stage: Stage::Greeting,
+            asked: 0,
+            preparations: VecDeque::new(),
+            tools: Tools::default(),
+            text: String::new(),
+        }
+    }
+
+    fn ask(&mut self, stage: Stage, request: Request) -> Step {
+        self.stage = stage;
+        self.asked += 1;
+        Step::Say(request.numbered(self.asked))
+    }
+
+    fn answered(&mut self, line: &[u8]) -> Vec<Step> {
+        let steps = match self.stage {
+            Stage::Greeting => wire::result(line).map(|it| vec![Step::Progress, self.greeted(&it)]),
+            Stage::Creating | Stage::Loading => self.opened(wire::result(line).unwrap_or_default()),
+            Stage::Preparing => Some(vec![self.go_on()]),
+            Stage::Prompting => wire::result(line).map(|it| self.stopped(&it)),
+        };
+        steps.unwrap_or_else(|| vec![failed("the agent's answer is not valid ACP".into())])
+    }
+
+    fn greeted(&mut self, greeting: &Greeting) -> Step {
+        let (version, params) = (greeting.protocol_version, self.surroundings.clone());
+        match &self.session {
+            _ if version != wire::VERSION => failed(format!("the agent speaks ACP {version}")),
+            None => {
+                let method = "session/new";
+                self.ask(Stage::Creating, Request { method, params })
+            }
+            Some(id) if greeting.agent_capabilities.load_session => {
+                self.ask(Stage::Loading, Request::about(id, "session/load", params))
+            }
+            Some(_) => Step::Ended(Ending::ConversationLost),
+        }
+    }
+
+    fn opened(&mut self, opened: Opened) -> Option<Vec<Step>> {
+        if self.stage == Stage::Loading && !self.quirks.was_found(&opened) {
+            return Some(vec![Step::Ended(Ending::ConversationLost)]);
+        }
+        let id = self.session.take().or(opened.session_id.clone())?;
+        let session = OpenSession {
+            id: &id,
+            opened: &opened,
+            model: self.model.as_deref(),
+            level: self.policy.level,
+            surroundings: &self.surroundings,
+        };
+        self.preparations = self.quirks.preparations(&session).into();
+        self.session = Some(id.clone());
+        Some(vec![Step::Conversation(id), self.go_on()])
+    }
+
+    fn go_on(&mut self) -> Step {
+        if let Some(request) = self.preparations.pop_front() {
+            return self.ask(Stage::Preparing, request);
+        }
+        let prompt = json!({"prompt": [{"type": "text", "text": mem::take(&mut self.prompt)}]});
+        let session = self.session.as_deref().unwrap_or_default();
+        let request = Request::about(session, "session/prompt", prompt);
+        self.ask(Stage::Prompting, request)
+    }
+
+    fn stopped(&mut self, stopped: &Stopped) -> Vec<Step> {
+        let usage = stopped.usage.as_ref().map(|tokens| {
+            Step::Usage(Usage {
+                input_tokens: tokens.input_tokens,
+                output_tokens: tokens.output_tokens,
+                conversation_cost_usd: None,
+            })
+        });
+        let next = match stopped.stop_reason.as_str() {
+            "end_turn" => match self.quirks.judge(stopped, mem::take(&mut self.text)) {
+                Verdict::Answered(text) => vec![Step::Ended(Ending::Answered(text))],
+                Verdict::Failed(error) => failure::of_text(&error, self.tools.were_used),
+                Verdict::PromptAgain(prompt) => {
+                    self.prompt = prompt.into();
+                    vec![self.go_on()]
+                }
+            },
+            reason => failure::of_stop_reason(reason),
+        };
+        usage.into_iter().chain(next).collect()
+    }
+
+    fn refused(&self, error: &RpcError) -> Vec<Step> {
+        match self.stage {
+            _ if error.code == wire::AUTH_REQUIRED => {
+                let detail = "the agent asks for a login".into();
+                vec![Step::Ended(Ending::Unavailable(Outage::LoggedOut, detail))]
+            }
+            // Agents share no code for an unknown session.
+            Stage::Loading => vec![Step::Ended(Ending::ConversationLost)],
+            _ => failure::of_rpc(error, self.tools.were_used),
+        }
+    }
+
+    /// A request that cannot be read is refused.
+    fn asked_permission(&mut self, id: &Value, line: &[u8]) -> Vec<Step> {
+        let Some(request) = wire::params::<PermissionRequest<ToolCall>>(line) else {
+            let refusal = Step::Say(wire::permission_answer(id, None));
+            return vec![refusal, Step::Denied(ToolKind::Other.name().into())];
+        };
+        let (call, mut steps) = (&request.tool_call, Vec::new());
+        // Gemini CLI tells of a tool that needs approval in no other way.
+        let is_new = Q::ENDS_EVERY_TOOL && !self.tools.is_running(call);
+        if is_new {
+            self.text.clear();
+            steps.push(self.tools.start(call, gemini::name_in_request(&request)));
+        }
+        let tool = self.tools.asking(call);
+        steps.extend(self.policy.answer(id, line, &request, tool, &self.quirks));
+        if is_new && matches!(steps.last(), Some(Step::Denied(_))) {
+            steps.push(self.tools.end(call.tool_call_id.clone()));
+        }
+        steps
+    }
+
+    fn updated(&mut self, line: &[u8]) -> Option<Vec<Step>> {
+        let notice: Notice<Update> = wire::params(line)?;
+        // What comes before the prompt is a loaded session's history, which bears no mark.
+        if self.stage != Stage::Prompting || self.session != Some(notice.session_id) {
+            return None;
+        }
+        let mut steps = Vec::new();
+        match notice.update.session_update.as_str() {
+            "tool_call" => {
+                let call: ToolCall = update(line)?;
+                let name = call.title.as_ref().and_then(|it| self.quirks.name_in(it));
+                self.text.clear();
+                steps.push(
+                    self.tools
+                        .start(&call, name.or_else(|| gemini::name_in_title(&call))),
+                );
+                steps.extend(self.tools.end_if_over(call));
+            }
+            "tool_call_update" => steps.extend(self.tools.end_if_over(update(line)?)),
+            "agent_message_chunk" => {
+                // Some agents report an error as text, so it does not show that the model works.
+                steps.push(Step::Progress);
+                // Past the limit, the answer is refused whatever follows.
+                if self.text.len() <= MAX_ANSWER_BYTES {
+                    self.text += &update::<Chunk>(line)?.content.text;
+                }
+                if !Q::ENDS_EVERY_TOOL {
+                    steps.extend(self.tools.end_all());
+                }
+            }
+            "agent_thought_chunk" => steps.push(WORKING),
+            "plan" => steps.push(Step::Progress),
+            _ => {}
+        }
+        Some(steps)
+    }
+}
+
+impl<Q: Quirks> Dialogue for Client<Q> {
+    fn open(&mut self) -> Vec<Step> {
+        vec![self.ask(Stage::Greeting, Request::initialize())]
+    }
+
+    fn hear(&mut self, line: &[u8]) -> Vec<Step> {
+        let Ok(Envelope { id, method, error }) = serde_json::from_slice(line) else {
+            return Vec::new();
+        };
+        // The agent's ids overlap onit's, so only the method tells a request from an answer.
+        match (method.as_deref(), id) {
+            (Some("session/update"), None) => self.updated(line).unwrap_or_default(),
+            (Some("session/request_permission"), Some(id)) => self.asked_permission(&id, line),
+            (Some(_), Some(id)) => vec![Step::Say(wire::method_not_found(&id))],
+            (None, Some(id)) if id == self.asked => match error {
+                Some(error) => self.refused(&error),
+                None => self.answered(line),
+            },
+            _ => Vec::new(),
+        }
+    }
+}
+
+fn update<T: DeserializeOwned>(line: &[u8]) -> Option<T> {
+    wire::params::<Notice<T>>(line).map(|notice| notice.update)
+}
+
+fn failed(cause: String) -> Step {
+    Step::Ended(Ending::Failed(cause))
+}

@@ -1,0 +1,47 @@
+//! Asking an agent what it is, without opening a session.
+
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use super::wire::{self, Envelope, Greeting, Request};
+use crate::{
+    agents::{
+        Launch,
+        dialogue::{Dialogue, Ending, Step},
+        one_shot::ask_once,
+    },
+    process::{Launcher, Program},
+};
+
+/// Agents start in about five seconds.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+pub async fn greet(launcher: &Launcher, program: Program) -> Result<Greeting, String> {
+    let dialogue = Box::new(Hello);
+    let answer = timeout(PATIENCE, ask_once(launcher, Launch { program, dialogue })).await;
+    let answer = answer.map_err(|_| format!("it said nothing for {PATIENCE:?}"))??;
+    wire::result(answer.as_bytes()).ok_or_else(|| "it refused `initialize`".into())
+}
+
+/// Ends with the line that answers `initialize`.
+struct Hello;
+
+impl Dialogue for Hello {
+    fn open(&mut self) -> Vec<Step> {
+        vec![Step::Say(Request::initialize().numbered(1))]
+    }
+
+    fn hear(&mut self, line: &[u8]) -> Vec<Step> {
+        match serde_json::from_slice(line) {
+            Ok(Envelope {
+                id: Some(_),
+                method: None,
+                ..
+            }) => vec![Step::Ended(Ending::Answered(
+                String::from_utf8_lossy(line).into(),
+            ))],
+            _ => Vec::new(),
+        }
+    }
+}

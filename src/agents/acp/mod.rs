@@ -1,0 +1,100 @@
+//! Any agent that speaks the Agent Client Protocol on its stdin and stdout.
+
+mod client;
+mod failure;
+mod gemini;
+pub(super) mod greeting;
+mod policy;
+mod quirks;
+#[cfg(test)]
+pub(super) mod replay;
+#[cfg(test)]
+mod tests;
+mod tools;
+pub(super) mod wire;
+
+use async_trait::async_trait;
+
+pub(super) use self::quirks::{OpenSession, Quirks, Verdict};
+use self::{client::Client, policy::Policy, quirks::Standard, wire::Greeting};
+use super::{Agent, Brief, Launch, Question, Setup};
+use crate::{agents::Permissions, base::Finding, process::Program};
+
+pub struct Acp(pub Setup);
+
+#[async_trait]
+impl Agent for Acp {
+    async fn check(&self) -> Vec<Finding> {
+        let setup = &self.0;
+        let program = setup.program.clone().with_arguments(&setup.arguments);
+        match greeting::greet(&setup.launcher, program).await {
+            Ok(greeting) => findings(greeting, setup.permissions),
+            Err(cause) => vec![Finding::problem(
+                format!("the agent does not answer over ACP: {cause}"),
+                "set worker.command to what starts its ACP mode, such as [\"opencode\", \"acp\"]",
+            )],
+        }
+    }
+
+    async fn turn(&self, brief: &Brief<'_>) -> anyhow::Result<Launch> {
+        Ok(launch(self.0.program.clone(), Standard, &self.0, brief))
+    }
+
+    fn can_summarize(&self) -> bool {
+        false
+    }
+
+    async fn summarize(&self, _question: &Question<'_>) -> Result<String, String> {
+        Err("ACP has no call without tools".into())
+    }
+}
+
+/// One turn of a `program` that speaks ACP.
+pub(super) fn launch(
+    program: Program,
+    quirks: impl Quirks + 'static,
+    setup: &Setup,
+    brief: &Brief,
+) -> Launch {
+    let policy = Policy {
+        level: setup.permissions,
+        allow_tools: setup.allow_tools.clone(),
+        project: brief.directory.into(),
+    };
+    let program = program.with_arguments(&setup.arguments);
+    Launch {
+        program: program.in_directory(brief.directory.into()),
+        dialogue: Box::new(Client::new(quirks, policy, setup.model.clone(), brief)),
+    }
+}
+
+fn findings(greeting: Greeting, level: Permissions) -> Vec<Finding> {
+    let version = greeting.protocol_version;
+    if version != wire::VERSION {
+        let what = format!("the agent speaks ACP version {version}");
+        return vec![Finding::problem(what, "use a release that has version 1")];
+    }
+    let agent = greeting.agent_info.map_or("the agent".into(), |agent| {
+        format!("{:.60} {:.30}", agent.name, agent.version)
+    });
+    let mut findings = vec![Finding::Good(format!("{agent} speaks ACP"))];
+    if !greeting.agent_capabilities.load_session {
+        findings.push(Finding::warning(
+            "the agent cannot load a session, so a follow-up is told only its task's messages",
+            "use a release that supports session/load",
+        ));
+    }
+    if !greeting.agent_capabilities.mcp_capabilities.http {
+        findings.push(Finding::warning(
+            "the agent does not offer MCP over HTTP, so it may be unable to ask or fail",
+            "use a release that does",
+        ));
+    }
+    if level == Permissions::ReadOnly {
+        findings.push(Finding::warning(
+            "read-only stops only what an ACP agent asks permission for",
+            "set the agent to ask before edits and commands, or confine it with worker.launcher",
+        ));
+    }
+    findings
+}

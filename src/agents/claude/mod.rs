@@ -1,0 +1,132 @@
+//! Claude Code, in print mode with `stream-json` both ways.
+
+mod check;
+mod events;
+mod permissions;
+mod settings;
+mod stream;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use async_trait::async_trait;
+use serde_json::json;
+use tokio::{fs::OpenOptions, io::AsyncWriteExt};
+
+use self::stream::Stream;
+use super::{Agent, Brief, Launch, Question, Setup, one_shot::ask_once};
+use crate::{agents::Permissions, base::Finding, process::Program};
+
+const STREAM_JSON: [&str; 4] = [
+    "--print",
+    "--verbose",
+    "--input-format=stream-json",
+    "--output-format=stream-json",
+];
+/// No tools, no transcript, and nothing of the user's but the login. `--bare` would lose that too.
+const ISOLATED: [&str; 9] = [
+    "--safe-mode",
+    "--setting-sources=user",
+    "--tools",
+    "",
+    "--strict-mcp-config",
+    "--disable-slash-commands",
+    "--no-session-persistence",
+    "--max-turns=1",
+    "--permission-mode=dontAsk",
+];
+const MAX_RETRIES: &str = "CLAUDE_CODE_MAX_RETRIES";
+/// About four seconds' worth. Its own ten would hide an outage from onit for three minutes.
+const RETRIES_IN_A_TURN: u8 = 3;
+
+pub struct Claude(pub Setup);
+
+#[async_trait]
+impl Agent for Claude {
+    async fn check(&self) -> Vec<Finding> {
+        check::run(self).await
+    }
+
+    async fn turn(&self, brief: &Brief<'_>) -> anyhow::Result<Launch> {
+        let server = json!({
+            "type": "http",
+            "url": brief.mcp_url,
+            "headers": {"Authorization": format!("Bearer {}", brief.token)},
+            // Otherwise the model would have to search for the outcome tools.
+            "alwaysLoad": true,
+        });
+        let servers = json!({"mcpServers": {"onit": server}}).to_string();
+        let servers = write_private(brief.scratch, "mcp.json", &servers).await?;
+        let instructions = write_private(brief.scratch, "instructions", brief.instructions).await?;
+        let files = brief.files.map(|files| path_option("--add-dir", files));
+        let mut program = self
+            .at_work()
+            .in_directory(brief.directory.into())
+            .with_arguments(path_option("--mcp-config", &servers))
+            .with_arguments(path_option("--append-system-prompt-file", &instructions))
+            .with_arguments(files.into_iter().flatten())
+            // A long answer is then not mistaken for silence.
+            .with_arguments(["--include-partial-messages"])
+            .with_arguments(brief.resume.map(|id| format!("--resume={id}")))
+            // Work in the background would outlast the first `result`, which ends the turn.
+            .with_variable("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", 1);
+        if program.variable(MAX_RETRIES).is_none() {
+            program = program.with_variable(MAX_RETRIES, RETRIES_IN_A_TURN);
+        }
+        let mut dialogue = Box::new(Stream::new(brief.prompt));
+        dialogue.is_resuming = brief.resume.is_some();
+        dialogue.wants_sandbox = self.0.permissions == Permissions::Edit;
+        Ok(Launch { program, dialogue })
+    }
+
+    fn can_summarize(&self) -> bool {
+        true
+    }
+
+    async fn summarize(&self, question: &Question<'_>) -> Result<String, String> {
+        let instructions = write_private(question.scratch, "instructions", question.instructions)
+            .await
+            .map_err(|error| format!("cannot write its instructions: {error}"))?;
+        let program = self
+            .streaming(question.model)
+            .in_directory(question.scratch.into())
+            .with_arguments(ISOLATED)
+            .with_arguments(path_option("--system-prompt-file", &instructions))
+            .with_variable(MAX_RETRIES, 0);
+        let dialogue = Box::new(Stream::new(question.prompt));
+        ask_once(&self.0.launcher, Launch { program, dialogue }).await
+    }
+}
+
+impl Claude {
+    fn streaming(&self, model: Option<&str>) -> Program {
+        let program = self.0.program.clone().with_arguments(STREAM_JSON);
+        program.with_arguments(model.map(|model| format!("--model={model}")))
+    }
+
+    /// What every turn has in common, so that a check can try it.
+    fn at_work(&self) -> Program {
+        let setup = &self.0;
+        self.streaming(setup.model.as_deref())
+            .with_arguments(permissions::options(setup.permissions, &setup.allow_tools))
+            .with_arguments(&setup.arguments)
+    }
+}
+
+fn path_option(name: &str, path: &Path) -> [String; 2] {
+    [name.into(), path.display().to_string()]
+}
+
+async fn write_private(folder: &Path, name: &str, text: &str) -> io::Result<PathBuf> {
+    let path = folder.join(name);
+    let mut options = OpenOptions::new();
+    options.write(true).create(true).truncate(true).mode(0o600);
+    let mut file = options.open(&path).await?;
+    file.write_all(text.as_bytes()).await?;
+    file.flush().await?;
+    Ok(path)
+}

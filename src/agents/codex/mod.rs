@@ -1,0 +1,96 @@
+//! Codex, through `codex app-server`, which takes the prompt, the token and settings on stdin.
+
+mod approvals;
+mod check;
+mod failure;
+mod query;
+mod summary;
+#[cfg(test)]
+mod tests;
+mod transcript;
+mod turn;
+mod wire;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use self::{approvals::Approvals, turn::Turn};
+use super::{Agent, Brief, Launch, Question, Setup};
+use crate::{agents::Permissions, base::Finding, process::Program};
+
+const ABOUT_ASYNC_MESSAGES: &str = "No one answers `send_message_to_user_async`: \
+    put your questions in `ask_caller`, and everything else in the result.";
+
+pub struct Codex(pub Setup);
+
+#[async_trait]
+impl Agent for Codex {
+    async fn check(&self) -> Vec<Finding> {
+        check::run(&self.0).await
+    }
+
+    async fn turn(&self, brief: &Brief<'_>) -> anyhow::Result<Launch> {
+        let setup = &self.0;
+        let approvals = Approvals::new(setup.permissions, setup.allow_tools.clone());
+        let thread = thread_settings(setup, brief);
+        Ok(Launch {
+            program: app_server(setup).in_directory(brief.directory.into()),
+            dialogue: Box::new(Turn::new(thread, brief.prompt, approvals)),
+        })
+    }
+
+    fn can_summarize(&self) -> bool {
+        true
+    }
+
+    async fn summarize(&self, question: &Question<'_>) -> Result<String, String> {
+        summary::ask(&self.0, question).await
+    }
+}
+
+fn app_server(setup: &Setup) -> Program {
+    let program = setup.program.clone().with_arguments(["app-server"]);
+    program.with_arguments(&setup.arguments)
+}
+
+fn thread_settings(setup: &Setup, brief: &Brief<'_>) -> Value {
+    let mut thread = json!({
+        "model": setup.model,
+        "sandbox": match setup.permissions {
+            Permissions::ReadOnly => "read-only",
+            Permissions::Edit => "workspace-write",
+            Permissions::Full => "danger-full-access",
+        },
+        // Under `never` Codex refuses by itself, and the operator would not hear of it.
+        "approvalPolicy": "on-request",
+        "approvalsReviewer": "user",
+        "developerInstructions": format!("{} {ABOUT_ASYNC_MESSAGES}", brief.instructions),
+        "config": {
+            "mcp_servers": {"onit": {
+                "url": brief.mcp_url,
+                "http_headers": {"Authorization": format!("Bearer {}", brief.token)},
+                "required": true,
+                "default_tools_approval_mode": "approve",
+                // Or the model would have to search for tools of which it knows nothing.
+                "omit_tools_from": ["deferred", "code_mode"],
+            }},
+            // A goal would start turns that no task has asked for.
+            "features": {"unbounded_connection_retries": false, "goals": false},
+            "tools": {"experimental_request_user_input": {"enabled": false}},
+        },
+    });
+    if setup.permissions != Permissions::Full {
+        // A connected app reads the operator's mail or files unasked. `connectors` is the older name.
+        for feature in ["apps", "connectors"] {
+            thread["config"]["features"][feature] = false.into();
+        }
+    }
+    if let Some(id) = brief.resume {
+        thread["threadId"] = id.into();
+        thread["excludeTurns"] = true.into();
+        // A resumed thread goes back to its first folder unless told. A new one must not be
+        // told, or Codex marks the folder as trusted in the user's settings.
+        thread["cwd"] = brief.directory.to_string_lossy().into();
+    }
+    thread
+}

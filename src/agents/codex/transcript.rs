@@ -1,0 +1,196 @@
+//! What Codex's notifications say about a turn.
+//!
+//! Sub-agents report on the same pipe, under threads of their own. Their tools count as
+//! activity, but their messages, errors and ends are not the turn's.
+
+use std::mem;
+
+use jiff::Timestamp;
+use onit_actors::{
+    lifecycle::Usage,
+    ports::{Observation, Outage},
+};
+
+use super::{
+    approvals::{self, PATCH, SHELL},
+    failure,
+    wire::{
+        self, ErrorEvent, Item, ItemEvent, LimitsEvent, Tokens, TurnError, TurnEvent, UsageEvent,
+    },
+};
+use crate::{
+    agents::{
+        dialogue::{Ending, Step, WORKING},
+        errors::{AgentError, Meaning},
+    },
+    base::MAX_ANSWER_BYTES,
+};
+
+const RATE_LIMITED: Meaning = Meaning::Outage(Outage::RateLimited);
+
+#[derive(Default)]
+pub struct Transcript {
+    thread: String,
+    turn: Option<String>,
+    /// What the model sent to its user in passing, which no one has seen yet.
+    asides: String,
+    last_message: String,
+    thread_total: Tokens,
+    usage: Usage,
+    limit_resets_at: Option<Timestamp>,
+}
+
+impl Transcript {
+    pub fn new(thread: String) -> Self {
+        Self {
+            thread,
+            ..Self::default()
+        }
+    }
+
+    pub fn thread(&self) -> &str {
+        &self.thread
+    }
+
+    pub fn note(&mut self, method: &str, line: &[u8]) -> Vec<Step> {
+        let steps = match method {
+            "error" => wire::params(line).map(|event| self.retrying(event)),
+            "turn/completed" => wire::params(line).map(|event| self.turn_completed(event)),
+            _ => self.note_progress(method, line).map(|step| vec![step]),
+        };
+        steps.unwrap_or_default()
+    }
+
+    fn note_progress(&mut self, method: &str, line: &[u8]) -> Option<Step> {
+        match method {
+            "turn/started" => self.turn_started(wire::params(line)?),
+            "item/started" => item_started(wire::params(line)?),
+            "item/completed" => self.item_completed(wire::params(line)?),
+            "item/agentMessage/delta" | "item/plan/delta" => Some(WORKING),
+            _ if method.starts_with("item/reasoning/") => Some(WORKING),
+            "thread/tokenUsage/updated" => self.count(wire::params(line)?),
+            "account/rateLimits/updated" => {
+                self.limit_resets_at = wire::params::<LimitsEvent>(line)?.rate_limits.reset();
+                None
+            }
+            _ => None,
+        }
+    }
+
+    fn turn_started(&mut self, event: TurnEvent) -> Option<Step> {
+        if event.thread_id == self.thread {
+            self.turn = Some(event.turn.id);
+        }
+        None
+    }
+
+    fn item_completed(&mut self, ItemEvent { thread_id, item }: ItemEvent) -> Option<Step> {
+        if tool_name(&item).is_some() {
+            return Some(Step::ToolEnded { id: item.id });
+        }
+        let step = is_from_the_model(&item).then_some(WORKING);
+        if thread_id == self.thread && item.kind == "agentMessage" {
+            let text = item.text?;
+            if item.delivery.as_deref() != Some("async") {
+                self.last_message = text;
+            } else if self.asides.len() <= MAX_ANSWER_BYTES {
+                self.asides.extend([&text, "\n\n"]);
+            }
+        }
+        step
+    }
+
+    /// A resumed thread first repeats the last count of its previous turn.
+    fn count(&mut self, event: UsageEvent) -> Option<Step> {
+        if event.thread_id != self.thread {
+            return None;
+        }
+        let (last, total) = (event.token_usage.last, event.token_usage.total);
+        let is_repeat = mem::replace(&mut self.thread_total, total) == total;
+        if is_repeat || self.turn != Some(event.turn_id) {
+            return None;
+        }
+        let usage = &mut self.usage;
+        usage.input_tokens = usage.input_tokens.saturating_add(last.input_tokens);
+        usage.output_tokens = usage.output_tokens.saturating_add(last.output_tokens);
+        Some(Step::Usage(*usage))
+    }
+
+    /// Codex's other retries are over in half a minute. At a rate limit it sleeps for as long as
+    /// the service asks, which would look like a hang while other tasks run into the same limit.
+    fn retrying(&self, event: ErrorEvent) -> Vec<Step> {
+        if !event.will_retry {
+            return Vec::new();
+        }
+        let error = failure::error_of(&event.error.message, &event.error.codex_error_info);
+        if event.thread_id == self.thread && error.meaning() == Some(RATE_LIMITED) {
+            return self.fail(error, "Codex was told to wait".into());
+        }
+        vec![Step::Progress]
+    }
+
+    fn turn_completed(&mut self, TurnEvent { thread_id, turn }: TurnEvent) -> Vec<Step> {
+        let ending = match (turn.error, turn.status.as_str()) {
+            _ if thread_id != self.thread => return Vec::new(),
+            (
+                Some(TurnError {
+                    message,
+                    codex_error_info,
+                }),
+                _,
+            ) => {
+                return self.fail(
+                    failure::error_of(&message, &codex_error_info),
+                    message.clone(),
+                );
+            }
+            (None, "completed") => {
+                Ending::Answered(mem::take(&mut self.asides) + &self.last_message)
+            }
+            (None, status) => Ending::Failed(format!("the turn ended as {status:?}")),
+        };
+        vec![Step::Ended(ending)]
+    }
+
+    fn fail(&self, error: AgentError<'_>, detail: String) -> Vec<Step> {
+        let reset = self
+            .limit_resets_at
+            .filter(|_| error.meaning() == Some(RATE_LIMITED));
+        let mut steps = error.into_steps(detail);
+        // It comes after any time in the error's words, since it is more exact.
+        if let Some(reset) = reset {
+            steps.insert(
+                steps.len() - 1,
+                Step::Observed(Observation::LimitResetsAt(reset)),
+            );
+        }
+        steps
+    }
+}
+
+fn item_started(ItemEvent { item, .. }: ItemEvent) -> Option<Step> {
+    match tool_name(&item) {
+        Some(name) => Some(Step::ToolStarted { id: item.id, name }),
+        None if item.kind == "contextCompaction" => Some(Step::Progress),
+        None => is_from_the_model(&item).then_some(WORKING),
+    }
+}
+
+fn is_from_the_model(item: &Item) -> bool {
+    matches!(item.kind.as_str(), "agentMessage" | "reasoning" | "plan")
+}
+
+/// A sort of item that a later release adds is taken for a tool, which ends a summary call.
+fn tool_name(item: &Item) -> Option<String> {
+    Some(match (item.kind.as_str(), &item.server, &item.tool) {
+        ("userMessage" | "agentMessage" | "reasoning" | "plan", ..)
+        | ("hookPrompt" | "contextCompaction", ..) => return None,
+        ("commandExecution", ..) => SHELL.into(),
+        ("fileChange", ..) => PATCH.into(),
+        ("webSearch", ..) => "web_search".into(),
+        ("imageView", ..) => "view_image".into(),
+        ("subAgentActivity" | "collabAgentToolCall", ..) => "sub_agent".into(),
+        (_, Some(server), Some(tool)) => approvals::mcp_tool(server, tool),
+        (kind, ..) => kind.into(),
+    })
+}

@@ -1,0 +1,34 @@
+//! The kinds of worker that an operator can choose.
+
+use serde::Deserialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// Claude Code
+    Claude,
+    /// Codex
+    Codex,
+    /// Hermes
+    Hermes,
+    /// Any agent that speaks the Agent Client Protocol, named after `--`
+    Acp,
+    /// Any program, named after `--`
+    Command,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Hermes => "hermes",
+            Self::Acp => "acp",
+            Self::Command => "command",
+        }
+    }
+
+    pub fn is_agent(self) -> bool {
+        self != Self::Command
+    }
+}

@@ -1,0 +1,109 @@
+//! The coding agents: how each is launched, and the dialogue that it speaks.
+//!
+//! Each [`Agent`] says how to start its program and translates what that says into
+//! [`dialogue::Step`]s. One [`session::Session`] runs any of them.
+
+mod acp;
+mod claude;
+mod codex;
+pub mod dialogue;
+mod errors;
+mod hermes;
+mod jsonrpc;
+mod kind;
+mod lines;
+mod one_shot;
+mod permissions;
+#[cfg(test)]
+mod properties;
+pub mod session;
+mod watchdog;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use onit_actors::model::Caller;
+
+use self::dialogue::Dialogue;
+pub use self::{kind::Kind, permissions::Permissions, watchdog::Limits};
+use crate::{
+    base::Finding,
+    process::{Launcher, Program},
+};
+
+#[async_trait]
+pub trait Agent: Send + Sync {
+    /// Looks at the installation and the login, without calling a model.
+    async fn check(&self) -> Vec<Finding>;
+
+    /// Prepares one turn.
+    async fn turn(&self, brief: &Brief<'_>) -> anyhow::Result<Launch>;
+
+    /// Whether the agent has a call with no tools and no conversation.
+    fn can_summarize(&self) -> bool;
+
+    /// Makes that call. An error is logged, so it must not quote the agent.
+    async fn summarize(&self, question: &Question<'_>) -> Result<String, String>;
+}
+
+/// What the operator chose, for any agent.
+#[derive(Clone)]
+pub struct Setup {
+    /// `worker.launcher` and the executable, with `worker.env`, in the served folder.
+    pub program: Program,
+    /// `worker.args`, for turns alone.
+    pub arguments: Vec<String>,
+    pub model: Option<String>,
+    pub allow_tools: Vec<String>,
+    pub permissions: Permissions,
+    pub launcher: Launcher,
+    /// For what must outlive a turn and stay in the agent's reach. It may not exist yet.
+    pub data_folder: PathBuf,
+}
+
+/// One turn, as an agent needs to know it.
+pub struct Brief<'a> {
+    /// The same for every turn, since agents keep those of a conversation's first.
+    pub instructions: &'a str,
+    /// It begins with onit's own words, so it is never a slash command.
+    pub prompt: &'a str,
+    pub resume: Option<&'a str>,
+    pub caller: &'a Caller,
+    /// Where the agent works.
+    pub directory: &'a Path,
+    /// Private to this turn, outside the project, and removed afterwards.
+    pub scratch: &'a Path,
+    /// Holds the caller's files, if it sent any. The agent must be able to read it.
+    pub files: Option<&'a Path>,
+    pub mcp_url: &'a str,
+    pub token: &'a str,
+}
+
+/// A request for a progress sentence.
+pub struct Question<'a> {
+    pub instructions: &'a str,
+    /// It begins with onit's own words.
+    pub prompt: &'a str,
+    /// `summary.model`, or else `worker.model`.
+    pub model: Option<&'a str>,
+    /// An empty private folder to run in, removed afterwards.
+    pub scratch: &'a Path,
+}
+
+pub struct Launch {
+    pub program: Program,
+    pub dialogue: Box<dyn Dialogue>,
+}
+
+pub fn build(kind: Kind, setup: Setup) -> anyhow::Result<Arc<dyn Agent>> {
+    match kind {
+        Kind::Claude => Ok(Arc::new(claude::Claude(setup))),
+        Kind::Codex => Ok(Arc::new(codex::Codex(setup))),
+        Kind::Hermes => Ok(Arc::new(hermes::Hermes::new(setup)?)),
+        Kind::Acp => Ok(Arc::new(acp::Acp(setup))),
+        Kind::Command => anyhow::bail!("a command is not an agent"),
+    }
+}

@@ -1,0 +1,207 @@
+//! One run of an agent's program, from its start until nothing of it is left.
+
+use std::{collections::VecDeque, io, time::Duration};
+
+use futures_util::StreamExt;
+use onit_actors::{lifecycle::Remark, ports::Observation};
+use serde_json::Value;
+use tokio::{
+    io::AsyncWriteExt,
+    net::unix::pipe,
+    sync::mpsc,
+    task::JoinHandle,
+    time::{Instant, sleep_until, timeout},
+};
+use tokio_util::codec::FramedRead;
+
+use super::{
+    Launch,
+    dialogue::{Dialogue, Ending, Step},
+    lines::{Line, Lines},
+    watchdog::{Limits, Stall, Watchdog},
+};
+use crate::{
+    base::json,
+    process::{Exit, Launcher, Tail, Tree, with_traffic},
+};
+
+/// An agent that leaves this many answers unread is not listening, and will stall.
+const MAX_UNREAD: usize = 256;
+/// Pipes close with their tree, unless one was handed to an outsider.
+const TIME_TO_DRAIN: Duration = Duration::from_secs(1);
+/// An agent that has answered may still be saving its conversation.
+const TIME_TO_EXIT: Duration = Duration::from_secs(5);
+/// A model streams many lines a second, and the task needs to hear of few.
+const WORKING_TOLD_EVERY: Duration = Duration::from_secs(1);
+const SKIPPED_A_LINE: &str = "the agent wrote a line of over 16 MiB, which was skipped";
+
+pub struct Session {
+    dialogue: Box<dyn Dialogue>,
+    steps: VecDeque<Step>,
+    watchdog: Watchdog,
+    tree: Tree,
+    input: Option<mpsc::Sender<Value>>,
+    output: FramedRead<pipe::Receiver, Lines>,
+    stderr: JoinHandle<Tail>,
+    has_exited: bool,
+    pub used_tools: bool,
+    working_told_at: Option<Instant>,
+}
+
+/// What an agent does that matters outside its session.
+pub enum News {
+    Conversation(String),
+    Tool(String),
+    Remark(Remark),
+    Observed(Observation),
+    Ended(Ending),
+    /// The program is gone, and did not say how its work ended.
+    Exited,
+    Stalled(Stall),
+}
+
+pub struct Remains {
+    pub exit: Exit,
+    /// Its end, or nothing if it may quote a tool.
+    pub stderr: String,
+    /// What the exit means, if the agent's dialogue can tell.
+    pub explanation: Option<Ending>,
+}
+
+impl Session {
+    pub async fn start(launcher: &Launcher, launch: Launch, limits: Limits) -> io::Result<Self> {
+        let (tree, pipes) = launcher.spawn(launch.program).await?;
+        let (input, unread) = mpsc::channel(MAX_UNREAD);
+        tokio::spawn(feed(pipes.stdin, unread));
+        let mut dialogue = launch.dialogue;
+        Ok(Self {
+            steps: dialogue.open().into(),
+            dialogue,
+            watchdog: Watchdog::new(limits, Instant::now()),
+            tree,
+            input: Some(input),
+            output: FramedRead::new(pipes.stdout, Lines::new()),
+            stderr: tokio::spawn(async {
+                let mut tail = Tail::default();
+                tail.follow(pipes.stderr).await;
+                tail
+            }),
+            has_exited: false,
+            used_tools: false,
+            working_told_at: None,
+        })
+    }
+
+    /// Keeps the dialogue going until there is something to tell. Cancel safe.
+    pub async fn next(&mut self) -> News {
+        loop {
+            let news = match self.steps.pop_front() {
+                Some(step) => self.take(step),
+                None => self.listen().await,
+            };
+            if let Some(news) = news {
+                return news;
+            }
+        }
+    }
+
+    /// Lets an agent that has finished leave by itself.
+    pub async fn wait_for_exit(&mut self) {
+        self.input = None;
+        let exited = timeout(TIME_TO_EXIT, self.tree.exited());
+        let _ = with_traffic(exited, discard(&mut self.output)).await;
+    }
+
+    pub async fn end(mut self) -> Remains {
+        self.input = None;
+        let exit = with_traffic(self.tree.end(), discard(&mut self.output)).await;
+        self.used_tools |= self.dialogue.may_have_hidden_a_tool();
+        let stderr = match timeout(TIME_TO_DRAIN, &mut self.stderr).await {
+            Ok(Ok(tail)) if !(self.used_tools && self.dialogue.stderr_quotes_tools()) => {
+                tail.text()
+            }
+            _ => String::new(),
+        };
+        self.stderr.abort();
+        Remains {
+            explanation: self.dialogue.explain_exit(&exit, &stderr),
+            exit,
+            stderr,
+        }
+    }
+
+    fn take(&mut self, step: Step) -> Option<News> {
+        let now = Instant::now();
+        // An answer to the agent's chatter is no more progress than the chatter.
+        if !matches!(step, Step::Say(_) | Step::CloseInput) {
+            self.watchdog.progressed(now);
+        }
+        match step {
+            Step::Progress => {}
+            Step::Observed(Observation::Working) => {
+                let is_due = |told_at| now - told_at >= WORKING_TOLD_EVERY;
+                if self.working_told_at.is_none_or(is_due) {
+                    self.working_told_at = Some(now);
+                    return Some(News::Observed(Observation::Working));
+                }
+            }
+            Step::Observed(observation) => return Some(News::Observed(observation)),
+            Step::Say(message) => drop(self.input.as_ref()?.try_send(message)),
+            Step::CloseInput => self.input = None,
+            Step::ToolEnded { id } => self.watchdog.tool_ended(&id),
+            Step::AllToolsEnded => self.watchdog.all_tools_ended(),
+            Step::ToolStarted { id, name } => {
+                self.used_tools = true;
+                self.watchdog.tool_started(&id);
+                return Some(News::Tool(name));
+            }
+            Step::Conversation(id) => return Some(News::Conversation(id)),
+            Step::Denied(name) => return Some(News::Remark(Remark::Denied(name))),
+            Step::Usage(usage) => return Some(News::Remark(Remark::Usage(usage))),
+            Step::Warning(warning) => return Some(News::Remark(Remark::Warning(warning))),
+            Step::Ended(ending) => return Some(News::Ended(ending)),
+        }
+        None
+    }
+
+    async fn listen(&mut self) -> Option<News> {
+        // Lines that are buffered already would otherwise keep other tasks off the thread.
+        tokio::task::coop::consume_budget().await;
+        if self.has_exited {
+            let Ok(Some(Ok(line))) = timeout(TIME_TO_DRAIN, self.output.next()).await else {
+                return Some(News::Exited);
+            };
+            self.hear(line);
+            return None;
+        }
+        let (deadline, stall) = self.watchdog.deadline();
+        tokio::select! {
+            () = sleep_until(deadline) => {
+                let is_stalled = !self.watchdog.allow_for_lateness(Instant::now());
+                return is_stalled.then_some(News::Stalled(stall));
+            }
+            Some(Ok(line)) = self.output.next() => self.hear(line),
+            _ = self.tree.exited() => self.has_exited = true,
+        }
+        None
+    }
+
+    fn hear(&mut self, line: Line) {
+        self.steps.extend(match line {
+            Line::Whole(line) => self.dialogue.hear(&json::replace_lone_surrogates(&line)),
+            Line::Skipped => vec![Step::Warning(SKIPPED_A_LINE)],
+        });
+    }
+}
+
+async fn feed(mut stdin: pipe::Sender, mut messages: mpsc::Receiver<Value>) -> io::Result<()> {
+    while let Some(message) = messages.recv().await {
+        stdin.write_all(format!("{message}\n").as_bytes()).await?;
+    }
+    Ok(())
+}
+
+/// A program whose output no one reads would block on its last words.
+async fn discard(output: &mut FramedRead<pipe::Receiver, Lines>) {
+    let _ = tokio::io::copy(output.get_mut(), &mut tokio::io::sink()).await;
+}

@@ -1,0 +1,154 @@
+//! Wiring and start-up: puts the gateway together, runs it, and drains it.
+
+mod banner;
+mod listeners;
+pub mod worker;
+
+use std::{path::Path, process::ExitCode, sync::Arc};
+
+use anyhow::Context;
+use onit_actors::{
+    journal::Journal,
+    ports::{Authority, Ports},
+    supervisor::{Gateway, Options},
+};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use self::listeners::Listeners;
+use crate::{
+    authority::{
+        AuthorityKind,
+        embedded::{Desk, Inbox},
+        inkbox::{Inkbox, SigningKey, Subscriber},
+    },
+    base::Finding,
+    config::Config,
+    peers::Directory,
+    process::Launcher,
+    summary,
+};
+
+/// Serves until a signal comes. `file` is the config file as the command line named it.
+pub async fn run(config: Config, file: Option<&Path>) -> anyhow::Result<ExitCode> {
+    let mut signals = Signals::catch()?;
+    allow_more_open_files();
+
+    let path = config.journal_path()?;
+    let cannot_use = || format!("cannot use the journal {}", path.display());
+    let journal = Journal::open(&path).with_context(cannot_use)?;
+    let launcher = Launcher::new(&path.canonicalize()?).await?;
+    let signing_key = SigningKey::find(&config.authority, &path)?;
+
+    let (authority, inbox, inkbox): (Arc<dyn Authority>, _, _) = match config.authority.kind {
+        AuthorityKind::Embedded => {
+            let inbox = Arc::new(Inbox::new(journal.clone(), config.inbox_rules()));
+            (inbox.clone(), Some(inbox), None)
+        }
+        AuthorityKind::Inkbox => {
+            let inkbox = Arc::new(Inkbox::new(&config.authority)?);
+            (inkbox.clone(), None, Some(inkbox))
+        }
+    };
+    let peers = Arc::new(Directory::new(
+        &config.peers,
+        &config.delegation,
+        inkbox.clone(),
+    ));
+    let listeners = Listeners::bind(&config, &path, peers.clone())?;
+    config.note_as_user_of(&path);
+    let built = worker::build(
+        &config,
+        (journal.clone(), &path.canonicalize()?),
+        launcher.clone(),
+        listeners.turn_routes(),
+    )
+    .await?;
+    let ports = Ports {
+        authority,
+        peers,
+        worker: built.worker,
+        summarizer: summary::build(&config.summary, &config.folder, launcher, built.summarizer)?,
+    };
+    let mut options = Options::default();
+    options.usage_limit = config.worker.usage_limit_seconds;
+    let gateway = Gateway::start_with(config.settings(), options, journal.clone(), ports)
+        .await
+        .with_context(cannot_use)?;
+    let desk = inbox.map(|inbox| Desk::new(inbox, gateway.clone()));
+
+    let banner = banner::compose(&config, file, &path, &listeners, &signing_key);
+    let servers = listeners.serve(
+        &config,
+        gateway.clone(),
+        journal.clone(),
+        desk,
+        signing_key.clone(),
+    )?;
+    banner::show(&banner);
+    config.exposed_secrets().iter().for_each(Finding::log);
+    let url = config
+        .webhook_url()
+        .filter(|_| config.manages_subscription());
+    if let Some((inkbox, url)) = inkbox.zip(url) {
+        let subscriber = Subscriber {
+            inkbox,
+            journal: journal.clone(),
+            signing_key,
+            url,
+        };
+        actix::spawn(subscriber.run(config.settings().policy.retry));
+    }
+    // A login can be mended while onit runs and tasks wait, so it does not stop the start.
+    if let Some(agent) = built.agent {
+        actix::spawn(async move { agent.check().await.iter().for_each(Finding::log) });
+    }
+
+    signals.next().await;
+    log::info!("shutting down; a second signal ends onit at once");
+    let drain = async {
+        gateway.drain().await;
+        servers.stop().await;
+        if let Err(error) = journal.checkpoint().await {
+            log::warn!("the journal's latest changes stay in its -wal file: {error}");
+        }
+    };
+    tokio::select! {
+        () = drain => Ok(ExitCode::SUCCESS),
+        // No worse than `kill -9`: the keepers end the turns, and the next start resumes them.
+        () = signals.next() => std::process::exit(130),
+    }
+}
+
+/// Each stream and each turn needs a few, and the usual soft limit is 1,024.
+fn allow_more_open_files() {
+    // Workers inherit it, and some programs loop over every possible descriptor.
+    const ENOUGH: u64 = 65_536;
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.map_or(ENOUGH, |hard| hard.min(ENOUGH));
+    let current = limit.current.map(|soft| soft.max(wanted));
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current, ..limit }) {
+        log::debug!("cannot raise the limit on open files: {error}");
+    }
+}
+
+struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl Signals {
+    fn catch() -> std::io::Result<Self> {
+        Ok(Self {
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+        })
+    }
+
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The A2A server, over the embedded inbox.
+//!
+//! ```text
+//! jsonrpc (and legacy, for 0.3) ─┬─> operations ─> requests ─> Desk, Inbox ─> render ─> answer
+//! rest ──────────────────────────┘                                 └─> push
+//! ```
+//!
+//! Output uses the protocol's official types. Input is read here, because A2A allows more
+//! spellings than those types take, and requires checks that they do not make.
+
+mod answer;
+mod card;
+mod error;
+mod jsonrpc;
+mod legacy;
+mod method;
+mod negotiate;
+mod operations;
+#[cfg(test)]
+mod properties;
+mod push;
+mod render;
+mod requests;
+mod rest;
+mod streams;
+
+use actix_web::{guard, web};
+use serde_json::Value;
+
+pub use self::{
+    card::{CardSettings, Config as CardConfig},
+    push::Config as PushConfig,
+};
+use self::{error::Error, operations::Operations};
+use crate::{
+    a2a::{CARD_PATH, OLDER_CARD_PATH, REST_PATH, RPC_PATH, below},
+    authority::embedded::Desk,
+    base::json,
+};
+
+/// Room for 12 MiB of files. A task is read whole before each of its updates, so larger ones go by URL.
+const MAX_BODY_BYTES: usize = 16 << 20;
+
+/// The A2A routes of the public listener.
+#[derive(Clone)]
+pub struct Service {
+    operations: web::Data<Operations>,
+    card: web::Data<CardSettings>,
+}
+
+impl Service {
+    /// Also starts sending the push notifications that are due.
+    pub fn start(desk: Desk, card: CardSettings, push: &PushConfig) -> anyhow::Result<Self> {
+        actix::spawn(push::Sender::new(desk.inbox().clone(), push)?.run());
+        Ok(Self {
+            operations: web::Data::new(Operations::new(desk, push::Guard::new(push))),
+            card: web::Data::new(card),
+        })
+    }
+
+    pub fn configure(&self, routes: &mut web::ServiceConfig) {
+        // A client that is given one URL looks below it for the card, or posts its calls to it.
+        let card_paths = ["", RPC_PATH, REST_PATH]
+            .map(|base| [CARD_PATH, OLDER_CARD_PATH].map(|path| below(base, path)));
+        routes
+            .app_data(self.operations.clone())
+            .app_data(self.card.clone())
+            .service(web::resource(card_paths.concat()).get(card::serve))
+            .service(web::resource(RPC_PATH).post(jsonrpc::serve))
+            .service(web::resource("/").guard(guard::Post()).to(jsonrpc::serve))
+            .service(web::scope(REST_PATH).configure(rest::configure));
+    }
+
+    /// Ends every stream, and answers every blocking call with its task as it stands.
+    pub fn close(&self) {
+        self.operations.close();
+    }
+}
+
+fn parse_json(body: &[u8]) -> Result<Value, Error> {
+    json::parse(body).map_err(|error| Error::Parse(error.to_string()))
+}

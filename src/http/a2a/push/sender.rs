@@ -1,0 +1,190 @@
+//! Posting notifications. Each config has a lane of its own, so a dead URL holds up nothing else.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use log::Level;
+use onit_actors::journal::JournalError;
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use super::{Config, Guard, slots::Slots};
+use crate::{
+    a2a::A2A_JSON,
+    authority::embedded::{Backlog, Due, Inbox, Lane, PushTarget},
+    base::http_client,
+    http::a2a::{legacy, render},
+};
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
+/// An event that is older gets one more try, and is then skipped.
+const RETRIED_FOR: Duration = Duration::from_hours(24);
+
+#[derive(Clone)]
+pub struct Sender {
+    inbox: Arc<Inbox>,
+    guard: Guard,
+    http: reqwest::Client,
+    slots: Arc<Slots>,
+    first_wait: Duration,
+}
+
+enum Step {
+    Sent,
+    CaughtUp,
+    Over,
+}
+
+/// The cause holds neither the URL nor anything that the receiver wrote.
+struct Undelivered {
+    cause: String,
+    /// The receiver will never take this notification, though it may take the next.
+    is_final: bool,
+}
+
+impl Sender {
+    pub fn new(inbox: Arc<Inbox>, config: &Config) -> reqwest::Result<Self> {
+        let guard = Guard::new(config);
+        // A proxy would resolve names itself, past the guard.
+        let http = http_client::builder()
+            .no_proxy()
+            .dns_resolver(guard.clone());
+        Ok(Self {
+            inbox,
+            guard,
+            http: http.timeout(REQUEST_TIMEOUT).build()?,
+            slots: Arc::default(),
+            first_wait: config.retry_seconds.0,
+        })
+    }
+
+    /// Resumes every unfinished lane, and starts each new one.
+    pub async fn run(self) {
+        let mut last_started = 0;
+        loop {
+            match self.inbox.lanes_after(last_started).await {
+                Ok(lanes) => {
+                    for lane in lanes {
+                        last_started = lane.key;
+                        tokio::spawn(self.clone().serve(lane));
+                    }
+                }
+                Err(error) => self.wait_for_journal(&error).await,
+            }
+        }
+    }
+
+    async fn serve(self, lane: Lane) {
+        let mut watch = self.inbox.watch(&lane.task);
+        let mut last_wait: Option<Duration> = None;
+        loop {
+            // The slot comes first, so that a config deleted during the wait for one is not used.
+            let step = self.slots.run(&lane, last_wait.is_some(), self.step(&lane));
+            match step.await {
+                Ok(Step::Over) => return,
+                Ok(Step::Sent) => last_wait = None,
+                Ok(Step::CaughtUp) => {
+                    last_wait = None;
+                    watch.changed().await;
+                }
+                Err(cause) => {
+                    let (wait, level) = match last_wait {
+                        None => (self.first_wait, Level::Warn),
+                        Some(last) => (LONGEST_WAIT.min(last * 2), Level::Debug),
+                    };
+                    let task = &lane.task;
+                    log::log!(
+                        level,
+                        "task {task:?}: a push will be retried in {wait:?}: {cause}"
+                    );
+                    last_wait = Some(wait);
+                    sleep(wait).await;
+                }
+            }
+        }
+    }
+
+    async fn step(&self, lane: &Lane) -> Result<Step, String> {
+        let backlog = self.inbox.backlog(lane).await;
+        match backlog.map_err(|error| error.to_string())? {
+            // Boxed, so that the thousands of lanes that only wait stay small.
+            Backlog::Due(due) => Box::pin(self.deliver(lane, &due))
+                .await
+                .map(|()| Step::Sent),
+            Backlog::CaughtUp => Ok(Step::CaughtUp),
+            Backlog::Over => Ok(Step::Over),
+        }
+    }
+
+    /// Posts one event and moves the lane past it, or says why it must be tried again.
+    async fn deliver(&self, lane: &Lane, due: &Due) -> Result<(), String> {
+        let happened_at = due.task.events.last().map(|event| event.at);
+        let is_old = happened_at.is_none_or(|at| at + RETRIED_FOR < Timestamp::now());
+        for body in notifications(due) {
+            match self.post(&due.target, &body).await {
+                Ok(()) => {}
+                Err(failed) if failed.is_final || is_old => {
+                    log::warn!("task {:?}: a push was dropped: {}", lane.task, failed.cause);
+                }
+                Err(failed) => return Err(failed.cause),
+            }
+        }
+        let was_last = due.task.header.state.is_terminal();
+        let advanced = self.inbox.advance(lane, was_last).await;
+        advanced.map_err(|error| error.to_string())
+    }
+
+    async fn post(&self, target: &PushTarget, body: &Value) -> Result<(), Undelivered> {
+        let retry = |cause: String| Undelivered {
+            cause,
+            is_final: false,
+        };
+        let allowed = self.guard.check_address_in(&target.url);
+        allowed.map_err(|private| retry(private.to_string()))?;
+        let content_type = if target.is_legacy {
+            "application/json"
+        } else {
+            A2A_JSON
+        };
+        let mut request = self
+            .http
+            .post(target.url.clone())
+            .header(CONTENT_TYPE, content_type);
+        if let Some(token) = &target.token {
+            request = request.header("X-A2A-Notification-Token", token);
+        }
+        if let (Some(scheme), Some(credentials)) = (&target.scheme, &target.credentials) {
+            request = request.header(AUTHORIZATION, format!("{scheme} {credentials}"));
+        }
+        let response = request.body(body.to_string()).send().await;
+        let status = response
+            .map_err(|error| retry(http_client::describe(error)))?
+            .status();
+        status
+            .is_success()
+            .then_some(())
+            .ok_or_else(|| Undelivered {
+                cause: format!("the receiver answered {status}"),
+                is_final: matches!(status.as_u16(), 400 | 410 | 413 | 415 | 422),
+            })
+    }
+
+    async fn wait_for_journal(&self, error: &JournalError) {
+        log::warn!("cannot read the push configs: {error}");
+        sleep(self.first_wait).await;
+    }
+}
+
+/// The events of a stream, one a post. A client of 0.3 gets the whole task each time.
+fn notifications(due: &Due) -> Vec<Value> {
+    let whole = || json!(render::task(&due.task, None));
+    match due.task.events.last() {
+        _ if due.target.is_legacy => vec![legacy::downgrade_task(whole())],
+        Some(event) if !due.is_first => render::updates(&due.task.header, event)
+            .map(|update| json!(update))
+            .collect(),
+        _ => vec![json!({ "task": whole() })],
+    }
+}

@@ -1,0 +1,269 @@
+//! A turn of any agent: its conversation, and what its end means for the task.
+
+use std::{mem::discriminant, sync::Arc, time::Instant};
+
+use async_trait::async_trait;
+use onit_actors::{
+    journal::{Conversation, ConversationKey, Journal},
+    lifecycle::Remark,
+    model::Message,
+    ports::{Failure, Observation, Outage, Turn, TurnEnd},
+};
+
+use super::{Refusals, prompt};
+use crate::{
+    agents::{
+        Agent, Brief, Limits,
+        dialogue::Ending,
+        session::{News, Remains, Session},
+    },
+    base::MAX_ANSWER_BYTES,
+    process::Launcher,
+    runner::attempt::{Attempt, Performer, end_of},
+};
+
+/// Real ids are UUIDs.
+const MAX_CONVERSATION_ID_BYTES: usize = 512;
+const STARTED_AFRESH: &str =
+    "the agent cannot go on with this context's conversation, and starts a new one";
+const NO_TOOLS: &str = "the agent never asked for onit's MCP tools, so it could not ask or fail";
+
+pub struct AgentWorker {
+    pub agent: Arc<dyn Agent>,
+    /// Tells its conversations from another agent's.
+    pub name: &'static str,
+    pub launcher: Launcher,
+    pub limits: Limits,
+    pub journal: Journal,
+    pub has_peers: bool,
+    pub refusals: Refusals,
+}
+
+/// How one run of the agent went.
+struct Run {
+    end: TurnEnd,
+    /// What the end has no room for. It counts only if this run is the attempt's last word.
+    observations: Vec<Observation>,
+    is_open: bool,
+    reached_model: bool,
+    used_tools: bool,
+}
+
+#[async_trait]
+impl Performer for AgentWorker {
+    async fn perform(&self, attempt: &Attempt) -> anyhow::Result<TurnEnd> {
+        let run = match self.journal.conversation(self.key(&attempt.turn)).await? {
+            Some(known) => self.resume(attempt, &known).await?,
+            None => self.converse(attempt, Opening::First).await?,
+        };
+        for observation in run.observations {
+            attempt.link.observe(observation).await;
+        }
+        Ok(run.end)
+    }
+
+    fn needs_scratch(&self) -> bool {
+        true
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Opening<'a> {
+    First,
+    Resuming(&'a Conversation),
+    /// The old conversation is given up only once the model has answered in the new one.
+    Replacing,
+}
+
+impl AgentWorker {
+    /// Starts once more, in a new conversation, if the old one may be what went wrong.
+    async fn resume(&self, attempt: &Attempt, known: &Conversation) -> anyhow::Result<Run> {
+        let resumed = self.converse(attempt, Opening::Resuming(known)).await?;
+        if !self.may_be_damaged(known, &resumed) {
+            return Ok(resumed);
+        }
+        attempt.link.remark(Remark::Warning(STARTED_AFRESH)).await;
+        let fresh = self.converse(attempt, Opening::Replacing).await?;
+        let may_pass = matches!(resumed.end, TurnEnd::Unavailable { .. });
+        Ok(if may_pass && !fresh.reached_model {
+            resumed
+        } else {
+            fresh
+        })
+    }
+
+    fn may_be_damaged(&self, known: &Conversation, run: &Run) -> bool {
+        let names_a_reset = |it: &Observation| matches!(it, Observation::LimitResetsAt(_));
+        if run.reached_model || run.observations.iter().any(names_a_reset) {
+            self.refusals.forget(&known.id);
+        }
+        match &run.end {
+            _ if run.used_tools => false,
+            TurnEnd::Unavailable { cause, .. } => {
+                *cause != Outage::Shortage && self.refusals.suspects(&known.id, Instant::now())
+            }
+            TurnEnd::Failed { failure, .. } => match failure {
+                Failure::AgentError | Failure::Exited(_) => true,
+                Failure::Stalled | Failure::NoAnswer => !run.is_open,
+                _ => false,
+            },
+            TurnEnd::Answered(_) | TurnEnd::Stopped => false,
+        }
+    }
+
+    async fn converse(&self, attempt: &Attempt, opening: Opening<'_>) -> anyhow::Result<Run> {
+        let turn = &attempt.turn;
+        let known = match opening {
+            Opening::Resuming(known) => Some(known),
+            Opening::First | Opening::Replacing => None,
+        };
+        let brief = Brief {
+            instructions: &prompt::instructions(self.has_peers),
+            prompt: &prompt::compose(turn, &attempt.messages, unheard(turn, known)),
+            resume: known.map(|known| known.id.as_str()),
+            caller: &turn.caller,
+            directory: &attempt.directory,
+            scratch: attempt.scratch()?,
+            files: attempt.files.as_deref(),
+            mcp_url: &format!("{}/mcp", attempt.routes_url),
+            token: attempt.token.expose(),
+        };
+        let launch = self.agent.turn(&brief).await?;
+        let mut session = Session::start(&self.launcher, launch, self.limits).await?;
+        let mut run = Run {
+            end: TurnEnd::Stopped,
+            observations: Vec::new(),
+            is_open: false,
+            reached_model: false,
+            used_tools: false,
+        };
+        let last_news = tokio::select! {
+            news = self.follow(&mut session, attempt, opening, &mut run) => Some(news),
+            () = attempt.link.stopped() => None,
+        };
+        run.used_tools = session.used_tools;
+        let remains = session.end().await;
+        run.end = last_news.map_or(TurnEnd::Stopped, |news| judge(news, remains));
+        Ok(run)
+    }
+
+    /// Passes on what the agent does, and returns the news that ends its work.
+    async fn follow(
+        &self,
+        session: &mut Session,
+        attempt: &Attempt,
+        opening: Opening<'_>,
+        run: &mut Run,
+    ) -> News {
+        let link = &attempt.link;
+        let (mut usage, mut conversation, mut saved) = (None, None, None);
+        let last_news = loop {
+            let news = session.next().await;
+            if matches!(
+                news,
+                News::Tool(_)
+                    | News::Observed(Observation::Working)
+                    | News::Ended(Ending::Answered(_))
+            ) {
+                run.reached_model = true;
+                run.observations.clear();
+                self.refusals.note_answer();
+            }
+            if let News::Conversation(id) = &news {
+                (conversation, run.is_open) = (Some(id.clone()), true);
+            }
+            let may_save = run.reached_model || !matches!(opening, Opening::Replacing);
+            if let Some(id) = conversation.take_if(|_| may_save)
+                && saved.as_ref() != Some(&id)
+            {
+                self.remember(&attempt.turn, saved.insert(id)).await;
+            }
+            match news {
+                News::Conversation(_) => {}
+                News::Tool(name) => drop(link.used_tool(name).await),
+                News::Remark(total @ Remark::Usage(_)) => usage = Some(total),
+                News::Remark(remark) => link.remark(remark).await,
+                News::Observed(Observation::Working) => link.observe(Observation::Working).await,
+                News::Observed(new) => {
+                    run.observations
+                        .retain(|old| discriminant(old) != discriminant(&new));
+                    run.observations.push(new);
+                }
+                last @ (News::Ended(_) | News::Exited | News::Stalled(_)) => break last,
+            }
+        };
+        if let Some(usage) = usage {
+            link.remark(usage).await;
+        }
+        if let News::Ended(Ending::Answered(_)) = last_news {
+            if !attempt.token.has_listed_tools() {
+                link.remark(Remark::Warning(NO_TOOLS)).await;
+            }
+            session.wait_for_exit().await;
+        }
+        last_news
+    }
+
+    /// Without the id, the next turn starts afresh and is told the history. So this one goes on.
+    async fn remember(&self, turn: &Turn, id: &str) {
+        if id.len() > MAX_CONVERSATION_ID_BYTES {
+            return;
+        }
+        let saved = self.journal.save_conversation(self.key(turn), id.into());
+        if let Err(error) = saved.await {
+            log::warn!(
+                "task {:?}: cannot save its conversation: {error}",
+                turn.task
+            );
+        }
+    }
+
+    fn key(&self, turn: &Turn) -> ConversationKey {
+        ConversationKey {
+            caller: turn.caller.id.clone(),
+            context: turn.context.clone(),
+            agent: self.name,
+        }
+    }
+}
+
+/// The task's history, unless the conversation was there for it. Another task of the context may
+/// have replaced the conversation while this one waited for its caller.
+fn unheard<'t>(turn: &'t Turn, known: Option<&Conversation>) -> &'t [Message] {
+    match (known, turn.history.last()) {
+        (Some(known), Some(last)) if known.started_at <= last.created_at => &[],
+        _ => &turn.history,
+    }
+}
+
+fn judge(last_news: News, remains: Remains) -> TurnEnd {
+    let with_stderr = |cause: String| match remains.stderr.as_str() {
+        "" => cause,
+        stderr => format!("{cause}; stderr: {stderr}"),
+    };
+    let failed = |failure, cause: String| TurnEnd::Failed {
+        failure,
+        detail: with_stderr(cause),
+    };
+    let ending = match (last_news, remains.explanation) {
+        (News::Ended(ending), _) | (News::Exited, Some(ending)) => ending,
+        (News::Stalled(stall), _) => return failed(Failure::Stalled, stall.to_string()),
+        _ => return end_of(&remains.exit, with_stderr(remains.exit.to_string())),
+    };
+    match ending {
+        Ending::Answered(text) if text.trim().is_empty() => failed(
+            Failure::NoAnswer,
+            "the agent's last message was empty".into(),
+        ),
+        Ending::Answered(text) if text.len() > MAX_ANSWER_BYTES => {
+            failed(Failure::TooMuchOutput, "the answer is over 8 MiB".into())
+        }
+        Ending::Answered(text) => TurnEnd::Answered(text.trim().into()),
+        Ending::Failed(cause) => failed(Failure::AgentError, cause),
+        Ending::Unavailable(cause, detail) => TurnEnd::Unavailable { cause, detail },
+        Ending::ConversationLost => failed(
+            Failure::AgentError,
+            "the agent has no such conversation".into(),
+        ),
+    }
+}

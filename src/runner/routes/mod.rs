@@ -1,0 +1,215 @@
+//! The routes by which a running turn reports its tools, delegates, and names its outcome.
+
+mod delegation;
+mod directory;
+mod mcp;
+mod tools;
+
+use std::{net::SocketAddr, sync::Arc};
+
+use actix_web::{
+    HttpRequest, HttpResponse, ResponseError,
+    http::{StatusCode, header},
+    web::{self, Data, Payload},
+};
+use onit_actors::{
+    lifecycle::Rejection,
+    model::{Intent, Outcome},
+};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use tokio::task::spawn_blocking;
+
+use self::delegation::Action;
+pub use self::directory::PeerDirectory;
+use super::{
+    attachments,
+    tokens::{Bearer, Token, Tokens},
+};
+use crate::{
+    a2a::parse_artifacts,
+    base::{MAX_ANSWER_BYTES, json},
+};
+
+/// The largest answer, and as much again for escapes and artifacts.
+const MAX_BODY_BYTES: usize = 2 * MAX_ANSWER_BYTES;
+
+#[derive(Clone)]
+pub struct TurnRoutes {
+    address: SocketAddr,
+    tokens: Tokens,
+    peers: Arc<dyn PeerDirectory>,
+}
+
+impl TurnRoutes {
+    pub fn new(listening_on: SocketAddr, peers: Arc<dyn PeerDirectory>) -> Self {
+        Self {
+            address: listening_on,
+            tokens: Tokens::default(),
+            peers,
+        }
+    }
+
+    pub fn configure(&self, app: &mut web::ServiceConfig) {
+        let serve = |action| {
+            move |request, tokens, peers, body| about_peers(action, request, tokens, peers, body)
+        };
+        app.app_data(Data::new(self.tokens.clone()))
+            .app_data(Data::from(self.peers.clone()))
+            .service(web::resource("/peers").get(serve(Action::ListPeers)))
+            .service(web::resource("/delegate").post(serve(Action::Send)))
+            .service(web::resource("/delegations").get(serve(Action::Check)))
+            .service(web::resource("/delegations/cancel").post(serve(Action::Cancel)))
+            .service(web::resource("/tool").post(tool))
+            .service(web::resource("/outcome").post(outcome))
+            .service(web::resource("/mcp").post(mcp::serve));
+    }
+
+    pub fn has_peers(&self) -> bool {
+        !self.peers.is_empty()
+    }
+
+    pub(super) fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    pub(super) fn issue_token(&self, bearer: Bearer) -> Token {
+        self.tokens.issue(bearer)
+    }
+}
+
+/// It has no field for arguments or results, so they go no further than the parser.
+#[derive(Deserialize)]
+struct ToolBody {
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct OutcomeBody {
+    intent: Intent,
+    text: String,
+    #[serde(default)]
+    artifacts: Value,
+}
+
+async fn tool(
+    request: HttpRequest,
+    tokens: Data<Tokens>,
+    body: Payload,
+) -> Result<HttpResponse, Refusal> {
+    let bearer = authorize(&request, &tokens)?;
+    let body: ToolBody = read_json(body).await?;
+    bearer.link.used_tool(body.name).await?;
+    Ok(accepted())
+}
+
+async fn outcome(
+    request: HttpRequest,
+    tokens: Data<Tokens>,
+    body: Payload,
+) -> Result<HttpResponse, Refusal> {
+    let bearer = authorize(&request, &tokens)?;
+    let body: OutcomeBody = read_json(body).await?;
+    body.name(&bearer).await?;
+    Ok(accepted())
+}
+
+async fn about_peers(
+    action: Action,
+    request: HttpRequest,
+    tokens: Data<Tokens>,
+    peers: Data<dyn PeerDirectory>,
+    body: Payload,
+) -> Result<HttpResponse, Refusal> {
+    let bearer = authorize(&request, &tokens)?;
+    let arguments = match action {
+        Action::Send | Action::Cancel => read_json(body).await?,
+        Action::ListPeers | Action::Check => Value::Null,
+    };
+    Ok(HttpResponse::Ok().json(action.perform(&bearer, peers.get_ref(), arguments).await?))
+}
+
+impl OutcomeBody {
+    async fn name(self, bearer: &Bearer) -> Result<(), Refusal> {
+        check_text(&self.text)?;
+        let (mut artifacts, directory) = (self.artifacts, bearer.directory.clone());
+        let read = spawn_blocking(move || {
+            attachments::load(&mut artifacts, &directory)?;
+            parse_artifacts(artifacts)
+        });
+        let artifacts = read.await.unwrap_or_else(|error| Err(error.to_string()));
+        let outcome = Outcome {
+            intent: self.intent,
+            text: self.text,
+            artifacts: artifacts.map_err(Refusal::Malformed)?,
+        };
+        Ok(bearer.name_outcome(outcome).await?)
+    }
+}
+
+fn check_text(text: &str) -> Result<(), Refusal> {
+    if text.trim().is_empty() {
+        return Err(Refusal::Malformed("`text` is empty".into()));
+    }
+    if text.len() > MAX_ANSWER_BYTES {
+        return Err(Refusal::TooLarge("`text`", MAX_ANSWER_BYTES));
+    }
+    Ok(())
+}
+
+fn from_json<T: DeserializeOwned>(value: Value) -> Result<T, Refusal> {
+    serde_json::from_value(value).map_err(|error| Refusal::Malformed(error.to_string()))
+}
+
+fn authorize(request: &HttpRequest, tokens: &Tokens) -> Result<Arc<Bearer>, Refusal> {
+    let header = request.headers().get(header::AUTHORIZATION);
+    header
+        .and_then(|value| value.to_str().ok()?.split_once(' '))
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .and_then(|(_, token)| tokens.bearer(token.trim()))
+        .ok_or(Refusal::Unauthorized)
+}
+
+/// The content type is not looked at, so that a plain `curl -d` works.
+async fn read_json<T: DeserializeOwned>(body: Payload) -> Result<T, Refusal> {
+    let bytes = body
+        .to_bytes_limited(MAX_BODY_BYTES)
+        .await
+        .map_err(|_| Refusal::TooLarge("the body", MAX_BODY_BYTES))?
+        .map_err(|error| Refusal::Malformed(error.to_string()))?;
+    json::parse(&bytes).map_err(|error| Refusal::Malformed(error.to_string()))
+}
+
+fn accepted() -> HttpResponse {
+    HttpResponse::Ok().json(json!({ "ok": true }))
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Refusal {
+    #[error("the body is not valid: {0}")]
+    Malformed(String),
+    #[error("send `Authorization: Bearer $ONIT_TURN_TOKEN`, which is valid until the attempt ends")]
+    Unauthorized,
+    #[error("{what} is larger than {mib} MiB", what = .0, mib = .1 >> 20)]
+    TooLarge(&'static str, usize),
+    #[error("there is no such peer")]
+    NoSuchPeer,
+    #[error(transparent)]
+    Rejected(#[from] Rejection),
+}
+
+impl ResponseError for Refusal {
+    fn status_code(&self) -> StatusCode {
+        match self {
+            Self::Malformed(_) => StatusCode::BAD_REQUEST,
+            Self::Unauthorized | Self::Rejected(Rejection::AttemptOver) => StatusCode::UNAUTHORIZED,
+            Self::NoSuchPeer | Self::Rejected(Rejection::NoSuchDelegation) => StatusCode::NOT_FOUND,
+            Self::Rejected(_) => StatusCode::CONFLICT,
+            Self::TooLarge(..) => StatusCode::PAYLOAD_TOO_LARGE,
+        }
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        HttpResponse::build(self.status_code()).json(json!({ "error": self.to_string() }))
+    }
+}

@@ -1,0 +1,152 @@
+//! A git worktree and a branch for each conversation, so that turns can run side by side.
+//!
+//! The branch is what lasts. Its worktree is made when a turn needs it, always at the same path,
+//! by which agents find their conversations, and is removed once it has been idle for a while.
+
+mod commit;
+mod filters;
+mod git;
+mod hidden;
+mod index;
+mod leftovers;
+mod name;
+mod project;
+mod worktree;
+
+use std::{
+    fs::{self, DirBuilder, File},
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use anyhow::Context;
+use onit_actors::ports::Turn;
+use tokio::{sync::Mutex, time::sleep};
+
+use self::{git::Git, name::Name, project::Project};
+pub use self::{git::REPOSITORY_VARIABLES, worktree::Worktree};
+use crate::{base::Finding, process::Launcher};
+
+const FOLDER: &str = "worktrees";
+const LONGEST_WAIT_TO_TIDY: Duration = Duration::from_hours(1);
+
+pub struct Settings {
+    /// The served folder, which must be in a git repository.
+    pub served: PathBuf,
+    /// The worktrees are made below it.
+    pub data_folder: PathBuf,
+    /// How long an unused worktree is kept.
+    pub idle_limit: Duration,
+}
+
+pub struct Worktrees {
+    project: Arc<Project>,
+    folder: PathBuf,
+    /// Those that turns hold. It stays locked while one is made or removed, since git cannot
+    /// safely do two of those at once.
+    in_use: Mutex<Vec<Weak<Worktree>>>,
+    _ownership: File,
+}
+
+impl Worktrees {
+    pub async fn open(settings: Settings, launcher: Launcher) -> anyhow::Result<Arc<Self>> {
+        let project = Project::find(&settings.served, launcher).await;
+        let project = project.context("cannot use worker.workspace = \"worktree\"")?;
+        let folder = settings.data_folder.join(FOLDER);
+        create_private(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        let ownership = File::open(&folder)?;
+        let owned = ownership.try_lock();
+        owned.with_context(|| format!("another onit uses {}", folder.display()))?;
+        let worktrees = Arc::new(Self {
+            project: Arc::new(project),
+            folder: folder.canonicalize()?,
+            in_use: Mutex::default(),
+            _ownership: ownership,
+        });
+        actix::spawn(worktrees.clone().keep_tidy(settings.idle_limit));
+        Ok(worktrees)
+    }
+
+    /// The turn's worktree, which stays for as long as it is held.
+    pub async fn enter(&self, turn: &Turn) -> anyhow::Result<Arc<Worktree>> {
+        let name = Name::of(&self.project.served, &turn.caller.id, &turn.context);
+        let worktree = Arc::new(self.named(name));
+        let mut in_use = self.in_use.lock().await;
+        create_private(&self.folder)?;
+        worktree.make_ready().await?;
+        in_use.retain(|held| held.strong_count() > 0);
+        in_use.push(Arc::downgrade(&worktree));
+        Ok(worktree)
+    }
+
+    async fn keep_tidy(self: Arc<Self>, idle: Duration) {
+        loop {
+            for name in names_in(&self.folder) {
+                self.retire_if_idle(self.named(name), idle).await;
+            }
+            sleep(idle.min(LONGEST_WAIT_TO_TIDY)).await;
+        }
+    }
+
+    async fn retire_if_idle(&self, worktree: Worktree, idle: Duration) {
+        let in_use = self.in_use.lock().await;
+        let mut held = in_use.iter().filter_map(Weak::upgrade);
+        if held.any(|held| held.name == worktree.name) || !worktree.is_idle_for(idle) {
+            return;
+        }
+        if let Err(error) = worktree.retire().await {
+            log::warn!("keeping {}: {error:#}", worktree.folder.display());
+            // Then it is tried, and reported, once in each idle period.
+            let _ = worktree.touch();
+        }
+    }
+
+    fn named(&self, name: Name) -> Worktree {
+        Worktree::new(self.project.clone(), &self.folder, name)
+    }
+}
+
+/// Looks at the repository and its worktrees without changing them. `slots` turns run at once.
+pub async fn check(
+    served: &Path,
+    data_folder: &Path,
+    slots: usize,
+    launcher: Launcher,
+) -> anyhow::Result<Vec<Finding>> {
+    let project = Project::find(served, launcher.clone()).await?;
+    let (folder, leftovers) = (
+        data_folder.join(FOLDER),
+        data_folder.join(leftovers::FOLDER),
+    );
+    let mut findings = vec![Finding::Good(format!(
+        "turns run {} at a time, in worktrees under {} ({} at present)",
+        slots,
+        folder.display(),
+        names_in(&folder).len()
+    ))];
+    findings.extend(filters::check(&Git::in_folder(&project.top, launcher)?).await?);
+    if fs::read_dir(&leftovers).is_ok_and(|mut inside| inside.next().is_some()) {
+        findings.push(Finding::warning(
+            format!("{} holds files of removed worktrees", leftovers.display()),
+            "take what you need, and delete the rest",
+        ));
+    }
+    Ok(findings)
+}
+
+/// Of the worktrees there, half-made ones included.
+fn names_in(folder: &Path) -> Vec<Name> {
+    let mut paths: Vec<_> = (fs::read_dir(folder).into_iter().flatten().flatten())
+        .map(|entry| entry.path().with_extension(""))
+        .collect();
+    paths.sort();
+    paths.dedup();
+    let names = paths.iter().filter_map(|path| path.file_name()?.to_str());
+    names.filter_map(Name::parse).collect()
+}
+
+fn create_private(folder: &Path) -> std::io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
