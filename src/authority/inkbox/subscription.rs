@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use onit_actors::journal::Journal;
+use onit_actors::{backoff::Backoff, journal::Journal};
 use tokio::time::sleep;
 use url::Url;
 
@@ -35,11 +35,13 @@ impl Subscriptions {
 
 impl Subscriber {
     /// Tries until it works. Sweeps find the tasks meanwhile.
-    pub async fn run(self, mut wait: Duration) {
+    pub async fn run(self, first_wait: Duration) {
+        let backoff = Backoff::new(first_wait, LONGEST_WAIT);
+        let mut failures = 0;
         while let Err(error) = self.reconcile().await {
             log::warn!("cannot set up the webhook subscription yet: {error:#}");
-            sleep(wait).await;
-            wait = LONGEST_WAIT.min(wait * 2);
+            sleep(backoff.wait(failures)).await;
+            failures += 1;
         }
     }
 

@@ -4,13 +4,14 @@ use std::time::{Duration, Instant};
 
 use a2a_types::{Message, SendMessageResponse, StreamResponse, Task};
 use anyhow::bail;
+use onit_actors::backoff::Backoff;
 use tokio::time::sleep;
 
 use super::ticker::Ticker;
 use crate::a2a::client::{Client, Error, Events, reading::is_active};
 
 /// Polls start quick for short tasks, and slow down for long ones.
-const FIRST_PAUSE: Duration = Duration::from_millis(25);
+const POLLS: Backoff = Backoff::new(Duration::from_millis(25), LONGEST_PAUSE);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// Long enough for a server to be upgraded or rebooted.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -67,7 +68,7 @@ impl<'a> Follower<'a> {
 
     /// The whole task, once it has ended or asks a question.
     pub async fn until_stopped(&mut self, id: &str) -> anyhow::Result<Task> {
-        let mut pause = FIRST_PAUSE;
+        let mut polls = 0;
         loop {
             let task = self
                 .persist(async || self.client.get_task(id).await)
@@ -82,8 +83,8 @@ impl<'a> Follower<'a> {
             {
                 self.watch(events).await;
             }
-            sleep(pause).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
+            sleep(POLLS.wait(polls)).await;
+            polls += 1;
         }
     }
 

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use log::Level;
-use onit_actors::journal::JournalError;
+use onit_actors::{backoff::Backoff, journal::JournalError};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -28,7 +28,7 @@ pub struct Sender {
     guard: Guard,
     http: reqwest::Client,
     slots: Arc<Slots>,
-    first_wait: Duration,
+    backoff: Backoff,
 }
 
 enum Step {
@@ -56,7 +56,7 @@ impl Sender {
             guard,
             http: http.timeout(REQUEST_TIMEOUT).build()?,
             slots: Arc::default(),
-            first_wait: config.retry_seconds.0,
+            backoff: Backoff::new(config.retry_seconds.0, LONGEST_WAIT),
         })
     }
 
@@ -78,28 +78,29 @@ impl Sender {
 
     async fn serve(self, lane: Lane) {
         let mut watch = self.inbox.watch(&lane.task);
-        let mut last_wait: Option<Duration> = None;
+        let mut failures = 0;
         loop {
             // The slot comes first, so that a config deleted during the wait for one is not used.
-            let step = self.slots.run(&lane, last_wait.is_some(), self.step(&lane));
+            let step = self.slots.run(&lane, failures > 0, self.step(&lane));
             match step.await {
                 Ok(Step::Over) => return,
-                Ok(Step::Sent) => last_wait = None,
+                Ok(Step::Sent) => failures = 0,
                 Ok(Step::CaughtUp) => {
-                    last_wait = None;
+                    failures = 0;
                     watch.changed().await;
                 }
                 Err(cause) => {
-                    let (wait, level) = match last_wait {
-                        None => (self.first_wait, Level::Warn),
-                        Some(last) => (LONGEST_WAIT.min(last * 2), Level::Debug),
+                    let level = if failures == 0 {
+                        Level::Warn
+                    } else {
+                        Level::Debug
                     };
-                    let task = &lane.task;
+                    let (task, wait) = (&lane.task, self.backoff.wait(failures));
                     log::log!(
                         level,
                         "task {task:?}: a push will be retried in {wait:?}: {cause}"
                     );
-                    last_wait = Some(wait);
+                    failures += 1;
                     sleep(wait).await;
                 }
             }
@@ -173,7 +174,7 @@ impl Sender {
 
     async fn wait_for_journal(&self, error: &JournalError) {
         log::warn!("cannot read the push configs: {error}");
-        sleep(self.first_wait).await;
+        sleep(self.backoff.wait(0)).await;
     }
 }
 
