@@ -1,4 +1,4 @@
-//! How onit meets the world. What it decides is in the `onit-actors` crate.
+//! The `onit` binary: commands, listeners, workers and authorities. The task rules are in `onit-actors`.
 
 mod a2a;
 mod agents;
@@ -34,7 +34,7 @@ fn main() -> ExitCode {
     log_to(&stderr);
     let ran = actix::System::new().block_on(command_line.run());
     if let Err(error) = &ran {
-        // An error may hold a server's words.
+        // An error may quote a server, so its control characters are replaced.
         stderr.write_line(&cli::terminal::harmless(&format!("onit: {error:#}")));
     }
     stderr.finish();

@@ -14,7 +14,7 @@ pub trait Dialogue: Send {
     fn open(&mut self) -> Vec<Step>;
 
     /// Takes one line of the agent's stdout. A line that it does not understand gives no steps.
-    fn hear(&mut self, line: &[u8]) -> Vec<Step>;
+    fn on_line(&mut self, line: &[u8]) -> Vec<Step>;
 
     /// Explains an exit that came before any [`Step::Ended`], if it can say more than its status.
     fn explain_exit(&mut self, _exit: &Exit, _stderr: &str) -> Option<Ending> {
@@ -47,18 +47,18 @@ pub enum Step {
     ToolEnded {
         id: String,
     },
-    /// The model has the word again, for agents that do not report the end of every tool.
+    /// The model is writing again, for agents that do not report the end of every tool.
     AllToolsEnded,
     /// The named tool was refused a permission.
     Denied(String),
-    /// The agent is getting on, though the model may not have answered. Status chatter is none.
+    /// The agent has made progress, though the model may not have answered. Status lines do not count.
     Progress,
     Observed(Observation),
     /// The turn's total so far.
     Usage(Usage),
     /// For the operator, in onit's own words.
     Warning(&'static str),
-    /// Nothing is heard after this.
+    /// No line is read after this.
     Ended(Ending),
 }
 

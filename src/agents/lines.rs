@@ -33,15 +33,17 @@ impl Decoder for Lines {
     type Error = io::Error;
 
     fn decode(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Line>> {
-        forgive_length(self.0.decode(buffer))
+        skip_if_too_long(self.0.decode(buffer))
     }
 
     fn decode_eof(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Line>> {
-        forgive_length(self.0.decode_eof(buffer))
+        skip_if_too_long(self.0.decode_eof(buffer))
     }
 }
 
-fn forgive_length(line: Result<Option<Bytes>, AnyDelimiterCodecError>) -> io::Result<Option<Line>> {
+fn skip_if_too_long(
+    line: Result<Option<Bytes>, AnyDelimiterCodecError>,
+) -> io::Result<Option<Line>> {
     match line {
         Ok(line) => Ok(line.map(Line::Whole)),
         Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => Ok(Some(Line::Skipped)),

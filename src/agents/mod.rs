@@ -40,13 +40,13 @@ pub trait Agent: Send + Sync {
     async fn check(&self) -> Vec<Finding>;
 
     /// Prepares one turn.
-    async fn turn(&self, brief: &Brief<'_>) -> anyhow::Result<Launch>;
+    async fn turn(&self, spec: &TurnSpec<'_>) -> anyhow::Result<Launch>;
 
     /// Whether the agent has a call with no tools and no conversation.
     fn can_summarize(&self) -> bool;
 
     /// Makes that call. An error is logged, so it must not quote the agent.
-    async fn summarize(&self, question: &Question<'_>) -> Result<String, String>;
+    async fn summarize(&self, question: &SummarySpec<'_>) -> Result<String, String>;
 }
 
 /// What the operator chose, for any agent.
@@ -65,7 +65,7 @@ pub struct Setup {
 }
 
 /// One turn, as an agent needs to know it.
-pub struct Brief<'a> {
+pub struct TurnSpec<'a> {
     /// The same for every turn, since agents keep those of a conversation's first.
     pub instructions: &'a str,
     /// It begins with onit's own words, so it is never a slash command.
@@ -83,7 +83,7 @@ pub struct Brief<'a> {
 }
 
 /// A request for a progress sentence.
-pub struct Question<'a> {
+pub struct SummarySpec<'a> {
     pub instructions: &'a str,
     /// It begins with onit's own words.
     pub prompt: &'a str,

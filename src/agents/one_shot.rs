@@ -5,29 +5,31 @@ use std::time::Duration;
 use super::{
     Launch, Limits,
     dialogue::Ending,
-    session::{News, Session},
+    session::{Session, SessionEvent},
 };
 use crate::process::Launcher;
 
 /// The caller drops a summary long before this.
-const PATIENCE: Limits = Limits {
+const LIMITS: Limits = Limits {
     silence: Duration::from_secs(3600),
     tool: Duration::from_secs(3600),
 };
 
 /// Runs a dialogue to its answer. A release of the agent may add a tool, so any use of one ends it.
 pub async fn ask_once(launcher: &Launcher, launch: Launch) -> Result<String, String> {
-    let session = Session::start(launcher, launch, PATIENCE).await;
+    let session = Session::start(launcher, launch, LIMITS).await;
     let mut session = session.map_err(|error| format!("no keeper: {error}"))?;
     let answer = loop {
         break match session.next().await {
-            News::Conversation(_) | News::Remark(_) | News::Observed(_) => continue,
-            News::Ended(Ending::Answered(sentence)) => Ok(sentence),
-            News::Ended(Ending::Unavailable(outage, _)) => Err(outage.to_string()),
-            News::Ended(_) => Err("the agent reported an error".into()),
-            News::Tool(_) => Err("the agent used a tool".into()),
-            News::Stalled(stall) => Err(stall.to_string()),
-            News::Exited => return Err(session.end().await.exit.to_string()),
+            SessionEvent::Conversation(_) | SessionEvent::Remark(_) | SessionEvent::Observed(_) => {
+                continue;
+            }
+            SessionEvent::Ended(Ending::Answered(sentence)) => Ok(sentence),
+            SessionEvent::Ended(Ending::Unavailable(outage, _)) => Err(outage.to_string()),
+            SessionEvent::Ended(_) => Err("the agent reported an error".into()),
+            SessionEvent::Tool(_) => Err("the agent used a tool".into()),
+            SessionEvent::Stalled(stall) => Err(stall.to_string()),
+            SessionEvent::Exited => return Err(session.end().await.exit.to_string()),
         };
     };
     session.end().await;

@@ -49,7 +49,7 @@ pub struct Session {
 }
 
 /// What an agent does that matters outside its session.
-pub enum News {
+pub enum SessionEvent {
     Conversation(String),
     Tool(String),
     Remark(Remark),
@@ -60,9 +60,9 @@ pub enum News {
     Stalled(Stall),
 }
 
-pub struct Remains {
+pub struct ExitReport {
     pub exit: Exit,
-    /// Its end, or nothing if it may quote a tool.
+    /// The end of stderr, or nothing if it may quote a tool.
     pub stderr: String,
     /// What the exit means, if the agent's dialogue can tell.
     pub explanation: Option<Ending>,
@@ -93,26 +93,26 @@ impl Session {
     }
 
     /// Keeps the dialogue going until there is something to tell. Cancel safe.
-    pub async fn next(&mut self) -> News {
+    pub async fn next(&mut self) -> SessionEvent {
         loop {
-            let news = match self.steps.pop_front() {
+            let event = match self.steps.pop_front() {
                 Some(step) => self.take(step),
                 None => self.listen().await,
             };
-            if let Some(news) = news {
-                return news;
+            if let Some(event) = event {
+                return event;
             }
         }
     }
 
-    /// Lets an agent that has finished leave by itself.
+    /// Lets an agent that has finished exit by itself.
     pub async fn wait_for_exit(&mut self) {
         self.input = None;
         let exited = timeout(TIME_TO_EXIT, self.tree.exited());
         let _ = with_traffic(exited, discard(&mut self.output)).await;
     }
 
-    pub async fn end(mut self) -> Remains {
+    pub async fn end(mut self) -> ExitReport {
         self.input = None;
         let exit = with_traffic(self.tree.end(), discard(&mut self.output)).await;
         self.used_tools |= self.dialogue.may_have_hidden_a_tool();
@@ -123,16 +123,16 @@ impl Session {
             _ => String::new(),
         };
         self.stderr.abort();
-        Remains {
+        ExitReport {
             explanation: self.dialogue.explain_exit(&exit, &stderr),
             exit,
             stderr,
         }
     }
 
-    fn take(&mut self, step: Step) -> Option<News> {
+    fn take(&mut self, step: Step) -> Option<SessionEvent> {
         let now = Instant::now();
-        // An answer to the agent's chatter is no more progress than the chatter.
+        // onit's own writes do not show that the agent is making progress.
         if !matches!(step, Step::Say(_) | Step::CloseInput) {
             self.watchdog.progressed(now);
         }
@@ -142,10 +142,10 @@ impl Session {
                 let is_due = |told_at| now - told_at >= WORKING_TOLD_EVERY;
                 if self.working_told_at.is_none_or(is_due) {
                     self.working_told_at = Some(now);
-                    return Some(News::Observed(Observation::Working));
+                    return Some(SessionEvent::Observed(Observation::Working));
                 }
             }
-            Step::Observed(observation) => return Some(News::Observed(observation)),
+            Step::Observed(observation) => return Some(SessionEvent::Observed(observation)),
             Step::Say(message) => drop(self.input.as_ref()?.try_send(message)),
             Step::CloseInput => self.input = None,
             Step::ToolEnded { id } => self.watchdog.tool_ended(&id),
@@ -153,42 +153,42 @@ impl Session {
             Step::ToolStarted { id, name } => {
                 self.used_tools = true;
                 self.watchdog.tool_started(&id);
-                return Some(News::Tool(name));
+                return Some(SessionEvent::Tool(name));
             }
-            Step::Conversation(id) => return Some(News::Conversation(id)),
-            Step::Denied(name) => return Some(News::Remark(Remark::Denied(name))),
-            Step::Usage(usage) => return Some(News::Remark(Remark::Usage(usage))),
-            Step::Warning(warning) => return Some(News::Remark(Remark::Warning(warning))),
-            Step::Ended(ending) => return Some(News::Ended(ending)),
+            Step::Conversation(id) => return Some(SessionEvent::Conversation(id)),
+            Step::Denied(name) => return Some(SessionEvent::Remark(Remark::Denied(name))),
+            Step::Usage(usage) => return Some(SessionEvent::Remark(Remark::Usage(usage))),
+            Step::Warning(warning) => return Some(SessionEvent::Remark(Remark::Warning(warning))),
+            Step::Ended(ending) => return Some(SessionEvent::Ended(ending)),
         }
         None
     }
 
-    async fn listen(&mut self) -> Option<News> {
+    async fn listen(&mut self) -> Option<SessionEvent> {
         // Lines that are buffered already would otherwise keep other tasks off the thread.
         tokio::task::coop::consume_budget().await;
         if self.has_exited {
             let Ok(Some(Ok(line))) = timeout(TIME_TO_DRAIN, self.output.next()).await else {
-                return Some(News::Exited);
+                return Some(SessionEvent::Exited);
             };
-            self.hear(line);
+            self.on_line(line);
             return None;
         }
         let (deadline, stall) = self.watchdog.deadline();
         tokio::select! {
             () = sleep_until(deadline) => {
                 let is_stalled = !self.watchdog.allow_for_lateness(Instant::now());
-                return is_stalled.then_some(News::Stalled(stall));
+                return is_stalled.then_some(SessionEvent::Stalled(stall));
             }
-            Some(Ok(line)) = self.output.next() => self.hear(line),
+            Some(Ok(line)) = self.output.next() => self.on_line(line),
             _ = self.tree.exited() => self.has_exited = true,
         }
         None
     }
 
-    fn hear(&mut self, line: Line) {
+    fn on_line(&mut self, line: Line) {
         self.steps.extend(match line {
-            Line::Whole(line) => self.dialogue.hear(&json::replace_lone_surrogates(&line)),
+            Line::Whole(line) => self.dialogue.on_line(&json::replace_lone_surrogates(&line)),
             Line::Skipped => vec![Step::Warning(SKIPPED_A_LINE)],
         });
     }
@@ -201,7 +201,7 @@ async fn feed(mut stdin: pipe::Sender, mut messages: mpsc::Receiver<Value>) -> i
     Ok(())
 }
 
-/// A program whose output no one reads would block on its last words.
+/// A program whose output no one reads would block on a full pipe and never exit.
 async fn discard(output: &mut FramedRead<pipe::Receiver, Lines>) {
     let _ = tokio::io::copy(output.get_mut(), &mut tokio::io::sink()).await;
 }

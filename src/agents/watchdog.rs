@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 /// Far more than run at once. An agent that never reports their ends cannot grow the set past it.
 const MAX_OPEN_TOOLS: usize = 1024;
-/// A look that is later than this shows that onit itself was held up.
+/// A check that is later than this shows that onit itself was held up.
 const LATE: Duration = Duration::from_millis(100);
 /// For reading what the agent wrote meanwhile.
 const TIME_TO_CATCH_UP: Duration = Duration::from_secs(2);

@@ -22,9 +22,9 @@ use futures_util::{future::join_all, stream};
 use onit_actors::{journal::Journal, supervisor::Gateway};
 
 use crate::{
-    authority::{AuthorityKind, embedded::Desk, inkbox::SigningKey},
+    authority::{AuthorityKind, embedded::Intake, inkbox::SigningKey},
     config::Config,
-    http::{self, Access, Listener, Patience, a2a, admin::Admin, webhook::Webhooks},
+    http::{self, Access, BodyTimeout, Listener, a2a, admin::Admin, webhook::Webhooks},
     peers::Directory,
     runner::TurnRoutes,
 };
@@ -88,7 +88,7 @@ impl Listeners {
         config: &Config,
         gateway: Gateway,
         journal: Journal,
-        desk: Option<Desk>,
+        intake: Option<Intake>,
         signing_key: SigningKey,
     ) -> anyhow::Result<Servers> {
         let card = a2a::CardSettings {
@@ -97,29 +97,29 @@ impl Listeners {
             needs_token: self.public.access.needs_token(),
             loaded_at: SystemTime::now(),
         };
-        let a2a = desk
+        let a2a = intake
             .clone()
-            .map(|desk| a2a::Service::start(desk, card, &config.push));
+            .map(|intake| a2a::Service::start(intake, card, &config.push));
         let a2a = a2a.transpose()?;
         let webhooks = web::Data::new(Webhooks {
             gateway: gateway.clone(),
             journal: journal.clone(),
             signing_key,
-            desk: desk.clone(),
+            intake: intake.clone(),
         });
         let admin = web::Data::new(Admin {
             gateway: gateway.clone(),
             journal,
-            desk,
+            intake,
         });
 
         let stall = config.server.stall_seconds.0;
-        let (service, patience) = (a2a.clone(), Patience(stall));
+        let (service, body_timeout) = (a2a.clone(), BodyTimeout(stall));
         let public = self.public.serve(Some(stall), move |routes| {
             routes
                 .app_data(web::Data::new(gateway.clone()))
                 .app_data(webhooks.clone())
-                .app_data(patience)
+                .app_data(body_timeout)
                 .service(web::resource("/health").get(http::health))
                 .service(web::resource("/webhook").post(http::webhook::receive));
             if let Some(service) = &service {
@@ -127,7 +127,7 @@ impl Listeners {
             }
         })?;
         let admin = self.admin.serve(Some(stall), move |routes| {
-            http::admin::configure(routes.app_data(admin.clone()).app_data(patience))
+            http::admin::configure(routes.app_data(admin.clone()).app_data(body_timeout))
         })?;
         let turns = self
             .turns

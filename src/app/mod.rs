@@ -19,7 +19,7 @@ use self::listeners::Listeners;
 use crate::{
     authority::{
         AuthorityKind,
-        embedded::{Desk, Inbox},
+        embedded::{Inbox, Intake},
         inkbox::{Inkbox, SigningKey, Subscriber},
     },
     base::Finding,
@@ -75,14 +75,14 @@ pub async fn run(config: Config, file: Option<&Path>) -> anyhow::Result<ExitCode
     let gateway = Gateway::start_with(config.settings(), options, journal.clone(), ports)
         .await
         .with_context(cannot_use)?;
-    let desk = inbox.map(|inbox| Desk::new(inbox, gateway.clone()));
+    let intake = inbox.map(|inbox| Intake::new(inbox, gateway.clone()));
 
     let banner = banner::compose(&config, file, &path, &listeners, &signing_key);
     let servers = listeners.serve(
         &config,
         gateway.clone(),
         journal.clone(),
-        desk,
+        intake,
         signing_key.clone(),
     )?;
     banner::show(&banner);

@@ -12,8 +12,8 @@ use crate::{
     config::Config,
     process::Launcher,
     runner::{
-        AgentWorker, CommandWorker, Performer, Redactor, Refusals, Runner, Scratch, TurnRoutes,
-        Workspace,
+        AgentWorker, CommandWorker, Redactor, RefusalTracker, Runner, Scratch, TurnRoutes,
+        WorkerKind, Workspace,
         workspace::{self, Worktrees},
     },
     summary::AgentSummarizer,
@@ -36,7 +36,7 @@ pub async fn build(
     let scratch = Scratch::for_journal(journal_path);
     let agent = agent(config, launcher.clone())?;
     let worktrees = worktrees(config, launcher.clone()).await?;
-    let performer: Box<dyn Performer> = match &agent {
+    let kind: Box<dyn WorkerKind> = match &agent {
         Some(agent) => Box::new(AgentWorker {
             agent: agent.clone(),
             name: worker.kind.name(),
@@ -44,7 +44,7 @@ pub async fn build(
             limits: worker.limits(),
             journal,
             has_peers: routes.has_peers(),
-            refusals: Refusals::new(worker.outage_seconds.0),
+            refusals: RefusalTracker::new(worker.outage_seconds.0),
         }),
         None => Box::new(CommandWorker {
             program: worker.program(folder)?.with_arguments(&worker.args),
@@ -60,7 +60,7 @@ pub async fn build(
         })
     });
     let worker = Arc::new(Runner {
-        performer,
+        kind,
         directory: worker.directory(folder)?,
         worktrees,
         routes,

@@ -1,4 +1,4 @@
-//! The two holders of the true task.
+//! The authorities, which hold a task's true state: the embedded inbox, and Inkbox.
 
 mod config;
 pub mod embedded;

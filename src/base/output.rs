@@ -89,7 +89,7 @@ impl Queue {
         Ok(queue)
     }
 
-    /// The oldest give way, since the newest say what state onit is in.
+    /// The oldest are dropped, since the newest say what state onit is in.
     fn push(&self, message: &[u8]) {
         let mut state = self.state();
         while state.bytes + message.len() > MAX_QUEUED_BYTES && state.pop().is_some() {

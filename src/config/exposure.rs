@@ -1,4 +1,4 @@
-//! Secrets that are kept where a task can read them, and a door that is left open.
+//! Secrets that are kept where a task can read them, and an admin listener without a token.
 
 use std::path::{Path, PathBuf};
 

@@ -14,11 +14,11 @@ use super::Problem;
 
 /// How long a listener waits for the next piece of a body.
 #[derive(Clone, Copy)]
-pub struct Patience(pub Duration);
+pub struct BodyTimeout(pub Duration);
 
 pub struct Body {
     payload: Payload,
-    patience: Duration,
+    limit: Duration,
 }
 
 impl FromRequest for Body {
@@ -26,10 +26,10 @@ impl FromRequest for Body {
     type Future = Ready<Result<Self, Infallible>>;
 
     fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
-        let patience = request.app_data::<Patience>();
+        let limit = request.app_data::<BodyTimeout>();
         ready(Ok(Self {
             payload: payload.take(),
-            patience: patience.map_or(Duration::MAX, |it| it.0),
+            limit: limit.map_or(Duration::MAX, |it| it.0),
         }))
     }
 }
@@ -38,7 +38,7 @@ impl Body {
     pub async fn read(mut self, max_bytes: usize) -> Result<Vec<u8>, Problem> {
         let mut body = Vec::new();
         loop {
-            let next = timeout(self.patience, self.payload.next()).await;
+            let next = timeout(self.limit, self.payload.next()).await;
             match next.map_err(|_| Problem::Stalled)? {
                 None => return Ok(body),
                 Some(Ok(piece)) if body.len() + piece.len() <= max_bytes => {

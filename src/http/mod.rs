@@ -17,7 +17,7 @@ use serde_json::json;
 
 pub use self::{
     access::{Access, Authenticated},
-    body::{Body, Patience},
+    body::{Body, BodyTimeout},
     listener::Listener,
     problem::Problem,
 };

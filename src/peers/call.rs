@@ -142,7 +142,7 @@ async fn perform(client: &Client, call: PeerCall) -> Result<PeerView, Error> {
     }
 }
 
-/// A task that the peer has taken is given up only on the peer's word.
+/// A task that the peer has taken is given up only if the peer itself refuses it.
 fn judge(call: &PeerCall, error: &Error, mut cause: String) -> PeerError {
     cause.truncate(cause.floor_char_boundary(MAX_CAUSE_BYTES));
     let retry_after = match (error, call) {

@@ -15,9 +15,9 @@ use tokio::{
 
 use crate::a2a::client::{Address, Client, Error};
 
-/// So that thousands of parked tasks use up neither a peer's patience nor onit's sockets.
+/// So that thousands of parked tasks neither overload a peer nor use up onit's sockets.
 const CALLS_AT_ONCE: usize = 32;
-/// A call that has waited this long for its turn gives way. Shutdown waits for calls, and the
+/// A call that has waited this long for its turn fails. Shutdown waits for calls, and the
 /// queue for a peer that hangs could take hours.
 const LONGEST_QUEUE: Duration = Duration::from_secs(10);
 

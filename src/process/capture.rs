@@ -79,7 +79,7 @@ async fn feed(mut stdin: pipe::Sender, input: &[u8]) {
     let _ = stdin.write_all(input).await;
 }
 
-/// The tree's life decides when it is over: pipes may close long before that, or never.
+/// Drives `traffic` until `life` ends, and briefly after. Pipes may close long before that, or never.
 pub async fn with_traffic<T>(
     life: impl Future<Output = T>,
     traffic: impl Future<Output = ()>,

@@ -1,4 +1,4 @@
-//! The keeper: onit's binary in a second role, minding one process tree at a time.
+//! The keeper: onit's binary in a second role, supervising one process tree at a time.
 
 use std::{env, io, process::ExitCode, time::Duration};
 
@@ -8,9 +8,9 @@ use tokio::{
 };
 
 use super::{
-    brood::Brood,
+    children::Children,
     platform,
-    wire::{Order, Report, ToOnit},
+    wire::{KeeperCommand, KeeperReport, ToOnit},
 };
 
 /// Its `argv[0]` and process name. `pkill onit` must miss it, or no one would clean up.
@@ -38,15 +38,15 @@ fn run() -> io::Result<()> {
     platform::become_keeper()?;
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     runtime.enable_all().build()?.block_on(async {
-        outlast_polite_signals()?;
-        // It only ever ends because onit has hung up, which is the way to dismiss a keeper.
-        let _ = take_orders(ToOnit::from_stdin()?).await;
+        catch_stop_signals()?;
+        // It ends only when onit closes the socket, which is how a keeper is told to exit.
+        let _ = serve_commands(ToOnit::from_stdin()?).await;
         Ok(())
     })
 }
 
 /// They are caught and dropped, since programs would inherit a signal that is ignored outright.
-fn outlast_polite_signals() -> io::Result<()> {
+fn catch_stop_signals() -> io::Result<()> {
     let kinds = [
         SignalKind::terminate(),
         SignalKind::interrupt(),
@@ -55,36 +55,36 @@ fn outlast_polite_signals() -> io::Result<()> {
     kinds.into_iter().try_for_each(|it| signal(it).map(drop))
 }
 
-async fn take_orders(mut onit: ToOnit) -> io::Result<()> {
+async fn serve_commands(mut onit: ToOnit) -> io::Result<()> {
     loop {
-        // A stop that comes now has crossed the last all-clear on its way.
-        let Order::Start(program, streams) = onit.order().await? else {
+        // A stop that arrives now was meant for the previous tree, which has ended already.
+        let KeeperCommand::Start(program, streams) = onit.next_command().await? else {
             continue;
         };
-        match Brood::start(program, streams) {
-            Ok(mut brood) => {
-                let minded = mind(&mut brood, &mut onit).await;
-                brood.kill_all().await;
-                minded?;
+        match Children::start(program, streams) {
+            Ok(mut children) => {
+                let supervised = supervise(&mut children, &mut onit).await;
+                children.kill_all().await;
+                supervised?;
             }
             Err(error) => {
-                onit.report(Report::Exited(error.into())).await?;
+                onit.report(KeeperReport::Exited(error.into())).await?;
             }
         }
-        onit.report(Report::AllClear).await?;
+        onit.report(KeeperReport::AllClear).await?;
     }
 }
 
 /// Returns once the program has exited: by itself, on request, or because onit is gone.
-async fn mind(brood: &mut Brood, onit: &mut ToOnit) -> io::Result<()> {
+async fn supervise(children: &mut Children, onit: &mut ToOnit) -> io::Result<()> {
     let exit = tokio::select! {
-        exit = brood.leader_exited() => exit,
-        _stop_or_hang_up = onit.order() => {
-            // Even with onit dead: an agent that is killed outright leaves litter in the project.
-            let _ = timeout(TIME_TO_STOP, brood.terminate_group()).await;
-            brood.kill_all().await;
-            brood.leader_exited().await
+        exit = children.leader_exited() => exit,
+        _stop_or_hang_up = onit.next_command() => {
+            // Even with onit dead: an agent that is killed outright leaves temporary files in the project.
+            let _ = timeout(TIME_TO_STOP, children.terminate_group()).await;
+            children.kill_all().await;
+            children.leader_exited().await
         }
     };
-    onit.report(Report::Exited(exit)).await
+    onit.report(KeeperReport::Exited(exit)).await
 }

@@ -44,7 +44,7 @@ impl Launcher {
         // Release 0.1 marked its processes by the lock file, which can be removed between two runs.
         let older = Marker::of_file(&file.with_added_extension("lock")).ok();
         for marker in older.iter().chain([&journal]) {
-            let cleared = marker.kill_carriers().await;
+            let cleared = marker.kill_marked().await;
             cleared.context("a worker of an earlier run is still running")?;
         }
         Ok(Self::marking_with(journal))

@@ -19,7 +19,7 @@ pub const VARIABLE: &str = "ONIT_TREE";
 /// A keeper finds more than a marker does, so its tree is left to it for this long.
 const TIME_FOR_KEEPERS: Duration = Duration::from_secs(5);
 const TIME_TO_DIE: Duration = Duration::from_secs(10);
-const LOOK_AGAIN: Duration = Duration::from_millis(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// `<journal>/` on a keeper, and `<journal>/<tree>` on everything below one.
 #[derive(Clone)]
@@ -41,69 +41,71 @@ impl Marker {
     }
 
     /// Returns once no process has a marker that begins with this one.
-    /// An agent that is killed outright leaves litter in the project, so force comes last.
-    pub async fn kill_carriers(&self) -> anyhow::Result<()> {
-        let mut left = self.carriers().await?;
+    /// An agent that is killed outright leaves temporary files in the project, so SIGKILL comes last.
+    pub async fn kill_marked(&self) -> anyhow::Result<()> {
+        let mut left = self.marked().await?;
 
         let deadline = Instant::now() + TIME_FOR_KEEPERS;
-        while left.iter().any(Carrier::is_keeper) && Instant::now() < deadline {
-            left = self.carriers_in_a_moment().await?;
+        while left.iter().any(MarkedProcess::is_keeper) && Instant::now() < deadline {
+            left = self.marked_after_pause().await?;
         }
 
         signal_all(&left, Signal::TERM);
         let deadline = Instant::now() + TIME_TO_STOP;
         while !left.is_empty() && Instant::now() < deadline {
-            left = self.carriers_in_a_moment().await?;
+            left = self.marked_after_pause().await?;
         }
 
         let deadline = Instant::now() + TIME_TO_DIE;
-        while let Some(Carrier { pid, .. }) = left.first() {
+        while let Some(MarkedProcess { pid, .. }) = left.first() {
             if Instant::now() > deadline {
                 bail!("process {pid} cannot be killed");
             }
             signal_all(&left, Signal::KILL);
-            left = self.carriers_in_a_moment().await?;
+            left = self.marked_after_pause().await?;
         }
         Ok(())
     }
 
-    /// A process shows no environment in the middle of `exec`, so an empty look is repeated.
-    async fn carriers(&self) -> anyhow::Result<Vec<Carrier>> {
-        let found = self.look().await?;
+    /// A process shows no environment in the middle of `exec`, so an empty scan is repeated.
+    async fn marked(&self) -> anyhow::Result<Vec<MarkedProcess>> {
+        let found = self.scan().await?;
         if !found.is_empty() {
             return Ok(found);
         }
-        sleep(LOOK_AGAIN).await;
-        self.look().await
+        sleep(POLL_INTERVAL).await;
+        self.scan().await
     }
 
-    async fn carriers_in_a_moment(&self) -> anyhow::Result<Vec<Carrier>> {
-        sleep(LOOK_AGAIN).await;
-        self.carriers().await
+    async fn marked_after_pause(&self) -> anyhow::Result<Vec<MarkedProcess>> {
+        sleep(POLL_INTERVAL).await;
+        self.marked().await
     }
 
-    async fn look(&self) -> anyhow::Result<Vec<Carrier>> {
-        let all = spawn_blocking(|| platform::carriers_of(VARIABLE)).await?;
-        let all = all.into_iter().map(|(pid, marker)| Carrier { pid, marker });
+    async fn scan(&self) -> anyhow::Result<Vec<MarkedProcess>> {
+        let all = spawn_blocking(|| platform::processes_with(VARIABLE)).await?;
+        let all = all
+            .into_iter()
+            .map(|(pid, marker)| MarkedProcess { pid, marker });
         Ok(all.filter(|it| it.marker.starts_with(&self.0)).collect())
     }
 }
 
-struct Carrier {
+struct MarkedProcess {
     pid: Pid,
     marker: String,
 }
 
-impl Carrier {
+impl MarkedProcess {
     fn is_keeper(&self) -> bool {
         self.marker.ends_with('/')
     }
 }
 
-fn signal_all(carriers: &[Carrier], signal: Signal) {
-    for carrier in carriers {
-        // The next look shows whether it worked.
-        let _ = kill_process(carrier.pid, signal);
+fn signal_all(marked: &[MarkedProcess], signal: Signal) {
+    for found in marked {
+        // The next scan shows whether it worked.
+        let _ = kill_process(found.pid, signal);
     }
 }
 

@@ -1,4 +1,4 @@
-//! Running programs so that nothing of them outlives its welcome.
+//! Starts a process tree, and kills all of it when the turn ends.
 //!
 //! ```text
 //! onit ── socket ── keeper ── program ── whatever that starts
@@ -8,10 +8,10 @@
 //! Agents put their shell commands in sessions of their own, where a signal to a process group does
 //! not reach, and an onit that was killed can clean up nothing. So each program runs under a
 //! [`keeper`], which adopts every orphan below it and outlives onit just long enough to kill them.
-//! Should the keeper be killed too, a [`marker`] in the environment still gives the tree away.
+//! Should the keeper be killed too, a [`marker`] in the environment still identifies the tree.
 
-mod brood;
 mod capture;
+mod children;
 mod keeper;
 mod launcher;
 mod marker;

@@ -1,4 +1,4 @@
-//! Keepers between trees. Starting one costs about as much as a short turn, so they are reused.
+//! Idle keepers. Starting one costs about as much as a short turn, so they are reused.
 
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
@@ -18,7 +18,7 @@ impl Pool {
     pub fn start() -> Arc<Self> {
         let idle = Mutex::default();
         let pool = Arc::new(Self { idle });
-        tokio::spawn(dismiss_idlers(Arc::downgrade(&pool)));
+        tokio::spawn(expire_idle(Arc::downgrade(&pool)));
         pool
     }
 
@@ -36,7 +36,7 @@ impl Pool {
     }
 }
 
-async fn dismiss_idlers(pool: Weak<Pool>) {
+async fn expire_idle(pool: Weak<Pool>) {
     loop {
         tokio::time::sleep(IDLE_LIMIT).await;
         let Some(pool) = pool.upgrade() else { return };

@@ -1,4 +1,4 @@
-//! onit's hold on a running program and all of its descendants.
+//! A handle on a running program and all of its descendants.
 
 use std::{
     io::{self, ErrorKind},
@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use super::{
     marker::Marker,
     pool::Pool,
-    wire::{Report, ToKeeper},
+    wire::{KeeperReport, ToKeeper},
 };
 
 /// Killing takes milliseconds. After this long the operator should hear about it.
@@ -81,20 +81,20 @@ impl Tree {
         }
     }
 
-    /// Waits for the first process, whose end dooms the others. Cancel safe.
+    /// Waits for the first process, after whose exit the others are killed. Cancel safe.
     pub async fn exited(&mut self) -> Exit {
         if let Some(exit) = &self.exit {
             return exit.clone();
         }
         let exit = match self.keeper.report().await {
-            Some(Report::Exited(exit)) => exit,
-            Some(Report::AllClear) | None => Exit::KeeperLost,
+            Some(KeeperReport::Exited(exit)) => exit,
+            Some(KeeperReport::AllClear) | None => Exit::KeeperLost,
         };
         self.exit.insert(exit).clone()
     }
 
     /// Stops the program if it still runs, and returns when nothing of the tree is left.
-    /// Keep reading its pipes meanwhile, or it may block on its last words.
+    /// Keep reading its pipes meanwhile, or it may block on a full pipe.
     pub async fn end(mut self) -> Exit {
         if self.exit.is_none() {
             // If the keeper is dead, the wait below finds that out.
@@ -111,15 +111,15 @@ impl Tree {
         let exit = self.exited().await;
         if cleared {
             self.pool.put_back(self.keeper);
-        } else if let Err(error) = self.marker.kill_carriers().await {
+        } else if let Err(error) = self.marker.kill_marked().await {
             log::error!("a keeper died and left something running: {error}");
         }
         exit
     }
 
-    /// Whether the keeper lives to give the all-clear. Cancel safe.
+    /// Whether the keeper reports the tree gone, rather than dying first. Cancel safe.
     async fn cleared(&mut self) -> bool {
         self.exited().await;
-        matches!(self.keeper.report().await, Some(Report::AllClear))
+        matches!(self.keeper.report().await, Some(KeeperReport::AllClear))
     }
 }

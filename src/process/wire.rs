@@ -1,6 +1,6 @@
 //! What onit and a keeper say to each other over their socket.
 //!
-//! An order is one byte. `START` carries the program's pipes, and is followed by a length and the
+//! A command is one byte. `START` carries the program's pipes, and is followed by a length and the
 //! program as JSON. A report is a line of JSON.
 
 use std::{
@@ -34,14 +34,14 @@ const SPACE_FOR_PIPES: usize = rustix::cmsg_space!(ScmRights(3));
 /// The program's ends of its stdin, stdout and stderr.
 pub type Streams = [OwnedFd; 3];
 
-pub enum Order {
+pub enum KeeperCommand {
     Start(Program, Streams),
     Stop,
 }
 
 /// Each `Start` is answered by these two, in this order.
 #[derive(Serialize, Deserialize)]
-pub enum Report {
+pub enum KeeperReport {
     Exited(Exit),
     AllClear,
 }
@@ -68,7 +68,7 @@ impl ToKeeper {
     }
 
     /// `None` means that the keeper is dead. Cancel safe.
-    pub async fn report(&mut self) -> Option<Report> {
+    pub async fn report(&mut self) -> Option<KeeperReport> {
         serde_json::from_str(&self.0.next_line().await.ok()??).ok()
     }
 
@@ -87,11 +87,11 @@ impl ToOnit {
     }
 
     /// Fails once onit has hung up. Cancel safe while a tree runs, when no `Start` can come.
-    pub async fn order(&mut self) -> io::Result<Order> {
+    pub async fn next_command(&mut self) -> io::Result<KeeperCommand> {
         let receive = || receive_byte(&self.0);
         let (byte, passed) = self.0.async_io(Interest::READABLE, receive).await?;
         if byte == STOP {
-            return Ok(Order::Stop);
+            return Ok(KeeperCommand::Stop);
         }
         let streams = Streams::try_from(passed).map_err(|_| ErrorKind::InvalidData)?;
         for stream in &streams {
@@ -100,10 +100,13 @@ impl ToOnit {
         }
         let mut json = vec![0; self.0.read_u64().await? as usize];
         self.0.read_exact(&mut json).await?;
-        Ok(Order::Start(serde_json::from_slice(&json)?, streams))
+        Ok(KeeperCommand::Start(
+            serde_json::from_slice(&json)?,
+            streams,
+        ))
     }
 
-    pub async fn report(&mut self, report: Report) -> io::Result<()> {
+    pub async fn report(&mut self, report: KeeperReport) -> io::Result<()> {
         let line = serde_json::to_string(&report)? + "\n";
         self.0.write_all(line.as_bytes()).await
     }

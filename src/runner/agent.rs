@@ -10,16 +10,16 @@ use onit_actors::{
     ports::{Failure, Observation, Outage, Turn, TurnEnd},
 };
 
-use super::{Refusals, prompt};
+use super::{RefusalTracker, prompt};
 use crate::{
     agents::{
-        Agent, Brief, Limits,
+        Agent, Limits, TurnSpec,
         dialogue::Ending,
-        session::{News, Remains, Session},
+        session::{ExitReport, Session, SessionEvent},
     },
     base::MAX_ANSWER_BYTES,
     process::Launcher,
-    runner::attempt::{Attempt, Performer, end_of},
+    runner::attempt::{Attempt, WorkerKind, end_of},
 };
 
 /// Real ids are UUIDs.
@@ -36,13 +36,13 @@ pub struct AgentWorker {
     pub limits: Limits,
     pub journal: Journal,
     pub has_peers: bool,
-    pub refusals: Refusals,
+    pub refusals: RefusalTracker,
 }
 
 /// How one run of the agent went.
 struct Run {
     end: TurnEnd,
-    /// What the end has no room for. It counts only if this run is the attempt's last word.
+    /// Details that `end` has no field for. They count only if this run decides the attempt.
     observations: Vec<Observation>,
     is_open: bool,
     reached_model: bool,
@@ -50,11 +50,11 @@ struct Run {
 }
 
 #[async_trait]
-impl Performer for AgentWorker {
-    async fn perform(&self, attempt: &Attempt) -> anyhow::Result<TurnEnd> {
+impl WorkerKind for AgentWorker {
+    async fn run(&self, attempt: &Attempt) -> anyhow::Result<TurnEnd> {
         let run = match self.journal.conversation(self.key(&attempt.turn)).await? {
             Some(known) => self.resume(attempt, &known).await?,
-            None => self.converse(attempt, Opening::First).await?,
+            None => self.run_session(attempt, ConversationStart::First).await?,
         };
         for observation in run.observations {
             attempt.link.observe(observation).await;
@@ -68,7 +68,7 @@ impl Performer for AgentWorker {
 }
 
 #[derive(Clone, Copy)]
-enum Opening<'a> {
+enum ConversationStart<'a> {
     First,
     Resuming(&'a Conversation),
     /// The old conversation is given up only once the model has answered in the new one.
@@ -78,12 +78,16 @@ enum Opening<'a> {
 impl AgentWorker {
     /// Starts once more, in a new conversation, if the old one may be what went wrong.
     async fn resume(&self, attempt: &Attempt, known: &Conversation) -> anyhow::Result<Run> {
-        let resumed = self.converse(attempt, Opening::Resuming(known)).await?;
+        let resumed = self
+            .run_session(attempt, ConversationStart::Resuming(known))
+            .await?;
         if !self.may_be_damaged(known, &resumed) {
             return Ok(resumed);
         }
         attempt.link.remark(Remark::Warning(STARTED_AFRESH)).await;
-        let fresh = self.converse(attempt, Opening::Replacing).await?;
+        let fresh = self
+            .run_session(attempt, ConversationStart::Replacing)
+            .await?;
         let may_pass = matches!(resumed.end, TurnEnd::Unavailable { .. });
         Ok(if may_pass && !fresh.reached_model {
             resumed
@@ -111,15 +115,19 @@ impl AgentWorker {
         }
     }
 
-    async fn converse(&self, attempt: &Attempt, opening: Opening<'_>) -> anyhow::Result<Run> {
+    async fn run_session(
+        &self,
+        attempt: &Attempt,
+        start: ConversationStart<'_>,
+    ) -> anyhow::Result<Run> {
         let turn = &attempt.turn;
-        let known = match opening {
-            Opening::Resuming(known) => Some(known),
-            Opening::First | Opening::Replacing => None,
+        let known = match start {
+            ConversationStart::Resuming(known) => Some(known),
+            ConversationStart::First | ConversationStart::Replacing => None,
         };
-        let brief = Brief {
+        let spec = TurnSpec {
             instructions: &prompt::instructions(self.has_peers),
-            prompt: &prompt::compose(turn, &attempt.messages, unheard(turn, known)),
+            prompt: &prompt::compose(turn, &attempt.messages, missing_history(turn, known)),
             resume: known.map(|known| known.id.as_str()),
             caller: &turn.caller,
             directory: &attempt.directory,
@@ -128,7 +136,7 @@ impl AgentWorker {
             mcp_url: &format!("{}/mcp", attempt.routes_url),
             token: attempt.token.expose(),
         };
-        let launch = self.agent.turn(&brief).await?;
+        let launch = self.agent.turn(&spec).await?;
         let mut session = Session::start(&self.launcher, launch, self.limits).await?;
         let mut run = Run {
             end: TurnEnd::Stopped,
@@ -137,71 +145,75 @@ impl AgentWorker {
             reached_model: false,
             used_tools: false,
         };
-        let last_news = tokio::select! {
-            news = self.follow(&mut session, attempt, opening, &mut run) => Some(news),
+        let last_event = tokio::select! {
+            event = self.follow(&mut session, attempt, start, &mut run) => Some(event),
             () = attempt.link.stopped() => None,
         };
         run.used_tools = session.used_tools;
-        let remains = session.end().await;
-        run.end = last_news.map_or(TurnEnd::Stopped, |news| judge(news, remains));
+        let report = session.end().await;
+        run.end = last_event.map_or(TurnEnd::Stopped, |event| turn_end(event, report));
         Ok(run)
     }
 
-    /// Passes on what the agent does, and returns the news that ends its work.
+    /// Passes on what the agent does, and returns the event that ends its work.
     async fn follow(
         &self,
         session: &mut Session,
         attempt: &Attempt,
-        opening: Opening<'_>,
+        start: ConversationStart<'_>,
         run: &mut Run,
-    ) -> News {
+    ) -> SessionEvent {
         let link = &attempt.link;
         let (mut usage, mut conversation, mut saved) = (None, None, None);
-        let last_news = loop {
-            let news = session.next().await;
+        let last_event = loop {
+            let event = session.next().await;
             if matches!(
-                news,
-                News::Tool(_)
-                    | News::Observed(Observation::Working)
-                    | News::Ended(Ending::Answered(_))
+                event,
+                SessionEvent::Tool(_)
+                    | SessionEvent::Observed(Observation::Working)
+                    | SessionEvent::Ended(Ending::Answered(_))
             ) {
                 run.reached_model = true;
                 run.observations.clear();
                 self.refusals.note_answer();
             }
-            if let News::Conversation(id) = &news {
+            if let SessionEvent::Conversation(id) = &event {
                 (conversation, run.is_open) = (Some(id.clone()), true);
             }
-            let may_save = run.reached_model || !matches!(opening, Opening::Replacing);
+            let may_save = run.reached_model || !matches!(start, ConversationStart::Replacing);
             if let Some(id) = conversation.take_if(|_| may_save)
                 && saved.as_ref() != Some(&id)
             {
                 self.remember(&attempt.turn, saved.insert(id)).await;
             }
-            match news {
-                News::Conversation(_) => {}
-                News::Tool(name) => drop(link.used_tool(name).await),
-                News::Remark(total @ Remark::Usage(_)) => usage = Some(total),
-                News::Remark(remark) => link.remark(remark).await,
-                News::Observed(Observation::Working) => link.observe(Observation::Working).await,
-                News::Observed(new) => {
+            match event {
+                SessionEvent::Conversation(_) => {}
+                SessionEvent::Tool(name) => drop(link.used_tool(name).await),
+                SessionEvent::Remark(total @ Remark::Usage(_)) => usage = Some(total),
+                SessionEvent::Remark(remark) => link.remark(remark).await,
+                SessionEvent::Observed(Observation::Working) => {
+                    link.observe(Observation::Working).await
+                }
+                SessionEvent::Observed(new) => {
                     run.observations
                         .retain(|old| discriminant(old) != discriminant(&new));
                     run.observations.push(new);
                 }
-                last @ (News::Ended(_) | News::Exited | News::Stalled(_)) => break last,
+                last @ (SessionEvent::Ended(_)
+                | SessionEvent::Exited
+                | SessionEvent::Stalled(_)) => break last,
             }
         };
         if let Some(usage) = usage {
             link.remark(usage).await;
         }
-        if let News::Ended(Ending::Answered(_)) = last_news {
+        if let SessionEvent::Ended(Ending::Answered(_)) = last_event {
             if !attempt.token.has_listed_tools() {
                 link.remark(Remark::Warning(NO_TOOLS)).await;
             }
             session.wait_for_exit().await;
         }
-        last_news
+        last_event
     }
 
     /// Without the id, the next turn starts afresh and is told the history. So this one goes on.
@@ -227,17 +239,17 @@ impl AgentWorker {
     }
 }
 
-/// The task's history, unless the conversation was there for it. Another task of the context may
+/// The task's history, unless the conversation has it already. Another task of the context may
 /// have replaced the conversation while this one waited for its caller.
-fn unheard<'t>(turn: &'t Turn, known: Option<&Conversation>) -> &'t [Message] {
+fn missing_history<'t>(turn: &'t Turn, known: Option<&Conversation>) -> &'t [Message] {
     match (known, turn.history.last()) {
         (Some(known), Some(last)) if known.started_at <= last.created_at => &[],
         _ => &turn.history,
     }
 }
 
-fn judge(last_news: News, remains: Remains) -> TurnEnd {
-    let with_stderr = |cause: String| match remains.stderr.as_str() {
+fn turn_end(last_event: SessionEvent, report: ExitReport) -> TurnEnd {
+    let with_stderr = |cause: String| match report.stderr.as_str() {
         "" => cause,
         stderr => format!("{cause}; stderr: {stderr}"),
     };
@@ -245,10 +257,10 @@ fn judge(last_news: News, remains: Remains) -> TurnEnd {
         failure,
         detail: with_stderr(cause),
     };
-    let ending = match (last_news, remains.explanation) {
-        (News::Ended(ending), _) | (News::Exited, Some(ending)) => ending,
-        (News::Stalled(stall), _) => return failed(Failure::Stalled, stall.to_string()),
-        _ => return end_of(&remains.exit, with_stderr(remains.exit.to_string())),
+    let ending = match (last_event, report.explanation) {
+        (SessionEvent::Ended(ending), _) | (SessionEvent::Exited, Some(ending)) => ending,
+        (SessionEvent::Stalled(stall), _) => return failed(Failure::Stalled, stall.to_string()),
+        _ => return end_of(&report.exit, with_stderr(report.exit.to_string())),
     };
     match ending {
         Ending::Answered(text) if text.trim().is_empty() => failed(

@@ -33,9 +33,9 @@ pub struct Attempt {
 
 /// One kind of worker.
 #[async_trait]
-pub trait Performer: Send + Sync {
+pub trait WorkerKind: Send + Sync {
     /// Returns when nothing of the attempt is left running. An error means that it never started.
-    async fn perform(&self, attempt: &Attempt) -> anyhow::Result<TurnEnd>;
+    async fn run(&self, attempt: &Attempt) -> anyhow::Result<TurnEnd>;
 
     /// Whether it wants a private folder even when the caller sent no files.
     fn needs_scratch(&self) -> bool;

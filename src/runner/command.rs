@@ -7,7 +7,7 @@ use onit_actors::ports::{Failure, Observation, TurnEnd};
 use tokio::time::timeout;
 
 use super::{
-    attempt::{Attempt, Performer, end_of},
+    attempt::{Attempt, WorkerKind, end_of},
     input,
 };
 use crate::{
@@ -24,8 +24,8 @@ pub struct CommandWorker {
 }
 
 #[async_trait]
-impl Performer for CommandWorker {
-    async fn perform(&self, attempt: &Attempt) -> anyhow::Result<TurnEnd> {
+impl WorkerKind for CommandWorker {
+    async fn run(&self, attempt: &Attempt) -> anyhow::Result<TurnEnd> {
         let (program, link) = (self.program_for(attempt), &attempt.link);
         let stop = async {
             if timeout(TIME_TO_START, link.stopped()).await.is_err() {
@@ -41,7 +41,7 @@ impl Performer for CommandWorker {
             .launcher
             .capture(program, input.as_bytes(), MAX_ANSWER_BYTES, stop)
             .await;
-        Ok(judge(captured))
+        Ok(turn_end(captured))
     }
 
     fn needs_scratch(&self) -> bool {
@@ -66,7 +66,7 @@ impl CommandWorker {
     }
 }
 
-fn judge(captured: Captured) -> TurnEnd {
+fn turn_end(captured: Captured) -> TurnEnd {
     let detail = match captured.stderr.as_str() {
         "" => captured.exit.to_string(),
         stderr => format!("{}; stderr: {stderr}", captured.exit),
@@ -88,7 +88,7 @@ mod tests {
     use super::*;
 
     fn judged(exit: Exit, stdout: Option<&str>) -> TurnEnd {
-        judge(Captured {
+        turn_end(Captured {
             exit,
             stdout: stdout.map(Into::into),
             stderr: "a warning".into(),

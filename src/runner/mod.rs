@@ -18,12 +18,12 @@ pub mod workspace;
 
 pub use self::{
     agent::AgentWorker,
-    attempt::Performer,
+    attempt::WorkerKind,
     command::CommandWorker,
     config::{Config, Workspace},
     port::Runner,
     redact::Redactor,
-    refusals::Refusals,
+    refusals::RefusalTracker,
     routes::{PeerDirectory, TurnRoutes},
     scratch::Scratch,
 };

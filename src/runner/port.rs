@@ -13,11 +13,11 @@ use tokio::{task::spawn_blocking, time::timeout};
 
 use super::{
     TurnRoutes,
-    attempt::{Attempt, Performer, end_before_start},
+    attempt::{Attempt, WorkerKind, end_before_start},
     files,
     redact::Redactor,
     scratch::Scratch,
-    tokens::Bearer,
+    tokens::TurnHandle,
     workspace::{Worktree, Worktrees},
 };
 
@@ -26,7 +26,7 @@ use super::{
 const TIME_TO_NOTICE_SHUTDOWN: Duration = Duration::from_millis(200);
 
 pub struct Runner {
-    pub performer: Box<dyn Performer>,
+    pub kind: Box<dyn WorkerKind>,
     pub directory: PathBuf,
     pub worktrees: Option<Arc<Worktrees>>,
     pub routes: TurnRoutes,
@@ -42,7 +42,10 @@ impl Worker for Runner {
             return TurnEnd::Stopped;
         }
         let end = match &self.worktrees {
-            Some(worktrees) => self.attempt_apart(worktrees, turn, link.clone()).await,
+            Some(worktrees) => {
+                self.attempt_in_worktree(worktrees, turn, link.clone())
+                    .await
+            }
             None => self.attempt(turn, link.clone(), None).await,
         };
         let end = end.unwrap_or_else(|error| end_before_start(&error));
@@ -60,7 +63,7 @@ impl Worker for Runner {
 
 impl Runner {
     /// What a stopped attempt leaves is committed by the next one, or when the worktree is removed.
-    async fn attempt_apart(
+    async fn attempt_in_worktree(
         &self,
         worktrees: &Worktrees,
         turn: Turn,
@@ -91,7 +94,7 @@ impl Runner {
         worktree: Option<Arc<Worktree>>,
     ) -> anyhow::Result<TurnEnd> {
         let attempt = self.prepare(turn, link, worktree).await?;
-        let mut end = self.performer.perform(&attempt).await?;
+        let mut end = self.kind.run(&attempt).await?;
         if let TurnEnd::Failed { detail, .. } | TurnEnd::Unavailable { detail, .. } = &mut end {
             *detail = self.redactor.clean(detail, attempt.token.expose());
         }
@@ -108,7 +111,7 @@ impl Runner {
         files::forget_paths(&mut messages);
         files::forget_paths(&mut turn.history);
         let has_files = files::any_in(&messages);
-        let scratch = (has_files || self.performer.needs_scratch()).then(|| self.scratch.folder());
+        let scratch = (has_files || self.kind.needs_scratch()).then(|| self.scratch.folder());
         let scratch = scratch
             .transpose()
             .context("cannot make a temporary folder")?;
@@ -123,11 +126,11 @@ impl Runner {
             Some(worktree) => worktree.directory()?,
             None => self.directory.clone(),
         };
-        let bearer = Bearer::new(link.clone(), directory.clone(), worktree);
+        let handle = TurnHandle::new(link.clone(), directory.clone(), worktree);
         Ok(Attempt {
             turn,
             messages,
-            token: self.routes.issue_token(bearer),
+            token: self.routes.issue_token(handle),
             link,
             directory,
             routes_url: self.routes.url(),

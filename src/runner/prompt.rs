@@ -37,9 +37,9 @@ pub fn instructions(has_peers: bool) -> String {
 /// `history` is what the agent's conversation lacks of the task's earlier messages.
 pub fn compose(turn: &Turn, messages: &[Message], history: &[Message]) -> String {
     // The caller cannot guess it, and so cannot write a line that passes for onit's.
-    let seal = Uuid::new_v4().simple().to_string();
+    let delimiter = Uuid::new_v4().simple().to_string();
     let quote = |label: &str, text: &str| {
-        format!("\n<{label}-{seal:.12}>\n{text}\n</{label}-{seal:.12}>\n")
+        format!("\n<{label}-{delimiter:.12}>\n{text}\n</{label}-{delimiter:.12}>\n")
     };
 
     let mut prompt = format!(
@@ -53,7 +53,7 @@ pub fn compose(turn: &Turn, messages: &[Message], history: &[Message]) -> String
     prompt += ".\n";
     if !history.is_empty() {
         prompt += "onit: this conversation lacks the task's earlier messages, so here they are.\n";
-        prompt += &quote("history", &recount(history));
+        prompt += &quote("history", &render_history(history));
     }
     if turn.interrupted {
         prompt += "onit: an earlier attempt at this was interrupted. \
@@ -94,7 +94,7 @@ fn is_not_text(part: &Part) -> bool {
 }
 
 /// The request that began the task, and as much of what followed as fits, newest first.
-fn recount(history: &[Message]) -> String {
+fn render_history(history: &[Message]) -> String {
     let mut entries = history.iter().filter(|m| says_something(m)).map(entry);
     let first = entries.next();
     let mut room = MAX_HISTORY_BYTES;
@@ -179,7 +179,7 @@ mod tests {
         history.push(said(Role::Worker, "I'm reading. (180s elapsed)"));
         history.push(said(Role::Worker, "Which branch?"));
 
-        let told = recount(&history);
+        let told = render_history(&history);
 
         assert!(told.starts_with("Caller: \"the request\"\n(Some messages"));
         assert!(told.ends_with("You: \"Which branch?\""));

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap, env};
 
 use crate::base::variables::is_secret_name;
 
-/// Shorter values are switches, and would blot out ordinary words.
+/// Shorter values are switches, and redacting them would hide ordinary words.
 const MIN_SECRET_BYTES: usize = 8;
 /// An agent's error message can be as long as any of its lines.
 const MAX_DETAIL_BYTES: usize = 16 * 1024;

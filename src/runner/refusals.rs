@@ -1,7 +1,7 @@
 //! Telling a conversation that the model service will not take from an outage.
 //!
 //! A service may answer 403 or 500 to what one conversation holds. Starting a new one at every
-//! outage would cost many a context its memory, so it takes more evidence than one refusal.
+//! outage would lose many contexts their history, so it takes more evidence than one refusal.
 
 use std::{
     collections::HashMap,
@@ -15,7 +15,7 @@ const REFUSALS_TO_SUSPECT: u32 = 3;
 /// A conversation whose task was canceled is never heard of again.
 const MAX_REMEMBERED: usize = 1024;
 
-pub struct Refusals {
+pub struct RefusalTracker {
     outage_limit: Duration,
     state: Mutex<State>,
 }
@@ -35,7 +35,7 @@ struct Streak {
     answers: u64,
 }
 
-impl Refusals {
+impl RefusalTracker {
     pub fn new(outage_limit: Duration) -> Self {
         let state = Mutex::default();
         Self {
@@ -84,7 +84,7 @@ mod tests {
     #[test]
     fn an_outage_casts_no_suspicion_until_it_has_lasted_or_others_are_answered() {
         let (limit, now) = (Duration::from_secs(900), Instant::now());
-        let (refusals, one, other) = (Refusals::new(limit), "one".into(), "other".into());
+        let (refusals, one, other) = (RefusalTracker::new(limit), "one".into(), "other".into());
         assert!((0..10).all(|_| !refusals.suspects(&one, now)));
         assert!(refusals.suspects(&one, now + limit));
 

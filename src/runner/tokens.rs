@@ -15,17 +15,17 @@ use uuid::Uuid;
 use super::workspace::Worktree;
 
 #[derive(Clone, Default)]
-pub struct Tokens(Arc<Mutex<HashMap<String, Arc<Bearer>>>>);
+pub struct Tokens(Arc<Mutex<HashMap<String, Arc<TurnHandle>>>>);
 
 /// The attempt behind a request to the turn routes.
-pub struct Bearer {
+pub struct TurnHandle {
     pub link: TurnLink,
     pub has_listed_tools: AtomicBool,
     pub directory: PathBuf,
     worktree: Option<Arc<Worktree>>,
 }
 
-impl Bearer {
+impl TurnHandle {
     pub fn new(link: TurnLink, directory: PathBuf, worktree: Option<Arc<Worktree>>) -> Self {
         Self {
             link,
@@ -47,27 +47,27 @@ impl Bearer {
 /// Valid until it is dropped.
 pub struct Token {
     secret: String,
-    bearer: Arc<Bearer>,
+    handle: Arc<TurnHandle>,
     issuer: Tokens,
 }
 
 impl Tokens {
-    pub fn issue(&self, bearer: Bearer) -> Token {
+    pub fn issue(&self, handle: TurnHandle) -> Token {
         let secret = Uuid::new_v4().simple().to_string();
-        let bearer = Arc::new(bearer);
-        self.bearers().insert(secret.clone(), bearer.clone());
+        let handle = Arc::new(handle);
+        self.handles().insert(secret.clone(), handle.clone());
         Token {
             secret,
-            bearer,
+            handle,
             issuer: self.clone(),
         }
     }
 
-    pub fn bearer(&self, secret: &str) -> Option<Arc<Bearer>> {
-        self.bearers().get(secret).cloned()
+    pub fn handle(&self, secret: &str) -> Option<Arc<TurnHandle>> {
+        self.handles().get(secret).cloned()
     }
 
-    fn bearers(&self) -> MutexGuard<'_, HashMap<String, Arc<Bearer>>> {
+    fn handles(&self) -> MutexGuard<'_, HashMap<String, Arc<TurnHandle>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -77,14 +77,14 @@ impl Token {
         &self.secret
     }
 
-    /// An agent that cannot reach the MCP server may go on without a word.
+    /// An agent that cannot reach the MCP server may go on without saying so.
     pub fn has_listed_tools(&self) -> bool {
-        self.bearer.has_listed_tools.load(Ordering::Relaxed)
+        self.handle.has_listed_tools.load(Ordering::Relaxed)
     }
 }
 
 impl Drop for Token {
     fn drop(&mut self) {
-        self.issuer.bearers().remove(&self.secret);
+        self.issuer.handles().remove(&self.secret);
     }
 }

@@ -7,7 +7,7 @@ use onit_actors::ports::{Summarizer, SummaryRequest};
 
 use super::prompt;
 use crate::{
-    agents::{Agent, Question},
+    agents::{Agent, SummarySpec},
     runner::Scratch,
 };
 
@@ -22,7 +22,7 @@ impl Summarizer for AgentSummarizer {
     async fn summarize(&self, request: &SummaryRequest) -> Result<String, String> {
         let scratch = self.scratch.folder();
         let scratch = scratch.map_err(|error| format!("no temporary folder: {error}"))?;
-        let question = Question {
+        let question = SummarySpec {
             instructions: prompt::INSTRUCTIONS,
             prompt: &prompt::question(request),
             model: self.model.as_deref(),

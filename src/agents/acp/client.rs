@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{
     failure, gemini,
     policy::Policy,
-    quirks::{OpenSession, Quirks, Verdict},
+    quirks::{OpenSession, PromptEnd, Quirks},
     tools::Tools,
     wire::{
         self, Chunk, Envelope, Greeting, Notice, Opened, PermissionRequest, Request, RpcError,
@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     agents::{
-        Brief,
+        TurnSpec,
         dialogue::{Dialogue, Ending, Step, WORKING},
     },
     base::MAX_ANSWER_BYTES,
@@ -29,7 +29,7 @@ pub struct Client<Q> {
     policy: Policy,
     model: Option<String>,
     /// The folder and the MCP server, which a loaded session must be told again.
-    surroundings: Value,
+    session_params: Value,
     prompt: String,
     session: Option<String>,
     stage: Stage,
@@ -52,21 +52,21 @@ enum Stage {
 }
 
 impl<Q: Quirks> Client<Q> {
-    pub fn new(quirks: Q, policy: Policy, model: Option<String>, brief: &Brief) -> Self {
+    pub fn new(quirks: Q, policy: Policy, model: Option<String>, spec: &TurnSpec) -> Self {
         let server = json!({
             "type": "http",
             "name": "onit",
-            "url": brief.mcp_url,
-            "headers": [{"name": "Authorization", "value": format!("Bearer {}", brief.token)}],
+            "url": spec.mcp_url,
+            "headers": [{"name": "Authorization", "value": format!("Bearer {}", spec.token)}],
         });
         Self {
             quirks,
             policy,
             model,
-            surroundings: json!({"cwd": brief.directory.to_string_lossy(), "mcpServers": [server]}),
+            session_params: json!({"cwd": spec.directory.to_string_lossy(), "mcpServers": [server]}),
             // ACP has no system prompt.
-            prompt: format!("{}\n\n{}", brief.instructions, brief.prompt),
-            session: brief.resume.map(Into::into),
+            prompt: format!("{}\n\n{}", spec.instructions, spec.prompt),
+            session: spec.resume.map(Into::into),
             stage: Stage::Greeting,
             asked: 0,
             preparations: VecDeque::new(),
@@ -92,7 +92,7 @@ impl<Q: Quirks> Client<Q> {
     }
 
     fn greeted(&mut self, greeting: &Greeting) -> Step {
-        let (version, params) = (greeting.protocol_version, self.surroundings.clone());
+        let (version, params) = (greeting.protocol_version, self.session_params.clone());
         match &self.session {
             _ if version != wire::VERSION => failed(format!("the agent speaks ACP {version}")),
             None => {
@@ -116,7 +116,7 @@ impl<Q: Quirks> Client<Q> {
             opened: &opened,
             model: self.model.as_deref(),
             level: self.policy.level,
-            surroundings: &self.surroundings,
+            session_params: &self.session_params,
         };
         self.preparations = self.quirks.preparations(&session).into();
         self.session = Some(id.clone());
@@ -143,9 +143,9 @@ impl<Q: Quirks> Client<Q> {
         });
         let next = match stopped.stop_reason.as_str() {
             "end_turn" => match self.quirks.judge(stopped, mem::take(&mut self.text)) {
-                Verdict::Answered(text) => vec![Step::Ended(Ending::Answered(text))],
-                Verdict::Failed(error) => failure::of_text(&error, self.tools.were_used),
-                Verdict::PromptAgain(prompt) => {
+                PromptEnd::Answered(text) => vec![Step::Ended(Ending::Answered(text))],
+                PromptEnd::Failed(error) => failure::of_text(&error, self.tools.were_used),
+                PromptEnd::PromptAgain(prompt) => {
                     self.prompt = prompt.into();
                     vec![self.go_on()]
                 }
@@ -190,7 +190,7 @@ impl<Q: Quirks> Client<Q> {
 
     fn updated(&mut self, line: &[u8]) -> Option<Vec<Step>> {
         let notice: Notice<Update> = wire::params(line)?;
-        // What comes before the prompt is a loaded session's history, which bears no mark.
+        // What comes before the prompt is a loaded session's history, which is not marked as such.
         if self.stage != Stage::Prompting || self.session != Some(notice.session_id) {
             return None;
         }
@@ -231,7 +231,7 @@ impl<Q: Quirks> Dialogue for Client<Q> {
         vec![self.ask(Stage::Greeting, Request::initialize())]
     }
 
-    fn hear(&mut self, line: &[u8]) -> Vec<Step> {
+    fn on_line(&mut self, line: &[u8]) -> Vec<Step> {
         let Ok(Envelope { id, method, error }) = serde_json::from_slice(line) else {
             return Vec::new();
         };

@@ -15,12 +15,16 @@ use crate::{
 };
 
 /// Agents start in about five seconds.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub async fn greet(launcher: &Launcher, program: Program) -> Result<Greeting, String> {
     let dialogue = Box::new(Hello);
-    let answer = timeout(PATIENCE, ask_once(launcher, Launch { program, dialogue })).await;
-    let answer = answer.map_err(|_| format!("it said nothing for {PATIENCE:?}"))??;
+    let answer = timeout(
+        START_TIMEOUT,
+        ask_once(launcher, Launch { program, dialogue }),
+    )
+    .await;
+    let answer = answer.map_err(|_| format!("it said nothing for {START_TIMEOUT:?}"))??;
     wire::result(answer.as_bytes()).ok_or_else(|| "it refused `initialize`".into())
 }
 
@@ -32,7 +36,7 @@ impl Dialogue for Hello {
         vec![Step::Say(Request::initialize().numbered(1))]
     }
 
-    fn hear(&mut self, line: &[u8]) -> Vec<Step> {
+    fn on_line(&mut self, line: &[u8]) -> Vec<Step> {
         match serde_json::from_slice(line) {
             Ok(Envelope {
                 id: Some(_),

@@ -15,9 +15,9 @@ pub(super) mod wire;
 
 use async_trait::async_trait;
 
-pub(super) use self::quirks::{OpenSession, Quirks, Verdict};
+pub(super) use self::quirks::{OpenSession, PromptEnd, Quirks};
 use self::{client::Client, policy::Policy, quirks::Standard, wire::Greeting};
-use super::{Agent, Brief, Launch, Question, Setup};
+use super::{Agent, Launch, Setup, SummarySpec, TurnSpec};
 use crate::{agents::Permissions, base::Finding, process::Program};
 
 pub struct Acp(pub Setup);
@@ -36,15 +36,15 @@ impl Agent for Acp {
         }
     }
 
-    async fn turn(&self, brief: &Brief<'_>) -> anyhow::Result<Launch> {
-        Ok(launch(self.0.program.clone(), Standard, &self.0, brief))
+    async fn turn(&self, spec: &TurnSpec<'_>) -> anyhow::Result<Launch> {
+        Ok(launch(self.0.program.clone(), Standard, &self.0, spec))
     }
 
     fn can_summarize(&self) -> bool {
         false
     }
 
-    async fn summarize(&self, _question: &Question<'_>) -> Result<String, String> {
+    async fn summarize(&self, _question: &SummarySpec<'_>) -> Result<String, String> {
         Err("ACP has no call without tools".into())
     }
 }
@@ -54,17 +54,17 @@ pub(super) fn launch(
     program: Program,
     quirks: impl Quirks + 'static,
     setup: &Setup,
-    brief: &Brief,
+    spec: &TurnSpec,
 ) -> Launch {
     let policy = Policy {
         level: setup.permissions,
         allow_tools: setup.allow_tools.clone(),
-        project: brief.directory.into(),
+        project: spec.directory.into(),
     };
     let program = program.with_arguments(&setup.arguments);
     Launch {
-        program: program.in_directory(brief.directory.into()),
-        dialogue: Box::new(Client::new(quirks, policy, setup.model.clone(), brief)),
+        program: program.in_directory(spec.directory.into()),
+        dialogue: Box::new(Client::new(quirks, policy, setup.model.clone(), spec)),
     }
 }
 

@@ -34,12 +34,12 @@ pub trait Quirks: Send {
     }
 
     /// What a prompt that stopped with `end_turn` has come to.
-    fn judge(&mut self, _stopped: &Stopped, text: String) -> Verdict {
-        Verdict::Answered(text)
+    fn judge(&mut self, _stopped: &Stopped, text: String) -> PromptEnd {
+        PromptEnd::Answered(text)
     }
 }
 
-pub enum Verdict {
+pub enum PromptEnd {
     Answered(String),
     /// The agent's text is an error.
     Failed(String),
@@ -56,7 +56,7 @@ pub struct OpenSession<'a> {
     pub model: Option<&'a str>,
     pub level: Permissions,
     /// What `session/load` takes beside the id.
-    pub surroundings: &'a Value,
+    pub session_params: &'a Value,
 }
 
 impl OpenSession<'_> {

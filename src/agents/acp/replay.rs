@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Quirks, client::Client, policy::Policy};
 use crate::agents::{
-    Brief, Permissions,
+    Permissions, TurnSpec,
     dialogue::{Dialogue, Ending, Step},
 };
 
@@ -25,7 +25,7 @@ pub struct Heard(pub Vec<Step>);
 impl Replay<'_> {
     pub fn of(&self, quirks: impl Quirks, stream: &str) -> Heard {
         let project = Path::new("/project");
-        let brief = Brief {
+        let spec = TurnSpec {
             instructions: "Instructions.",
             prompt: "onit: a task.",
             resume: self.resume,
@@ -41,11 +41,11 @@ impl Replay<'_> {
             allow_tools: self.allow_tools.iter().map(|&it| it.into()).collect(),
             project: project.into(),
         };
-        let mut client = Client::new(quirks, policy, self.model.map(Into::into), &brief);
+        let mut client = Client::new(quirks, policy, self.model.map(Into::into), &spec);
         let mut steps = client.open();
         for line in stream.lines() {
             if !matches!(steps.last(), Some(Step::Ended(_))) {
-                steps.extend(client.hear(line.as_bytes()));
+                steps.extend(client.on_line(line.as_bytes()));
             }
         }
         Heard(steps)

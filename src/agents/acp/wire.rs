@@ -135,12 +135,12 @@ pub struct ConfigOption {
 #[serde(rename_all = "camelCase")]
 pub struct Stopped {
     pub stop_reason: String,
-    pub usage: Option<Tokens>,
+    pub usage: Option<TokenCounts>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Tokens {
+pub struct TokenCounts {
     pub input_tokens: u64,
     pub output_tokens: u64,
 }
@@ -161,11 +161,11 @@ pub struct Update {
 /// Read only from `agent_message_chunk`, since a tool's `content` is its result.
 #[derive(Deserialize)]
 pub struct Chunk {
-    pub content: Text,
+    pub content: TextContent,
 }
 
 #[derive(Deserialize)]
-pub struct Text {
+pub struct TextContent {
     pub text: String,
 }
 

@@ -11,7 +11,7 @@ use crate::{
 
 /// Older releases may ignore `client_composed` and settings that the levels rest on.
 const TESTED_VERSION: [u32; 3] = [2, 1, 358];
-const PATIENCE: Duration = Duration::from_secs(60);
+const CHECK_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
 const WITHOUT_A_SANDBOX: &str = "or set worker.permissions to \"read-only\" or \"full\"";
 
@@ -37,7 +37,7 @@ impl Claude {
         let program = self.0.program.clone().with_arguments(["--version"]);
         let said = self.ask(program, "").await;
         if said.exit != Exit::Code(0) {
-            let what = format!("Claude Code does not run: {}", complaint(&said));
+            let what = format!("Claude Code does not run: {}", error_line(&said));
             return Finding::problem(what, "reinstall it, or correct worker.command or launcher");
         }
         judge_version(&said.stdout.unwrap_or_default())
@@ -56,12 +56,12 @@ impl Claude {
 
     /// Starts it with a turn's options, but with no hooks, and a question that is not for a model.
     async fn settings_in_a_turn(&self) -> Result<Settings, Finding> {
-        let program = self.at_work();
+        let program = self.turn_program();
         let program = program.with_arguments(["--safe-mode", "--no-session-persistence"]);
         let request = Settings::request();
         let said = self.ask(program, &format!("{request}\n")).await;
         if said.exit != Exit::Code(0) {
-            return Err(refusal(&complaint(&said)));
+            return Err(refusal(&error_line(&said)));
         }
         let output = said.stdout.unwrap_or_default();
         let settings = output
@@ -87,20 +87,20 @@ impl Claude {
         Some(match said.exit {
             Exit::Code(0) => Finding::Good("Claude Code's sandbox can start".into()),
             _ => Finding::warning(
-                format!("Claude Code can run no commands: {}", complaint(&said)),
+                format!("Claude Code can run no commands: {}", error_line(&said)),
                 format!("let bubblewrap make user namespaces, {WITHOUT_A_SANDBOX}"),
             ),
         })
     }
 
     async fn ask(&self, program: Program, input: &str) -> Captured {
-        let (launcher, stop) = (&self.0.launcher, tokio::time::sleep(PATIENCE));
+        let (launcher, stop) = (&self.0.launcher, tokio::time::sleep(CHECK_TIMEOUT));
         let said = launcher.capture(program, input.as_bytes(), MAX_OUTPUT_BYTES, stop);
         said.await
     }
 }
 
-fn complaint(said: &Captured) -> String {
+fn error_line(said: &Captured) -> String {
     let first_line = said.stderr.lines().find(|line| !line.trim().is_empty());
     first_line.map_or_else(|| said.exit.to_string(), |line| line.trim().into())
 }
@@ -120,15 +120,15 @@ pub(super) fn judge_version(output: &str) -> Finding {
     )
 }
 
-fn refusal(complaint: &str) -> Finding {
-    let fix = if complaint.contains("sandbox required") {
+fn refusal(error_line: &str) -> Finding {
+    let fix = if error_line.contains("sandbox required") {
         format!("install bubblewrap and socat, {WITHOUT_A_SANDBOX}")
-    } else if complaint.contains("root/sudo") {
+    } else if error_line.contains("root/sudo") {
         "run onit as an ordinary user, or set worker.permissions to \"edit\"".into()
     } else {
         "correct worker.args, or run `claude update`".into()
     };
-    Finding::problem(format!("Claude Code refuses to start: {complaint}"), fix)
+    Finding::problem(format!("Claude Code refuses to start: {error_line}"), fix)
 }
 
 fn loopholes(settings: &Settings) -> Option<Finding> {

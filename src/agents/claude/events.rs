@@ -12,22 +12,22 @@ use super::settings::Settings;
 /// Far more than the blocks of a real message, or the denials of a real turn.
 pub const MAX_ITEMS: usize = 1000;
 
-pub enum Event {
+pub enum OutputLine {
     /// To a request of onit's, with the settings if it holds them.
     Reply(Option<Settings>),
     Init(Init),
     Denied(Denial),
     Assistant(Message),
     User(Message),
-    Result(Verdict),
+    Result(RunResult),
     /// A piece of a message that is being written.
     Partial(Partial),
     /// It retries a request, or has compacted the conversation.
     Progress,
-    Limit(Limit),
+    RateLimit(RateLimitEvent),
 }
 
-impl Event {
+impl OutputLine {
     /// Reads the line twice, since a tagged enum would copy all of it first.
     pub fn parse(line: &[u8]) -> Option<Self> {
         use serde_json::from_slice;
@@ -40,7 +40,7 @@ impl Event {
                 Ok(Self::Progress)
             }
             ("stream_event", _) => from_slice(line).map(Self::Partial),
-            ("rate_limit_event", _) => from_slice(line).map(Self::Limit),
+            ("rate_limit_event", _) => from_slice(line).map(Self::RateLimit),
             ("assistant", _) => from_slice(line).map(Self::Assistant),
             ("user", _) => from_slice(line).map(Self::User),
             ("result", _) => from_slice(line).map(Self::Result),
@@ -72,7 +72,7 @@ pub struct PartialKind {
 }
 
 #[derive(Deserialize)]
-pub struct Limit {
+pub struct RateLimitEvent {
     pub rate_limit_info: LimitInfo,
 }
 
@@ -114,7 +114,7 @@ pub struct Block {
 }
 
 #[derive(Deserialize)]
-pub struct Verdict {
+pub struct RunResult {
     pub is_error: bool,
     /// It says `success` of a failed request too.
     pub subtype: Option<String>,
@@ -128,13 +128,13 @@ pub struct Verdict {
     #[serde(default, deserialize_with = "first_items")]
     pub permission_denials: Vec<Denial>,
     #[serde(default)]
-    pub usage: Tokens,
+    pub usage: TokenCounts,
     /// Adds up over a conversation, whereas `usage` is this run's.
     pub total_cost_usd: Option<f64>,
 }
 
 #[derive(Default, Deserialize)]
-pub struct Tokens {
+pub struct TokenCounts {
     pub input_tokens: Option<u64>,
     pub cache_creation_input_tokens: Option<u64>,
     pub cache_read_input_tokens: Option<u64>,

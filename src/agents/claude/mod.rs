@@ -18,7 +18,7 @@ use serde_json::json;
 use tokio::{fs::OpenOptions, io::AsyncWriteExt};
 
 use self::stream::Stream;
-use super::{Agent, Brief, Launch, Question, Setup, one_shot::ask_once};
+use super::{Agent, Launch, Setup, SummarySpec, TurnSpec, one_shot::ask_once};
 use crate::{agents::Permissions, base::Finding, process::Program};
 
 const STREAM_JSON: [&str; 4] = [
@@ -51,34 +51,34 @@ impl Agent for Claude {
         check::run(self).await
     }
 
-    async fn turn(&self, brief: &Brief<'_>) -> anyhow::Result<Launch> {
+    async fn turn(&self, spec: &TurnSpec<'_>) -> anyhow::Result<Launch> {
         let server = json!({
             "type": "http",
-            "url": brief.mcp_url,
-            "headers": {"Authorization": format!("Bearer {}", brief.token)},
+            "url": spec.mcp_url,
+            "headers": {"Authorization": format!("Bearer {}", spec.token)},
             // Otherwise the model would have to search for the outcome tools.
             "alwaysLoad": true,
         });
         let servers = json!({"mcpServers": {"onit": server}}).to_string();
-        let servers = write_private(brief.scratch, "mcp.json", &servers).await?;
-        let instructions = write_private(brief.scratch, "instructions", brief.instructions).await?;
-        let files = brief.files.map(|files| path_option("--add-dir", files));
+        let servers = write_private(spec.scratch, "mcp.json", &servers).await?;
+        let instructions = write_private(spec.scratch, "instructions", spec.instructions).await?;
+        let files = spec.files.map(|files| path_option("--add-dir", files));
         let mut program = self
-            .at_work()
-            .in_directory(brief.directory.into())
+            .turn_program()
+            .in_directory(spec.directory.into())
             .with_arguments(path_option("--mcp-config", &servers))
             .with_arguments(path_option("--append-system-prompt-file", &instructions))
             .with_arguments(files.into_iter().flatten())
             // A long answer is then not mistaken for silence.
             .with_arguments(["--include-partial-messages"])
-            .with_arguments(brief.resume.map(|id| format!("--resume={id}")))
+            .with_arguments(spec.resume.map(|id| format!("--resume={id}")))
             // Work in the background would outlast the first `result`, which ends the turn.
             .with_variable("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", 1);
         if program.variable(MAX_RETRIES).is_none() {
             program = program.with_variable(MAX_RETRIES, RETRIES_IN_A_TURN);
         }
-        let mut dialogue = Box::new(Stream::new(brief.prompt));
-        dialogue.is_resuming = brief.resume.is_some();
+        let mut dialogue = Box::new(Stream::new(spec.prompt));
+        dialogue.is_resuming = spec.resume.is_some();
         dialogue.wants_sandbox = self.0.permissions == Permissions::Edit;
         Ok(Launch { program, dialogue })
     }
@@ -87,7 +87,7 @@ impl Agent for Claude {
         true
     }
 
-    async fn summarize(&self, question: &Question<'_>) -> Result<String, String> {
+    async fn summarize(&self, question: &SummarySpec<'_>) -> Result<String, String> {
         let instructions = write_private(question.scratch, "instructions", question.instructions)
             .await
             .map_err(|error| format!("cannot write its instructions: {error}"))?;
@@ -109,7 +109,7 @@ impl Claude {
     }
 
     /// What every turn has in common, so that a check can try it.
-    fn at_work(&self) -> Program {
+    fn turn_program(&self) -> Program {
         let setup = &self.0;
         self.streaming(setup.model.as_deref())
             .with_arguments(permissions::options(setup.permissions, &setup.allow_tools))

@@ -10,7 +10,7 @@ use super::events::first_items;
 #[serde(default)]
 pub struct Settings {
     sandbox: Sandbox,
-    permissions: Rules,
+    permissions: PermissionRules,
 }
 
 #[derive(Default, Deserialize)]
@@ -34,7 +34,7 @@ struct Filesystem {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Rules {
+struct PermissionRules {
     #[serde(deserialize_with = "first_items")]
     allow: Vec<String>,
     #[serde(deserialize_with = "first_items")]

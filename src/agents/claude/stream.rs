@@ -7,7 +7,7 @@ use onit_actors::{lifecycle::Usage, ports::Observation};
 use serde_json::json;
 
 use super::{
-    events::{Block, Denial, Event, LimitInfo, MAX_ITEMS, Verdict},
+    events::{Block, Denial, LimitInfo, MAX_ITEMS, OutputLine, RunResult},
     permissions,
     settings::Settings,
 };
@@ -42,24 +42,24 @@ impl Dialogue for Stream {
         self.ask(None)
     }
 
-    fn hear(&mut self, line: &[u8]) -> Vec<Step> {
-        match Event::parse(line) {
-            Some(Event::Reply(settings)) => self.ask(settings),
-            Some(Event::Init(init)) => vec![Step::Conversation(init.session_id)],
-            Some(Event::Denied(denial)) => self.denied(denial).into_iter().collect(),
-            Some(Event::Assistant(said)) => {
+    fn on_line(&mut self, line: &[u8]) -> Vec<Step> {
+        match OutputLine::parse(line) {
+            Some(OutputLine::Reply(settings)) => self.ask(settings),
+            Some(OutputLine::Init(init)) => vec![Step::Conversation(init.session_id)],
+            Some(OutputLine::Denied(denial)) => self.denied(denial).into_iter().collect(),
+            Some(OutputLine::Assistant(said)) => {
                 self.last_error = said.error.as_deref().and_then(meaning_of);
                 let mut steps = Vec::from_iter(said.error.is_none().then_some(WORKING));
                 steps.extend(self.tool_steps(said.message.content));
                 steps
             }
-            Some(Event::Partial(partial)) => {
+            Some(OutputLine::Partial(partial)) => {
                 Vec::from_iter((partial.event.r#type == "content_block_delta").then_some(WORKING))
             }
-            Some(Event::Progress) => vec![Step::Progress],
-            Some(Event::Limit(limit)) => Vec::from_iter(reset_of(limit.rate_limit_info)),
-            Some(Event::User(said)) => self.tool_steps(said.message.content),
-            Some(Event::Result(verdict)) => self.conclude(verdict),
+            Some(OutputLine::Progress) => vec![Step::Progress],
+            Some(OutputLine::RateLimit(limit)) => Vec::from_iter(reset_of(limit.rate_limit_info)),
+            Some(OutputLine::User(said)) => self.tool_steps(said.message.content),
+            Some(OutputLine::Result(result)) => self.conclude(result),
             None => Vec::new(),
         }
     }
@@ -115,40 +115,40 @@ impl Stream {
         Some(Step::Denied(denial.tool_name))
     }
 
-    fn conclude(&mut self, mut verdict: Verdict) -> Vec<Step> {
-        let denials = mem::take(&mut verdict.permission_denials).into_iter();
+    fn conclude(&mut self, mut result: RunResult) -> Vec<Step> {
+        let denials = mem::take(&mut result.permission_denials).into_iter();
         let mut steps: Vec<_> = denials.filter_map(|denial| self.denied(denial)).collect();
-        let usage = usage(&verdict);
+        let usage = usage(&result);
         // A run that never reached the model claims that the conversation has cost nothing.
         if usage.input_tokens > 0 || usage.output_tokens > 0 {
             steps.push(Step::Usage(usage));
         }
-        steps.extend(self.ending(verdict));
+        steps.extend(self.ending(result));
         steps
     }
 
-    fn ending(&self, verdict: Verdict) -> Vec<Step> {
-        if !verdict.is_error {
-            let answer = verdict.result.unwrap_or_default();
+    fn ending(&self, result: RunResult) -> Vec<Step> {
+        if !result.is_error {
+            let answer = result.result.unwrap_or_default();
             return vec![Step::Ended(Ending::Answered(answer))];
         }
         let is_lost = |error: &String| error.starts_with(NO_SUCH_CONVERSATION);
-        if self.is_resuming && verdict.errors.iter().any(is_lost) {
+        if self.is_resuming && result.errors.iter().any(is_lost) {
             return vec![Step::Ended(Ending::ConversationLost)];
         }
         let names = [
-            &verdict.terminal_reason,
-            &verdict.stop_reason,
-            &verdict.subtype,
+            &result.terminal_reason,
+            &result.stop_reason,
+            &result.subtype,
         ];
         let named = names.into_iter().flatten().find_map(|it| meaning_of(it));
         let error = AgentError {
-            text: &verdict.result.unwrap_or_else(|| verdict.errors.join("; ")),
+            text: &result.result.unwrap_or_else(|| result.errors.join("; ")),
             coded: self.last_error.or(named),
-            status: verdict.api_error_status,
+            status: result.api_error_status,
         };
         // An error may quote a request or a hook, so its text is left out once tools have run.
-        let detail = match (error.status, verdict.terminal_reason) {
+        let detail = match (error.status, result.terminal_reason) {
             _ if !self.used_tools && !error.text.is_empty() => error.start().into(),
             (Some(status), _) => format!("the model service answered {status}"),
             (None, Some(reason)) => format!("Claude Code ended with {reason:.40}"),
@@ -164,8 +164,8 @@ fn reset_of(limit: LimitInfo) -> Option<Step> {
     Some(Step::Observed(Observation::LimitResetsAt(reset)))
 }
 
-fn usage(verdict: &Verdict) -> Usage {
-    let tokens = &verdict.usage;
+fn usage(result: &RunResult) -> Usage {
+    let tokens = &result.usage;
     let input = [
         tokens.input_tokens,
         tokens.cache_creation_input_tokens,
@@ -174,6 +174,6 @@ fn usage(verdict: &Verdict) -> Usage {
     Usage {
         input_tokens: input.into_iter().flatten().fold(0, u64::saturating_add),
         output_tokens: tokens.output_tokens.unwrap_or_default(),
-        conversation_cost_usd: verdict.total_cost_usd,
+        conversation_cost_usd: result.total_cost_usd,
     }
 }

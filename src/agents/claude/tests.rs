@@ -16,7 +16,9 @@ fn replay(mut stream: Stream, name: &str) -> Vec<Step> {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/streams/claude");
     let lines = std::fs::read_to_string(format!("{folder}/{name}.jsonl")).expect("a recording");
     stream.open();
-    let steps = lines.lines().flat_map(|line| stream.hear(line.as_bytes()));
+    let steps = lines
+        .lines()
+        .flat_map(|line| stream.on_line(line.as_bytes()));
     steps
         .filter(|step| ![WORKING, Step::Progress].contains(step))
         .collect()
@@ -29,8 +31,8 @@ fn ending(name: &str) -> Ending {
     }
 }
 
-fn hear(stream: &mut Stream, line: Value) -> Vec<Step> {
-    let mut steps = stream.hear(line.to_string().as_bytes());
+fn on_line(stream: &mut Stream, line: Value) -> Vec<Step> {
+    let mut steps = stream.on_line(line.to_string().as_bytes());
     steps.retain(|step| *step != WORKING);
     steps
 }
@@ -120,7 +122,7 @@ fn cached_input_counts_as_read() {
     let usage = json!({"input_tokens": 1, "cache_creation_input_tokens": 20, "cache_read_input_tokens": 300});
     let result = json!({"type": "result", "is_error": false, "usage": usage});
 
-    let steps = hear(&mut Stream::new("Hello."), result);
+    let steps = on_line(&mut Stream::new("Hello."), result);
 
     assert!(matches!(&steps[0], Step::Usage(usage) if usage.input_tokens == 321));
 }
@@ -138,12 +140,12 @@ fn every_command_is_allowed_only_in_a_sandbox_that_confines_them_all() {
         let mut stream = Stream::new("Hello.");
         stream.wants_sandbox = true;
         stream.open();
-        let steps = hear(&mut stream, reply.clone());
+        let steps = on_line(&mut stream, reply.clone());
         let [before @ .., Step::Say(prompt), Step::CloseInput] = &steps[..] else {
             panic!("{steps:?}");
         };
         assert_eq!(prompt["message"]["content"], "Hello.");
-        assert_eq!(hear(&mut stream, reply), []);
+        assert_eq!(on_line(&mut stream, reply), []);
         !before.is_empty()
     };
 
@@ -165,7 +167,7 @@ fn lines_that_make_no_sense_give_no_steps() {
         r#"{"type":"new"}"#,
         r#"{"type":"result","result":"Hi"}"#,
     ] {
-        assert_eq!(Stream::new("Hello.").hear(line.as_bytes()), [], "{line}");
+        assert_eq!(Stream::new("Hello.").on_line(line.as_bytes()), [], "{line}");
     }
 }
 
@@ -174,7 +176,7 @@ fn a_message_of_endless_blocks_is_cut_short() {
     let blocks = vec![json!({"type": "tool_use", "id": "1", "name": "Bash"}); 3 * MAX_ITEMS];
     let line = json!({"type": "assistant", "message": {"content": blocks}});
 
-    assert_eq!(hear(&mut Stream::new("Hello."), line).len(), MAX_ITEMS);
+    assert_eq!(on_line(&mut Stream::new("Hello."), line).len(), MAX_ITEMS);
 }
 
 #[test]
@@ -193,7 +195,7 @@ fn no_damage_to_a_stream_causes_a_panic_or_lets_a_tools_text_through() {
         let mut stream = Stream::new("Hello.");
         lines
             .lines()
-            .flat_map(|line| stream.hear(line.as_bytes()))
+            .flat_map(|line| stream.on_line(line.as_bytes()))
             .collect()
     });
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::query::{self, PATIENCE, Replies};
+use super::query::{self, QUERY_TIMEOUT, Replies};
 use crate::{
     agents::{Permissions, Setup},
     base::Finding,
@@ -45,7 +45,9 @@ pub async fn run(setup: &Setup) -> Vec<Finding> {
 
 async fn version(setup: &Setup) -> Finding {
     let program = setup.program.clone().with_arguments(["--version"]);
-    let run = setup.launcher.capture(program, b"", 4096, sleep(PATIENCE));
+    let run = setup
+        .launcher
+        .capture(program, b"", 4096, sleep(QUERY_TIMEOUT));
     let run = run.await;
     if run.exit != Exit::Code(0) {
         let what = format!("Codex does not run: {}: {}", run.exit, run.stderr.trim());

@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use self::{approvals::Approvals, turn::Turn};
-use super::{Agent, Brief, Launch, Question, Setup};
+use super::{Agent, Launch, Setup, SummarySpec, TurnSpec};
 use crate::{agents::Permissions, base::Finding, process::Program};
 
 const ABOUT_ASYNC_MESSAGES: &str = "No one answers `send_message_to_user_async`: \
@@ -29,13 +29,13 @@ impl Agent for Codex {
         check::run(&self.0).await
     }
 
-    async fn turn(&self, brief: &Brief<'_>) -> anyhow::Result<Launch> {
+    async fn turn(&self, spec: &TurnSpec<'_>) -> anyhow::Result<Launch> {
         let setup = &self.0;
         let approvals = Approvals::new(setup.permissions, setup.allow_tools.clone());
-        let thread = thread_settings(setup, brief);
+        let thread = thread_settings(setup, spec);
         Ok(Launch {
-            program: app_server(setup).in_directory(brief.directory.into()),
-            dialogue: Box::new(Turn::new(thread, brief.prompt, approvals)),
+            program: app_server(setup).in_directory(spec.directory.into()),
+            dialogue: Box::new(Turn::new(thread, spec.prompt, approvals)),
         })
     }
 
@@ -43,7 +43,7 @@ impl Agent for Codex {
         true
     }
 
-    async fn summarize(&self, question: &Question<'_>) -> Result<String, String> {
+    async fn summarize(&self, question: &SummarySpec<'_>) -> Result<String, String> {
         summary::ask(&self.0, question).await
     }
 }
@@ -53,7 +53,7 @@ fn app_server(setup: &Setup) -> Program {
     program.with_arguments(&setup.arguments)
 }
 
-fn thread_settings(setup: &Setup, brief: &Brief<'_>) -> Value {
+fn thread_settings(setup: &Setup, spec: &TurnSpec<'_>) -> Value {
     let mut thread = json!({
         "model": setup.model,
         "sandbox": match setup.permissions {
@@ -64,11 +64,11 @@ fn thread_settings(setup: &Setup, brief: &Brief<'_>) -> Value {
         // Under `never` Codex refuses by itself, and the operator would not hear of it.
         "approvalPolicy": "on-request",
         "approvalsReviewer": "user",
-        "developerInstructions": format!("{} {ABOUT_ASYNC_MESSAGES}", brief.instructions),
+        "developerInstructions": format!("{} {ABOUT_ASYNC_MESSAGES}", spec.instructions),
         "config": {
             "mcp_servers": {"onit": {
-                "url": brief.mcp_url,
-                "http_headers": {"Authorization": format!("Bearer {}", brief.token)},
+                "url": spec.mcp_url,
+                "http_headers": {"Authorization": format!("Bearer {}", spec.token)},
                 "required": true,
                 "default_tools_approval_mode": "approve",
                 // Or the model would have to search for tools of which it knows nothing.
@@ -85,12 +85,12 @@ fn thread_settings(setup: &Setup, brief: &Brief<'_>) -> Value {
             thread["config"]["features"][feature] = false.into();
         }
     }
-    if let Some(id) = brief.resume {
+    if let Some(id) = spec.resume {
         thread["threadId"] = id.into();
         thread["excludeTurns"] = true.into();
         // A resumed thread goes back to its first folder unless told. A new one must not be
         // told, or Codex marks the folder as trusted in the user's settings.
-        thread["cwd"] = brief.directory.to_string_lossy().into();
+        thread["cwd"] = spec.directory.to_string_lossy().into();
     }
     thread
 }

@@ -13,13 +13,13 @@ use crate::{
     agents::{
         Launch, Limits,
         dialogue::{Dialogue, Ending, Step},
-        session::{News, Session},
+        session::{Session, SessionEvent},
     },
     process::{Launcher, Program},
 };
 
 /// Codex answers within a second, unless the machine is swamped.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Results by method. They can hold the user's secrets, so this is not `Debug`.
 pub struct Replies(Value);
@@ -43,20 +43,22 @@ pub async fn ask(
 ) -> Result<Replies, String> {
     let replies = Map::new();
     let dialogue = Box::new(Query { calls, replies });
-    let (silence, tool) = (PATIENCE, PATIENCE);
+    let (silence, tool) = (QUERY_TIMEOUT, QUERY_TIMEOUT);
     let session = Session::start(
         launcher,
         Launch { program, dialogue },
         Limits { silence, tool },
     );
     let mut session = session.await.map_err(|error| error.to_string())?;
-    let news = session.next().await;
-    let remains = session.end().await;
-    match news {
-        News::Ended(Ending::Answered(replies)) => Ok(Replies(replies.parse().unwrap_or_default())),
-        News::Ended(Ending::Failed(error)) => Err(error),
-        News::Stalled(_) => Err("it did not answer".into()),
-        _ => Err(format!("{}: {}", remains.exit, remains.stderr.trim())),
+    let event = session.next().await;
+    let report = session.end().await;
+    match event {
+        SessionEvent::Ended(Ending::Answered(replies)) => {
+            Ok(Replies(replies.parse().unwrap_or_default()))
+        }
+        SessionEvent::Ended(Ending::Failed(error)) => Err(error),
+        SessionEvent::Stalled(_) => Err("it did not answer".into()),
+        _ => Err(format!("{}: {}", report.exit, report.stderr.trim())),
     }
 }
 
@@ -80,7 +82,7 @@ impl Dialogue for Query {
         vec![wire::initialize()]
     }
 
-    fn hear(&mut self, line: &[u8]) -> Vec<Step> {
+    fn on_line(&mut self, line: &[u8]) -> Vec<Step> {
         match Message::parse(line) {
             Some(Message::Reply { to, error }) if to != wire::INITIALIZE => {
                 Vec::from_iter(self.note(to, error, line))

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::{approvals::Approvals, query, turn::Turn};
 use crate::{
-    agents::{Launch, Question, Setup, one_shot::ask_once},
+    agents::{Launch, Setup, SummarySpec, one_shot::ask_once},
     process::{Launcher, Program},
 };
 
@@ -29,7 +29,7 @@ const FEATURES_OFF: [&str; 13] = [
     "view_image",
 ];
 
-pub async fn ask(setup: &Setup, question: &Question<'_>) -> Result<String, String> {
+pub async fn ask(setup: &Setup, question: &SummarySpec<'_>) -> Result<String, String> {
     let launcher = &setup.launcher;
     let codex = setup.program.clone().in_directory(question.scratch.into());
     let program = codex.clone().with_arguments(["app-server"]);
@@ -48,7 +48,7 @@ pub async fn ask(setup: &Setup, question: &Question<'_>) -> Result<String, Strin
     ask_once(launcher, Launch { program, dialogue }).await
 }
 
-fn thread_settings(question: &Question<'_>, catalog: &Path, servers: Vec<String>) -> Value {
+fn thread_settings(question: &SummarySpec<'_>, catalog: &Path, servers: Vec<String>) -> Value {
     // Tables are merged with the user's, so an empty one would remove nothing.
     let servers = servers
         .into_iter()
@@ -96,10 +96,10 @@ async fn catalog_without_tools(launcher: &Launcher, codex: Program) -> Option<St
 async fn mcp_servers(launcher: &Launcher, program: Program, folder: &Path) -> Option<Vec<String>> {
     #[derive(Deserialize)]
     struct Settings {
-        config: Servers,
+        config: McpServers,
     }
     #[derive(Deserialize)]
-    struct Servers {
+    struct McpServers {
         mcp_servers: BTreeMap<String, IgnoredAny>,
     }
     let call = ("config/read", json!({"cwd": folder.to_string_lossy()}));

@@ -21,16 +21,20 @@ macro_rules! stream {
 fn play(stream: &str) -> Vec<Step> {
     let mut turn = Turn::new(json!({}), "Use $deploy.", Approvals::default());
     let mut steps = turn.open();
-    steps.extend(stream.lines().flat_map(|line| turn.hear(line.as_bytes())));
+    steps.extend(
+        stream
+            .lines()
+            .flat_map(|line| turn.on_line(line.as_bytes())),
+    );
     steps
 }
 
 /// What these messages lead to, in a turn whose thread is `t`.
 fn in_a_turn(messages: impl IntoIterator<Item = Value>) -> Vec<Step> {
     let mut turn = Turn::new(json!({}), "", Approvals::default());
-    turn.hear(br#"{"id":"thread/start","result":{"thread":{"id":"t"}}}"#);
-    let hear = |message: Value| turn.hear(message.to_string().as_bytes());
-    messages.into_iter().flat_map(hear).collect()
+    turn.on_line(br#"{"id":"thread/start","result":{"thread":{"id":"t"}}}"#);
+    let on_line = |message: Value| turn.on_line(message.to_string().as_bytes());
+    messages.into_iter().flat_map(on_line).collect()
 }
 
 fn turn_completed(status: &str, error: Value) -> Value {

@@ -15,7 +15,8 @@ use super::{
     approvals::{self, PATCH, SHELL},
     failure,
     wire::{
-        self, ErrorEvent, Item, ItemEvent, LimitsEvent, Tokens, TurnError, TurnEvent, UsageEvent,
+        self, ErrorEvent, Item, ItemEvent, LimitsEvent, TokenCounts, TurnError, TurnEvent,
+        UsageEvent,
     },
 };
 use crate::{
@@ -35,7 +36,7 @@ pub struct Transcript {
     /// What the model sent to its user in passing, which no one has seen yet.
     asides: String,
     last_message: String,
-    thread_total: Tokens,
+    thread_total: TokenCounts,
     usage: Usage,
     limit_resets_at: Option<Timestamp>,
 }

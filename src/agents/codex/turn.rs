@@ -92,7 +92,7 @@ impl Dialogue for Turn {
         vec![wire::initialize()]
     }
 
-    fn hear(&mut self, line: &[u8]) -> Vec<Step> {
+    fn on_line(&mut self, line: &[u8]) -> Vec<Step> {
         match Message::parse(line) {
             Some(Message::Request { id, method }) => self.approvals.answer(id, &method, line),
             Some(Message::Notification { method }) => {

@@ -99,12 +99,12 @@ pub struct TurnError {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LimitsEvent {
-    pub rate_limits: Limits,
+    pub rate_limits: RateLimits,
 }
 
 /// A short and a long window, such as five hours and a week.
 #[derive(Deserialize)]
-pub struct Limits {
+pub struct RateLimits {
     primary: Option<Window>,
     secondary: Option<Window>,
 }
@@ -117,7 +117,7 @@ struct Window {
     resets_at: Option<i64>,
 }
 
-impl Limits {
+impl RateLimits {
     /// When the last of the windows that are used up resets.
     pub fn reset(self) -> Option<Timestamp> {
         let windows = self.primary.into_iter().chain(self.secondary);
@@ -156,14 +156,14 @@ pub struct UsageEvent {
 #[derive(Deserialize)]
 pub struct TokenUsage {
     /// Of one model request.
-    pub last: Tokens,
+    pub last: TokenCounts,
     /// Of the whole thread, earlier turns included.
-    pub total: Tokens,
+    pub total: TokenCounts,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Tokens {
+pub struct TokenCounts {
     pub input_tokens: u64,
     pub output_tokens: u64,
 }

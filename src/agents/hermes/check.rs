@@ -4,7 +4,7 @@ use tokio::time::sleep;
 
 use crate::{
     agents::acp::{
-        greeting::{PATIENCE, greet},
+        greeting::{START_TIMEOUT, greet},
         wire::Greeting,
     },
     base::Finding,
@@ -50,7 +50,9 @@ fn provider(greeting: &Greeting) -> Finding {
 /// and otherwise ends with its input.
 async fn mcp_extra(launcher: &Launcher, hermes: Program) -> Finding {
     let server = hermes.with_arguments(["mcp", "serve"]);
-    let run = launcher.capture(server, b"", 4096, sleep(PATIENCE)).await;
+    let run = launcher
+        .capture(server, b"", 4096, sleep(START_TIMEOUT))
+        .await;
     let what = match run.exit {
         Exit::Code(0) => return Finding::Good("Hermes has its mcp extra".into()),
         _ if run.stderr.contains("requires the 'mcp' package") => {

@@ -16,7 +16,7 @@ use uuid::Uuid;
 use super::variables;
 use crate::process::Program;
 
-/// Settings and logins. They are linked because a copy of a login dies when either is refreshed.
+/// Settings and logins. They are linked because a copy of a login stops working when either is refreshed.
 const SHARED: [&str; 8] = [
     "config.yaml",
     "SOUL.md",
@@ -44,7 +44,7 @@ pub fn of_caller(data_folder: &Path, caller: &Caller) -> PathBuf {
 }
 
 /// Makes `home` if need be, and brings its links and copies up to date with what the user has.
-pub fn furnish(home: &Path, users_home: &Path) -> io::Result<()> {
+pub fn prepare(home: &Path, users_home: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(home)?;
     for name in SHARED {
         let (original, link) = (users_home.join(name), home.join(name));
@@ -94,12 +94,12 @@ mod tests {
         fs::write(&original, "A=1\nINKBOX_API_KEY=2\n")?;
         symlink(&original, &copy)?;
 
-        furnish(home.path(), users.path())?;
+        prepare(home.path(), users.path())?;
         assert_eq!(fs::read_to_string(&copy)?, "A=1\n");
         assert_eq!(fs::read_to_string(&original)?, "A=1\nINKBOX_API_KEY=2\n");
 
         fs::remove_file(original)?;
-        furnish(home.path(), users.path())?;
+        prepare(home.path(), users.path())?;
         assert!(!copy.exists());
         Ok(())
     }
@@ -110,16 +110,16 @@ mod tests {
         let (users, home) = (folder.path().join("user"), folder.path().join("a/b"));
         fs::create_dir(&users)?;
         fs::write(users.join("state.db"), "sessions")?;
-        furnish(&home, &users)?;
+        prepare(&home, &users)?;
         assert_eq!(fs::read_dir(&home)?.count(), 0);
 
         fs::write(home.join("auth.json"), "what Hermes made")?;
         fs::write(users.join("auth.json"), "a login")?;
-        furnish(&home, &users)?;
+        prepare(&home, &users)?;
         assert_eq!(fs::read_to_string(home.join("auth.json"))?, "a login");
 
         fs::remove_file(users.join("auth.json"))?;
-        furnish(&home, &users)?;
+        prepare(&home, &users)?;
         assert_eq!(fs::read_dir(&home)?.count(), 0);
         Ok(())
     }

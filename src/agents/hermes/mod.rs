@@ -14,7 +14,7 @@ use async_trait::async_trait;
 use serde_json::json;
 
 use self::quirks::HermesQuirks;
-use super::{Agent, Brief, Launch, Question, Setup, acp};
+use super::{Agent, Launch, Setup, SummarySpec, TurnSpec, acp};
 use crate::{
     agents::Permissions,
     base::Finding,
@@ -46,25 +46,25 @@ impl Hermes {
         Ok(Self { setup, users_home })
     }
 
-    async fn at_home_in(&self, home: PathBuf) -> anyhow::Result<Program> {
+    async fn program_with_home(&self, home: PathBuf) -> anyhow::Result<Program> {
         let program = self.setup.program.clone();
         let program = program.with_variable("HERMES_HOME", home.display());
         let users_home = self.users_home.clone();
-        let furnish = move || {
-            let furnished = home::furnish(&home, &users_home);
-            furnished.with_context(|| format!("cannot make a home for Hermes in {home:?}"))
+        let prepare = move || {
+            let prepared = home::prepare(&home, &users_home);
+            prepared.with_context(|| format!("cannot make a home for Hermes in {home:?}"))
         };
-        tokio::task::spawn_blocking(furnish).await??;
+        tokio::task::spawn_blocking(prepare).await??;
         Ok(program)
     }
 
     /// Hermes takes a query only as an argument, so the task goes in a file of earlier messages.
-    async fn one_shot(&self, question: &Question<'_>) -> anyhow::Result<Program> {
+    async fn one_shot(&self, question: &SummarySpec<'_>) -> anyhow::Result<Program> {
         let scratch = question.scratch;
         let file = scratch.join("question.json");
         let messages = json!([{"role": "user", "content": question.prompt}]);
         tokio::fs::write(&file, messages.to_string()).await?;
-        let program = self.at_home_in(scratch.join("home")).await?;
+        let program = self.program_with_home(scratch.join("home")).await?;
         Ok(program
             .in_directory(scratch.into())
             .with_variable("HERMES_EPHEMERAL_SYSTEM_PROMPT", question.instructions)
@@ -80,7 +80,7 @@ impl Hermes {
 impl Agent for Hermes {
     async fn check(&self) -> Vec<Finding> {
         let home = self.setup.data_folder.join("hermes/check");
-        let mut findings = match self.at_home_in(home).await {
+        let mut findings = match self.program_with_home(home).await {
             Ok(hermes) => check::check(&self.setup.launcher, hermes).await,
             Err(error) => vec![Finding::problem(format!("{error:#}"), "make it writable")],
         };
@@ -94,18 +94,18 @@ impl Agent for Hermes {
         findings
     }
 
-    async fn turn(&self, brief: &Brief<'_>) -> anyhow::Result<Launch> {
-        let home = home::of_caller(&self.setup.data_folder, brief.caller);
-        let program = self.at_home_in(home).await?.with_arguments(["acp"]);
+    async fn turn(&self, spec: &TurnSpec<'_>) -> anyhow::Result<Launch> {
+        let home = home::of_caller(&self.setup.data_folder, spec.caller);
+        let program = self.program_with_home(home).await?.with_arguments(["acp"]);
         let quirks = HermesQuirks::default();
-        Ok(acp::launch(program, quirks, &self.setup, brief))
+        Ok(acp::launch(program, quirks, &self.setup, spec))
     }
 
     fn can_summarize(&self) -> bool {
         true
     }
 
-    async fn summarize(&self, question: &Question<'_>) -> Result<String, String> {
+    async fn summarize(&self, question: &SummarySpec<'_>) -> Result<String, String> {
         let program = self.one_shot(question).await;
         let program = program.map_err(|error| format!("{error:#}"))?;
         let launcher = &self.setup.launcher;
@@ -123,7 +123,7 @@ impl Agent for Hermes {
 fn reply_in(stdout: &str) -> Result<String, String> {
     let lines: Vec<_> = stdout.lines().filter(|line| !line.contains('⚠')).collect();
     let reply = lines.join("\n");
-    if reply.trim().is_empty() || quirks::is_excuse(&reply) {
+    if reply.trim().is_empty() || quirks::is_failure_text(&reply) {
         return Err("the model gave no reply".into());
     }
     Ok(reply)

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::agents::{
     Permissions,
     acp::{
-        OpenSession, Quirks, Verdict,
+        OpenSession, PromptEnd, Quirks,
         wire::{Opened, Request, Stopped, ToolKind},
     },
 };
@@ -42,7 +42,7 @@ const SERVICE_ERRORS: [&str; 5] = [
     "Billing or credits exhausted",
 ];
 /// How the failures begin that do come with `usage`.
-const EXCUSES: [&str; 3] = [
+const FAILURE_PREFIXES: [&str; 3] = [
     "⚠️ No reply:",
     "I apologize, but I encountered repeated errors:",
     "I apologize, but I encountered an error while processing the model response:",
@@ -67,7 +67,7 @@ impl Quirks for HermesQuirks {
         let mut requests = Vec::new();
         if let Some(choice) = session.choose_model() {
             // A change of model drops the session's MCP tools, and loading it brings them back.
-            requests.extend([choice, ask("session/load", session.surroundings.clone())]);
+            requests.extend([choice, ask("session/load", session.session_params.clone())]);
         }
         let mode = match session.level {
             Permissions::ReadOnly => "default",
@@ -91,24 +91,24 @@ impl Quirks for HermesQuirks {
     }
 
     /// A failed turn ends like any other, but for its lack of `usage`.
-    fn judge(&mut self, stopped: &Stopped, text: String) -> Verdict {
-        if stopped.usage.is_some() && !is_excuse(&text) {
-            return Verdict::Answered(text);
+    fn judge(&mut self, stopped: &Stopped, text: String) -> PromptEnd {
+        if stopped.usage.is_some() && !is_failure_text(&text) {
+            return PromptEnd::Answered(text);
         }
         // Hermes leaves out the error once a prompt has streamed any text. A new prompt shows it.
         let is_explained = stopped.usage.is_some() || begins(&text, &SERVICE_ERRORS);
         if !is_explained && !mem::replace(&mut self.has_prompted_again, true) {
-            return Verdict::PromptAgain(GO_ON);
+            return PromptEnd::PromptAgain(GO_ON);
         }
-        Verdict::Failed(match text.trim() {
+        PromptEnd::Failed(match text.trim() {
             "" => "Hermes's turn failed, and it did not say why".into(),
             _ => text,
         })
     }
 }
 
-pub fn is_excuse(text: &str) -> bool {
-    begins(text, &EXCUSES)
+pub fn is_failure_text(text: &str) -> bool {
+    begins(text, &FAILURE_PREFIXES)
 }
 
 fn begins(text: &str, starts: &[&str]) -> bool {

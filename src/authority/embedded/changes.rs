@@ -1,6 +1,6 @@
 //! The three ways to change a task: a message, a cancellation and a reply.
 //!
-//! Each is checked and written in one transaction. Whichever of two rivals comes second therefore
+//! Each is checked and written in one transaction. The second of two racing changes therefore
 //! sees the first, and a task ends once.
 
 use jiff::Timestamp;
@@ -12,7 +12,7 @@ use onit_actors::{
 use rusqlite::{Connection, Result};
 
 use super::{
-    Event, Letter,
+    InboxEvent, StoredMessage,
     rows::{self, Latest, RetryKey},
     subscriptions::{self, PushTarget},
     task::Header,
@@ -45,12 +45,12 @@ impl From<Unavailable> for Refusal {
 pub type Decision<T> = Result<Result<T, Refusal>>;
 
 /// A caller's message, and where it is to go.
-pub struct Posting {
+pub struct PostRequest {
     pub caller: CallerId,
     pub task: TaskId,
     /// `None` means the task's own, or a new one for a new task.
     pub context: Option<ContextId>,
-    pub letter: Letter,
+    pub message: StoredMessage,
     pub via: Via,
     pub push: Option<PushTarget>,
 }
@@ -83,12 +83,17 @@ pub enum Via {
 }
 
 /// Records a caller's message unless it is a repeat.
-pub fn post(db: &Connection, posting: Posting, rules: Rules, now: Timestamp) -> Decision<Posted> {
-    let Posting {
+pub fn post(
+    db: &Connection,
+    posting: PostRequest,
+    rules: Rules,
+    now: Timestamp,
+) -> Decision<Posted> {
+    let PostRequest {
         caller,
         task,
         context,
-        mut letter,
+        mut message,
         via,
         push,
     } = posting;
@@ -103,7 +108,7 @@ pub fn post(db: &Connection, posting: Posting, rules: Rules, now: Timestamp) -> 
     };
     let sender = (via != Via::Webhook && rules.deduplicate).then_some(&caller);
     if sender.is_some()
-        && let Some(first) = rows::recipient(db, &caller, &letter.id)?
+        && let Some(first) = rows::recipient(db, &caller, &message.id)?
     {
         return repeat(first);
     }
@@ -123,12 +128,12 @@ pub fn post(db: &Connection, posting: Posting, rules: Rules, now: Timestamp) -> 
         }
         Some(task) => task,
     };
-    if rows::has_caller_message(db, &task, &letter.id)? {
+    if rows::has_caller_message(db, &task, &message.id)? {
         if rules.deduplicate || via == Via::Webhook {
             return repeat(task);
         }
         // The id names a generation, so it must differ from the others in its task.
-        letter.id = format!("{}-{}", letter.id, new_id::<String>()).into();
+        message.id = format!("{}-{}", message.id, new_id::<String>()).into();
     }
     if task.state.is_terminal() {
         return Ok(Err(Refusal::Ended));
@@ -143,10 +148,10 @@ pub fn post(db: &Connection, posting: Posting, rules: Rules, now: Timestamp) -> 
     } else {
         TaskState::Working
     };
-    let event = Event {
+    let event = InboxEvent {
         at: now,
         state,
-        message: Some((Role::Caller, letter)),
+        message: Some((Role::Caller, message)),
         artifacts: Vec::new(),
     };
     let serial = None;
@@ -206,7 +211,7 @@ pub fn cancel(
 
     if !is_repeat {
         let explanation = || from_worker(&Failure::CanceledByOperator.to_string());
-        let event = Event {
+        let event = InboxEvent {
             at: now,
             state: TaskState::Canceled,
             message: matches!(by, Canceler::Operator).then(explanation),
@@ -235,7 +240,7 @@ pub fn reply(db: &Connection, reply: Reply, now: Timestamp) -> Result<Delivery> 
     if reply.intent.is_some() && rows::latest_caller_message(db, &task)?.id != reply.answers {
         return Ok(Delivery::Superseded);
     }
-    let event = Event {
+    let event = InboxEvent {
         at: now,
         state: reply.intent.map_or(TaskState::Working, TaskState::from),
         message: Some(from_worker(&reply.text)),
@@ -254,7 +259,7 @@ pub fn reply(db: &Connection, reply: Reply, now: Timestamp) -> Result<Delivery> 
     Ok(Delivery::Delivered)
 }
 
-/// Nothing can cancel a task before it exists, so no clock is asked about its first message.
+/// Nothing can cancel a task before it exists, so only a follow-up's time is compared.
 fn is_late(cancellation: &Cancellation, latest: &Latest) -> bool {
     match &cancellation.message {
         Some(named) => *named != latest.id,
@@ -262,9 +267,9 @@ fn is_late(cancellation: &Cancellation, latest: &Latest) -> bool {
     }
 }
 
-fn from_worker(text: &str) -> (Role, Letter) {
+fn from_worker(text: &str) -> (Role, StoredMessage) {
     (
         Role::Worker,
-        Letter::new(new_id(), vec![Part::from_text(text)]),
+        StoredMessage::new(new_id(), vec![Part::from_text(text)]),
     )
 }

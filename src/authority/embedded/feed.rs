@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use onit_actors::journal::Journal;
 use tokio_util::sync::CancellationToken;
 
-use super::{Event, InboxTask, Refusal, inbox::unavailable, rows, task::Header, watch::Watch};
+use super::{InboxEvent, InboxTask, Refusal, inbox::unavailable, rows, task::Header, watch::Watch};
 
 /// Reads from the journal at its holder's own pace, so a slow one costs no memory and delays no one.
 pub struct Feed {
@@ -14,7 +14,7 @@ pub struct Feed {
     pub header: Header,
     /// How many of the task's events it has read.
     seen: usize,
-    unread: VecDeque<Event>,
+    unread: VecDeque<InboxEvent>,
 }
 
 impl Feed {
@@ -30,7 +30,10 @@ impl Feed {
     }
 
     /// The next event. Once `closing` is cancelled it waits for none, and gives `None` instead.
-    pub async fn next(&mut self, closing: &CancellationToken) -> Result<Option<Event>, Refusal> {
+    pub async fn next(
+        &mut self,
+        closing: &CancellationToken,
+    ) -> Result<Option<InboxEvent>, Refusal> {
         loop {
             if let Some(event) = self.unread.pop_front() {
                 return Ok(Some(event));

@@ -1,4 +1,4 @@
-//! The inbox: tasks in the journal, as the actors and the desk reach them.
+//! The inbox: tasks in the journal, as the actors and the intake reach them.
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -13,7 +13,7 @@ use tokio::sync::Notify;
 
 use super::{
     Feed, InboxTask, Refusal,
-    changes::{self, Canceler, Posted, Posting, Rules},
+    changes::{self, Canceler, PostRequest, Posted, Rules},
     listing::{self, Page, Search},
     rows,
     task::Header,
@@ -22,7 +22,7 @@ use super::{
 
 pub struct Inbox {
     pub(super) journal: Journal,
-    pub(super) new_lanes: Notify,
+    pub(super) new_cursors: Notify,
     rules: Rules,
     watchers: Watchers,
 }
@@ -31,7 +31,7 @@ impl Inbox {
     pub fn new(journal: Journal, rules: Rules) -> Self {
         Self {
             journal,
-            new_lanes: Notify::new(),
+            new_cursors: Notify::new(),
             rules,
             watchers: Watchers::default(),
         }
@@ -103,14 +103,14 @@ impl Inbox {
         read.await.map_err(unavailable)
     }
 
-    pub(super) async fn post(&self, posting: Posting) -> Result<Posted, Refusal> {
+    pub(super) async fn post(&self, posting: PostRequest) -> Result<Posted, Refusal> {
         let (task, rules, subscribes) = (posting.task.clone(), self.rules, posting.push.is_some());
         let posted = self.change(&task, false, move |db, now| {
             changes::post(db, posting, rules, now)
         });
         let posted = posted.await.map_err(unavailable)?;
         if subscribes {
-            self.new_lanes.notify_one();
+            self.new_cursors.notify_one();
         }
         posted
     }

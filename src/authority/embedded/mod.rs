@@ -1,16 +1,16 @@
 //! The embedded authority: an inbox whose tasks live in the journal.
 //!
 //! ```text
-//! webhook, A2A call ─> Desk ─> Inbox <─ read, reply ─ TaskActor
-//!                        └───> Gateway ─────────────────^
+//! webhook, A2A call ─> Intake ─> Inbox <─ read, reply ─ TaskActor
+//!                        └───> Gateway ───────────────────^
 //! ```
 //!
-//! Callers come in by the [`Desk`]. To the actors the [`Inbox`] is an authority like any other.
+//! Callers come in by the [`Intake`]. To the actors the [`Inbox`] is an authority like any other.
 
 mod changes;
-mod desk;
 mod feed;
 mod inbox;
+mod intake;
 mod listing;
 mod pushes;
 mod rows;
@@ -22,10 +22,10 @@ mod watch;
 
 pub use self::{
     changes::{Posted, Refusal, Rules},
-    desk::{Desk, Sending},
     feed::Feed,
     inbox::Inbox,
+    intake::{Intake, SendRequest},
     listing::{Cursor, Search},
-    subscriptions::{Backlog, Due, Lane, MAX_PER_TASK as MAX_PUSH_TARGETS, PushTarget},
-    task::{Event, Header, InboxTask, Letter},
+    subscriptions::{Backlog, Due, MAX_PER_TASK as MAX_PUSH_TARGETS, PushCursor, PushTarget},
+    task::{Header, InboxEvent, InboxTask, StoredMessage},
 };

@@ -11,7 +11,7 @@ use super::{
     changes::Decision,
     inbox::unavailable,
     rows,
-    subscriptions::{self, Backlog, Lane, PushTarget},
+    subscriptions::{self, Backlog, PushCursor, PushTarget},
     task::Header,
 };
 
@@ -30,7 +30,7 @@ impl Inbox {
             Ok(room)
         })
         .await?;
-        self.new_lanes.notify_one();
+        self.new_cursors.notify_one();
         Ok(())
     }
 
@@ -59,28 +59,28 @@ impl Inbox {
         read.await.map_err(unavailable)?.ok_or(Refusal::Missing)
     }
 
-    /// Waits until there are lanes that came after the one with this key.
-    pub async fn lanes_after(&self, key: i64) -> Result<Vec<Lane>, JournalError> {
+    /// Waits until there are cursors that came after the one with this key.
+    pub async fn cursors_after(&self, key: i64) -> Result<Vec<PushCursor>, JournalError> {
         loop {
             let read = self
                 .journal
-                .read(move |db| subscriptions::lanes_after(db, key));
+                .read(move |db| subscriptions::cursors_after(db, key));
             match read.await? {
-                lanes if lanes.is_empty() => self.new_lanes.notified().await,
-                lanes => return Ok(lanes),
+                cursors if cursors.is_empty() => self.new_cursors.notified().await,
+                cursors => return Ok(cursors),
             }
         }
     }
 
-    pub async fn backlog(&self, lane: &Lane) -> Result<Backlog, JournalError> {
-        let lane = lane.clone();
+    pub async fn backlog(&self, cursor: &PushCursor) -> Result<Backlog, JournalError> {
+        let cursor = cursor.clone();
         self.journal
-            .read(move |db| subscriptions::backlog(db, &lane))
+            .read(move |db| subscriptions::backlog(db, &cursor))
             .await
     }
 
-    pub async fn advance(&self, lane: &Lane, was_last: bool) -> Result<(), JournalError> {
-        let key = lane.key;
+    pub async fn advance(&self, cursor: &PushCursor, was_last: bool) -> Result<(), JournalError> {
+        let key = cursor.key;
         self.journal
             .write(move |db| subscriptions::advance(db, key, was_last))
             .await

@@ -8,7 +8,7 @@ use onit_actors::{
 };
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
-use super::task::{Event, Header, InboxTask};
+use super::task::{Header, InboxEvent, InboxTask};
 
 /// Small enough that a prune does not hold up the writes that share its commit.
 const PRUNE_BATCH: i64 = 200;
@@ -48,7 +48,7 @@ pub fn own_header(db: &Connection, caller: &CallerId, id: &TaskId) -> Result<Opt
 }
 
 /// A task's events, less the first `skipped`.
-pub fn events(db: &Connection, task: i64, skipped: usize) -> Result<Vec<Event>> {
+pub fn events(db: &Connection, task: i64, skipped: usize) -> Result<Vec<InboxEvent>> {
     db.prepare_cached("SELECT * FROM inbox_events WHERE task = ? ORDER BY key LIMIT -1 OFFSET ?")?
         .query_map([task, skipped as i64], read_event)?
         .collect()
@@ -146,7 +146,12 @@ pub fn create(
 }
 
 /// Records an event, and moves the task to the event's state.
-pub fn append(db: &Connection, task: &Header, event: &Event, retry: RetryKey<'_>) -> Result<()> {
+pub fn append(
+    db: &Connection,
+    task: &Header,
+    event: &InboxEvent,
+    retry: RetryKey<'_>,
+) -> Result<()> {
     let at = event.at.as_millisecond();
     let message = event.message.as_ref();
     db.prepare_cached(
@@ -158,10 +163,10 @@ pub fn append(db: &Connection, task: &Header, event: &Event, retry: RetryKey<'_>
         at,
         event.state,
         message.map(|(role, _)| role_name(*role)),
-        message.map(|(_, letter)| &letter.id),
+        message.map(|(_, stored)| &stored.id),
         retry.sender,
         retry.serial.map(u64::cast_signed),
-        message.map(|(_, letter)| Json(letter)),
+        message.map(|(_, stored)| Json(stored)),
         (!event.artifacts.is_empty()).then_some(Json(&event.artifacts)),
     ])?;
     // A task's first event changes nothing, and an update that did so would still rewrite its indexes.
@@ -208,17 +213,17 @@ pub fn read_header(row: &Row<'_>) -> Result<Header> {
     })
 }
 
-fn read_event(row: &Row<'_>) -> Result<Event> {
+fn read_event(row: &Row<'_>) -> Result<InboxEvent> {
     let role = match row.get_ref("role")?.as_str_or_null()? {
         Some("caller") => Role::Caller,
         _ => Role::Worker,
     };
     let message: Option<Json<_>> = row.get("message")?;
     let artifacts: Option<Json<_>> = row.get("artifacts")?;
-    Ok(Event {
+    Ok(InboxEvent {
         at: time(row, "at")?,
         state: row.get("state")?,
-        message: message.map(|Json(letter)| (role, letter)),
+        message: message.map(|Json(stored)| (role, stored)),
         artifacts: artifacts.map(|Json(all)| all).unwrap_or_default(),
     })
 }

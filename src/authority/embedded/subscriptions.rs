@@ -24,9 +24,9 @@ pub struct PushTarget {
     pub is_legacy: bool,
 }
 
-/// A subscription that may have more to send. A replaced one gets a new key.
+/// Names a subscription's place in its task's events. A replaced one gets a new key.
 #[derive(Clone)]
-pub struct Lane {
+pub struct PushCursor {
     pub key: i64,
     pub task: TaskId,
     pub caller: CallerId,
@@ -79,15 +79,15 @@ pub fn targets(db: &Connection, task: &Header) -> Result<Vec<PushTarget>> {
         .collect()
 }
 
-/// The lanes that came after the one with this key, oldest first.
-pub fn lanes_after(db: &Connection, key: i64) -> Result<Vec<Lane>> {
+/// The cursors that came after the one with this key, oldest first.
+pub fn cursors_after(db: &Connection, key: i64) -> Result<Vec<PushCursor>> {
     db.prepare_cached(
         "SELECT push.key, task.id, task.caller, push.target
          FROM inbox_pushes AS push JOIN inbox_tasks AS task ON task.key = push.task
          WHERE push.key > ? AND next IS NOT NULL ORDER BY push.key",
     )?
     .query_map([key], |row| {
-        Ok(Lane {
+        Ok(PushCursor {
             key: row.get(0)?,
             task: row.get(1)?,
             caller: row.get(2)?,
@@ -97,14 +97,14 @@ pub fn lanes_after(db: &Connection, key: i64) -> Result<Vec<Lane>> {
     .collect()
 }
 
-pub fn backlog(db: &Connection, lane: &Lane) -> Result<Backlog> {
+pub fn backlog(db: &Connection, cursor: &PushCursor) -> Result<Backlog> {
     let found: Option<(Json<PushTarget>, i64, i64)> = db
         .prepare_cached(
             "SELECT target, first, next FROM inbox_pushes WHERE key = ? AND next IS NOT NULL",
         )?
-        .query_row([lane.key], |row| row.try_into())
+        .query_row([cursor.key], |row| row.try_into())
         .optional()?;
-    let (Some((Json(target), first, next)), Some(task)) = (found, rows::task(db, &lane.task)?)
+    let (Some((Json(target), first, next)), Some(task)) = (found, rows::task(db, &cursor.task)?)
     else {
         return Ok(Backlog::Over);
     };
@@ -118,9 +118,9 @@ pub fn backlog(db: &Connection, lane: &Lane) -> Result<Backlog> {
     })))
 }
 
-/// Moves a lane past the event that was due.
-pub fn advance(db: &Connection, lane: i64, was_last: bool) -> Result<()> {
+/// Moves a cursor past the event that was due.
+pub fn advance(db: &Connection, cursor: i64, was_last: bool) -> Result<()> {
     db.prepare_cached("UPDATE inbox_pushes SET next = iif(?, NULL, next + 1) WHERE key = ?")?
-        .execute(params![was_last, lane])
+        .execute(params![was_last, cursor])
         .map(drop)
 }

@@ -14,7 +14,7 @@ use crate::a2a::hops;
 pub struct InboxTask {
     pub header: Header,
     /// Oldest first.
-    pub events: Vec<Event>,
+    pub events: Vec<InboxEvent>,
 }
 
 impl InboxTask {
@@ -42,18 +42,18 @@ pub struct Header {
 
 /// One change to a task.
 #[derive(Clone, Debug)]
-pub struct Event {
+pub struct InboxEvent {
     pub at: Timestamp,
     /// The state that it left the task in.
     pub state: TaskState,
-    pub message: Option<(Role, Letter)>,
+    pub message: Option<(Role, StoredMessage)>,
     pub artifacts: Vec<Artifact>,
 }
 
 /// A message as its author wrote it. The worker sees the parts; the rest is kept for the history.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Letter {
+pub struct StoredMessage {
     pub id: MessageId,
     pub parts: Vec<Part>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -64,7 +64,7 @@ pub struct Letter {
     pub reference_task_ids: Option<Vec<String>>,
 }
 
-impl Letter {
+impl StoredMessage {
     pub fn new(id: MessageId, parts: Vec<Part>) -> Self {
         Self {
             id,
@@ -76,16 +76,16 @@ impl Letter {
 
 impl From<InboxTask> for TaskView {
     fn from(InboxTask { header, events }: InboxTask) -> Self {
-        let letters = events.iter().filter_map(|event| event.message.as_ref());
-        let hops = letters
-            .map(|(_, letter)| hops::of(letter.metadata.as_ref()))
+        let stored = events.iter().filter_map(|event| event.message.as_ref());
+        let hops = stored
+            .map(|(_, stored)| hops::of(stored.metadata.as_ref()))
             .max();
         let messages = events.into_iter().filter_map(|event| {
-            let (role, letter) = event.message?;
+            let (role, stored) = event.message?;
             Some(Message {
-                id: letter.id,
+                id: stored.id,
                 role,
-                parts: letter.parts,
+                parts: stored.parts,
                 created_at: event.at,
             })
         });

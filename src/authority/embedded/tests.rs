@@ -12,8 +12,8 @@ use onit_actors::{
 use tempfile::TempDir;
 
 use super::{
-    Inbox, Letter, Refusal,
-    changes::{Canceler, Posting, Rules, Via},
+    Inbox, Refusal, StoredMessage,
+    changes::{Canceler, PostRequest, Rules, Via},
 };
 
 #[test]
@@ -53,11 +53,11 @@ fn a_follow_up_holds_back_the_outcome_before_it_but_not_an_update() {
 #[test]
 fn a_task_takes_messages_only_from_its_caller_and_in_its_context() {
     with_a_task(async |inbox| {
-        let foreign = Posting {
+        let foreign = PostRequest {
             caller: "bob".into(),
             ..webhook("m1")
         };
-        let misplaced = Posting {
+        let misplaced = PostRequest {
             context: Some("c2".into()),
             ..webhook("m1")
         };
@@ -76,7 +76,7 @@ fn a_message_id_marks_a_retry_within_a_webhooks_task_or_an_a2a_caller() {
             ("ada", Via::Opening, "t4", "t3"),
             ("bob", Via::Opening, "t5", "t5"),
         ] {
-            let posting = Posting {
+            let posting = PostRequest {
                 caller: caller.into(),
                 task: task.into(),
                 via,
@@ -162,12 +162,12 @@ fn t1() -> TaskId {
     "t1".into()
 }
 
-fn webhook(message: &str) -> Posting {
-    Posting {
+fn webhook(message: &str) -> PostRequest {
+    PostRequest {
         caller: "ada".into(),
         task: t1(),
         context: Some("c1".into()),
-        letter: Letter::new(message.into(), vec![Part::from_text("hello")]),
+        message: StoredMessage::new(message.into(), vec![Part::from_text("hello")]),
         via: Via::Webhook,
         push: None,
     }
@@ -184,7 +184,7 @@ fn reply(serial: u64, answers: &str, intent: Option<Intent>) -> Reply {
     }
 }
 
-async fn post(inbox: &Inbox, posting: Posting) -> Result<TaskId, Refusal> {
+async fn post(inbox: &Inbox, posting: PostRequest) -> Result<TaskId, Refusal> {
     inbox.post(posting).await.map(|posted| posted.task.id)
 }
 

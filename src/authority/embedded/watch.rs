@@ -59,7 +59,7 @@ impl Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         let mut senders = self.watchers.lock();
-        // Letting go under the lock keeps two last watchers from each counting on the other.
+        // Unsubscribes under the lock, or two last watchers could each leave the entry to the other.
         self.changes = watch::channel(0).1;
         if senders
             .get(&self.task)

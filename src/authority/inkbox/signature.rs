@@ -11,7 +11,7 @@ pub const HEADER: &str = "x-inkbox-signature";
 const MAX_SKEW_SECONDS: u64 = 300;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Forgery {
+pub enum SignatureError {
     #[error("the webhook is not signed: it lacks {0}")]
     Unsigned(&'static str),
     #[error("the signature does not match")]
@@ -25,12 +25,12 @@ pub fn verify(
     headers: &HeaderMap,
     body: &[u8],
     now: Timestamp,
-) -> Result<(), Forgery> {
+) -> Result<(), SignatureError> {
     let header = |name| {
         headers
             .get(name)
             .and_then(|value| value.to_str().ok())
-            .ok_or(Forgery::Unsigned(name))
+            .ok_or(SignatureError::Unsigned(name))
     };
     let signature = header(HEADER)?;
     let (request_id, sent_at) = (
@@ -43,18 +43,18 @@ pub fn verify(
         .strip_prefix("sha256=")
         .and_then(|digits| hex::decode(digits).ok());
     Hmac::<Sha256>::new_from_slice(key.as_bytes())
-        .map_err(|_| Forgery::Mismatch)?
+        .map_err(|_| SignatureError::Mismatch)?
         .chain_update(format!("{request_id}.{sent_at}."))
         .chain_update(body)
         .verify_slice(&offered.unwrap_or_default())
-        .map_err(|_| Forgery::Mismatch)?;
+        .map_err(|_| SignatureError::Mismatch)?;
 
     let is_recent = |second: i64| second.abs_diff(now.as_second()) <= MAX_SKEW_SECONDS;
     sent_at
         .parse()
         .is_ok_and(is_recent)
         .then_some(())
-        .ok_or(Forgery::Untimely)
+        .ok_or(SignatureError::Untimely)
 }
 
 #[cfg(test)]
@@ -64,7 +64,7 @@ mod tests {
     const SENT_AT: i64 = 1_767_225_600;
 
     /// Checks a signature that Inkbox's Python SDK accepts.
-    fn check(body: &str, now: i64) -> Result<(), Forgery> {
+    fn check(body: &str, now: i64) -> Result<(), SignatureError> {
         let headers = [
             (
                 HEADER,
@@ -89,8 +89,11 @@ mod tests {
     fn only_the_signed_body_passes_and_only_for_five_minutes() {
         let body = r#"{"id":"evt_1"}"#;
         assert_eq!(check(body, SENT_AT + 300), Ok(()));
-        assert_eq!(check(body, SENT_AT + 301), Err(Forgery::Untimely));
-        assert_eq!(check(body, SENT_AT - 301), Err(Forgery::Untimely));
-        assert_eq!(check(r#"{"id":"evt_2"}"#, SENT_AT), Err(Forgery::Mismatch));
+        assert_eq!(check(body, SENT_AT + 301), Err(SignatureError::Untimely));
+        assert_eq!(check(body, SENT_AT - 301), Err(SignatureError::Untimely));
+        assert_eq!(
+            check(r#"{"id":"evt_2"}"#, SENT_AT),
+            Err(SignatureError::Mismatch)
+        );
     }
 }

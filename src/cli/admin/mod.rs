@@ -16,7 +16,7 @@ use super::{
 use crate::{a2a::ids, base::http_client, http::Listener};
 
 /// A cancel waits for a send in flight, which has a timeout of its own.
-const PATIENCE: Duration = Duration::from_secs(90);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(90);
 
 #[derive(clap::Args)]
 pub struct TasksArgs {
@@ -99,7 +99,9 @@ impl Call {
         }
         let admin = self.target.find(Listener::Admin)?;
         let tasks = http_client::below(&admin.url, &["admin", "tasks"]);
-        let http = http_client::builder_for(&tasks).timeout(PATIENCE).build()?;
+        let http = http_client::builder_for(&tasks)
+            .timeout(REQUEST_TIMEOUT)
+            .build()?;
         let mut request = match route {
             Route::List(filters) => http.get(tasks).query(filters),
             Route::Task(id) => http.get(ids::url(&tasks, id, "")),

@@ -21,12 +21,12 @@ pub fn journal(config: &Config) -> (Finding, bool) {
     };
     let state = state_of(&path).with_context(|| path.display().to_string());
     let other_config = config.other_user_of(&path);
-    let is_served = matches!(state, Ok(State::Served)) && other_config.is_none();
+    let is_served = matches!(state, Ok(JournalState::Served)) && other_config.is_none();
     let good = |state| Finding::Good(format!("{} {state}", path.display()));
     let finding = match state {
-        Ok(State::Absent) => good("will be made at the first start"),
-        Ok(State::Sound) => good("is sound"),
-        Ok(State::Served) => in_use(config, &path, other_config),
+        Ok(JournalState::Absent) => good("will be made at the first start"),
+        Ok(JournalState::Sound) => good("is sound"),
+        Ok(JournalState::Served) => in_use(config, &path, other_config),
         Err(error) => match error.downcast_ref() {
             Some(OpenError::TooNew(_)) => problem(error, "upgrade onit"),
             _ => problem(error, "mend that, or set journal.path to another file"),
@@ -60,13 +60,13 @@ fn in_use(config: &Config, path: &Path, other_config: Option<String>) -> Finding
     }
 }
 
-enum State {
+enum JournalState {
     Absent,
     Sound,
     Served,
 }
 
-fn state_of(path: &Path) -> anyhow::Result<State> {
+fn state_of(path: &Path) -> anyhow::Result<JournalState> {
     let folder = path.ancestors().skip(1).find(|folder| folder.exists());
     let folder = folder.context("it is in no folder")?;
     ensure!(
@@ -75,14 +75,14 @@ fn state_of(path: &Path) -> anyhow::Result<State> {
         folder.display()
     );
     if !path.exists() {
-        return Ok(State::Absent);
+        return Ok(JournalState::Absent);
     }
     access(path, Access::WRITE_OK).context("it cannot be written")?;
     journal::inspect(path)?;
     Ok(if journal::is_in_use(path) {
-        State::Served
+        JournalState::Served
     } else {
-        State::Sound
+        JournalState::Sound
     })
 }
 

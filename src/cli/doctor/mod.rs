@@ -16,40 +16,40 @@ use super::Choice;
 use crate::{base::Finding, config::Config, process::Launcher};
 
 pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
-    let mut report = Report::default();
+    let mut printer = Printer::default();
     match choice.load() {
         Ok(config) => {
-            report.add("config", [Finding::Good(source_of(&choice))]);
-            report.add("config", plugins::check(&config));
-            examine(&config, &mut report).await;
+            printer.add("config", [Finding::Good(source_of(&choice))]);
+            printer.add("config", plugins::check(&config));
+            examine(&config, &mut printer).await;
         }
-        Err(error) => report.add("config", [problem(error, "correct it, or run `onit init`")]),
+        Err(error) => printer.add("config", [problem(error, "correct it, or run `onit init`")]),
     }
-    Ok(ExitCode::from(u8::from(report.has_problem)))
+    Ok(ExitCode::from(u8::from(printer.has_problem)))
 }
 
-async fn examine(config: &Config, report: &mut Report) {
+async fn examine(config: &Config, printer: &mut Printer) {
     let launcher = Launcher::without_journal();
 
     let (journal, is_served) = machine::journal(config);
-    report.add("journal", [journal]);
-    report.add("ports", machine::ports(config, is_served));
-    report.add("tls", [certificates::check(config)]);
+    printer.add("journal", [journal]);
+    printer.add("ports", machine::ports(config, is_served));
+    printer.add("tls", [certificates::check(config)]);
 
     let (findings, can_summarize) = worker::check(config, launcher.clone()).await;
-    report.add("worker", findings);
+    printer.add("worker", findings);
     let fix = "mend that, or set worker.workspace = \"shared\"";
     let workspace = workspace::check(config, launcher.clone()).await;
-    report.add(
+    printer.add(
         "workspace",
         workspace.unwrap_or_else(|error| vec![problem(error, fix)]),
     );
-    report.add("summaries", summary::check(config, launcher, can_summarize));
+    printer.add("summaries", summary::check(config, launcher, can_summarize));
 
-    report.add("secrets", machine::secrets(config));
-    report.add("admin", config.open_admin());
-    report.add("authority", authority::check(config).await);
-    report.add("peers", authority::peers(config).await);
+    printer.add("secrets", machine::secrets(config));
+    printer.add("admin", config.open_admin());
+    printer.add("authority", authority::check(config).await);
+    printer.add("peers", authority::peers(config).await);
 }
 
 fn source_of(choice: &Choice) -> String {
@@ -65,22 +65,22 @@ fn problem(error: anyhow::Error, fix: &str) -> Finding {
 
 /// Prints findings as they come, since an agent can take a while to answer.
 #[derive(Default)]
-struct Report {
+struct Printer {
     has_problem: bool,
 }
 
-impl Report {
+impl Printer {
     fn add(&mut self, subject: &str, findings: impl IntoIterator<Item = Finding>) {
         for finding in findings {
             self.has_problem |= matches!(finding, Finding::Problem { .. });
-            let (verdict, text) = match finding {
+            let (label, text) = match finding {
                 Finding::Good(what) => ("ok", what),
                 Finding::Warning { what, fix } => ("warning", format!("{what}. Fix: {fix}")),
                 Finding::Problem { what, fix } => ("problem", format!("{what}. Fix: {fix}")),
             };
             let text = text.replace(char::is_control, " ");
             // The exit status still counts when no one reads on.
-            let _ = writeln!(std::io::stdout(), "{verdict:<8}{subject:<10} {text}");
+            let _ = writeln!(std::io::stdout(), "{label:<8}{subject:<10} {text}");
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::a2a::client::{Client, Error, Events, reading::is_active};
 const POLLS: Backoff = Backoff::new(Duration::from_millis(25), LONGEST_PAUSE);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// Long enough for a server to be upgraded or rebooted.
-const PATIENCE: Duration = Duration::from_secs(600);
+const RETRY_LIMIT: Duration = Duration::from_secs(600);
 
 pub struct Follower<'a> {
     client: &'a Client,
@@ -42,7 +42,7 @@ impl<'a> Follower<'a> {
     pub async fn send(&mut self) -> anyhow::Result<Sent> {
         if !self.client.can_stream() {
             let send = async || self.client.send_message(self.message).await;
-            return Ok(match self.persist(send).await? {
+            return Ok(match self.retry(send).await? {
                 SendMessageResponse::Task(task) => Sent::Task(task.id),
                 SendMessageResponse::Message(answer) => Sent::Answered(answer),
             });
@@ -53,7 +53,7 @@ impl<'a> Follower<'a> {
             let first = first.ok_or_else(|| Error::unavailable("its stream was empty"))?;
             Ok((first, events))
         };
-        let (first, events) = self.persist(open).await?;
+        let (first, events) = self.retry(open).await?;
         let id = match &first {
             StreamResponse::Message(answer) => return Ok(Sent::Answered(answer.clone())),
             StreamResponse::Task(task) => task.id.clone(),
@@ -70,9 +70,7 @@ impl<'a> Follower<'a> {
     pub async fn until_stopped(&mut self, id: &str) -> anyhow::Result<Task> {
         let mut polls = 0;
         loop {
-            let task = self
-                .persist(async || self.client.get_task(id).await)
-                .await?;
+            let task = self.retry(async || self.client.get_task(id).await).await?;
             self.ticker.catch_up(&task);
             if !is_active(&task.status) {
                 return Ok(task);
@@ -109,9 +107,9 @@ impl<'a> Follower<'a> {
         }
     }
 
-    /// Repeats a call while the server is away. Its tasks outlive a restart, so their caller does.
-    async fn persist<T>(&self, call: impl AsyncFn() -> Result<T, Error>) -> anyhow::Result<T> {
-        let deadline = Instant::now() + PATIENCE;
+    /// Repeats a call while the server is away. Its tasks outlive a restart, so it is worth waiting.
+    async fn retry<T>(&self, call: impl AsyncFn() -> Result<T, Error>) -> anyhow::Result<T> {
+        let deadline = Instant::now() + RETRY_LIMIT;
         let mut has_warned = false;
         loop {
             match call().await {
@@ -123,7 +121,7 @@ impl<'a> Follower<'a> {
                             .note(&format!("Waiting for the server: {cause}"));
                     }
                     let asked_for = retry_after.unwrap_or_default();
-                    sleep(asked_for.clamp(LONGEST_PAUSE, PATIENCE)).await;
+                    sleep(asked_for.clamp(LONGEST_PAUSE, RETRY_LIMIT)).await;
                 }
                 Err(error @ Error::Unauthorized) => {
                     bail!("{error}. Give one with --token or --config")

@@ -10,7 +10,7 @@ use std::{path::PathBuf, process::ExitCode};
 use a2a_types::{Message, Role, SendMessageResponse};
 use anyhow::{Context, anyhow};
 
-use self::{follow::Follower, report::Report};
+use self::{follow::Follower, report::OutcomePrinter};
 use super::{Target, terminal::parse_id};
 use crate::{
     a2a::client::{Address, Client, Error, card_url},
@@ -55,7 +55,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         context_id: args.context,
         ..Message::new(Role::User, compose::parts(args.text, &args.files)?)
     };
-    let report = Report::new(args.json, args.save)?;
+    let report = OutcomePrinter::new(args.json, args.save)?;
 
     let agent = args.target.find(Listener::Public)?;
     let url = agent.url.as_str().trim_end_matches('/');

@@ -21,12 +21,12 @@ use crate::{
 const ASKED: u8 = 3;
 const CANCELED: u8 = 4;
 
-pub struct Report {
+pub struct OutcomePrinter {
     as_json: bool,
     save_in: Option<PathBuf>,
 }
 
-impl Report {
+impl OutcomePrinter {
     /// Makes the folder now, so that a bad one is known before the work is done.
     pub fn new(as_json: bool, save_in: Option<PathBuf>) -> anyhow::Result<Self> {
         if let Some(folder) = &save_in {
@@ -40,7 +40,7 @@ impl Report {
     pub fn outcome(&self, task: &Task) -> anyhow::Result<ExitCode> {
         let words = last_word(task).map(|message| text(&message.parts));
         let attached = || task.artifacts.iter().flatten().flat_map(|it| &it.parts);
-        self.hand_over_files(attached())?;
+        self.save_files(attached())?;
         match task.status.state {
             TaskState::Completed => {
                 let result = Some(text(attached())).filter(|result| !result.is_empty());
@@ -68,12 +68,12 @@ impl Report {
     }
 
     pub fn bare_answer(&self, answer: &Message) -> anyhow::Result<ExitCode> {
-        self.hand_over_files(&answer.parts)?;
+        self.save_files(&answer.parts)?;
         self.print(answer, Some(text(&answer.parts)))?;
         Ok(ExitCode::SUCCESS)
     }
 
-    fn hand_over_files<'a>(&self, parts: impl IntoIterator<Item = &'a Part>) -> anyhow::Result<()> {
+    fn save_files<'a>(&self, parts: impl IntoIterator<Item = &'a Part>) -> anyhow::Result<()> {
         for part in parts {
             let PartContent::Raw(bytes) = &part.content else {
                 continue;

@@ -13,7 +13,7 @@ use crate::{
 const FRAME: Duration = Duration::from_millis(100);
 
 pub struct Ticker {
-    /// The message that was sent. What the history holds before it is old news.
+    /// The message that was sent. What the history holds before it is not shown.
     sent: String,
     shown: HashSet<String>,
     /// It hides itself unless stderr is a terminal, and is wiped when dropped.
@@ -102,8 +102,8 @@ mod tests {
         }))
         .expect("a task");
 
-        let news: Vec<_> = since("sent", &task).map(|it| &it.message_id).collect();
+        let event: Vec<_> = since("sent", &task).map(|it| &it.message_id).collect();
 
-        assert_eq!(news, ["receipt"]);
+        assert_eq!(event, ["receipt"]);
     }
 }

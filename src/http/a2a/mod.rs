@@ -1,8 +1,8 @@
 //! The A2A server, over the embedded inbox.
 //!
 //! ```text
-//! jsonrpc (and legacy, for 0.3) ─┬─> operations ─> requests ─> Desk, Inbox ─> render ─> answer
-//! rest ──────────────────────────┘                                 └─> push
+//! jsonrpc (and legacy, for 0.3) ─┬─> operations ─> requests ─> Intake, Inbox ─> render ─> answer
+//! rest ──────────────────────────┘                                   └─> push
 //! ```
 //!
 //! Output uses the protocol's official types. Input is read here, because A2A allows more
@@ -34,7 +34,7 @@ pub use self::{
 use self::{error::Error, operations::Operations};
 use crate::{
     a2a::{CARD_PATH, OLDER_CARD_PATH, REST_PATH, RPC_PATH, below},
-    authority::embedded::Desk,
+    authority::embedded::Intake,
     base::json,
 };
 
@@ -50,10 +50,10 @@ pub struct Service {
 
 impl Service {
     /// Also starts sending the push notifications that are due.
-    pub fn start(desk: Desk, card: CardSettings, push: &PushConfig) -> anyhow::Result<Self> {
-        actix::spawn(push::Sender::new(desk.inbox().clone(), push)?.run());
+    pub fn start(intake: Intake, card: CardSettings, push: &PushConfig) -> anyhow::Result<Self> {
+        actix::spawn(push::Sender::new(intake.inbox().clone(), push)?.run());
         Ok(Self {
-            operations: web::Data::new(Operations::new(desk, push::Guard::new(push))),
+            operations: web::Data::new(Operations::new(intake, push::Guard::new(push))),
             card: web::Data::new(card),
         })
     }

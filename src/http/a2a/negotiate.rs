@@ -8,7 +8,7 @@ use crate::a2a::{A2A_JSON, VERSION_HEADER};
 
 /// The dialect that a request asks for, if it names a version.
 ///
-/// By the letter, no version means 0.3. But a method's name or route tells its dialect too, so a
+/// By the specification, no version means 0.3. But a method's name or route tells its dialect too, so a
 /// 1.0 call that forgets the header is served.
 pub fn dialect(request: &HttpRequest) -> Result<Option<Dialect>, Error> {
     let header = request.headers().get(VERSION_HEADER);

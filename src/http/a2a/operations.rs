@@ -17,11 +17,11 @@ use super::{
     requests::{GetTask, ListTasks, NamedTask, Params, SendMessage, page_token},
     streams::{self, Until},
 };
-use crate::authority::embedded::{Desk, Posted, Refusal, Sending};
+use crate::authority::embedded::{Intake, Posted, Refusal, SendRequest};
 
 #[derive(Clone)]
 pub struct Operations {
-    desk: Desk,
+    intake: Intake,
     push_configs: Configs,
     closing: CancellationToken,
 }
@@ -36,10 +36,10 @@ pub struct Call {
 }
 
 impl Operations {
-    pub fn new(desk: Desk, guard: Guard) -> Self {
+    pub fn new(intake: Intake, guard: Guard) -> Self {
         Self {
-            push_configs: Configs::new(desk.clone(), guard),
-            desk,
+            push_configs: Configs::new(intake.clone(), guard),
+            intake,
             closing: CancellationToken::new(),
         }
     }
@@ -90,7 +90,7 @@ impl Operations {
         let id = self.post(&caller, request.sending, dialect).await?.task.id;
         let this = self.clone();
         let task = async move {
-            let inbox = this.desk.inbox();
+            let inbox = this.intake.inbox();
             let stopped = match request.return_immediately {
                 true => None,
                 false => {
@@ -118,7 +118,7 @@ impl Operations {
         let Posted { task, position } = self.post(caller, request.sending, dialect).await?;
         // It starts from the message, so the sender sees every step of even the quickest task.
         let followed = self
-            .desk
+            .intake
             .inbox()
             .follow(&caller.id, &task.id, position)
             .await?;
@@ -132,7 +132,7 @@ impl Operations {
     }
 
     async fn subscribe(&self, caller: &Caller, NamedTask(id): NamedTask) -> Result<Answer, Error> {
-        let followed = self.desk.inbox().follow(&caller.id, &id, None).await?;
+        let followed = self.intake.inbox().follow(&caller.id, &id, None).await?;
         if followed.0.header.state.is_terminal() {
             return Err(Error::UnsupportedOperation(
                 "the task has ended; get it instead",
@@ -149,13 +149,13 @@ impl Operations {
     async fn post(
         &self,
         caller: &Caller,
-        mut sending: Sending,
+        mut sending: SendRequest,
         dialect: Dialect,
     ) -> Result<Posted, Error> {
         if let Some(target) = &mut sending.push {
             self.push_configs.admit(target, dialect).await?;
         }
-        let posted = self.desk.send_message(caller, sending).await;
+        let posted = self.intake.send_message(caller, sending).await;
         self.count(posted.as_ref().map(|posted| match posted.position {
             Some(_) => Ruling::Admitted,
             None => Ruling::Duplicate,
@@ -170,13 +170,13 @@ impl Operations {
             Err(Refusal::Ended) => Ruling::Stopped.name(),
             Err(_) => Ruling::Stale.name(),
         };
-        self.desk.metrics().count_event("a2a", verdict);
+        self.intake.metrics().count_event("a2a", verdict);
     }
 
     async fn list(&self, caller: &Caller, request: ListTasks) -> Result<Value, Error> {
         let page_size = request.search.page_size;
         let listed = self
-            .desk
+            .intake
             .inbox()
             .list(&caller.id, request.search, move |task| {
                 let mut task = render::task(task, request.history_length);
@@ -193,7 +193,7 @@ impl Operations {
     }
 
     async fn cancel(&self, caller: &Caller, NamedTask(id): NamedTask) -> Result<Value, Error> {
-        let canceled = self.desk.cancel_as_caller(caller, id.clone()).await;
+        let canceled = self.intake.cancel_as_caller(caller, id.clone()).await;
         self.count(canceled.as_ref().map(|()| Ruling::Canceled));
         match canceled {
             Ok(()) => self.show(caller, &id, None).await,
@@ -208,7 +208,7 @@ impl Operations {
         id: &TaskId,
         history_length: Option<usize>,
     ) -> Result<Value, Error> {
-        let task = self.desk.inbox().task(&caller.id, id).await?;
+        let task = self.intake.inbox().task(&caller.id, id).await?;
         Ok(json!(render::task(&task, history_length)))
     }
 }

@@ -42,7 +42,7 @@ proptest! {
     fn a_message_that_is_taken_can_be_shown_to_any_client_and_a_refusal_quotes_nothing(params in sends()) {
         match SendMessage::parse(params) {
             Ok(request) => {
-                let parts = json!(request.sending.letter.parts);
+                let parts = json!(request.sending.message.parts);
                 prop_assert_eq!(json!(parse_parts(parts.clone()).expect("parts")), parts.clone());
                 prop_assert!(serde_json::from_value::<Vec<Part>>(parts.clone()).is_ok(), "{}", parts);
                 let old = legacy::downgrade_task(json!({ "status": {}, "history": [{ "parts": parts }] }));

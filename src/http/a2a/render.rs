@@ -9,7 +9,7 @@ use a2a_types as wire;
 use onit_actors::model::{Artifact, Part, Role, TaskState};
 use serde::Deserialize;
 
-use crate::authority::embedded::{Event, Header, InboxTask};
+use crate::authority::embedded::{Header, InboxEvent, InboxTask};
 
 /// The task, with at most the newest `history_length` messages.
 pub fn task(task: &InboxTask, history_length: Option<usize>) -> wire::Task {
@@ -40,7 +40,7 @@ pub fn task(task: &InboxTask, history_length: Option<usize>) -> wire::Task {
 }
 
 /// An event as a stream tells it. The status comes last, since it may close the stream.
-pub fn updates(task: &Header, event: &Event) -> impl Iterator<Item = wire::StreamResponse> {
+pub fn updates(task: &Header, event: &InboxEvent) -> impl Iterator<Item = wire::StreamResponse> {
     let artifacts = artifacts(event).map(|artifact| {
         wire::StreamResponse::ArtifactUpdate(wire::TaskArtifactUpdateEvent {
             task_id: task.id.to_string(),
@@ -61,7 +61,7 @@ pub fn updates(task: &Header, event: &Event) -> impl Iterator<Item = wire::Strea
     )])
 }
 
-fn status(task: &Header, now: TaskState, cause: Option<&Event>) -> wire::TaskStatus {
+fn status(task: &Header, now: TaskState, cause: Option<&InboxEvent>) -> wire::TaskStatus {
     wire::TaskStatus {
         state: state(now),
         message: cause.and_then(|event| status_message(task, event)),
@@ -69,39 +69,39 @@ fn status(task: &Header, now: TaskState, cause: Option<&Event>) -> wire::TaskSta
     }
 }
 
-fn status_message(task: &Header, event: &Event) -> Option<wire::Message> {
+fn status_message(task: &Header, event: &InboxEvent) -> Option<wire::Message> {
     match event.message {
         Some((Role::Worker, _)) if event.state != TaskState::Completed => message(task, event),
         _ => None,
     }
 }
 
-fn message(task: &Header, event: &Event) -> Option<wire::Message> {
-    let (role, letter) = event.message.as_ref()?;
+fn message(task: &Header, event: &InboxEvent) -> Option<wire::Message> {
+    let (role, stored) = event.message.as_ref()?;
     Some(wire::Message {
-        message_id: letter.id.to_string(),
+        message_id: stored.id.to_string(),
         context_id: Some(task.context.to_string()),
         task_id: Some(task.id.to_string()),
         role: match role {
             Role::Caller => wire::Role::User,
             Role::Worker => wire::Role::Agent,
         },
-        parts: letter.parts.iter().map(part).collect(),
-        metadata: letter.metadata.clone().map(FromIterator::from_iter),
-        extensions: letter.extensions.clone(),
-        reference_task_ids: letter.reference_task_ids.clone(),
+        parts: stored.parts.iter().map(part).collect(),
+        metadata: stored.metadata.clone().map(FromIterator::from_iter),
+        extensions: stored.extensions.clone(),
+        reference_task_ids: stored.reference_task_ids.clone(),
     })
 }
 
 /// What the worker attached to an event, and then its answer if the event completed the task.
-fn artifacts(event: &Event) -> impl Iterator<Item = wire::Artifact> {
+fn artifacts(event: &InboxEvent) -> impl Iterator<Item = wire::Artifact> {
     let completion = event
         .message
         .as_ref()
         .filter(|_| event.state == TaskState::Completed);
-    let answer = completion.map(|(_, letter)| Artifact {
-        artifact_id: letter.id.to_string(),
-        parts: letter.parts.clone(),
+    let answer = completion.map(|(_, stored)| Artifact {
+        artifact_id: stored.id.to_string(),
+        parts: stored.parts.clone(),
         name: Some("answer".into()),
         description: None,
         metadata: None,

@@ -8,7 +8,7 @@ use url::Url;
 use super::{error::Error, legacy};
 use crate::{
     a2a::{fields::Fields, ids, parse_parts},
-    authority::embedded::{Cursor, Letter, PushTarget, Search, Sending},
+    authority::embedded::{Cursor, PushTarget, Search, SendRequest, StoredMessage},
     base::new_id,
 };
 
@@ -39,7 +39,7 @@ pub trait Params: Sized {
 }
 
 pub struct SendMessage {
-    pub sending: Sending,
+    pub sending: SendRequest,
     pub return_immediately: bool,
     pub history_length: Option<usize>,
 }
@@ -54,11 +54,11 @@ impl Params for SendMessage {
         let push = configuration.take("taskPushNotificationConfig");
         let push = push.map(|push| push_target(Fields::of(push, "taskPushNotificationConfig")?));
         let parts = legacy::upgrade_parts(message.take("parts").unwrap_or_default());
-        let sending = Sending {
+        let sending = SendRequest {
             push: push.transpose()?,
             task: message.id("taskId")?,
             context: message.id("contextId")?,
-            letter: Letter {
+            message: StoredMessage {
                 id: message.required_id("messageId")?,
                 parts: parse_parts(parts)?,
                 metadata: message.object("metadata")?,

@@ -1,8 +1,8 @@
 //! The operator's routes.
 
+mod actions;
 mod dashboard;
 mod live;
-mod steer;
 mod task;
 mod timeline;
 
@@ -20,10 +20,10 @@ use serde_json::{Value, json};
 
 use self::{
     live::Live,
-    task::{Brief, TaskReport},
+    task::{TaskOverview, TaskReport},
 };
 use super::{Authenticated, Problem};
-use crate::authority::embedded::Desk;
+use crate::authority::embedded::Intake;
 
 const NO_SUCH_TASK: Problem = Problem::NotFound("there is no such task");
 const DEFAULT_PAGE: u32 = 50;
@@ -34,7 +34,7 @@ pub struct Admin {
     pub gateway: Gateway,
     pub journal: Journal,
     /// `None` with Inkbox.
-    pub desk: Option<Desk>,
+    pub intake: Option<Intake>,
 }
 
 pub fn configure(routes: &mut web::ServiceConfig) {
@@ -42,11 +42,15 @@ pub fn configure(routes: &mut web::ServiceConfig) {
         .configure(dashboard::configure)
         .service(web::resource("/metrics").get(metrics))
         .service(web::resource("/admin/actors").get(actors))
-        .service(web::resource("/admin/tasks").get(tasks).post(steer::start))
+        .service(
+            web::resource("/admin/tasks")
+                .get(tasks)
+                .post(actions::start),
+        )
         .service(web::resource("/admin/tasks/{id}").get(task))
-        .service(web::resource("/admin/tasks/{id}/brief").get(brief))
-        .service(web::resource("/admin/tasks/{id}/messages").post(steer::follow_up))
-        .service(web::resource("/admin/tasks/{id}/cancel").post(steer::cancel));
+        .service(web::resource("/admin/tasks/{id}/brief").get(overview))
+        .service(web::resource("/admin/tasks/{id}/messages").post(actions::follow_up))
+        .service(web::resource("/admin/tasks/{id}/cancel").post(actions::cancel));
 }
 
 #[derive(Deserialize)]
@@ -83,7 +87,7 @@ async fn actors(
         .map(|it| Live::new(it, &supervisor))
         .collect();
     Ok(Json(json!({
-        "authority": if admin.desk.is_some() { "embedded" } else { "inkbox" },
+        "authority": if admin.intake.is_some() { "embedded" } else { "inkbox" },
         "now": jiff::Timestamp::now(),
         "supervisor": supervisor,
         "journal": admin.journal.status(),
@@ -117,7 +121,7 @@ async fn tasks(
         .last()
         .filter(|_| has_more)
         .map(|last| last.key.to_string());
-    let tasks: Vec<_> = found.into_iter().map(|it| admin.brief(it)).collect();
+    let tasks: Vec<_> = found.into_iter().map(|it| admin.overview(it)).collect();
     Ok(Json(json!({ "tasks": tasks, "next_cursor": next })))
 }
 
@@ -129,25 +133,25 @@ async fn task(
     let stored = admin.journal.inspect_task(id.into_inner()).await?;
     let stored = stored.ok_or(NO_SUCH_TASK)?;
     Ok(Json(TaskReport::new(
-        admin.brief(stored.summary),
+        admin.overview(stored.summary),
         stored.timeline,
     )))
 }
 
-async fn brief(
+async fn overview(
     _: Authenticated,
     admin: Data<Admin>,
     id: Path<TaskId>,
-) -> Result<Json<Brief>, Problem> {
+) -> Result<Json<TaskOverview>, Problem> {
     let summary = admin.journal.summarize_task(id.into_inner()).await?;
-    Ok(Json(admin.brief(summary.ok_or(NO_SUCH_TASK)?)))
+    Ok(Json(admin.overview(summary.ok_or(NO_SUCH_TASK)?)))
 }
 
 impl Admin {
-    fn brief(&self, summary: Summary) -> Brief {
+    fn overview(&self, summary: Summary) -> TaskOverview {
         let status = self.gateway.task(&summary.task_id);
         let actor = status.map(|status| Live::new(status, &self.gateway.status()));
-        Brief { summary, actor }
+        TaskOverview { summary, actor }
     }
 }
 

@@ -10,10 +10,10 @@ use onit_actors::{
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{Live, timeline::Described};
+use super::{Live, timeline::DescribedEntry};
 
 #[derive(Serialize)]
-pub struct Brief {
+pub struct TaskOverview {
     #[serde(flatten)]
     pub summary: Summary,
     /// `None` unless the task is live.
@@ -23,13 +23,13 @@ pub struct Brief {
 #[derive(Serialize)]
 pub struct TaskReport {
     #[serde(flatten)]
-    brief: Brief,
-    messages: Vec<Said>,
-    timeline: Vec<Described>,
+    overview: TaskOverview,
+    messages: Vec<ShownMessage>,
+    timeline: Vec<DescribedEntry>,
 }
 
 #[derive(Serialize)]
-struct Said {
+struct ShownMessage {
     at: Timestamp,
     role: Role,
     text: String,
@@ -39,18 +39,18 @@ struct Said {
 }
 
 impl TaskReport {
-    pub fn new(brief: Brief, mut timeline: Vec<Entry>) -> Self {
+    pub fn new(overview: TaskOverview, mut timeline: Vec<Entry>) -> Self {
         Self {
-            brief,
+            overview,
             messages: take_messages(&mut timeline),
-            timeline: timeline.into_iter().map(Described::from).collect(),
+            timeline: timeline.into_iter().map(DescribedEntry::from).collect(),
         }
     }
 }
 
 /// Moves the texts out of the timeline, so that the report holds each of them once.
-fn take_messages(timeline: &mut [Entry]) -> Vec<Said> {
-    let mut messages: Vec<Said> = Vec::new();
+fn take_messages(timeline: &mut [Entry]) -> Vec<ShownMessage> {
+    let mut messages: Vec<ShownMessage> = Vec::new();
     let mut replies = HashMap::new();
     for Entry { at, note } in timeline {
         let mut details = note.clone();
@@ -76,7 +76,7 @@ fn take_messages(timeline: &mut [Entry]) -> Vec<Said> {
             }
             _ => continue,
         };
-        messages.push(Said {
+        messages.push(ShownMessage {
             at: *at,
             role,
             text,

@@ -5,14 +5,14 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 #[derive(Serialize)]
-pub struct Described {
+pub struct DescribedEntry {
     #[serde(flatten)]
     entry: Entry,
     description: String,
     is_trouble: bool,
 }
 
-impl From<Entry> for Described {
+impl From<Entry> for DescribedEntry {
     fn from(entry: Entry) -> Self {
         let note = &entry.note;
         let has = |name: &str| note.get(name).is_some_and(|value| value != "");

@@ -1,20 +1,24 @@
-//! A webhook to the embedded inbox, where an event is the caller's own word.
+//! A webhook to the embedded inbox, where an event is the request itself and not a hint.
 
 use onit_actors::{
     lifecycle::{Ruling, Verdict},
     model::Caller,
 };
 
-use super::{NOT_A2A, NOT_DELEGATED, envelope::Event};
+use super::{NOT_A2A, NOT_DELEGATED, envelope::WebhookEvent};
 use crate::{
     a2a,
-    authority::embedded::{Desk, Refusal},
+    authority::embedded::{Intake, Refusal},
     http::Problem,
 };
 
-pub async fn record(desk: &Desk, sender: Caller, event: Event) -> Result<Verdict, Problem> {
+pub async fn record(
+    intake: &Intake,
+    sender: Caller,
+    event: WebhookEvent,
+) -> Result<Verdict, Problem> {
     match event {
-        Event::Message {
+        WebhookEvent::Message {
             task,
             context,
             message,
@@ -24,7 +28,7 @@ pub async fn record(desk: &Desk, sender: Caller, event: Event) -> Result<Verdict
             let missing = || Problem::Malformed("data.message_id is missing".into());
             let message = message.ok_or_else(missing)?;
             let parts = a2a::parse_parts(parts).map_err(Problem::Malformed)?;
-            let posted = desk.post_message(sender, task.clone(), context, message, parts);
+            let posted = intake.post_message(sender, task.clone(), context, message, parts);
             posted.await.or_else(|refusal| {
                 let verdict = verdict_on(refusal)?;
                 // The status is 200, and a sender may look no further.
@@ -32,12 +36,12 @@ pub async fn record(desk: &Desk, sender: Caller, event: Event) -> Result<Verdict
                 Ok(verdict)
             })
         }
-        Event::Canceled(task, cancellation) => {
-            let canceled = desk.post_cancellation(sender, task, cancellation);
+        WebhookEvent::Canceled(task, cancellation) => {
+            let canceled = intake.post_cancellation(sender, task, cancellation);
             canceled.await.or_else(verdict_on)
         }
-        Event::SentTaskStopped(_) | Event::SentTaskProgressed => Ok(NOT_DELEGATED),
-        Event::Other => Ok(NOT_A2A),
+        WebhookEvent::SentTaskStopped(_) | WebhookEvent::SentTaskProgressed => Ok(NOT_DELEGATED),
+        WebhookEvent::Other => Ok(NOT_A2A),
     }
 }
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::{a2a::ids::MAX_BYTES as MAX_ID_BYTES, base::json};
 
 #[derive(Debug, PartialEq)]
-pub enum Event {
+pub enum WebhookEvent {
     Message {
         task: TaskId,
         context: ContextId,
@@ -25,7 +25,7 @@ pub enum Event {
     Other,
 }
 
-pub fn parse(body: &[u8], now: Timestamp) -> Result<Event, String> {
+pub fn parse(body: &[u8], now: Timestamp) -> Result<WebhookEvent, String> {
     let mut envelope: Value =
         json::parse(body).map_err(|error| format!("the body is not JSON: {error}"))?;
     let kind = envelope["event_type"]
@@ -33,7 +33,7 @@ pub fn parse(body: &[u8], now: Timestamp) -> Result<Event, String> {
         .ok_or("event_type must be a string")?;
     let data = &envelope["data"];
     Ok(match kind {
-        "a2a.task.created" | "a2a.task.message" => Event::Message {
+        "a2a.task.created" | "a2a.task.message" => WebhookEvent::Message {
             task: id(data, "task_id")?.into(),
             context: id(data, "context_id")?.into(),
             message: optional_id(data, "message_id")?.map(Into::into),
@@ -42,7 +42,7 @@ pub fn parse(body: &[u8], now: Timestamp) -> Result<Event, String> {
                 .map(Value::take)
                 .unwrap_or_default(),
         },
-        "a2a.task.canceled" => Event::Canceled(
+        "a2a.task.canceled" => WebhookEvent::Canceled(
             id(data, "task_id")?.into(),
             Cancellation {
                 context: id(data, "context_id")?.into(),
@@ -51,10 +51,10 @@ pub fn parse(body: &[u8], now: Timestamp) -> Result<Event, String> {
             },
         ),
         "a2a.sent_task.updated" => match data["state"].as_str() {
-            Some("submitted" | "working") => Event::SentTaskProgressed,
-            _ => Event::SentTaskStopped(id(data, "task_id")?.into()),
+            Some("submitted" | "working") => WebhookEvent::SentTaskProgressed,
+            _ => WebhookEvent::SentTaskStopped(id(data, "task_id")?.into()),
         },
-        _ => Event::Other,
+        _ => WebhookEvent::Other,
     })
 }
 
@@ -99,11 +99,11 @@ mod properties {
         #[test]
         fn an_event_has_the_ids_that_were_sent_and_an_error_quotes_nothing(envelope in envelopes()) {
             match parse(envelope.to_string().as_bytes(), Timestamp::UNIX_EPOCH) {
-                Ok(Event::Message { task, .. } | Event::Canceled(task, _) | Event::SentTaskStopped(task)) => {
+                Ok(WebhookEvent::Message { task, .. } | WebhookEvent::Canceled(task, _) | WebhookEvent::SentTaskStopped(task)) => {
                     prop_assert_eq!(&envelope["data"]["task_id"], task.as_str());
                     prop_assert!((1..=MAX_ID_BYTES).contains(&task.as_str().len()));
                 }
-                Ok(Event::SentTaskProgressed | Event::Other) => {}
+                Ok(WebhookEvent::SentTaskProgressed | WebhookEvent::Other) => {}
                 Err(cause) => prop_assert!(!cause.contains(PLANTED)),
             }
         }

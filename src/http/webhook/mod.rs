@@ -12,10 +12,10 @@ use onit_actors::{
     supervisor::{Gateway, Request},
 };
 
-use self::envelope::Event;
+use self::envelope::WebhookEvent;
 use super::{Access, Body, Problem, access::caller_named, ensure_open};
 use crate::authority::{
-    embedded::Desk,
+    embedded::Intake,
     inkbox::{SigningKey, signature},
 };
 
@@ -33,7 +33,7 @@ pub struct Webhooks {
     pub journal: Journal,
     pub signing_key: SigningKey,
     /// `None` with Inkbox, where a webhook is a hint and nothing more.
-    pub desk: Option<Desk>,
+    pub intake: Option<Intake>,
 }
 
 pub async fn receive(
@@ -73,45 +73,45 @@ impl Webhooks {
     ) -> Result<Caller, Problem> {
         let headers = request.headers();
         match self.signing_key.get() {
-            Some(key) if self.desk.is_none() || headers.contains_key(signature::HEADER) => {
+            Some(key) if self.intake.is_none() || headers.contains_key(signature::HEADER) => {
                 signature::verify(key, headers, body, Timestamp::now())
                     .map(|()| caller_named(SIGNED_SENDER))
-                    .map_err(|forgery| Problem::Unauthorized(forgery.to_string()))
+                    .map_err(|error| Problem::Unauthorized(error.to_string()))
             }
-            None if self.desk.is_none() => Err(Problem::Unauthorized(
+            None if self.intake.is_none() => Err(Problem::Unauthorized(
                 "no signing key is configured, so onit polls Inkbox instead".into(),
             )),
             Some(_) | None => access.identify(headers),
         }
     }
 
-    async fn deliver(&self, sender: Caller, event: Event) -> Result<Verdict, Problem> {
-        match &self.desk {
-            Some(desk) => embedded::record(desk, sender, event).await,
+    async fn deliver(&self, sender: Caller, event: WebhookEvent) -> Result<Verdict, Problem> {
+        match &self.intake {
+            Some(intake) => embedded::record(intake, sender, event).await,
             None => self.pass_on(event).await,
         }
     }
 
     /// With Inkbox, an event only tells a task where to look.
-    async fn pass_on(&self, event: Event) -> Result<Verdict, Problem> {
+    async fn pass_on(&self, event: WebhookEvent) -> Result<Verdict, Problem> {
         let (task, request) = match event {
-            Event::Message {
+            WebhookEvent::Message {
                 task,
                 context,
                 message,
                 ..
             } => (task, Request::Hint(Hint::Message { context, message })),
-            Event::Canceled(task, cancellation) => (task, Request::Cancel(cancellation)),
-            Event::SentTaskStopped(peer_task) => {
+            WebhookEvent::Canceled(task, cancellation) => (task, Request::Cancel(cancellation)),
+            WebhookEvent::SentTaskStopped(peer_task) => {
                 match self.journal.delegator_of(peer_task.clone()).await? {
                     Some(task) => (task, Request::PeerHint(peer_task)),
                     None => return Ok(NOT_DELEGATED),
                 }
             }
-            Event::SentTaskProgressed => {
+            WebhookEvent::SentTaskProgressed => {
                 return Ok(Ruling::Ignored.because("progress wakes nothing"));
             }
-            Event::Other => return Ok(NOT_A2A),
+            WebhookEvent::Other => return Ok(NOT_A2A),
         };
         Ok(self.gateway.submit(&task, request).await?)
     }

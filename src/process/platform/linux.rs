@@ -37,13 +37,13 @@ pub fn kill_children() {
 }
 
 /// Every other process that was started with this variable, and its value there.
-pub fn carriers_of(variable: &str) -> Vec<(Pid, String)> {
-    let carrier = |process: Process| {
+pub fn processes_with(variable: &str) -> Vec<(Pid, String)> {
+    let found = |process: Process| {
         let value = process.environ().ok()?.remove(OsStr::new(variable))?;
         let pid = Pid::from_raw(process.pid).filter(|pid| *pid != getpid())?;
         Some((pid, value.into_string().ok()?))
     };
-    processes().filter_map(carrier).collect()
+    processes().filter_map(found).collect()
 }
 
 /// A process may end while it is being listed, so errors are skipped.

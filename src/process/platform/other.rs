@@ -25,6 +25,6 @@ pub fn kill_unadopted(group: Pid) {
 /// The only child is the program, which has died with its group.
 pub fn kill_children() {}
 
-pub fn carriers_of(_variable: &str) -> Vec<(Pid, String)> {
+pub fn processes_with(_variable: &str) -> Vec<(Pid, String)> {
     Vec::new()
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Bearer, PeerDirectory, Refusal, check_text, from_json};
+use super::{PeerDirectory, RouteError, TurnHandle, check_text, from_json};
 
 /// Enough to choose a peer by.
 const MAX_DESCRIPTION_CHARS: usize = 1000;
@@ -20,44 +20,44 @@ pub enum Action {
 }
 
 #[derive(Deserialize)]
-struct Sending {
+struct SendArguments {
     peer: String,
     text: String,
     task_id: Option<TaskId>,
 }
 
 #[derive(Deserialize)]
-struct Canceling {
+struct CancelArguments {
     delegation: DelegationId,
 }
 
 impl Action {
     pub async fn perform(
         self,
-        bearer: &Bearer,
+        handle: &TurnHandle,
         peers: &dyn PeerDirectory,
         arguments: Value,
-    ) -> Result<Value, Refusal> {
+    ) -> Result<Value, RouteError> {
         let errand = match self {
             Self::ListPeers => return Ok(list(peers).await),
             Self::Check => {
-                let all = bearer.link.run_errand(Errand::Check).await?;
+                let all = handle.link.run_errand(Errand::Check).await?;
                 return Ok(json!({ "delegations": all }));
             }
             Self::Send => send(peers, from_json(arguments)?)?,
-            Self::Cancel => Errand::Cancel(from_json::<Canceling>(arguments)?.delegation),
+            Self::Cancel => Errand::Cancel(from_json::<CancelArguments>(arguments)?.delegation),
         };
-        Ok(json!(bearer.link.run_errand(errand).await?.first()))
+        Ok(json!(handle.link.run_errand(errand).await?.first()))
     }
 }
 
-fn send(peers: &dyn PeerDirectory, sending: Sending) -> Result<Errand, Refusal> {
+fn send(peers: &dyn PeerDirectory, sending: SendArguments) -> Result<Errand, RouteError> {
     let named = PeerName::from(sending.peer.as_str());
     let as_handle = PeerName::from(sending.peer.trim_start_matches('@'));
     let peer = [named, as_handle].into_iter().find(|it| peers.knows(it));
     check_text(&sending.text)?;
     Ok(Errand::Send {
-        peer: peer.ok_or(Refusal::NoSuchPeer)?,
+        peer: peer.ok_or(RouteError::NoSuchPeer)?,
         task: sending.task_id.filter(|id| !id.as_str().is_empty()),
         message: Uuid::new_v4().to_string().into(),
         text: sending.text,

@@ -9,7 +9,7 @@ use actix_web::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{PeerDirectory, Refusal, Tokens, authorize, read_json, tools};
+use super::{PeerDirectory, RouteError, Tokens, authorize, read_json, tools};
 
 /// Newest first. They differ in nothing that is used here.
 const VERSIONS: [&str; 3] = ["2025-11-25", "2025-06-18", "2025-03-26"];
@@ -36,8 +36,8 @@ pub async fn serve(
     tokens: Data<Tokens>,
     peers: Data<dyn PeerDirectory>,
     body: Payload,
-) -> Result<HttpResponse, Refusal> {
-    let bearer = authorize(&request, &tokens)?;
+) -> Result<HttpResponse, RouteError> {
+    let handle = authorize(&request, &tokens)?;
     let call: Call = read_json(body).await?;
     let (Some(id), Some(method)) = (call.id, call.method) else {
         return Ok(HttpResponse::Accepted().finish());
@@ -47,11 +47,11 @@ pub async fn serve(
         "initialize" => Ok(introduction(&params.protocol_version)),
         "ping" => Ok(json!({})),
         "tools/list" => {
-            bearer.has_listed_tools.store(true, Ordering::Relaxed);
+            handle.has_listed_tools.store(true, Ordering::Relaxed);
             Ok(json!({ "tools": tools::list(!peers.is_empty()) }))
         }
         "tools/call" => {
-            match tools::call(&bearer, peers.get_ref(), &params.name, params.arguments).await {
+            match tools::call(&handle, peers.get_ref(), &params.name, params.arguments).await {
                 Some(result) => Ok(tool_result(result)),
                 None => Err((INVALID_PARAMS, "there is no such tool")),
             }
@@ -76,8 +76,8 @@ fn introduction(asked_for: &str) -> Value {
 }
 
 /// A refusal is a result too, so that the model reads it and can try again.
-fn tool_result(result: Result<String, Refusal>) -> Value {
+fn tool_result(result: Result<String, RouteError>) -> Value {
     let is_error = result.is_err();
-    let text = result.unwrap_or_else(|refusal| refusal.to_string());
+    let text = result.unwrap_or_else(|error| error.to_string());
     json!({ "content": [{ "type": "text", "text": text }], "isError": is_error })
 }

@@ -24,7 +24,7 @@ use self::delegation::Action;
 pub use self::directory::PeerDirectory;
 use super::{
     attachments,
-    tokens::{Bearer, Token, Tokens},
+    tokens::{Token, Tokens, TurnHandle},
 };
 use crate::{
     a2a::parse_artifacts,
@@ -73,8 +73,8 @@ impl TurnRoutes {
         format!("http://{}", self.address)
     }
 
-    pub(super) fn issue_token(&self, bearer: Bearer) -> Token {
-        self.tokens.issue(bearer)
+    pub(super) fn issue_token(&self, handle: TurnHandle) -> Token {
+        self.tokens.issue(handle)
     }
 }
 
@@ -96,10 +96,10 @@ async fn tool(
     request: HttpRequest,
     tokens: Data<Tokens>,
     body: Payload,
-) -> Result<HttpResponse, Refusal> {
-    let bearer = authorize(&request, &tokens)?;
+) -> Result<HttpResponse, RouteError> {
+    let handle = authorize(&request, &tokens)?;
     let body: ToolBody = read_json(body).await?;
-    bearer.link.used_tool(body.name).await?;
+    handle.link.used_tool(body.name).await?;
     Ok(accepted())
 }
 
@@ -107,10 +107,10 @@ async fn outcome(
     request: HttpRequest,
     tokens: Data<Tokens>,
     body: Payload,
-) -> Result<HttpResponse, Refusal> {
-    let bearer = authorize(&request, &tokens)?;
+) -> Result<HttpResponse, RouteError> {
+    let handle = authorize(&request, &tokens)?;
     let body: OutcomeBody = read_json(body).await?;
-    body.name(&bearer).await?;
+    body.name(&handle).await?;
     Ok(accepted())
 }
 
@@ -120,19 +120,19 @@ async fn about_peers(
     tokens: Data<Tokens>,
     peers: Data<dyn PeerDirectory>,
     body: Payload,
-) -> Result<HttpResponse, Refusal> {
-    let bearer = authorize(&request, &tokens)?;
+) -> Result<HttpResponse, RouteError> {
+    let handle = authorize(&request, &tokens)?;
     let arguments = match action {
         Action::Send | Action::Cancel => read_json(body).await?,
         Action::ListPeers | Action::Check => Value::Null,
     };
-    Ok(HttpResponse::Ok().json(action.perform(&bearer, peers.get_ref(), arguments).await?))
+    Ok(HttpResponse::Ok().json(action.perform(&handle, peers.get_ref(), arguments).await?))
 }
 
 impl OutcomeBody {
-    async fn name(self, bearer: &Bearer) -> Result<(), Refusal> {
+    async fn name(self, handle: &TurnHandle) -> Result<(), RouteError> {
         check_text(&self.text)?;
-        let (mut artifacts, directory) = (self.artifacts, bearer.directory.clone());
+        let (mut artifacts, directory) = (self.artifacts, handle.directory.clone());
         let read = spawn_blocking(move || {
             attachments::load(&mut artifacts, &directory)?;
             parse_artifacts(artifacts)
@@ -141,43 +141,43 @@ impl OutcomeBody {
         let outcome = Outcome {
             intent: self.intent,
             text: self.text,
-            artifacts: artifacts.map_err(Refusal::Malformed)?,
+            artifacts: artifacts.map_err(RouteError::Malformed)?,
         };
-        Ok(bearer.name_outcome(outcome).await?)
+        Ok(handle.name_outcome(outcome).await?)
     }
 }
 
-fn check_text(text: &str) -> Result<(), Refusal> {
+fn check_text(text: &str) -> Result<(), RouteError> {
     if text.trim().is_empty() {
-        return Err(Refusal::Malformed("`text` is empty".into()));
+        return Err(RouteError::Malformed("`text` is empty".into()));
     }
     if text.len() > MAX_ANSWER_BYTES {
-        return Err(Refusal::TooLarge("`text`", MAX_ANSWER_BYTES));
+        return Err(RouteError::TooLarge("`text`", MAX_ANSWER_BYTES));
     }
     Ok(())
 }
 
-fn from_json<T: DeserializeOwned>(value: Value) -> Result<T, Refusal> {
-    serde_json::from_value(value).map_err(|error| Refusal::Malformed(error.to_string()))
+fn from_json<T: DeserializeOwned>(value: Value) -> Result<T, RouteError> {
+    serde_json::from_value(value).map_err(|error| RouteError::Malformed(error.to_string()))
 }
 
-fn authorize(request: &HttpRequest, tokens: &Tokens) -> Result<Arc<Bearer>, Refusal> {
+fn authorize(request: &HttpRequest, tokens: &Tokens) -> Result<Arc<TurnHandle>, RouteError> {
     let header = request.headers().get(header::AUTHORIZATION);
     header
         .and_then(|value| value.to_str().ok()?.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .and_then(|(_, token)| tokens.bearer(token.trim()))
-        .ok_or(Refusal::Unauthorized)
+        .and_then(|(_, token)| tokens.handle(token.trim()))
+        .ok_or(RouteError::Unauthorized)
 }
 
 /// The content type is not looked at, so that a plain `curl -d` works.
-async fn read_json<T: DeserializeOwned>(body: Payload) -> Result<T, Refusal> {
+async fn read_json<T: DeserializeOwned>(body: Payload) -> Result<T, RouteError> {
     let bytes = body
         .to_bytes_limited(MAX_BODY_BYTES)
         .await
-        .map_err(|_| Refusal::TooLarge("the body", MAX_BODY_BYTES))?
-        .map_err(|error| Refusal::Malformed(error.to_string()))?;
-    json::parse(&bytes).map_err(|error| Refusal::Malformed(error.to_string()))
+        .map_err(|_| RouteError::TooLarge("the body", MAX_BODY_BYTES))?
+        .map_err(|error| RouteError::Malformed(error.to_string()))?;
+    json::parse(&bytes).map_err(|error| RouteError::Malformed(error.to_string()))
 }
 
 fn accepted() -> HttpResponse {
@@ -185,7 +185,7 @@ fn accepted() -> HttpResponse {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Refusal {
+enum RouteError {
     #[error("the body is not valid: {0}")]
     Malformed(String),
     #[error("send `Authorization: Bearer $ONIT_TURN_TOKEN`, which is valid until the attempt ends")]
@@ -198,7 +198,7 @@ enum Refusal {
     Rejected(#[from] Rejection),
 }
 
-impl ResponseError for Refusal {
+impl ResponseError for RouteError {
     fn status_code(&self) -> StatusCode {
         match self {
             Self::Malformed(_) => StatusCode::BAD_REQUEST,

@@ -4,7 +4,7 @@ use onit_actors::model::Intent;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Action, Bearer, OutcomeBody, PeerDirectory, Refusal, from_json};
+use super::{Action, OutcomeBody, PeerDirectory, RouteError, TurnHandle, from_json};
 
 const OUTCOME_TOOLS: [(&str, Intent, &str); 3] = [
     (
@@ -126,20 +126,22 @@ fn artifacts_schema() -> Value {
 
 /// What the model is told, or `None` if there is no such tool.
 pub async fn call(
-    bearer: &Bearer,
+    handle: &TurnHandle,
     peers: &dyn PeerDirectory,
     name: &str,
     arguments: Value,
-) -> Option<Result<String, Refusal>> {
+) -> Option<Result<String, RouteError>> {
     if let Some((_, intent, _)) = OUTCOME_TOOLS.into_iter().find(|tool| tool.0 == name) {
-        return Some(name_outcome(bearer, intent, arguments).await);
+        return Some(name_outcome(handle, intent, arguments).await);
     }
     let (_, action, required, _) = PEER_TOOLS.into_iter().find(|tool| tool.0 == name)?;
     // An answer that lacks its task would otherwise start a new one.
     if let Some(missing) = required.iter().find(|name| arguments[name].is_null()) {
-        return Some(Err(Refusal::Malformed(format!("`{missing}` is missing"))));
+        return Some(Err(RouteError::Malformed(format!(
+            "`{missing}` is missing"
+        ))));
     }
-    let answer = action.perform(bearer, peers, arguments).await;
+    let answer = action.perform(handle, peers, arguments).await;
     Some(answer.map(|answer| match action {
         Action::Send => format!("{answer}\n{HOW_TO_WAIT}"),
         _ => answer.to_string(),
@@ -147,16 +149,16 @@ pub async fn call(
 }
 
 async fn name_outcome(
-    bearer: &Bearer,
+    handle: &TurnHandle,
     intent: Intent,
     arguments: Value,
-) -> Result<String, Refusal> {
+) -> Result<String, RouteError> {
     let OutcomeArguments { text, artifacts } = from_json(arguments)?;
     let body = OutcomeBody {
         intent,
         text,
         artifacts,
     };
-    body.name(bearer).await?;
+    body.name(handle).await?;
     Ok("The caller will get this. Your turn is over: use no more tools.".into())
 }

@@ -9,7 +9,7 @@ use tokio::time::sleep;
 use crate::process::{Exit, Launcher, Program};
 
 /// Enough to check out a very large repository.
-const PATIENCE: Duration = Duration::from_mins(30);
+const COMMAND_TIMEOUT: Duration = Duration::from_mins(30);
 /// Enough to list a million files.
 const MAX_OUTPUT_BYTES: usize = 256 << 20;
 /// These run outside any sandbox, and a project can point them at files that a worker edits.
@@ -126,7 +126,12 @@ impl Git {
         let program = program.with_arguments(arguments.iter().copied());
         let ran = self
             .launcher
-            .capture(program, input.as_bytes(), MAX_OUTPUT_BYTES, sleep(PATIENCE))
+            .capture(
+                program,
+                input.as_bytes(),
+                MAX_OUTPUT_BYTES,
+                sleep(COMMAND_TIMEOUT),
+            )
             .await;
         let command = arguments.first().unwrap_or(&"");
         match (&ran.exit, ran.stdout, ran.stderr.trim()) {

@@ -30,7 +30,7 @@ pub use self::{git::REPOSITORY_VARIABLES, worktree::Worktree};
 use crate::{base::Finding, process::Launcher};
 
 const FOLDER: &str = "worktrees";
-const LONGEST_WAIT_TO_TIDY: Duration = Duration::from_hours(1);
+const LONGEST_SWEEP_INTERVAL: Duration = Duration::from_hours(1);
 
 pub struct Settings {
     /// The served folder, which must be in a git repository.
@@ -65,7 +65,7 @@ impl Worktrees {
             in_use: Mutex::default(),
             _ownership: ownership,
         });
-        actix::spawn(worktrees.clone().keep_tidy(settings.idle_limit));
+        actix::spawn(worktrees.clone().remove_idle_forever(settings.idle_limit));
         Ok(worktrees)
     }
 
@@ -81,22 +81,22 @@ impl Worktrees {
         Ok(worktree)
     }
 
-    async fn keep_tidy(self: Arc<Self>, idle: Duration) {
+    async fn remove_idle_forever(self: Arc<Self>, idle: Duration) {
         loop {
             for name in names_in(&self.folder) {
-                self.retire_if_idle(self.named(name), idle).await;
+                self.remove_if_idle(self.named(name), idle).await;
             }
-            sleep(idle.min(LONGEST_WAIT_TO_TIDY)).await;
+            sleep(idle.min(LONGEST_SWEEP_INTERVAL)).await;
         }
     }
 
-    async fn retire_if_idle(&self, worktree: Worktree, idle: Duration) {
+    async fn remove_if_idle(&self, worktree: Worktree, idle: Duration) {
         let in_use = self.in_use.lock().await;
         let mut held = in_use.iter().filter_map(Weak::upgrade);
         if held.any(|held| held.name == worktree.name) || !worktree.is_idle_for(idle) {
             return;
         }
-        if let Err(error) = worktree.retire().await {
+        if let Err(error) = worktree.remove().await {
             log::warn!("keeping {}: {error:#}", worktree.folder.display());
             // Then it is tried, and reported, once in each idle period.
             let _ = worktree.touch();

@@ -65,7 +65,7 @@ impl Worktree {
     }
 
     /// Removes the worktree once all that it holds is on its branch or set aside.
-    pub(super) async fn retire(&self) -> anyhow::Result<()> {
+    pub(super) async fn remove(&self) -> anyhow::Result<()> {
         self.recover().await?;
         if self.folder.exists() {
             self.commit("Save the work of an idle conversation").await?;
@@ -141,7 +141,7 @@ impl Worktree {
         self.sync_marker()
     }
 
-    /// A marker that came back after a power cut would condemn real work.
+    /// A marker that came back after a power cut would get real work deleted.
     fn sync_marker(&self) -> io::Result<()> {
         File::open(self.folder.parent().unwrap_or(&self.folder))?.sync_all()
     }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Guard;
 use crate::{
-    authority::embedded::{Desk, PushTarget},
+    authority::embedded::{Intake, PushTarget},
     http::a2a::{
         error::Error,
         method::Dialect,
@@ -15,13 +15,13 @@ use crate::{
 
 #[derive(Clone)]
 pub struct Configs {
-    desk: Desk,
+    intake: Intake,
     guard: Guard,
 }
 
 impl Configs {
-    pub fn new(desk: Desk, guard: Guard) -> Self {
-        Self { desk, guard }
+    pub fn new(intake: Intake, guard: Guard) -> Self {
+        Self { intake, guard }
     }
 
     /// Makes a target fit to be stored, or refuses it.
@@ -42,7 +42,7 @@ impl Configs {
         self.targets(caller, &task).await?;
         self.admit(&mut target, dialect).await?;
         let shown = show(&task, &target);
-        self.desk.subscribe(caller, task, target).await?;
+        self.intake.subscribe(caller, task, target).await?;
         Ok(shown)
     }
 
@@ -63,7 +63,7 @@ impl Configs {
     }
 
     pub async fn delete(&self, caller: &Caller, request: NamedPushConfig) -> Result<Value, Error> {
-        self.desk
+        self.intake
             .inbox()
             .unsubscribe(&caller.id, &request.task, request.id)
             .await?;
@@ -71,7 +71,7 @@ impl Configs {
     }
 
     async fn targets(&self, caller: &Caller, task: &TaskId) -> Result<Vec<PushTarget>, Error> {
-        Ok(self.desk.inbox().push_targets(&caller.id, task).await?)
+        Ok(self.intake.inbox().push_targets(&caller.id, task).await?)
     }
 }
 

@@ -12,7 +12,7 @@ use url::{Host, Url};
 
 use super::{Config, lookup::Lookups};
 
-/// A caller waits for this look-up, which is only a courtesy: each delivery has its own.
+/// A caller waits for this look-up, which only gives an early error: each delivery checks again.
 const TIME_TO_RESOLVE: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]

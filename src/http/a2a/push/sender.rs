@@ -1,4 +1,4 @@
-//! Posting notifications. Each config has a lane of its own, so a dead URL holds up nothing else.
+//! Posting notifications. Each config has a cursor and a loop of its own, so a dead URL holds up nothing else.
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,7 +12,7 @@ use tokio::time::sleep;
 use super::{Config, Guard, slots::Slots};
 use crate::{
     a2a::A2A_JSON,
-    authority::embedded::{Backlog, Due, Inbox, Lane, PushTarget},
+    authority::embedded::{Backlog, Due, Inbox, PushCursor, PushTarget},
     base::http_client,
     http::a2a::{legacy, render},
 };
@@ -31,7 +31,7 @@ pub struct Sender {
     backoff: Backoff,
 }
 
-enum Step {
+enum Advance {
     Sent,
     CaughtUp,
     Over,
@@ -60,15 +60,15 @@ impl Sender {
         })
     }
 
-    /// Resumes every unfinished lane, and starts each new one.
+    /// Resumes every unfinished cursor, and starts each new one.
     pub async fn run(self) {
         let mut last_started = 0;
         loop {
-            match self.inbox.lanes_after(last_started).await {
-                Ok(lanes) => {
-                    for lane in lanes {
-                        last_started = lane.key;
-                        tokio::spawn(self.clone().serve(lane));
+            match self.inbox.cursors_after(last_started).await {
+                Ok(cursors) => {
+                    for cursor in cursors {
+                        last_started = cursor.key;
+                        tokio::spawn(self.clone().serve(cursor));
                     }
                 }
                 Err(error) => self.wait_for_journal(&error).await,
@@ -76,16 +76,16 @@ impl Sender {
         }
     }
 
-    async fn serve(self, lane: Lane) {
-        let mut watch = self.inbox.watch(&lane.task);
+    async fn serve(self, cursor: PushCursor) {
+        let mut watch = self.inbox.watch(&cursor.task);
         let mut failures = 0;
         loop {
             // The slot comes first, so that a config deleted during the wait for one is not used.
-            let step = self.slots.run(&lane, failures > 0, self.step(&lane));
+            let step = self.slots.run(&cursor, failures > 0, self.step(&cursor));
             match step.await {
-                Ok(Step::Over) => return,
-                Ok(Step::Sent) => failures = 0,
-                Ok(Step::CaughtUp) => {
+                Ok(Advance::Over) => return,
+                Ok(Advance::Sent) => failures = 0,
+                Ok(Advance::CaughtUp) => {
                     failures = 0;
                     watch.changed().await;
                 }
@@ -95,7 +95,7 @@ impl Sender {
                     } else {
                         Level::Debug
                     };
-                    let (task, wait) = (&lane.task, self.backoff.wait(failures));
+                    let (task, wait) = (&cursor.task, self.backoff.wait(failures));
                     log::log!(
                         level,
                         "task {task:?}: a push will be retried in {wait:?}: {cause}"
@@ -107,33 +107,37 @@ impl Sender {
         }
     }
 
-    async fn step(&self, lane: &Lane) -> Result<Step, String> {
-        let backlog = self.inbox.backlog(lane).await;
+    async fn step(&self, cursor: &PushCursor) -> Result<Advance, String> {
+        let backlog = self.inbox.backlog(cursor).await;
         match backlog.map_err(|error| error.to_string())? {
-            // Boxed, so that the thousands of lanes that only wait stay small.
-            Backlog::Due(due) => Box::pin(self.deliver(lane, &due))
+            // Boxed, so that the thousands of loops that only wait stay small.
+            Backlog::Due(due) => Box::pin(self.deliver(cursor, &due))
                 .await
-                .map(|()| Step::Sent),
-            Backlog::CaughtUp => Ok(Step::CaughtUp),
-            Backlog::Over => Ok(Step::Over),
+                .map(|()| Advance::Sent),
+            Backlog::CaughtUp => Ok(Advance::CaughtUp),
+            Backlog::Over => Ok(Advance::Over),
         }
     }
 
-    /// Posts one event and moves the lane past it, or says why it must be tried again.
-    async fn deliver(&self, lane: &Lane, due: &Due) -> Result<(), String> {
+    /// Posts one event and moves the cursor past it, or says why it must be tried again.
+    async fn deliver(&self, cursor: &PushCursor, due: &Due) -> Result<(), String> {
         let happened_at = due.task.events.last().map(|event| event.at);
         let is_old = happened_at.is_none_or(|at| at + RETRIED_FOR < Timestamp::now());
         for body in notifications(due) {
             match self.post(&due.target, &body).await {
                 Ok(()) => {}
                 Err(failed) if failed.is_final || is_old => {
-                    log::warn!("task {:?}: a push was dropped: {}", lane.task, failed.cause);
+                    log::warn!(
+                        "task {:?}: a push was dropped: {}",
+                        cursor.task,
+                        failed.cause
+                    );
                 }
                 Err(failed) => return Err(failed.cause),
             }
         }
         let was_last = due.task.header.state.is_terminal();
-        let advanced = self.inbox.advance(lane, was_last).await;
+        let advanced = self.inbox.advance(cursor, was_last).await;
         advanced.map_err(|error| error.to_string())
     }
 

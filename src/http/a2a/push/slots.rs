@@ -8,7 +8,7 @@ use tokio::time::timeout;
 use url::{Origin, Url};
 
 use super::limit::Limit;
-use crate::authority::embedded::Lane;
+use crate::authority::embedded::PushCursor;
 
 const FOR_A_URL: usize = 32;
 /// A post counts against its server only at first, since other URLs there may be well.
@@ -38,16 +38,21 @@ impl Default for Slots {
 }
 
 impl Slots {
-    /// Runs `post` once the lane has a slot.
-    pub async fn run<T>(&self, lane: &Lane, is_retry: bool, post: impl Future<Output = T>) -> T {
-        let caller = || lane.caller.clone();
+    /// Runs `post` once there is a slot for it.
+    pub async fn run<T>(
+        &self,
+        cursor: &PushCursor,
+        is_retry: bool,
+        post: impl Future<Output = T>,
+    ) -> T {
+        let caller = || cursor.caller.clone();
         // The narrowest comes first, so that a post that waits for its URL holds nothing shared.
-        let _url = self.urls.acquire((caller(), lane.url.clone())).await;
+        let _url = self.urls.acquire((caller(), cursor.url.clone())).await;
         let _retry = match is_retry {
             true => Some(self.retries.acquire(caller()).await),
             false => None,
         };
-        let server = self.servers.acquire((caller(), lane.url.origin())).await;
+        let server = self.servers.acquire((caller(), cursor.url.origin())).await;
         let _caller = self.callers.acquire(caller()).await;
 
         let mut post = pin!(post);

@@ -1,7 +1,7 @@
-//! The front desk, where a request is written to the inbox and then handed to its task's actor.
+//! Writes a caller's request to the inbox, and then dispatches it to the task's actor.
 //!
-//! The pass comes first, so a closed gate or a full queue stores nothing. If onit dies between the
-//! write and the handover, recovery and the first sweep find what the inbox holds.
+//! The gateway's permit is taken first, so a closed gate or a full queue stores nothing. If onit dies between the
+//! write and the dispatch, recovery and the first sweep find what the inbox holds.
 
 use std::sync::Arc;
 
@@ -13,29 +13,29 @@ use onit_actors::{
 };
 
 use super::{
-    Inbox, Letter, Posted, PushTarget, Refusal,
-    changes::{Canceler, Posting, Via},
+    Inbox, Posted, PushTarget, Refusal, StoredMessage,
+    changes::{Canceler, PostRequest, Via},
 };
 use crate::base::new_id;
 
 #[derive(Clone)]
-pub struct Desk {
+pub struct Intake {
     inbox: Arc<Inbox>,
     gateway: Gateway,
 }
 
 /// An A2A message, which starts a task unless it names one.
-pub struct Sending {
+pub struct SendRequest {
     pub task: Option<TaskId>,
     pub context: Option<ContextId>,
-    pub letter: Letter,
+    pub message: StoredMessage,
     pub push: Option<PushTarget>,
 }
 
 /// What the task's actor said of a change that the inbox has committed.
-type Handover = Result<Verdict, Unavailable>;
+type Dispatch = Result<Verdict, Unavailable>;
 
-impl Desk {
+impl Intake {
     pub fn new(inbox: Arc<Inbox>, gateway: Gateway) -> Self {
         Self { inbox, gateway }
     }
@@ -57,16 +57,16 @@ impl Desk {
         message: MessageId,
         parts: Vec<Part>,
     ) -> Result<Verdict, Refusal> {
-        let posting = Posting {
+        let posting = PostRequest {
             caller: caller.id,
             task,
             context: Some(context),
-            letter: Letter::new(message, parts),
+            message: StoredMessage::new(message, parts),
             via: Via::Webhook,
             push: None,
         };
-        let (_, handover) = self.post(posting).await?;
-        Ok(handover?)
+        let (_, dispatch) = self.post(posting).await?;
+        Ok(dispatch?)
     }
 
     pub async fn post_cancellation(
@@ -84,9 +84,13 @@ impl Desk {
     }
 
     /// Takes an A2A message. A repeat gives the task that took it first.
-    pub async fn send_message(&self, caller: &Caller, sending: Sending) -> Result<Posted, Refusal> {
-        let message = sending.letter.id.clone();
-        let posting = Posting {
+    pub async fn send_message(
+        &self,
+        caller: &Caller,
+        sending: SendRequest,
+    ) -> Result<Posted, Refusal> {
+        let message = sending.message.id.clone();
+        let posting = PostRequest {
             caller: caller.id.clone(),
             via: sending
                 .task
@@ -94,11 +98,11 @@ impl Desk {
                 .map_or(Via::Opening, |_| Via::FollowUp),
             task: sending.task.unwrap_or_else(new_id),
             context: sending.context,
-            letter: sending.letter,
+            message: sending.message,
             push: sending.push,
         };
         match self.post(posting).await {
-            // The task exists whatever its actor said, and a sweep makes up for a failed handover.
+            // The task exists whatever its actor said, and a sweep makes up for a failed dispatch.
             Ok((posted, _)) => Ok(posted),
             // A repeat needs no room in the queue.
             Err(full @ Refusal::Unavailable(Unavailable::QueueFull)) => {
@@ -121,18 +125,18 @@ impl Desk {
         uninterrupted(async move { inbox.subscribe(&caller, &task, target).await }).await
     }
 
-    /// Takes an A2A cancellation. Should the handover fail, the next read or sweep finds it.
+    /// Takes an A2A cancellation. Should the dispatch fail, the next read or sweep finds it.
     pub async fn cancel_as_caller(&self, caller: &Caller, task: TaskId) -> Result<(), Refusal> {
         let by = Canceler::Caller(caller.id.clone());
         self.cancel(task, by).await.map(drop)
     }
 
-    async fn post(&self, posting: Posting) -> Result<(Posted, Handover), Refusal> {
+    async fn post(&self, posting: PostRequest) -> Result<(Posted, Dispatch), Refusal> {
         let Self { inbox, gateway } = self.clone();
         uninterrupted(async move {
             let addressee = posting.task.clone();
             // Only a webhook's sender is told the verdict, which must be about its own message.
-            let message = (posting.via == Via::Webhook).then(|| posting.letter.id.clone());
+            let message = (posting.via == Via::Webhook).then(|| posting.message.id.clone());
             let pass = gateway.enter(&addressee, Purpose::Work).await?;
             let posted = inbox.post(posting).await?;
             let task = &posted.task;
@@ -140,19 +144,19 @@ impl Desk {
                 context: task.context.clone(),
                 message,
             });
-            let handover = if task.id == addressee {
+            let dispatch = if task.id == addressee {
                 pass.submit(hint).await
             } else {
-                // It was a repeat, and a pass is good for one task only.
+                // It was a repeat, and a permit is good for one task only.
                 drop(pass);
                 gateway.submit(&task.id, hint).await
             };
-            Ok((posted, handover))
+            Ok((posted, dispatch))
         })
         .await
     }
 
-    async fn cancel(&self, task: TaskId, by: Canceler) -> Result<Handover, Refusal> {
+    async fn cancel(&self, task: TaskId, by: Canceler) -> Result<Dispatch, Refusal> {
         let Self { inbox, gateway } = self.clone();
         uninterrupted(async move {
             let pass = gateway.enter(&task, Purpose::Other).await?;

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Admin, NO_SUCH_TASK};
 use crate::{
-    authority::embedded::{Letter, Refusal, Sending},
+    authority::embedded::{Refusal, SendRequest, StoredMessage},
     base::{json, new_id},
     http::{
         Authenticated, Body, Problem,
@@ -22,7 +22,7 @@ use crate::{
 const MAX_BODY_BYTES: usize = 4 << 20;
 
 #[derive(Deserialize)]
-struct Typed {
+struct TextBody {
     text: String,
 }
 
@@ -52,8 +52,8 @@ pub async fn cancel(
     id: Path<TaskId>,
 ) -> Result<Json<Verdict>, Problem> {
     let id = id.into_inner();
-    let verdict = match &admin.desk {
-        Some(desk) => desk.cancel_as_operator(id).await.map_err(problem)?,
+    let verdict = match &admin.intake {
+        Some(intake) => intake.cancel_as_operator(id).await.map_err(problem)?,
         None if admin.journal.summarize_task(id.clone()).await?.is_none() => {
             return Err(NO_SUCH_TASK);
         }
@@ -73,22 +73,25 @@ async fn send(
     body: Body,
 ) -> Result<Json<Value>, Problem> {
     let by_inkbox = Problem::Conflict("with Inkbox, messages come only from Inkbox");
-    let desk = admin.desk.as_ref().ok_or(by_inkbox)?;
-    let typed = json::parse::<Typed>(&body.read(MAX_BODY_BYTES).await?).ok();
-    let typed = typed.filter(|typed| !typed.text.trim().is_empty());
-    let typed = typed.ok_or_else(|| {
+    let intake = admin.intake.as_ref().ok_or(by_inkbox)?;
+    let parsed = json::parse::<TextBody>(&body.read(MAX_BODY_BYTES).await?).ok();
+    let parsed = parsed.filter(|parsed| !parsed.text.trim().is_empty());
+    let parsed = parsed.ok_or_else(|| {
         Problem::Malformed(r#"the body must be {"text": "..."}, with some text"#.into())
     })?;
-    let sending = Sending {
+    let sending = SendRequest {
         task,
         context: None,
-        letter: Letter {
+        message: StoredMessage {
             metadata: Some(Map::from_iter([("onit.sender".into(), OPERATOR.into())])),
-            ..Letter::new(new_id(), vec![Part::from_text(typed.text)])
+            ..StoredMessage::new(new_id(), vec![Part::from_text(parsed.text)])
         },
         push: None,
     };
-    let posted = desk.send_message(&caller, sending).await.map_err(problem)?;
+    let posted = intake
+        .send_message(&caller, sending)
+        .await
+        .map_err(problem)?;
     Ok(Json(json!({ "task_id": posted.task.id })))
 }
 

@@ -1,6 +1,6 @@
 //! A keeper's children: the program, which leads a process group, and every orphan it leaves.
 //!
-//! Only children that have not been reaped are signaled. Their ids cannot have passed to strangers.
+//! Only children that have not been reaped are signaled. Their ids cannot have been reused.
 
 use std::{io, os::unix::process::CommandExt, time::Duration};
 
@@ -15,16 +15,16 @@ use tokio::{
 use super::{Exit, Program, platform, wire::Streams};
 
 /// No signal announces an adoption or a grandchild's end, so those are looked for this often.
-const LOOK_AGAIN: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-pub struct Brood {
+pub struct Children {
     leader: Pid,
     /// Set when the leader is reaped.
     exit: Option<Exit>,
     deaths: unix::Signal,
 }
 
-impl Brood {
+impl Children {
     pub fn start(program: Program, [stdin, stdout, stderr]: Streams) -> io::Result<Self> {
         let deaths = unix::signal(SignalKind::child())?;
         let mut command = program.into_command();
@@ -72,7 +72,7 @@ impl Brood {
         }
     }
 
-    /// Collects the dead, and says whether any child is left.
+    /// Reaps the children that have exited, and says whether any child is left.
     fn reap(&mut self) -> bool {
         loop {
             match wait(WaitOptions::NOHANG) {
@@ -87,6 +87,6 @@ impl Brood {
     }
 
     async fn next_change(&mut self) {
-        let _ = timeout(LOOK_AGAIN, self.deaths.recv()).await;
+        let _ = timeout(POLL_INTERVAL, self.deaths.recv()).await;
     }
 }
