@@ -13,6 +13,7 @@ mod jsonrpc;
 mod kind;
 mod lines;
 mod one_shot;
+mod parser;
 mod permissions;
 #[cfg(test)]
 mod properties;

@@ -16,14 +16,12 @@ use tokio_util::codec::FramedRead;
 
 use super::{
     Launch,
-    dialogue::{Dialogue, Ending, Step},
+    dialogue::{Ending, Step},
     lines::{Line, Lines},
+    parser::Parser,
     watchdog::{Limits, Stall, Watchdog},
 };
-use crate::{
-    base::json,
-    process::{Exit, Launcher, Tail, Tree, with_traffic},
-};
+use crate::process::{Exit, Launcher, Tail, Tree, with_traffic};
 
 /// An agent that leaves this many answers unread is not listening, and will stall.
 const MAX_UNREAD: usize = 256;
@@ -36,7 +34,7 @@ const WORKING_TOLD_EVERY: Duration = Duration::from_secs(1);
 const SKIPPED_A_LINE: &str = "the agent wrote a line of over 16 MiB, which was skipped";
 
 pub struct Session {
-    dialogue: Box<dyn Dialogue>,
+    parser: Parser,
     steps: VecDeque<Step>,
     watchdog: Watchdog,
     tree: Tree,
@@ -76,7 +74,7 @@ impl Session {
         let mut dialogue = launch.dialogue;
         Ok(Self {
             steps: dialogue.open().into(),
-            dialogue,
+            parser: Parser::new(dialogue),
             watchdog: Watchdog::new(limits, Instant::now()),
             tree,
             input: Some(input),
@@ -115,16 +113,17 @@ impl Session {
     pub async fn end(mut self) -> ExitReport {
         self.input = None;
         let exit = with_traffic(self.tree.end(), discard(&mut self.output)).await;
-        self.used_tools |= self.dialogue.may_have_hidden_a_tool();
+        let dialogue = self.parser.into_dialogue().await;
+        let may_quote_a_tool = dialogue.as_ref().is_none_or(|it| {
+            it.stderr_quotes_tools() && (self.used_tools || it.may_have_hidden_a_tool())
+        });
         let stderr = match timeout(TIME_TO_DRAIN, &mut self.stderr).await {
-            Ok(Ok(tail)) if !(self.used_tools && self.dialogue.stderr_quotes_tools()) => {
-                tail.text()
-            }
+            Ok(Ok(tail)) if !may_quote_a_tool => tail.text(),
             _ => String::new(),
         };
         self.stderr.abort();
         ExitReport {
-            explanation: self.dialogue.explain_exit(&exit, &stderr),
+            explanation: dialogue.and_then(|mut it| it.explain_exit(&exit, &stderr)),
             exit,
             stderr,
         }
@@ -167,6 +166,10 @@ impl Session {
     async fn listen(&mut self) -> Option<SessionEvent> {
         // Lines that are buffered already would otherwise keep other tasks off the thread.
         tokio::task::coop::consume_budget().await;
+        if let Some(steps) = self.parser.finish().await {
+            self.steps.extend(steps);
+            return None;
+        }
         if self.has_exited {
             let Ok(Some(Ok(line))) = timeout(TIME_TO_DRAIN, self.output.next()).await else {
                 return Some(SessionEvent::Exited);
@@ -188,7 +191,7 @@ impl Session {
 
     fn on_line(&mut self, line: Line) {
         self.steps.extend(match line {
-            Line::Whole(line) => self.dialogue.on_line(&json::replace_lone_surrogates(&line)),
+            Line::Whole(line) => self.parser.parse(line),
             Line::Skipped => vec![Step::Warning(SKIPPED_A_LINE)],
         });
     }

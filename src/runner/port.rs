@@ -123,7 +123,7 @@ impl Runner {
             messages = unpacked.context("cannot write the caller's files")?;
         }
         let directory = match &worktree {
-            Some(worktree) => worktree.directory()?,
+            Some(worktree) => worktree.directory().await?,
             None => self.directory.clone(),
         };
         let handle = TurnHandle::new(link.clone(), directory.clone(), worktree);

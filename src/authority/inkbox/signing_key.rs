@@ -6,6 +6,7 @@ use std::{
 };
 
 use onit_actors::journal;
+use tokio::task::spawn_blocking;
 
 use crate::{
     authority::{AuthorityKind, Config},
@@ -34,8 +35,9 @@ impl SigningKey {
     }
 
     /// Inkbox shows a new key once. One that is in use here already stays in use.
-    pub fn keep(&self, key: Secret) -> anyhow::Result<()> {
+    pub async fn keep(&self, key: Secret) -> anyhow::Result<()> {
         let _ = self.key.set(key.clone());
-        secret_file::write(&self.file, &key)
+        let file = self.file.clone();
+        spawn_blocking(move || secret_file::write(&file, &key)).await?
     }
 }

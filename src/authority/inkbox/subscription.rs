@@ -76,7 +76,7 @@ impl Subscriber {
                     .await?;
                 log::info!("Inkbox now sends its A2A events to {}", self.url);
                 if let Some(key) = saved.signing_key {
-                    self.signing_key.keep(key)?;
+                    self.signing_key.keep(key).await?;
                     let file = self.signing_key.file.display();
                     log::info!("Inkbox made the identity's first signing key. It is in {file}");
                 }

@@ -72,7 +72,7 @@ impl Worktree {
     /// The same, once the worker has ended.
     pub async fn save_after_turn(&self) -> Saved {
         // If either fails, so does the commit, which says why.
-        let _ = (self.clear_locks(), self.touch());
+        let _ = self.on_disk(|it| (it.clear_locks(), it.touch())).await;
         self.save().await
     }
 
@@ -83,9 +83,9 @@ impl Worktree {
         if self.current_branch().await? != self.name.branch() {
             return self.ensure_all_committed().await;
         }
-        let is_under_way = |record: &&str| self.records.join(record).exists();
+
         ensure!(
-            !UNFINISHED_OPERATIONS.iter().any(is_under_way)
+            !self.on_disk(Self::has_unfinished_operation).await?
                 && git.run(&["ls-files", "--unmerged"]).await?.is_empty(),
             "a merge or the like is unfinished"
         );
@@ -102,6 +102,11 @@ impl Worktree {
             git.run(&advance).await?;
         }
         self.ensure_all_committed().await
+    }
+
+    fn has_unfinished_operation(&self) -> bool {
+        let is_under_way = |record: &&str| self.records.join(record).exists();
+        UNFINISHED_OPERATIONS.iter().any(is_under_way)
     }
 
     async fn ensure_all_committed(&self) -> anyhow::Result<()> {
@@ -122,10 +127,16 @@ impl Worktree {
             "--exclude-standard",
         ];
         let listed = self.git.run(&list).await?;
+        Ok(self
+            .on_disk(move |it| it.without_placeholders(&listed))
+            .await?)
+    }
+
+    fn without_placeholders(&self, listed: &str) -> Vec<String> {
         let tagged = listed.lines().filter_map(|line| line.split_once(' '));
         let work =
             tagged.filter(|(tag, path)| *tag != "?" || !is_placeholder(&self.folder.join(path)));
-        Ok(work.map(|(_, path)| path.into()).collect())
+        work.map(|(_, path)| path.into()).collect()
     }
 
     /// The index as a tree, if it differs from the last commit.

@@ -3,6 +3,7 @@
 use std::{fs, path::Path};
 
 use anyhow::Context;
+use tokio::task::spawn_blocking;
 
 use super::{
     Worktree,
@@ -13,8 +14,12 @@ use super::{
 /// The submodules that are checked out or written to, and the files that git was told not to watch.
 pub async fn places(git: &Git, folder: &Path) -> anyhow::Result<Vec<Entry>> {
     let mut entries = index::entries(git).await?;
-    entries.retain(|entry| entry.hides_changes() && holds_anything(&folder.join(&entry.path)));
-    Ok(entries)
+    let folder = folder.to_owned();
+    let found = spawn_blocking(move || {
+        entries.retain(|entry| entry.hides_changes() && holds_anything(&folder.join(&entry.path)));
+        entries
+    });
+    Ok(found.await?)
 }
 
 /// The paths of those places, less the submodules that were only checked out, as for a build.

@@ -29,6 +29,12 @@ pub async fn set_aside_ignored(worktree: &Worktree) -> anyhow::Result<()> {
     let ignored = ["--others", "--ignored", "--exclude-standard", "--directory"];
     let list = [&["ls-files", "-z"], &ignored[..]].concat();
     let listed = worktree.git.run(&list).await?;
+    worktree
+        .on_disk(move |it| set_aside_listed(it, &listed))
+        .await?
+}
+
+fn set_aside_listed(worktree: &Worktree, listed: &str) -> anyhow::Result<()> {
     let place = place_for(worktree);
     // Git may list a folder, and then what is in it.
     let mut last: Option<&Path> = None;

@@ -23,7 +23,7 @@ use std::{
 
 use anyhow::Context;
 use onit_actors::ports::Turn;
-use tokio::{sync::Mutex, time::sleep};
+use tokio::{sync::Mutex, task::spawn_blocking, time::sleep};
 
 use self::{git::Git, name::Name, project::Project};
 pub use self::{git::REPOSITORY_VARIABLES, worktree::Worktree};
@@ -74,7 +74,8 @@ impl Worktrees {
         let name = Name::of(&self.project.served, &turn.caller.id, &turn.context);
         let worktree = Arc::new(self.named(name));
         let mut in_use = self.in_use.lock().await;
-        create_private(&self.folder)?;
+        let folder = self.folder.clone();
+        spawn_blocking(move || create_private(&folder)).await??;
         worktree.make_ready().await?;
         in_use.retain(|held| held.strong_count() > 0);
         in_use.push(Arc::downgrade(&worktree));
@@ -83,7 +84,9 @@ impl Worktrees {
 
     async fn remove_idle_forever(self: Arc<Self>, idle: Duration) {
         loop {
-            for name in names_in(&self.folder) {
+            let folder = self.folder.clone();
+            let names = spawn_blocking(move || names_in(&folder)).await;
+            for name in names.unwrap_or_default() {
                 self.remove_if_idle(self.named(name), idle).await;
             }
             sleep(idle.min(LONGEST_SWEEP_INTERVAL)).await;
@@ -93,13 +96,17 @@ impl Worktrees {
     async fn remove_if_idle(&self, worktree: Worktree, idle: Duration) {
         let in_use = self.in_use.lock().await;
         let mut held = in_use.iter().filter_map(Weak::upgrade);
-        if held.any(|held| held.name == worktree.name) || !worktree.is_idle_for(idle) {
+        if held.any(|held| held.name == worktree.name) {
+            return;
+        }
+        let is_idle = worktree.on_disk(move |it| it.is_idle_for(idle)).await;
+        if !is_idle.unwrap_or(false) {
             return;
         }
         if let Err(error) = worktree.remove().await {
             log::warn!("keeping {}: {error:#}", worktree.folder.display());
             // Then it is tried, and reported, once in each idle period.
-            let _ = worktree.touch();
+            let _ = worktree.on_disk(Worktree::touch).await;
         }
     }
 

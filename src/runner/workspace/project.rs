@@ -1,8 +1,12 @@
 //! The repository that the served folder is in.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::{Context, ensure};
+use tokio::sync::Mutex;
 
 use super::{git::Git, name::Name};
 use crate::process::Launcher;
@@ -16,6 +20,8 @@ pub struct Project {
     pub subfolder: PathBuf,
     /// The `.git` folder that all worktrees share.
     pub git_folder: PathBuf,
+    /// Held by each piece of file work on a worktree, until its thread has finished it.
+    pub file_work: Arc<Mutex<()>>,
 }
 
 impl Project {
@@ -45,7 +51,8 @@ impl Project {
             served: served.into(),
             top: top.into(),
             subfolder: subfolder.into(),
-            git_folder: git_folder.canonicalize()?,
+            git_folder: tokio::fs::canonicalize(git_folder).await?,
+            file_work: Arc::default(),
         })
     }
 

@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use tokio::sync::Mutex;
+use tokio::{sync::Mutex, task::spawn_blocking};
 
 use super::{git::Git, leftovers, name::Name, project::Project};
 
@@ -17,13 +17,14 @@ use super::{git::Git, leftovers, name::Name, project::Project};
 /// The worktree then holds no work, and only then does onit delete it.
 const DISPOSABLE: &str = "disposable";
 
+#[derive(Clone)]
 pub struct Worktree {
     pub(super) name: Name,
     pub(super) folder: PathBuf,
     /// Where git keeps this worktree's `HEAD` and index.
     pub(super) records: PathBuf,
     pub(super) git: Git,
-    pub(super) committing: Mutex<()>,
+    pub(super) committing: Arc<Mutex<()>>,
     pub(super) project: Arc<Project>,
 }
 
@@ -33,7 +34,7 @@ impl Worktree {
         let records = project.git_folder.join("worktrees").join(name.as_str());
         Self {
             git: project.git.in_worktree(&folder, &records),
-            committing: Mutex::default(),
+            committing: Arc::default(),
             name,
             folder,
             records,
@@ -42,7 +43,26 @@ impl Worktree {
     }
 
     /// Where the worker runs: this worktree's copy of the served folder.
-    pub fn directory(&self) -> anyhow::Result<PathBuf> {
+    pub async fn directory(&self) -> anyhow::Result<PathBuf> {
+        self.on_disk(Self::make_directory).await?
+    }
+
+    /// Does file work on a blocking thread. A stopped turn cannot cancel that, so later work waits
+    /// for it: a marker that was written late would get the next turn's work deleted.
+    pub(super) async fn on_disk<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> io::Result<T> {
+        let lock = self.project.file_work.clone().lock_owned().await;
+        let worktree = self.clone();
+        let job = spawn_blocking(move || {
+            let _held_until_it_returns = lock;
+            work(&worktree)
+        });
+        Ok(job.await?)
+    }
+
+    fn make_directory(&self) -> anyhow::Result<PathBuf> {
         let directory = self.folder.join(&self.project.subfolder);
         fs::create_dir_all(&directory)?;
         let directory = directory.canonicalize()?;
@@ -56,22 +76,22 @@ impl Worktree {
 
     pub(super) async fn make_ready(&self) -> anyhow::Result<()> {
         self.recover().await?;
-        if !self.folder.exists() {
-            self.mark_disposable()?;
+        if !self.exists().await? {
+            self.on_disk(Self::mark_disposable).await??;
             self.project.add_worktree(&self.name, &self.folder).await?;
-            self.unmark()?;
+            self.on_disk(Self::unmark).await??;
         }
-        Ok(self.touch()?)
+        Ok(self.on_disk(Self::touch).await??)
     }
 
     /// Removes the worktree once all that it holds is on its branch or set aside.
     pub(super) async fn remove(&self) -> anyhow::Result<()> {
         self.recover().await?;
-        if self.folder.exists() {
+        if self.exists().await? {
             self.commit("Save the work of an idle conversation").await?;
             leftovers::ensure_none_hidden(self).await?;
             leftovers::set_aside_ignored(self).await?;
-            self.mark_disposable()?;
+            self.on_disk(Self::mark_disposable).await??;
             self.recover().await?;
         }
         self.project.drop_branch_if_merged(&self.name).await
@@ -79,17 +99,23 @@ impl Worktree {
 
     /// Leaves a sound worktree or none, after a crash or an operator's changes.
     async fn recover(&self) -> anyhow::Result<()> {
-        self.clear_locks()?;
-        if self.marker().exists() {
-            unless_missing(tokio::fs::remove_dir_all(&self.folder).await)?;
-        } else if self.folder.exists() {
-            if self.records.exists() && self.git.resolve("HEAD").await?.is_some() {
+        self.on_disk(Self::clear_locks).await??;
+        if self.on_disk(|it| it.marker().exists()).await? {
+            self.on_disk(|it| unless_missing(fs::remove_dir_all(&it.folder)))
+                .await??;
+        } else if self.exists().await? {
+            let has_records = self.on_disk(|it| it.records.exists()).await?;
+            if has_records && self.git.resolve("HEAD").await?.is_some() {
                 return Ok(());
             }
-            leftovers::set_aside_whole(self)?;
+            self.on_disk(leftovers::set_aside_whole).await??;
         }
-        self.forget()?;
-        Ok(self.unmark()?)
+        self.on_disk(Self::forget).await??;
+        Ok(self.on_disk(Self::unmark).await??)
+    }
+
+    async fn exists(&self) -> io::Result<bool> {
+        self.on_disk(|it| it.folder.exists()).await
     }
 
     /// What `git worktree prune` does, for this worktree alone, and even if it is half made.
