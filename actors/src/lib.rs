@@ -9,6 +9,7 @@
 //! Nothing here speaks HTTP or starts a process. The [`ports`] do that.
 
 pub mod backoff;
+pub mod content;
 pub mod journal;
 pub mod lifecycle;
 pub mod metrics;

@@ -20,6 +20,7 @@ use crate::{
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
+/// The counters and histograms behind `/metrics`.
 pub struct Metrics {
     registry: Registry,
     events: Family<Labels<2>, Counter>,
@@ -100,6 +101,7 @@ impl Metrics {
         it
     }
 
+    /// Counts a webhook or a call by its verdict.
     pub fn count_event(&self, source: &'static str, verdict: &'static str) {
         let labels = [("source", source), ("verdict", verdict)];
         self.events.get_or_create(&labels).inc();

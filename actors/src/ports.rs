@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     TurnLink,
+    lifecycle::Kind,
     model::{
         Artifact, Caller, ContextId, Intent, Message, MessageId, PeerName, PeerResult, Standing,
         TaskId, TaskState, TaskView,
     },
 };
 
+/// One implementation of each port.
 #[derive(Clone)]
 pub struct Ports {
     pub authority: Arc<dyn Authority>,
@@ -28,11 +30,30 @@ pub trait Authority: Send + Sync {
     /// The task with its whole history, or `None` if there is no such task.
     async fn read(&self, task: &TaskId) -> Result<Option<TaskView>, AuthorityError>;
 
+    /// The task with at least this much of its history. It is what the actors call.
+    async fn read_head(
+        &self,
+        task: &TaskId,
+        _window: &Window,
+    ) -> Result<Option<TaskView>, AuthorityError> {
+        self.read(task).await
+    }
+
+    /// The task's messages without its updates, for an agent that has lost its conversation.
+    async fn dialogue(&self, task: &TaskId) -> Result<Vec<Message>, AuthorityError> {
+        Ok(self.read(task).await?.unwrap_or_default().messages)
+    }
+
     /// Every submitted or working task, in any order. Repeats are allowed.
     async fn list_active(&self) -> Result<Vec<Listed>, AuthorityError>;
 
     /// Tries once to add a message to a task.
     async fn reply(&self, reply: &Reply) -> Delivery;
+
+    /// [`reply`](Self::reply), for an authority that keeps a message's kind. It is what the actors call.
+    async fn reply_as(&self, reply: &Reply, _kind: Kind) -> Delivery {
+        self.reply(reply).await
+    }
 
     /// Drops a batch of the tasks that ended before then, and says how many it dropped.
     async fn prune(&self, _before: Timestamp) -> Result<usize, AuthorityError> {
@@ -45,6 +66,16 @@ pub trait Authority: Send + Sync {
     }
 }
 
+/// The part of a history that a read needs, so that its cost does not grow with the task.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Window {
+    /// Every message of the caller from this one on. `None`, or an unknown one, means all of them.
+    pub from: Option<MessageId>,
+    /// Of the worker's messages after that one, the last this many.
+    pub replies: usize,
+}
+
 /// A call that failed. The cause is for the operator, and holds no task text or secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{cause}")]
@@ -54,6 +85,7 @@ pub struct AuthorityError {
 }
 
 impl AuthorityError {
+    /// An error that asks for no particular wait.
     pub fn new(cause: impl ToString) -> Self {
         Self {
             cause: cause.to_string(),
@@ -62,6 +94,7 @@ impl AuthorityError {
     }
 }
 
+/// An active task, as its authority lists it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Listed {
     pub created_at: Timestamp,
@@ -69,6 +102,7 @@ pub struct Listed {
     pub context: ContextId,
 }
 
+/// A message from onit to the caller.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reply {
     pub task: TaskId,
@@ -82,6 +116,7 @@ pub struct Reply {
     pub artifacts: Vec<Artifact>,
 }
 
+/// What became of one try at a reply.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Delivery {
     Delivered,
@@ -103,6 +138,7 @@ pub trait Worker: Send + Sync {
     async fn run(&self, turn: Turn, link: TurnLink) -> TurnEnd;
 }
 
+/// All that a worker is given for one attempt.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Turn {
     pub task: TaskId,
@@ -117,7 +153,7 @@ pub struct Turn {
     pub interrupted: bool,
     /// The caller's messages that are neither answered nor canceled.
     pub messages: Vec<Message>,
-    /// What both sides said before those.
+    /// What both sides said before those, as far back as [`Authority::read_head`] went.
     pub history: Vec<Message>,
     /// What peers have said that no turn has finished with. After the first turn, it woke the task.
     pub results: Vec<PeerResult>,
@@ -125,6 +161,7 @@ pub struct Turn {
     pub delegations: Vec<Standing>,
 }
 
+/// How an attempt ended.
 #[derive(Clone, Debug, PartialEq)]
 pub enum TurnEnd {
     /// The worker ended well, with this final text.
@@ -202,6 +239,7 @@ pub enum Failure {
     CanceledByOperator,
 }
 
+/// Why an agent cannot work at present. The words go to the caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "snake_case")]
 pub enum Outage {
@@ -233,9 +271,11 @@ pub struct SummaryRequest {
 /// The agents that work is delegated to. Every call ends by itself, in time or in error.
 #[async_trait]
 pub trait Peers: Send + Sync {
+    /// Tries a call once, and gives the peer's task as it then stands.
     async fn call(&self, peer: &PeerName, call: &PeerCall) -> Result<PeerView, PeerError>;
 }
 
+/// What onit can ask of a peer.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PeerCall {
     Send {

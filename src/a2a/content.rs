@@ -1,10 +1,10 @@
 //! Checks parts and artifacts, and rewrites them in the one spelling that every client reads.
 
-use base64::{
-    Engine,
-    engine::general_purpose::{STANDARD, STANDARD_NO_PAD},
+use base64::{Engine, engine::general_purpose::STANDARD};
+use onit_actors::{
+    content::{Form, Reference, decode_base64},
+    model::{Artifact, Part},
 };
-use onit_actors::model::{Artifact, Part};
 use serde_json::{Map, Value};
 
 use super::fields::{Fields, check_nesting};
@@ -35,12 +35,13 @@ fn each<T>(
     name: &str,
     read: fn(Value) -> Result<T, String>,
 ) -> Result<Vec<T>, String> {
-    let Value::Array(items) = list else {
-        return Err(format!("{name} must be an array"));
+    let items = match list {
+        Value::Array(items) if items.len() <= MAX_ITEMS => items,
+        _ if list.is_array() || Reference::of(&list).is_some_and(|it| it.form == Form::Array) => {
+            return Err(format!("{name} must have at most {MAX_ITEMS} items"));
+        }
+        _ => return Err(format!("{name} must be an array")),
     };
-    if items.len() > MAX_ITEMS {
-        return Err(format!("{name} must have at most {MAX_ITEMS} items"));
-    }
     let read = |(index, item)| read(item).map_err(|fault| format!("{name}[{index}]: {fault}"));
     items.into_iter().enumerate().map(read).collect()
 }
@@ -59,14 +60,14 @@ fn artifact(value: Value) -> Result<Artifact, String> {
 fn part(value: Value) -> Result<Part, String> {
     let mut fields = Fields::of(value, "a part")?;
     let mut part = Map::new();
-    if let Some(text) = fields.text("text")? {
-        part.insert("text".into(), text.into());
+    if let Some(text) = fields.content("text")? {
+        part.insert("text".into(), text);
     }
-    if let Some(raw) = fields.text("raw")? {
-        part.insert("raw".into(), standard_base64(&raw)?.into());
+    if let Some(raw) = fields.content("raw")? {
+        part.insert("raw".into(), standard_base64(raw)?);
     }
-    if let Some(url) = fields.text("url")? {
-        part.insert("url".into(), url.into());
+    if let Some(url) = fields.content("url")? {
+        part.insert("url".into(), url);
     }
     // `null` is data like any other, unless it only stands beside the real content.
     let data = fields.take_even_null("data");
@@ -90,15 +91,14 @@ fn part(value: Value) -> Result<Part, String> {
 }
 
 /// Senders may use either alphabet, with or without padding.
-fn standard_base64(raw: &str) -> Result<String, String> {
-    let unpadded = raw
-        .trim_end_matches('=')
-        .replace('-', "+")
-        .replace('_', "/");
-    let bytes = STANDARD_NO_PAD
-        .decode(unpadded)
-        .map_err(|_| "raw must be base64")?;
-    Ok(STANDARD.encode(bytes))
+fn standard_base64(raw: Value) -> Result<Value, &'static str> {
+    let standard = match raw.as_str() {
+        Some(raw) => decode_base64(raw).map(|file| STANDARD.encode(file).into()),
+        None => Reference::of(&raw)
+            .filter(|it| it.form == Form::Base64)
+            .map(Value::from),
+    };
+    standard.ok_or("raw must be base64")
 }
 
 #[cfg(test)]

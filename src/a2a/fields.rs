@@ -2,6 +2,7 @@
 //!
 //! Errors name the field and never its value, which may be a task's text.
 
+use onit_actors::content::{Form, Reference};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -16,6 +17,9 @@ pub struct Fields(Map<String, Value>);
 impl Fields {
     pub fn of(value: Value, what: &str) -> Result<Self, String> {
         match value {
+            _ if Reference::of(&value).is_some() => Err(format!(
+                "{what} is too large or too deep, or has a reserved key"
+            )),
             Value::Object(fields) => Ok(Self(fields)),
             _ => Err(format!("{what} must be an object")),
         }
@@ -36,6 +40,16 @@ impl Fields {
         self.typed(name, "a string")
     }
 
+    /// A string, or the reference that stands for a long one.
+    pub fn content(&mut self, name: &str) -> Result<Option<Value>, String> {
+        let is_string =
+            |it: &Value| it.is_string() || Reference::of(it).is_some_and(|it| it.is_string());
+        match self.take(name) {
+            Some(other) if !is_string(&other) => Err(format!("{name} must be a string")),
+            content => Ok(content),
+        }
+    }
+
     /// A string in which, as ProtoJSON has it, empty means unset.
     pub fn filled_text(&mut self, name: &str) -> Result<Option<String>, String> {
         Ok(self.text(name)?.filter(|text| !text.is_empty()))
@@ -46,9 +60,12 @@ impl Fields {
     }
 
     pub fn object(&mut self, name: &str) -> Result<Option<Map<String, Value>>, String> {
-        self.0
-            .get(name)
-            .map_or(Ok(()), |value| check_nesting(value, name))?;
+        if let Some(value) = self.0.get(name) {
+            check_nesting(value, name)?;
+            if Reference::of(value).is_some_and(|it| it.form != Form::Object) {
+                return Err(format!("{name} must be an object"));
+            }
+        }
         self.typed(name, "an object")
     }
 
@@ -108,6 +125,9 @@ pub fn check_nesting(value: &Value, name: &str) -> Result<(), String> {
 }
 
 fn depth(value: &Value) -> usize {
+    if let Some(reference) = Reference::of(value) {
+        return reference.depth;
+    }
     match value {
         Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
         Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),

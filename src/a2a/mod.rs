@@ -15,6 +15,9 @@ pub const OLDER_CARD_PATH: &str = "/.well-known/agent.json";
 pub const RPC_PATH: &str = "/a2a";
 pub const REST_PATH: &str = "/a2a/rest";
 pub const A2A_JSON: &str = "application/a2a+json";
+/// In the metadata of a progress update, with the value `update`.
+pub const KIND_KEY: &str = "onit.kind";
+
 /// Adds a path to a URL that may have one of its own.
 pub fn below(base: &str, path: &str) -> String {
     format!("{}{path}", base.trim_end_matches('/'))

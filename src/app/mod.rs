@@ -20,7 +20,7 @@ use crate::{
     authority::{
         AuthorityKind,
         embedded::{Inbox, Intake},
-        inkbox::{Inkbox, SigningKey, Subscriber},
+        inkbox::{Inkbox, InkboxAuthority, SigningKey, Subscriber},
     },
     base::Finding,
     config::Config,
@@ -47,7 +47,11 @@ pub async fn run(config: Config, file: Option<&Path>) -> anyhow::Result<ExitCode
         }
         AuthorityKind::Inkbox => {
             let inkbox = Arc::new(Inkbox::new(&config.authority)?);
-            (inkbox.clone(), None, Some(inkbox))
+            let authority = InkboxAuthority {
+                inkbox: inkbox.clone(),
+                journal: journal.clone(),
+            };
+            (Arc::new(authority), None, Some(inkbox))
         }
     };
     let peers = Arc::new(Directory::new(
@@ -60,6 +64,7 @@ pub async fn run(config: Config, file: Option<&Path>) -> anyhow::Result<ExitCode
     let built = worker::build(
         &config,
         (journal.clone(), &path.canonicalize()?),
+        authority.clone(),
         launcher.clone(),
         listeners.turn_routes(),
     )

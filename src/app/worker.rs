@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use onit_actors::{
     journal::Journal,
-    ports::{Summarizer, Worker},
+    ports::{Authority, Summarizer, Worker},
 };
 
 use crate::{
@@ -29,6 +29,7 @@ pub struct Built {
 pub async fn build(
     config: &Config,
     (journal, journal_path): (Journal, &Path),
+    authority: Arc<dyn Authority>,
     launcher: Launcher,
     routes: TurnRoutes,
 ) -> anyhow::Result<Built> {
@@ -42,7 +43,8 @@ pub async fn build(
             name: worker.kind.name(),
             launcher,
             limits: worker.limits(),
-            journal,
+            journal: journal.clone(),
+            authority,
             has_peers: routes.has_peers(),
             refusals: RefusalTracker::new(worker.outage_seconds.0),
         }),
@@ -63,6 +65,7 @@ pub async fn build(
         kind,
         directory: worker.directory(folder)?,
         worktrees,
+        journal,
         routes,
         scratch,
         redactor: Redactor::new(&worker.env.0),

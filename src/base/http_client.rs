@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use onit_actors::{content::Document, journal::Journal};
+use reqwest::{Body, RequestBuilder, header::CONTENT_LENGTH};
 use url::{Host, Url};
 
 pub const INSTALL_CERTIFICATES: &str =
@@ -70,4 +72,15 @@ pub fn below(base: &Url, segments: &[&str]) -> Url {
         path.pop_if_empty().extend(segments);
     }
     url
+}
+
+/// Gives a request a body whose content is read from the journal as it is sent.
+pub fn with_document(request: RequestBuilder, body: Document, journal: &Journal) -> RequestBuilder {
+    match body.into_whole() {
+        Ok(whole) => request.body(whole),
+        // Many small servers cannot read a body that comes without its length.
+        Err(body) => request
+            .header(CONTENT_LENGTH, body.size())
+            .body(Body::wrap_stream(journal.stream(body))),
+    }
 }

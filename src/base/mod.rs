@@ -1,5 +1,6 @@
 //! Small things that every room may use. This room imports no other.
 
+mod budget;
 pub mod env_file;
 mod file_name;
 mod finding;
@@ -7,6 +8,7 @@ pub mod http_client;
 mod id;
 pub mod json;
 pub mod output;
+pub mod received;
 pub mod secret_file;
 pub mod values;
 pub mod variables;

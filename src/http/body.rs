@@ -1,4 +1,4 @@
-//! A request's body, within a size and from a client that keeps sending.
+//! A request's body: within its size and the budget, and from a client that keeps sending.
 
 use std::{
     convert::Infallible,
@@ -6,11 +6,12 @@ use std::{
     time::Duration,
 };
 
-use actix_web::{FromRequest, HttpRequest, dev::Payload};
+use actix_web::{FromRequest, HttpMessage, HttpRequest, dev::Payload, http::header::ContentLength};
 use futures_util::StreamExt;
 use tokio::time::timeout;
 
 use super::Problem;
+use crate::base::received::Received;
 
 /// How long a listener waits for the next piece of a body.
 #[derive(Clone, Copy)]
@@ -18,7 +19,8 @@ pub struct BodyTimeout(pub Duration);
 
 pub struct Body {
     payload: Payload,
-    limit: Duration,
+    announced_bytes: usize,
+    timeout: Duration,
 }
 
 impl FromRequest for Body {
@@ -26,31 +28,35 @@ impl FromRequest for Body {
     type Future = Ready<Result<Self, Infallible>>;
 
     fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
-        let limit = request.app_data::<BodyTimeout>();
+        let timeout = request.app_data::<BodyTimeout>();
+        let length = request.get_header::<ContentLength>();
         ready(Ok(Self {
             payload: payload.take(),
-            limit: limit.map_or(Duration::MAX, |it| it.0),
+            announced_bytes: length.map_or(0, |length| length.0),
+            timeout: timeout.map_or(Duration::MAX, |it| it.0),
         }))
     }
 }
 
 impl Body {
-    pub async fn read(mut self, max_bytes: usize) -> Result<Vec<u8>, Problem> {
-        let mut body = Vec::new();
+    /// A body that the budget has no room for is still read to its end, or its sender would see a
+    /// broken connection in place of the 503.
+    pub async fn read(mut self, max_bytes: usize) -> Result<Received, Problem> {
+        let mut body = Some(Received::expecting(self.announced_bytes.min(max_bytes)));
+        let mut bytes = 0;
         loop {
-            let next = timeout(self.limit, self.payload.next()).await;
-            match next.map_err(|_| Problem::Stalled)? {
-                None => return Ok(body),
-                Some(Ok(piece)) if body.len() + piece.len() <= max_bytes => {
-                    body.extend_from_slice(&piece)
-                }
-                Some(Ok(_)) => return Err(Problem::TooLarge(max_bytes)),
-                Some(Err(error)) => {
-                    return Err(Problem::Malformed(format!(
-                        "the body cannot be read: {error}"
-                    )));
-                }
+            let next = timeout(self.timeout, self.payload.next()).await;
+            let piece = match next.map_err(|_| Problem::Stalled)? {
+                None => return body.ok_or(Problem::Busy),
+                Some(piece) => piece.map_err(|error| {
+                    Problem::Malformed(format!("the body cannot be read: {error}"))
+                })?,
+            };
+            bytes += piece.len();
+            if bytes > max_bytes {
+                return Err(Problem::TooLarge(max_bytes));
             }
+            body.take_if(|body| !body.push(&piece));
         }
     }
 }

@@ -4,6 +4,7 @@ pub mod a2a;
 mod access;
 pub mod admin;
 mod body;
+mod document;
 mod listener;
 mod problem;
 pub mod webhook;

@@ -27,6 +27,8 @@ pub enum Problem {
     TooLarge(usize),
     #[error("{}", Unavailable::TooManyOpenTasks)]
     TooManyOpenTasks,
+    #[error("too many large requests are arriving at once")]
+    Busy,
     #[error(transparent)]
     Unavailable(#[from] Unavailable),
 }
@@ -49,7 +51,7 @@ impl ResponseError for Problem {
             Self::Stalled => StatusCode::REQUEST_TIMEOUT,
             Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             Self::TooManyOpenTasks => StatusCode::TOO_MANY_REQUESTS,
-            Self::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Unavailable(_) | Self::Busy => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
 
@@ -57,7 +59,7 @@ impl ResponseError for Problem {
         let mut response = HttpResponse::build(self.status_code());
         match self {
             Self::Unauthorized(_) => response.insert_header((header::WWW_AUTHENTICATE, "Bearer")),
-            Self::Unavailable(_) | Self::TooManyOpenTasks => {
+            Self::Unavailable(_) | Self::Busy | Self::TooManyOpenTasks => {
                 response.insert_header((header::RETRY_AFTER, RETRY_AFTER_SECONDS))
             }
             Self::Stalled => response.force_close(),

@@ -92,6 +92,7 @@ impl Connection {
             .get_or_try_init(async || self.address.http_client());
         let client = Client::connect(http.await?.clone(), &self.address)
             .await
+            .map(Client::flattening)
             .map(Arc::new);
         self.is_card_stale.store(false, Ordering::Relaxed);
         *card = Some(Fetched {

@@ -4,13 +4,13 @@ use std::{mem::discriminant, sync::Arc, time::Instant};
 
 use async_trait::async_trait;
 use onit_actors::{
-    journal::{Conversation, ConversationKey, Journal},
+    journal::{ContentReader, Conversation, ConversationKey, Journal},
     lifecycle::Remark,
-    model::Message,
-    ports::{Failure, Observation, Outage, Turn, TurnEnd},
+    model::MessageId,
+    ports::{Authority, Failure, Observation, Outage, Turn, TurnEnd},
 };
 
-use super::{RefusalTracker, prompt};
+use super::{RefusalTracker, files, prompt};
 use crate::{
     agents::{
         Agent, Limits, TurnSpec,
@@ -35,6 +35,7 @@ pub struct AgentWorker {
     pub launcher: Launcher,
     pub limits: Limits,
     pub journal: Journal,
+    pub authority: Arc<dyn Authority>,
     pub has_peers: bool,
     pub refusals: RefusalTracker,
 }
@@ -127,7 +128,11 @@ impl AgentWorker {
         };
         let spec = TurnSpec {
             instructions: &prompt::instructions(self.has_peers),
-            prompt: &prompt::compose(turn, &attempt.messages, missing_history(turn, known)),
+            prompt: &prompt::compose(
+                turn,
+                &attempt.messages,
+                &self.missing_history(turn, known).await?,
+            ),
             resume: known.map(|known| known.id.as_str()),
             caller: &turn.caller,
             directory: &attempt.directory,
@@ -230,21 +235,33 @@ impl AgentWorker {
         }
     }
 
+    /// The task's earlier messages, unless the conversation has them already. Another task of the
+    /// context may have replaced the conversation while this one waited for its caller.
+    async fn missing_history(
+        &self,
+        turn: &Turn,
+        known: Option<&Conversation>,
+    ) -> anyhow::Result<String> {
+        let last = turn.history.last();
+        if last.is_none_or(|last| known.is_some_and(|known| known.started_at <= last.created_at)) {
+            return Ok(String::new());
+        }
+        let read = self.authority.dialogue(&turn.task).await;
+        let mut history = read.unwrap_or_else(|_| turn.history.clone());
+        let new = |id: &MessageId| turn.messages.iter().any(|message| message.id == *id);
+        let end = history.iter().position(|message| new(&message.id));
+        history.truncate(end.unwrap_or(usize::MAX));
+        files::forget_paths(&mut history);
+        let render = move |db: &_| prompt::render_history(&history, ContentReader(db));
+        Ok(self.journal.read(render).await?)
+    }
+
     fn key(&self, turn: &Turn) -> ConversationKey {
         ConversationKey {
             caller: turn.caller.id.clone(),
             context: turn.context.clone(),
             agent: self.name,
         }
-    }
-}
-
-/// The task's history, unless the conversation has it already. Another task of the context may
-/// have replaced the conversation while this one waited for its caller.
-fn missing_history<'t>(turn: &'t Turn, known: Option<&Conversation>) -> &'t [Message] {
-    match (known, turn.history.last()) {
-        (Some(known), Some(last)) if known.started_at <= last.created_at => &[],
-        _ => &turn.history,
     }
 }
 

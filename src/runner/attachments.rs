@@ -8,7 +8,7 @@ use std::{
     path::{Component, Path},
 };
 
-use base64::{Engine, engine::general_purpose::STANDARD};
+use onit_actors::content::Contents;
 use rustix::fs::{Mode, OFlags, openat};
 use serde_json::Value;
 
@@ -16,7 +16,11 @@ use serde_json::Value;
 const MAX_BYTES: u64 = 12 << 20;
 
 /// Replaces each part's `path` with the file's bytes, name and type. The error is for the worker.
-pub fn load(artifacts: &mut Value, directory: &Path) -> Result<(), String> {
+pub fn load(
+    artifacts: &mut Value,
+    directory: &Path,
+    contents: &mut Contents,
+) -> Result<(), String> {
     let mut room = MAX_BYTES;
     let artifacts = artifacts.as_array_mut().into_iter().flatten();
     let parts = artifacts.filter_map(|artifact| artifact.get_mut("parts")?.as_array_mut());
@@ -30,7 +34,7 @@ pub fn load(artifacts: &mut Value, directory: &Path) -> Result<(), String> {
         room -= bytes.len() as u64;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let media_type = mime_guess::from_path(path).first_or_octet_stream();
-        part.insert("raw".into(), STANDARD.encode(bytes).into());
+        part.insert("raw".into(), contents.add_file(bytes));
         part.entry("filename").or_insert(name.into());
         part.entry("mediaType")
             .or_insert(media_type.essence_str().into());
@@ -99,7 +103,8 @@ mod tests {
         large.set_len(MAX_BYTES + 1).expect("a size");
         let attach = |path: &Path| {
             let mut artifacts = json!([{ "parts": [{ "path": path }] }]);
-            load(&mut artifacts, &project).map(|()| artifacts[0]["parts"][0].take())
+            load(&mut artifacts, &project, &mut Contents::default())
+                .map(|()| artifacts[0]["parts"][0].take())
         };
 
         let csv = json!({ "raw": "MSwy", "filename": "a.csv", "mediaType": "text/csv" });

@@ -7,12 +7,11 @@ use async_trait::async_trait;
 use onit_actors::{
     TurnLink,
     journal::JournalError,
-    model::Message,
     ports::{Failure, Outage, Turn, TurnEnd},
 };
 use tempfile::TempDir;
 
-use super::tokens::Token;
+use super::{input::Paragraph, tokens::Token};
 use crate::process::{Exit, is_shortage};
 
 /// How a shell reports that SIGHUP, SIGINT or SIGTERM ended its command.
@@ -21,7 +20,7 @@ const SIGNALED_IN_A_SHELL: [i32; 3] = [129, 130, 143];
 pub struct Attempt {
     pub turn: Turn,
     /// The turn's messages, with a `path` in place of each file's bytes.
-    pub messages: Vec<Message>,
+    pub messages: Vec<Paragraph>,
     pub link: TurnLink,
     pub directory: PathBuf,
     pub routes_url: String,

@@ -1,15 +1,48 @@
 //! A caller's messages, and peers' results, as a command reads them.
 
-use onit_actors::model::{Message, Part, PeerResult};
+use onit_actors::{
+    journal::ContentReader,
+    model::{Message, Part, PeerResult},
+};
 use serde_json::json;
 
-/// Each part starts a line, and a blank line separates messages.
-pub fn render(messages: &[Message]) -> String {
-    let paragraphs: Vec<String> = messages.iter().map(paragraph).collect();
-    let mut input = paragraphs.join("\n\n");
+/// A message as text, in which each part starts a line.
+pub struct Paragraph {
+    pub text: String,
+    /// Some line is data, or describes a file.
+    pub has_json: bool,
+    ends_with_json: bool,
+}
+
+impl Paragraph {
+    /// A file's bytes are left out.
+    pub fn read(message: &Message, content: ContentReader<'_>) -> rusqlite::Result<Self> {
+        let mut paragraph = Self {
+            text: String::new(),
+            has_json: false,
+            ends_with_json: false,
+        };
+        for (index, part) in message.parts.iter().enumerate() {
+            let text = part.0.get("text").map(|text| content.text(text));
+            let text = text.transpose()?.flatten();
+            paragraph.ends_with_json = text.is_none();
+            paragraph.has_json |= text.is_none();
+            let line = text.map_or_else(|| json_line(part, content), Ok)?;
+            match index {
+                0 => paragraph.text = line,
+                _ => paragraph.text.extend(["\n", &line]),
+            }
+        }
+        Ok(paragraph)
+    }
+}
+
+/// A blank line separates messages.
+pub fn render(paragraphs: &[Paragraph]) -> String {
+    let texts: Vec<&str> = paragraphs.iter().map(|it| it.text.as_str()).collect();
+    let mut input = texts.join("\n\n");
     // Text stays exactly as it is, but `read` in a shell wants a line of JSON to be ended.
-    let last = messages.last().and_then(|message| message.parts.last());
-    if last.is_some_and(|part| part.text().is_none()) {
+    if paragraphs.last().is_some_and(|last| last.ends_with_json) {
         input.push('\n');
     }
     input
@@ -20,44 +53,34 @@ pub fn render_results(results: &[PeerResult]) -> String {
     results.iter().map(line).collect()
 }
 
-/// For a message whose files were those of an earlier turn.
-pub fn without_bytes(message: &Message) -> Message {
-    let mut message = message.clone();
-    for part in &mut message.parts {
-        part.0.remove("raw");
+fn json_line(Part(fields): &Part, content: ContentReader<'_>) -> rusqlite::Result<String> {
+    if let Some(data) = fields.get("data") {
+        return content.json(data);
     }
-    message
-}
-
-pub fn paragraph(message: &Message) -> String {
-    let lines: Vec<String> = message.parts.iter().map(line).collect();
-    lines.join("\n")
-}
-
-fn line(part: &Part) -> String {
-    match (part.text(), part.0.get("data")) {
-        (Some(text), _) => text.to_owned(),
-        (None, Some(data)) => data.to_string(),
-        // A URL is passed on as it was given. onit never fetches one.
-        (None, None) => json!(part).to_string(),
-    }
+    // A URL is passed on as it was given. onit never fetches one.
+    let mut fields = fields.clone();
+    fields.remove("raw");
+    content.json(&fields.into())
 }
 
 #[cfg(test)]
 mod tests {
     use jiff::Timestamp;
     use onit_actors::model::Role;
+    use rusqlite::Connection;
     use serde_json::Value;
 
     use super::*;
 
-    fn message(parts: Value) -> Message {
-        Message {
+    fn message(parts: Value) -> Paragraph {
+        let message = Message {
             id: "m".into(),
             role: Role::Caller,
             parts: serde_json::from_value(parts).expect("parts"),
             created_at: Timestamp::UNIX_EPOCH,
-        }
+        };
+        let db = Connection::open_in_memory().expect("a database");
+        Paragraph::read(&message, ContentReader(&db)).expect("a paragraph")
     }
 
     #[test]

@@ -1,20 +1,24 @@
 //! What comes before and after an attempt, whatever the kind of worker.
 
-use std::{mem, path::PathBuf, sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use async_trait::async_trait;
 use futures_util::FutureExt;
 use onit_actors::{
     TurnLink,
+    journal::{ContentReader, Journal},
+    model::Message,
     ports::{Failure, Turn, TurnEnd, Worker},
 };
+use tempfile::TempDir;
 use tokio::{task::spawn_blocking, time::timeout};
 
 use super::{
     TurnRoutes,
     attempt::{Attempt, WorkerKind, end_before_start},
     files,
+    input::Paragraph,
     redact::Redactor,
     scratch::Scratch,
     tokens::TurnHandle,
@@ -29,6 +33,7 @@ pub struct Runner {
     pub kind: Box<dyn WorkerKind>,
     pub directory: PathBuf,
     pub worktrees: Option<Arc<Worktrees>>,
+    pub journal: Journal,
     pub routes: TurnRoutes,
     pub scratch: Scratch,
     pub redactor: Redactor,
@@ -93,8 +98,13 @@ impl Runner {
         link: TurnLink,
         worktree: Option<Arc<Worktree>>,
     ) -> anyhow::Result<TurnEnd> {
-        let attempt = self.prepare(turn, link, worktree).await?;
-        let mut end = self.kind.run(&attempt).await?;
+        let mut attempt = self.prepare(turn, link, worktree).await?;
+        let end = self.kind.run(&attempt).await;
+        // It may hold many files, and large ones.
+        if let Some(folder) = attempt.scratch.take() {
+            spawn_blocking(|| drop(folder)).await?;
+        }
+        let mut end = end?;
         if let TurnEnd::Failed { detail, .. } | TurnEnd::Unavailable { detail, .. } = &mut end {
             *detail = self.redactor.clean(detail, attempt.token.expose());
         }
@@ -103,30 +113,35 @@ impl Runner {
 
     async fn prepare(
         &self,
-        mut turn: Turn,
+        turn: Turn,
         link: TurnLink,
         worktree: Option<Arc<Worktree>>,
     ) -> anyhow::Result<Attempt> {
-        let mut messages = mem::take(&mut turn.messages);
-        files::forget_paths(&mut messages);
-        files::forget_paths(&mut turn.history);
-        let has_files = files::any_in(&messages);
-        let scratch = (has_files || self.kind.needs_scratch()).then(|| self.scratch.folder());
-        let scratch = scratch
-            .transpose()
-            .context("cannot make a temporary folder")?;
-        let files = scratch.as_ref().filter(|_| has_files);
-        let files = files.map(|scratch| scratch.path().join("files"));
-        if let Some(folder) = files.clone() {
-            let unpack = move || files::unpack(&mut messages, &folder).map(|()| messages);
-            let unpacked = spawn_blocking(unpack).await?;
-            messages = unpacked.context("cannot write the caller's files")?;
-        }
+        let (messages, scratch) = (turn.messages.clone(), self.scratch.clone());
+        let needs_scratch = self.kind.needs_scratch();
+        let unpack = move |db: &_| {
+            Ok(Input::unpack(
+                messages,
+                &scratch,
+                needs_scratch,
+                ContentReader(db),
+            ))
+        };
+        let Input {
+            messages,
+            scratch,
+            files,
+        } = self.journal.read(unpack).await??;
         let directory = match &worktree {
             Some(worktree) => worktree.directory().await?,
             None => self.directory.clone(),
         };
-        let handle = TurnHandle::new(link.clone(), directory.clone(), worktree);
+        let handle = TurnHandle::new(
+            link.clone(),
+            directory.clone(),
+            worktree,
+            (self.journal.clone(), turn.task.clone()),
+        );
         Ok(Attempt {
             turn,
             messages,
@@ -134,6 +149,41 @@ impl Runner {
             link,
             directory,
             routes_url: self.routes.url(),
+            scratch,
+            files,
+        })
+    }
+}
+
+/// A turn's messages, read from the journal, and the folders that they needed.
+struct Input {
+    messages: Vec<Paragraph>,
+    scratch: Option<TempDir>,
+    files: Option<PathBuf>,
+}
+
+impl Input {
+    fn unpack(
+        mut messages: Vec<Message>,
+        scratch: &Scratch,
+        needs_scratch: bool,
+        content: ContentReader<'_>,
+    ) -> anyhow::Result<Self> {
+        files::forget_paths(&mut messages);
+        let has_files = files::any_in(&messages);
+        let scratch = (has_files || needs_scratch).then(|| scratch.folder());
+        let scratch = scratch
+            .transpose()
+            .context("cannot make a temporary folder")?;
+        let files = scratch.as_ref().filter(|_| has_files);
+        let files = files.map(|scratch| scratch.path().join("files"));
+        if let Some(folder) = &files {
+            let unpacked = files::unpack(&mut messages, folder, content);
+            unpacked.context("cannot write the caller's files")?;
+        }
+        let paragraphs = messages.iter().map(|it| Paragraph::read(it, content));
+        Ok(Self {
+            messages: paragraphs.collect::<Result<_, _>>()?,
             scratch,
             files,
         })

@@ -7,12 +7,22 @@ use std::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
+    time::Duration,
 };
 
-use onit_actors::{TurnLink, lifecycle::Rejection, model::Outcome};
+use onit_actors::{
+    TurnLink,
+    content::Contents,
+    journal::Journal,
+    lifecycle::Rejection,
+    model::{Outcome, TaskId},
+};
+use tokio::time::timeout;
 use uuid::Uuid;
 
 use super::workspace::Worktree;
+
+const STORE_RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Default)]
 pub struct Tokens(Arc<Mutex<HashMap<String, Arc<TurnHandle>>>>);
@@ -23,20 +33,44 @@ pub struct TurnHandle {
     pub has_listed_tools: AtomicBool,
     pub directory: PathBuf,
     worktree: Option<Arc<Worktree>>,
+    journal: Journal,
+    task: TaskId,
 }
 
 impl TurnHandle {
-    pub fn new(link: TurnLink, directory: PathBuf, worktree: Option<Arc<Worktree>>) -> Self {
+    pub fn new(
+        link: TurnLink,
+        directory: PathBuf,
+        worktree: Option<Arc<Worktree>>,
+        (journal, task): (Journal, TaskId),
+    ) -> Self {
         Self {
             link,
             has_listed_tools: false.into(),
             directory,
             worktree,
+            journal,
+            task,
         }
     }
 
     /// The outcome may reach the caller before the worker ends, so the work is committed first.
-    pub async fn name_outcome(&self, mut outcome: Outcome) -> Result<(), Rejection> {
+    pub async fn name_outcome(
+        &self,
+        mut outcome: Outcome,
+        contents: &Contents,
+    ) -> Result<(), Rejection> {
+        // Like the outcome itself, its files wait for a journal that cannot be written.
+        while self
+            .journal
+            .store(&self.task, contents.clone())
+            .await
+            .is_err()
+        {
+            if timeout(STORE_RETRY, self.link.stopped()).await.is_ok() {
+                return Err(Rejection::AttemptOver);
+            }
+        }
         if let Some(worktree) = &self.worktree {
             worktree.save().await.append_to(&mut outcome.text);
         }

@@ -117,3 +117,26 @@ fn a_question_that_was_answered_is_not_repeated_though_its_response_was_lost() {
     task.assert_completes_with("main");
     assert_eq!(task.story(), [Receipt, Outcome, FollowUpReceipt, Outcome]);
 }
+
+#[test]
+fn a_turn_gets_every_unanswered_message_however_many_and_the_record_stays_small() {
+    let onit = Setup::embedded().start();
+    let id = onit.start_task("outcome ask_caller what");
+    onit.wait_for_state(&id, "INPUT_REQUIRED");
+    let say = |text: &str| onit.call("SendMessage", without_waiting(follow_up(&id, text)));
+    say("pause; echo superseded");
+    let running = onit.paused_turn(&id, 2);
+    let texts: Vec<_> = (0..40).map(|number| format!("echo {number}")).collect();
+    texts.iter().for_each(|text| drop(say(text)));
+
+    running.resume();
+
+    onit.wait_for_state(&id, "COMPLETED");
+    assert_eq!(onit.turn(&id, 3).input(), texts.join("\n\n"));
+    let journal = rusqlite::Connection::open(onit.folder().join("journal.db")).expect("a journal");
+    let count = "SELECT json_array_length(record, '$.generations') FROM tasks";
+    let kept: u32 = journal
+        .query_row(count, [], |row| row.get(0))
+        .expect("a record");
+    assert!(kept < 20, "{kept}");
+}

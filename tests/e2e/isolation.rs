@@ -160,3 +160,28 @@ fn serving(answer: impl AsyncFn(HttpRequest) -> HttpResponse + Clone + Send + 's
         }));
     })
 }
+
+#[test]
+fn a_task_whose_record_is_damaged_fails_once_and_the_others_go_on() {
+    let onit = Setup::embedded().start();
+    let [damaged, whole] =
+        [(); 2].map(|()| onit.start_task("[ $ONIT_ATTEMPT = 2 ] || pause; echo done"));
+    onit.turn(&damaged, 1);
+    onit.turn(&whole, 1);
+    let setup = onit.kill();
+    let journal = rusqlite::Connection::open(setup.folder.join("journal.db")).expect("a journal");
+    let damage = "UPDATE tasks SET record = substr(record, 1, 40) WHERE id = ?";
+    journal.execute(damage, [&damaged]).expect("a change");
+
+    let onit = setup.start();
+
+    onit.wait_for_state(&whole, "COMPLETED");
+    let failed = onit.wait_for_state(&damaged, "FAILED");
+    let said = failed["status"]["message"]["parts"][0]["text"].to_string();
+    assert!(said.contains("could not go on with this task"), "{said}");
+    onit.wait_until_idle();
+    assert_eq!(
+        (onit.runs(&damaged), &onit.inspect(&damaged)["state"]),
+        (1, &json!("failed"))
+    );
+}

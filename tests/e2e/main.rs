@@ -34,6 +34,7 @@ mod interop;
 mod isolation;
 mod journal_files;
 mod journal_formats;
+mod large_content;
 mod machine;
 mod operator;
 mod outages;

@@ -28,13 +28,14 @@ impl<T: Serialize> ToSql for Json<T> {
 
 impl<T: DeserializeOwned> FromSql for Json<T> {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        // serde's own message would quote the stored text, and errors are logged.
-        let damaged = |error: serde_json::Error| {
-            let cause = format!("the stored JSON is damaged at byte {}", error.column());
-            FromSqlError::Other(cause.into())
-        };
         serde_json::from_str(value.as_str()?)
             .map(Self)
             .map_err(damaged)
     }
+}
+
+/// serde's own message would quote the stored text, and errors are logged.
+pub(super) fn damaged(error: serde_json::Error) -> FromSqlError {
+    let cause = format!("the stored JSON is damaged at byte {}", error.column());
+    FromSqlError::Other(cause.into())
 }

@@ -6,6 +6,7 @@ use rusqlite::{OptionalExtension, params};
 use super::{Journal, JournalError, PRUNE_BATCH, time};
 use crate::model::{CallerId, ContextId, ConversationId};
 
+/// Names the conversation of one caller's context.
 #[derive(Clone, Debug)]
 pub struct ConversationKey {
     pub caller: CallerId,
@@ -14,6 +15,7 @@ pub struct ConversationKey {
     pub agent: &'static str,
 }
 
+/// A conversation that an agent can resume.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Conversation {
     pub id: ConversationId,
@@ -21,13 +23,14 @@ pub struct Conversation {
 }
 
 impl Journal {
+    /// The context's conversation, if it has had one.
     pub async fn conversation(
         &self,
         key: ConversationKey,
     ) -> Result<Option<Conversation>, JournalError> {
         self.read(move |db| {
             db.prepare_cached(
-                "SELECT id, started_at FROM conversations WHERE caller = ? AND context = ? AND agent = ?",
+                "SELECT id, started_at FROM conversations WHERE caller = ? AND context = ? AND program = ?",
             )?
             .query_row(params![key.caller, key.context, key.agent], |row| {
                 Ok(Conversation {
@@ -49,7 +52,7 @@ impl Journal {
         self.write(move |db| {
             let now = Timestamp::now().as_millisecond();
             db.prepare_cached(
-                "INSERT INTO conversations VALUES (?1, ?2, ?3, ?4, ?5, ?5)
+                "INSERT INTO conversations VALUES (?1, ?2, ?3, ?4, ?5, ?5, '')
                  ON CONFLICT DO UPDATE SET id = ?4, updated_at = ?5, started_at = iif(id = ?4, started_at, ?5)",
             )?
             .execute(params![key.caller, key.context, key.agent, id, now])

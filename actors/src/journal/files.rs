@@ -56,6 +56,10 @@ impl Files {
         &self.path
     }
 
+    pub fn log_bytes(&self) -> u64 {
+        fs::metadata(beside(&self.path, "-wal")).map_or(0, |log| log.len())
+    }
+
     pub fn check(&self) -> Result<(), Loss> {
         match identity_at(&self.path)? {
             None => Err(Loss::Deleted),

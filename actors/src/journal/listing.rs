@@ -9,6 +9,7 @@ use crate::model::{ContextId, TaskId, TaskState};
 
 const COLUMNS: &str = "key, id, context, caller, state, title, created_at, updated_at";
 
+/// A task as a list shows it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Summary {
     /// Newer tasks have higher ones.
@@ -23,6 +24,7 @@ pub struct Summary {
     pub updated_at: Timestamp,
 }
 
+/// Which tasks to list. A field that is `None` matches all.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     pub state: Option<TaskState>,
@@ -72,6 +74,7 @@ impl Journal {
         .await
     }
 
+    /// One task as a list shows it.
     pub async fn summarize_task(&self, id: TaskId) -> Result<Option<Summary>, JournalError> {
         self.read(move |db| {
             db.prepare_cached(&format!("SELECT {COLUMNS} FROM tasks WHERE id = ?"))?

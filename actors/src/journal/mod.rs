@@ -2,13 +2,16 @@
 
 mod backup;
 mod columns;
+mod contents;
 mod conversations;
 mod facts;
 mod files;
 mod inspect;
 mod listing;
 mod lock;
+mod migrations;
 mod open;
+mod records;
 mod tasks;
 #[cfg(test)]
 mod tests;
@@ -36,6 +39,7 @@ use tokio::{
 pub use self::{
     backup::back_up,
     columns::{Json, time},
+    contents::ContentReader,
     conversations::{Conversation, ConversationKey},
     inspect::inspect,
     listing::{Filter, Summary},
@@ -79,6 +83,7 @@ struct Counters {
     metrics: Commits,
 }
 
+/// Counts of the writer's work.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct JournalStatus {
     pub commits: u64,
@@ -86,6 +91,7 @@ pub struct JournalStatus {
     pub pending: u64,
 }
 
+/// A read or write that failed. Its text holds nothing of a task.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct JournalError(String);
@@ -200,6 +206,7 @@ impl Journal {
         self.0.counters.metrics.clone()
     }
 
+    /// The writer's counts at this moment.
     pub fn status(&self) -> JournalStatus {
         JournalStatus {
             commits: self.0.counters.commits.load(Ordering::Relaxed),

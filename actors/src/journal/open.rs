@@ -12,16 +12,23 @@ use r2d2_sqlite::SqliteConnectionManager;
 use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
 use rusqlite_migration::{M, Migrations};
 
-use super::{READERS, backup::write_copy, files::Files, lock};
+use super::{
+    READERS,
+    backup::write_copy,
+    files::Files,
+    lock,
+    migrations::{self, FORMAT},
+};
 
-/// A released migration is never edited. A change of format is a new file at the end.
-pub(super) const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("migrations/001.sql"))];
 /// "onit" in ASCII. It tells a journal from any other SQLite file.
 const APPLICATION_ID: i32 = 0x6f6e_6974;
 /// Only a person with the `sqlite3` shell can hold a lock, so a long wait would not help.
-const LOCK_PATIENCE: Duration = Duration::from_secs(2);
-const STATEMENTS_CACHED: usize = 64;
+pub(super) const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
+const STATEMENTS_CACHED: usize = 96;
+/// What 4,000 pages come to. SQLite cuts a longer log back to this when it starts it again.
+pub(super) const USUAL_LOG_BYTES: u64 = 16 << 20;
 
+/// Why a file cannot be used as the journal. The words are for the operator.
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
     #[error("it is in use by another onit process")]
@@ -31,8 +38,7 @@ pub enum OpenError {
     #[error("it is corrupt, or not an onit journal ({0}); restore a backup or move it aside")]
     Corrupt(String),
     #[error(
-        "it was written by a newer version of onit (format {0}; this one reads up to {known})",
-        known = MIGRATIONS.len()
+        "it was written by a newer version of onit (format {0}; this one reads up to {FORMAT})"
     )]
     TooNew(u32),
     #[error(transparent)]
@@ -82,7 +88,7 @@ pub(super) fn open(path: &Path) -> Result<Opened, OpenError> {
     let mut writer = writer(&path)?;
     // Also proves that the file can be written.
     writer.pragma_update(None, "application_id", APPLICATION_ID)?;
-    migrate(&mut writer, &path, MIGRATIONS)?;
+    migrate(&mut writer, &path, &migrations::all())?;
 
     let manager = SqliteConnectionManager::file(&path)
         .with_flags(OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)
@@ -115,6 +121,7 @@ pub(super) fn writer(path: &Path) -> Result<Connection, OpenError> {
     writer.pragma_update(None, "cache_size", -8192)?;
     // The same few pages change again and again, so rarer checkpoints write far less.
     writer.pragma_update(None, "wal_autocheckpoint", 4000)?;
+    writer.pragma_update(None, "journal_size_limit", USUAL_LOG_BYTES as i64)?;
     Ok(writer)
 }
 
@@ -125,7 +132,10 @@ pub(super) fn migrate(
     migrations: &[M<'_>],
 ) -> Result<(), OpenError> {
     let format: u32 = writer.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    if (1..migrations.len()).contains(&(format as usize)) {
+    if format as usize == migrations.len() {
+        return Ok(());
+    }
+    if format > 0 {
         let copy = sibling(path, &format!("format-{format}"));
         write_copy(writer, &copy).map_err(|error| {
             OpenError::Other(format!("it cannot be copied before its migration: {error}"))
@@ -135,18 +145,23 @@ pub(super) fn migrate(
             copy.display()
         );
     }
+    // Rebuilding a table drops the old one, which must take no other rows with it.
+    writer.execute_batch("PRAGMA foreign_keys = OFF; PRAGMA temp_store = FILE")?;
     let migrated = Migrations::from_slice(migrations).to_latest(writer);
+    writer.execute_batch("PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY")?;
     migrated.map_err(|error| match error {
         rusqlite_migration::Error::RusqliteError { err, .. } => err.into(),
         other => OpenError::Other(other.to_string()),
-    })
+    })?;
+    // The log is as large as all that was rewritten.
+    Ok(writer.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?)
 }
 
 fn prepare(connection: &mut Connection) -> rusqlite::Result<()> {
     connection.set_prepared_statement_cache_capacity(STATEMENTS_CACHED);
     // Or SQLite compiles some statements again for each new value of a parameter.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-    connection.busy_timeout(LOCK_PATIENCE)
+    connection.busy_timeout(LOCK_TIMEOUT)
 }
 
 /// SQLite opens the write-ahead log at the first read, by when no descriptor may be left.
@@ -163,7 +178,7 @@ pub(super) fn check_format(connection: &Connection) -> Result<(), OpenError> {
         [],
         |row| row.try_into(),
     )?;
-    if format as usize > MIGRATIONS.len() {
+    if format as usize > FORMAT {
         return Err(OpenError::TooNew(format));
     }
     if application != APPLICATION_ID && tables > 0 {

@@ -1,18 +1,29 @@
 //! Storing tasks and their timelines.
 
+use std::{collections::HashSet, mem};
+
+use futures_util::FutureExt;
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 use serde_json::{Map, Value};
+use tokio::task::spawn_blocking;
 
-use super::{Journal, JournalError, Json, PRUNE_BATCH, Summary, time};
+use super::{
+    ContentReader, Journal, JournalError, Json, PRUNE_BATCH, Summary, columns::damaged, contents,
+    records, time,
+};
 use crate::{
-    lifecycle::{Note, Record},
-    model::{Part, TaskId},
+    content::Contents,
+    lifecycle::{Kind, Note, Record},
+    model::{Caller, ContextId, Part, TaskId},
 };
 
 const TITLE_CHARS: usize = 120;
+/// Hashing and writing less than this takes about as long as a commit does.
+const LONG_TEXT_BYTES: usize = 256 << 10;
 
+/// A task, and all that has happened to it.
 pub struct StoredTask {
     pub summary: Summary,
     pub timeline: Vec<Entry>,
@@ -34,19 +45,29 @@ impl Journal {
         record: Record,
         notes: Vec<(Timestamp, Note)>,
     ) -> impl Future<Output = Result<(), JournalError>> + use<> {
-        self.write(move |db| {
-            let key = store(db, &id, &record, &title_in(&notes))?;
-            let mut append =
-                db.prepare_cached("INSERT INTO timeline (task, at, note) VALUES (?, ?, ?)")?;
-            for (at, note) in &notes {
-                append.execute(params![key, at.as_millisecond(), Json(note)])?;
-            }
-            for peer_task in record.peer_tasks() {
-                db.prepare_cached("INSERT OR IGNORE INTO delegations VALUES (?, ?)")?
-                    .execute(params![key, peer_task])?;
-            }
-            Ok(())
-        })
+        self.write(move |db| Rows::encode(record, &notes)?.write(db, &id))
+    }
+
+    /// [`save_task`](Self::save_task), but a long answer goes first, so as not to hold up other writes.
+    pub(crate) fn save_task_in_pieces(
+        &self,
+        id: TaskId,
+        record: Record,
+        notes: Vec<(Timestamp, Note)>,
+    ) -> impl Future<Output = Result<(), JournalError>> + use<> {
+        if record.text_bytes() < LONG_TEXT_BYTES {
+            return self.save_task(id, record, notes).left_future();
+        }
+        let journal = self.clone();
+        let save = async move {
+            let encoded = spawn_blocking(move || Rows::encode(record, &notes)).await;
+            let mut rows = encoded
+                .map_err(JournalError::new)?
+                .map_err(JournalError::new)?;
+            journal.store(&id, mem::take(&mut rows.contents)).await?;
+            journal.write(move |db| rows.write(db, &id)).await
+        };
+        Box::pin(save).right_future()
     }
 
     /// The task that delegated a peer's task.
@@ -69,9 +90,8 @@ impl Journal {
                  AND EXISTS (SELECT 1 FROM delegations WHERE task = key)",
             )?;
             let open = select.query_map([], |row| {
-                let is_open = |Json(record): Json<Record>| record.has_open_delegations();
-                row.get(1)
-                    .is_ok_and(is_open)
+                records::decode(db, row.get_ref(1)?)
+                    .is_ok_and(|record: Record| record.has_open_delegations())
                     .then(|| row.get(0))
                     .transpose()
             })?;
@@ -82,29 +102,65 @@ impl Journal {
 
     /// A task's record, which is blank if the task is new.
     pub async fn load_record(&self, id: TaskId) -> Result<Record, JournalError> {
+        self.read(move |db| find_record(db, &id)?).await
+    }
+
+    /// In place of a damaged record, it gives one that fails the task.
+    pub(crate) async fn load_or_rebuild_record(&self, id: TaskId) -> Result<Record, JournalError> {
         self.read(move |db| {
-            let mut select = db.prepare_cached(
-"SELECT record FROM tasks WHERE id = ?1 UNION ALL SELECT record FROM stubs WHERE id = ?1",
-)?;
-            let found = select.query_row([id], |row| row.get(0)).optional()?;
-            Ok(found.map(|Json(record)| record).unwrap_or_default())
+            find_record(db, &id)?.or_else(|error| {
+                log::error!("task {id:?}: its record cannot be read, so it is failed: {error}");
+                rebuild_record(db, &id)
+            })
         })
         .await
     }
 
-    /// Every task that is owed something. A record that cannot be read costs only its own task.
+    /// Every task that is owed something. A record that is large or damaged is left to be loaded alone.
     pub async fn unfinished_tasks(&self) -> Result<Vec<(TaskId, Option<Record>)>, JournalError> {
         self.read(|db| {
             db.prepare("SELECT id, record FROM tasks WHERE unfinished ORDER BY key")?
                 .query_map([], |row| {
-                    Ok((row.get(0)?, row.get(1).ok().map(|Json(record)| record)))
+                    let record = row.get_ref(1)?;
+                    let is_small = !records::refers_to_content(record);
+                    let record = is_small.then(|| records::decode(db, record).ok());
+                    Ok((row.get(0)?, record.flatten()))
                 })?
                 .collect()
         })
         .await
     }
 
+    /// A task with its whole timeline, content included.
     pub async fn inspect_task(&self, id: TaskId) -> Result<Option<StoredTask>, JournalError> {
+        let Some(mut task) = self.outline_task(id).await? else {
+            return Ok(None);
+        };
+        self.read(move |db| {
+            for Entry { note, .. } in &mut task.timeline {
+                let json = ContentReader(db).json(&mem::take(note).into())?;
+                *note = serde_json::from_str(&json).map_err(damaged)?;
+            }
+            Ok(Some(task))
+        })
+        .await
+    }
+
+    /// The texts of the updates that were written for a task.
+    pub async fn updates_of(&self, id: TaskId) -> Result<HashSet<String>, JournalError> {
+        self.read(move |db| {
+            db.prepare_cached(
+                "SELECT note ->> 'text' FROM timeline JOIN tasks ON tasks.key = task
+                 WHERE id = ? AND note ->> 'kind' = ?",
+            )?
+            .query_map(params![id, Kind::Update.name()], |row| row.get(0))?
+            .collect()
+        })
+        .await
+    }
+
+    /// A task with its whole timeline, in which large content is a reference.
+    pub async fn outline_task(&self, id: TaskId) -> Result<Option<StoredTask>, JournalError> {
         self.read(move |db| {
             let mut entries =
                 db.prepare_cached("SELECT at, note FROM timeline WHERE task = ? ORDER BY key")?;
@@ -134,20 +190,22 @@ impl Journal {
         leaves_stubs: bool,
     ) -> Result<usize, JournalError> {
         self.write(move |db| {
-            let pruned: Vec<(TaskId, Option<Json<Record>>)> = db
+            let pruned: Vec<(TaskId, Option<Record>)> = db
                 .prepare_cached(
                     "DELETE FROM tasks WHERE key IN (SELECT key FROM tasks WHERE ended_at < ? LIMIT ?)
                      RETURNING id, record",
                 )?
                 .query_map(params![before.as_millisecond(), PRUNE_BATCH], |row| {
-                    Ok((row.get(0)?, leaves_stubs.then(|| row.get(1).ok()).flatten()))
+                    let record = row.get_ref(1)?;
+                    let record = leaves_stubs.then(|| records::decode(db, record).ok());
+                    Ok((row.get(0)?, record.flatten().map(Record::into_stub)))
                 })?
                 .collect::<Result<_, _>>()?;
             let count = pruned.len();
             for (id, record) in pruned {
-                if let Some(Json(record)) = record {
+                if let Some(stub) = record {
                     db.prepare_cached("INSERT OR REPLACE INTO stubs VALUES (?, ?)")?
-                        .execute(params![id, Json(record.into_stub())])?;
+                        .execute(params![id, Json(stub)])?;
                 }
             }
             Ok(count)
@@ -156,9 +214,80 @@ impl Journal {
     }
 }
 
+/// One step of a task, as its rows will hold it.
+struct Rows {
+    record: Record,
+    record_json: String,
+    title: String,
+    notes: Vec<(Timestamp, String)>,
+    contents: Contents,
+}
+
+impl Rows {
+    fn encode(record: Record, notes: &[(Timestamp, Note)]) -> rusqlite::Result<Self> {
+        let mut contents = Contents::default();
+        let encode = |(at, note): &(_, _)| Ok((*at, records::encode(note, &mut contents)?));
+        Ok(Self {
+            title: title_in(notes),
+            notes: notes.iter().map(encode).collect::<rusqlite::Result<_>>()?,
+            record_json: records::encode(&record, &mut contents)?,
+            record,
+            contents,
+        })
+    }
+
+    fn write(&self, db: &Connection, id: &TaskId) -> rusqlite::Result<()> {
+        contents::put_all(db, id, &self.contents)?;
+        let key = store(db, id, self)?;
+        let mut append =
+            db.prepare_cached("INSERT INTO timeline (task, at, note) VALUES (?, ?, ?)")?;
+        for (at, note) in &self.notes {
+            append.execute(params![key, at.as_millisecond(), note])?;
+        }
+        for peer_task in self.record.peer_tasks() {
+            db.prepare_cached("INSERT OR IGNORE INTO delegations VALUES (?, ?)")?
+                .execute(params![key, peer_task])?;
+        }
+        Ok(())
+    }
+}
+
+/// The outer error is the journal's, and the inner one the record's.
+fn find_record(db: &Connection, id: &TaskId) -> rusqlite::Result<rusqlite::Result<Record>> {
+    let found = db
+        .prepare_cached(
+            "SELECT record FROM tasks WHERE id = ?1 UNION ALL SELECT record FROM stubs WHERE id = ?1",
+        )?
+        .query_row([id], |row| match records::decode(db, row.get_ref(0)?) {
+            Err(error) if error.sqlite_error().is_some() => Err(error),
+            decoded => Ok(decoded),
+        });
+    Ok(found.optional()?.unwrap_or_else(|| Ok(Record::default())))
+}
+
+/// As much of a record as the task's other columns and its timeline tell.
+fn rebuild_record(db: &Connection, id: &TaskId) -> rusqlite::Result<Record> {
+    // Each reply has a note, so none has a higher serial than there are notes.
+    let found: Option<(ContextId, String, u32)> = db
+        .query_row(
+            "SELECT context, caller, (SELECT count(*) FROM timeline WHERE task = tasks.key)
+             FROM tasks WHERE id = ?",
+            [id],
+            |row| row.try_into(),
+        )
+        .optional()?;
+    let (context, handle, notes) = found.unwrap_or_default();
+    let caller = Caller {
+        handle,
+        ..Caller::default()
+    };
+    Ok(Record::rebuilt(context, caller, notes.into()))
+}
+
 /// Returns the task's key. SQLite rewrites the index of every column that an `UPDATE` names, changed
 /// or not, and most steps change only the record.
-fn store(db: &Connection, id: &TaskId, record: &Record, title: &str) -> rusqlite::Result<i64> {
+fn store(db: &Connection, id: &TaskId, rows: &Rows) -> rusqlite::Result<i64> {
+    let (record, json, title) = (&rows.record, &rows.record_json, &rows.title);
     let (now, unfinished) = (Timestamp::now().as_millisecond(), record.is_unfinished());
     let (context, caller, state) = (&record.context, &record.caller.handle, record.state);
     let ended_at = (!unfinished && state.is_terminal()).then_some(now);
@@ -172,10 +301,10 @@ fn store(db: &Connection, id: &TaskId, record: &Record, title: &str) -> rusqlite
                 "INSERT INTO tasks (id, context, caller, state, unfinished, created_at, updated_at, ended_at, title, record)
                  VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6, ?7, ?8, ?9)",
             )?
-            .insert(params![id, context, caller, state, unfinished, now, ended_at, title, Json(record)]);
+            .insert(params![id, context, caller, state, unfinished, now, ended_at, title, json]);
     };
     db.prepare_cached("UPDATE tasks SET updated_at = ?, record = ? WHERE key = ?")?
-        .execute(params![now, Json(record), key])?;
+        .execute(params![now, json, key])?;
     if !has_its_state {
         db.prepare_cached(
             "UPDATE tasks SET state = ?, unfinished = ?, ended_at = ? WHERE key = ?",
@@ -198,9 +327,9 @@ fn title_in(notes: &[(Timestamp, Note)]) -> String {
     });
     let parts = || heard.into_iter().flatten();
     let text = parts()
-        .find_map(Part::text)
-        .or_else(|| parts().find_map(|it| it.field("filename")));
-    let words = text.unwrap_or_default().split_whitespace();
+        .find_map(Part::text_start)
+        .or_else(|| parts().find_map(|it| it.field("filename").map(Into::into)));
+    let words = text.as_deref().unwrap_or_default().split_whitespace();
     let characters = words.flat_map(|word| " ".chars().chain(word.chars()));
     characters.skip(1).take(TITLE_CHARS).collect()
 }

@@ -4,10 +4,12 @@ use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf, sync::mpsc};
 
 use futures_util::future::join_all;
 use jiff::Timestamp;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
 use crate::{
+    content::{Contents, Form},
     lifecycle::{Note, Record},
     model::TaskState,
 };
@@ -210,7 +212,7 @@ async fn a_migration_first_copies_the_journal_and_a_failed_one_changes_nothing()
     save(&journal, "t1", TaskState::Working).await.unwrap();
     let mut db = Connection::open(&path).unwrap();
     let mut migrate = |sql| {
-        let all = [open::MIGRATIONS, &[rusqlite_migration::M::up(sql)]].concat();
+        let all = [&migrations::all()[..], &[rusqlite_migration::M::up(sql)]].concat();
         open::migrate(&mut db, &path, &all)
     };
 
@@ -218,7 +220,7 @@ async fn a_migration_first_copies_the_journal_and_a_failed_one_changes_nothing()
     migrate("DELETE FROM tasks").unwrap();
 
     assert_eq!(count(&journal, "tasks").await, 0);
-    let copy = sibling(&path, &format!("format-{}", open::MIGRATIONS.len()));
+    let copy = sibling(&path, &format!("format-{}", migrations::FORMAT));
     assert_eq!(count(&Journal::open(&copy).unwrap(), "tasks").await, 1);
 }
 
@@ -235,4 +237,92 @@ async fn a_checkpoint_that_a_reader_blocks_is_an_error() {
     assert!(journal.checkpoint().await.is_err());
     drop(reader);
     assert_eq!(journal.checkpoint().await, Ok(()));
+}
+
+#[actix::test]
+async fn the_log_stays_short_though_some_reader_is_always_at_work() {
+    let (_folder, path) = scratch();
+    let journal = Journal::open(&path).unwrap();
+    let mut longest = 0;
+    for number in 0..80u8 {
+        // It holds the log as it is until the write after it has been answered.
+        let (release, released) = mpsc::channel::<()>();
+        let (begin, begun) = oneshot::channel();
+        let reader = journal.clone();
+        actix::spawn(async move {
+            let hold = move |db: &Connection| {
+                db.query_row("SELECT count(*) FROM contents", [], |_| Ok(begin.send(())))?
+                    .unwrap();
+                Ok(released.recv())
+            };
+            reader.read(hold).await
+        });
+        begun.await.unwrap();
+        let mut contents = Contents::default();
+        contents.add(vec![number; 700_000], Form::Base64);
+        journal.store(&"t".into(), contents).await.unwrap();
+        drop(release);
+        journal.write(|_| Ok(())).await.unwrap();
+        let bytes = fs::metadata(files::beside(&path, "-wal")).unwrap().len();
+        if bytes < longest {
+            return;
+        }
+        longest = bytes;
+    }
+    panic!("the log grew to {longest} bytes, and never shrank");
+}
+
+#[actix::test]
+async fn format_1_migrates_with_its_content_kinds_and_hops_and_no_false_reference() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("journal.db");
+    let mut db = Connection::open(&path).unwrap();
+    db.pragma_update(None, "application_id", 0x6f6e_6974)
+        .unwrap();
+    open::migrate(&mut db, &path, &migrations::all()[..1]).unwrap();
+    let forged = Value::from(Contents::default().add(vec![1], Form::Text));
+    let parts = json!([{ "text": "é".repeat(200_000) }, { "raw": "AAAA".repeat(9000) }, { "data": forged }]);
+    let message = json!({ "id": "m", "parts": parts, "metadata": { "onit.hops": 2.0 } });
+    let heard = json!({ "event": "heard", "parts": parts });
+    let wrote = r#"{"event":"wrote","serial":1,"kind":"update","text":"hi"}"#;
+    let mut record = json!(Record::default());
+    record["outcome"] = json!({ "intent": "complete", "text": parts[0]["text"] });
+    db.execute(
+        "INSERT INTO tasks VALUES (7, 't', 'c', 'ada', 'working', 1, 1, 1, NULL, '', ?)",
+        [&record],
+    )
+    .unwrap();
+    db.execute(
+        "INSERT INTO timeline VALUES (1, 7, 1, ?), (2, 7, 2, ?)",
+        (&heard, wrote),
+    )
+    .unwrap();
+    db.execute_batch("INSERT INTO inbox_tasks VALUES (3, 't', 'ada', 'c', 'working', 1, 1, 0)")
+        .unwrap();
+    let events = "INSERT INTO inbox_events (task, at, state, role, serial, message)
+        VALUES (3, 1, 'submitted', 'caller', NULL, ?), (3, 2, 'working', 'worker', 1, 'damaged')";
+    db.execute(events, [&message]).unwrap();
+    drop(db);
+
+    let journal = Journal::open(&path).unwrap();
+
+    let timeline = journal
+        .inspect_task("t".into())
+        .await
+        .unwrap()
+        .unwrap()
+        .timeline;
+    assert!(json!(timeline[0].note) == heard);
+    assert!(json!(journal.load_record("t".into()).await.unwrap()) == record);
+    assert_eq!(count(&journal, "contents").await, 3);
+    let sql =
+        "SELECT events, latest_caller, hops, (SELECT kind FROM inbox_events WHERE position = 2),
+        (SELECT message FROM inbox_events WHERE position = 1) FROM inbox_tasks";
+    let read = journal.read(move |db| {
+        let (events, latest, hops, kind, stored): (u32, u32, u32, String, Value) =
+            db.query_row(sql, [], |row| row.try_into())?;
+        assert_eq!((events, latest, hops, &*kind), (2, 1, 2, "update"));
+        ContentReader(db).json(&stored)
+    });
+    assert!(read.await.unwrap() == message.to_string());
 }

@@ -4,7 +4,7 @@ use std::{
     mem,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, atomic::Ordering},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use actix::prelude::*;
@@ -14,7 +14,11 @@ use tokio::sync::oneshot;
 use super::{
     Counters, JournalError,
     files::{Files, Loss},
+    open::{LOCK_TIMEOUT, USUAL_LOG_BYTES},
 };
+
+/// Longer than onit's own reads take. A backup takes far longer, and must not hold up commits.
+const WAIT_FOR_READERS: Duration = Duration::from_millis(100);
 
 pub(super) struct JournalActor {
     connection: Connection,
@@ -23,6 +27,7 @@ pub(super) struct JournalActor {
     files: Arc<Files>,
     /// Why the last commit failed, so that the log says each cause once.
     failure: Option<JournalError>,
+    next_log_check: Instant,
 }
 
 pub(super) struct Write(Box<dyn Job>);
@@ -64,6 +69,7 @@ impl JournalActor {
             counters,
             files,
             failure: None,
+            next_log_check: Instant::now(),
         })
     }
 
@@ -84,6 +90,19 @@ impl JournalActor {
         }
         for job in batch {
             job.finish(committed.clone());
+        }
+        self.shorten_log();
+    }
+
+    /// SQLite starts its log again only at a moment when no one reads, which may never come by itself.
+    fn shorten_log(&mut self) {
+        if Instant::now() < self.next_log_check || self.files.log_bytes() < 2 * USUAL_LOG_BYTES {
+            return;
+        }
+        let limited = self.connection.busy_timeout(WAIT_FOR_READERS);
+        let is_short = limited.is_ok() && self.checkpoint().is_ok();
+        if self.connection.busy_timeout(LOCK_TIMEOUT).is_err() || !is_short {
+            self.next_log_check = Instant::now() + 10 * WAIT_FOR_READERS;
         }
     }
 

@@ -41,6 +41,8 @@ impl Task {
         record.outcome = None;
         record.hops = view.hops;
         record.state = TaskState::Working;
+        record.forget_old_generations();
+        record.generations.reserve_exact(1);
         record.generations.push(Generation {
             message: latest.id.clone(),
             created_at: latest.created_at,
@@ -71,10 +73,9 @@ impl Task {
         true
     }
 
-    /// Fails the work of a caller that the operator does not allow, even if it was admitted before.
-    pub(super) fn turn_away(&mut self) {
+    pub(super) fn fail_open_generation(&mut self, failure: Outcome) {
         if let Some(message) = self.record.open_generation().map(|g| g.message.clone()) {
-            self.fence(&message, Failure::CallerBarred.into());
+            self.fence(&message, failure);
         }
     }
 

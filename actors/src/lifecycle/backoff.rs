@@ -8,20 +8,20 @@ use std::{
 use jiff::Timestamp;
 
 use super::{Task, after};
-use crate::ports::AuthorityError;
+use crate::{backoff::Backoff, ports::AuthorityError};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// Keeps an absurd `Retry-After` from overflowing the clock.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Backoff {
+pub(super) struct Retries {
     failures: u32,
     until: Option<Timestamp>,
     error: Option<AuthorityError>,
 }
 
-impl Backoff {
+impl Retries {
     pub fn until(&self) -> Option<Timestamp> {
         self.until
     }
@@ -42,16 +42,14 @@ impl Backoff {
 
 impl Task {
     /// The state of `backoff` after one more failure.
-    pub(super) fn back_off(&self, backoff: &Backoff, error: AuthorityError) -> Backoff {
+    pub(super) fn back_off(&self, backoff: &Retries, error: AuthorityError) -> Retries {
         let first = self.policy.retry;
-        let doubled = first.saturating_mul(1 << backoff.failures.min(16));
+        let doubled = Backoff::new(first, LONGEST_WAIT).wait(backoff.failures);
         // Tasks that failed together spread out, so that a recovering authority meets no storm.
-        let spread = doubled
-            .min(LONGEST_WAIT)
-            .mul_f64(1.0 - self.jitter(backoff) / 4.0);
+        let spread = doubled.mul_f64(1.0 - self.jitter(backoff) / 4.0);
         let asked = error.retry_after.unwrap_or_default();
         let wait = spread.max(first).max(asked.min(LONGEST_RETRY_AFTER));
-        Backoff {
+        Retries {
             failures: backoff.failures.saturating_add(1),
             until: Some(after(self.now, wait)),
             error: Some(error),
@@ -59,7 +57,7 @@ impl Task {
     }
 
     /// A fraction below 1 that differs between tasks, and is the same on every run.
-    fn jitter(&self, backoff: &Backoff) -> f64 {
+    fn jitter(&self, backoff: &Retries) -> f64 {
         let mut hasher = DefaultHasher::new();
         (&self.id, backoff.failures).hash(&mut hasher);
         (hasher.finish() % 1000) as f64 / 1000.0

@@ -3,8 +3,11 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Effect, Note, Record, Rejection, RunId, Task, Ticket, after, deliver::digest};
-use crate::model::{DelegationId, Errand, MessageId, PeerName, Standing, TaskId, TaskState};
+use super::{Effect, Note, Record, Rejection, RunId, Task, Ticket, after};
+
+use crate::model::{
+    DelegationId, Errand, MessageId, PeerName, Standing, TaskId, TaskState, digest,
+};
 
 /// Of one task, to all its peers. It ends two agents that would question each other for ever.
 pub const MAX_PEER_MESSAGES: usize = 200;
@@ -69,6 +72,7 @@ impl Record {
         self.delegations.iter().any(Delegation::is_owed_a_call)
     }
 
+    /// Whether some delegated work has not ended.
     pub fn has_open_delegations(&self) -> bool {
         !self.delegations.iter().all(Delegation::has_ended)
     }

@@ -2,27 +2,25 @@
 
 use std::{mem, time::Duration};
 
-use sha2::{Digest, Sha256};
-
 use super::{
     Effect, Kind, Measure, Note, Task, after,
-    backoff::Backoff,
+    backoff::Retries,
     record::{Fingerprint, Outgoing},
 };
 use crate::{
-    model::{Artifact, MessageId, Outcome, Role, TaskView},
+    model::{Artifact, MessageId, Outcome, Part, Role, TaskView, digest},
     ports::{AuthorityError, Delivery, Failure, Reply},
 };
 
 /// Only messages close together can be taken for one another, since a read comes between any two.
-const FINGERPRINTS_KEPT: usize = 8;
+pub(super) const FINGERPRINTS_KEPT: usize = 8;
 
 #[derive(Debug, Default)]
 pub(super) struct Sends {
     /// A copy, because a fence or a cancellation may take the message out of the outbox meanwhile.
     in_flight: Option<Outgoing>,
     /// Belongs to the message at the front of the outbox, like `refused`.
-    pub backoff: Backoff,
+    pub backoff: Retries,
     refused: bool,
     /// The read that admitted a generation can vouch for its receipt too.
     pub admission_read_is_fresh: bool,
@@ -39,6 +37,11 @@ impl Sends {
 }
 
 impl Task {
+    /// The kind of the message that the last [`Effect::Send`] carries, until it is answered.
+    pub fn kind_in_flight(&self) -> Option<Kind> {
+        self.sends.in_flight.as_ref().map(|message| message.kind)
+    }
+
     pub(super) fn write(
         &mut self,
         answers: &MessageId,
@@ -282,7 +285,7 @@ impl Task {
             .front()
             .is_some_and(|m| m.serial == serial)
         {
-            self.sends.backoff = Backoff::default();
+            self.sends.backoff = Retries::default();
             self.sends.refused = false;
         }
         self.edit().outbox.retain(|m| m.serial != serial);
@@ -308,7 +311,8 @@ fn holds<'a>(
     let mut claim = |print: &Fingerprint| {
         let start = claimed.max(view.position_of(&print.answers)?);
         let offset = view.messages[start..].iter().position(|m| {
-            m.role == Role::Worker && m.texts().next().is_some_and(|t| digest(t) == print.digest)
+            m.role == Role::Worker
+                && m.parts.iter().find_map(Part::text_digest) == Some(print.digest)
         })?;
         claimed = start + offset + 1;
         Some(())
@@ -317,11 +321,4 @@ fn holds<'a>(
         claim(twin);
     }
     claim(wanted).is_some()
-}
-
-pub(super) fn digest(text: &str) -> u64 {
-    let hash = Sha256::digest(text);
-    hash[..8]
-        .iter()
-        .fold(0, |sum, byte| sum << 8 | u64::from(*byte))
 }

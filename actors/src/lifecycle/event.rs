@@ -30,6 +30,7 @@ impl From<Event> for Input {
     }
 }
 
+/// Something that happens to a task.
 #[derive(Debug)]
 pub enum Event {
     /// Time has passed.
@@ -63,6 +64,7 @@ pub enum Event {
     JournalUp,
 }
 
+/// Something that a task wants done, once its step is stored.
 #[derive(Debug, PartialEq)]
 pub enum Effect {
     /// Read the task. Any earlier read is no longer wanted.
@@ -88,9 +90,11 @@ pub enum Effect {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ticket(pub u64);
 
+/// Pairs a read with its result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ReadId(pub(super) u64);
 
+/// Pairs a call to a peer with its result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CallId(pub(super) u64);
 
@@ -112,6 +116,7 @@ pub enum Hint {
     Unlisted,
 }
 
+/// A caller's withdrawal of its message, and of those before it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cancellation {
     pub context: ContextId,
@@ -127,6 +132,7 @@ pub struct Verdict {
     pub reason: &'static str,
 }
 
+/// What became of a webhook or a call, in one word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ruling {
@@ -139,6 +145,7 @@ pub enum Ruling {
 }
 
 impl Ruling {
+    /// The word, as answers and metrics have it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Admitted => "admitted",
@@ -150,6 +157,7 @@ impl Ruling {
         }
     }
 
+    /// The ruling with its reason.
     pub const fn because(self, reason: &'static str) -> Verdict {
         Verdict {
             result: self,
@@ -212,6 +220,7 @@ pub struct Place {
     pub ready: bool,
 }
 
+/// Whether a task that has just joined the queue can start at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outlook {
     Starting,

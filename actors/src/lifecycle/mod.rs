@@ -114,6 +114,7 @@ pub struct Task {
 }
 
 impl Task {
+    /// A task that goes on from this record, which is blank for a new one.
     pub fn new(id: TaskId, record: Record, policy: Policy) -> Self {
         Self {
             id,
@@ -135,6 +136,7 @@ impl Task {
         }
     }
 
+    /// Takes one input at this time, and says what to store and to do.
     pub fn apply(&mut self, input: Input, now: Timestamp) -> Transition {
         self.take_in(input, now);
         Transition {
@@ -177,10 +179,12 @@ impl Task {
         !busy && (self.draining || !self.record.is_unfinished())
     }
 
+    /// The task's id.
     pub fn id(&self) -> &TaskId {
         &self.id
     }
 
+    /// What must be stored before a step's effects are performed.
     pub fn record(&self) -> &Record {
         &self.record
     }

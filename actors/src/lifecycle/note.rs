@@ -107,6 +107,7 @@ pub enum Note {
 }
 
 impl Note {
+    /// The level at which it is logged.
     pub fn level(&self) -> log::Level {
         match self {
             Self::Refused { .. } | Self::SendFailed { .. } | Self::ReadFailed { .. } => {

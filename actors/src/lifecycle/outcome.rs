@@ -138,7 +138,7 @@ impl Task {
         );
         // Trouble with updates must not delay an outcome.
         self.reads.make_way();
-        self.reads.forgive();
+        self.reads.reset_backoff();
     }
 
     fn refund(&mut self, message: &MessageId) {

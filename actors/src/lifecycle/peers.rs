@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, mem, time::Duration};
 use jiff::Timestamp;
 
 use super::{
-    CallId, Effect, Note, Ruling, Task, Ticket, Unavailable, Verdict, after, backoff::Backoff,
+    CallId, Effect, Note, Ruling, Task, Ticket, Unavailable, Verdict, after, backoff::Retries,
     delegation::Delegation,
 };
 use crate::{
@@ -30,7 +30,7 @@ struct Lane {
     hints: Vec<Ticket>,
     /// `None` means at once.
     next_poll: Option<Timestamp>,
-    backoff: Backoff,
+    backoff: Retries,
 }
 
 #[derive(Debug)]
@@ -69,7 +69,7 @@ impl Calls {
     }
 
     pub fn forgive(&mut self, id: DelegationId) {
-        self.lanes.entry(id).or_default().backoff = Backoff::default();
+        self.lanes.entry(id).or_default().backoff = Retries::default();
     }
 
     pub fn poll_all_now(&mut self) {
@@ -141,7 +141,7 @@ impl Task {
         }
         let next_poll = after(self.now, self.poll_interval(&delegation));
         let lane = self.calls.lanes.entry(id).or_default();
-        (lane.backoff, lane.next_poll) = (Backoff::default(), Some(next_poll));
+        (lane.backoff, lane.next_poll) = (Retries::default(), Some(next_poll));
 
         let mut has_news = self.record.results.len() > results_before;
         for ticket in hints {

@@ -5,7 +5,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Effect, Kind, Measure, Task, after, record::Update, sentence};
-use crate::{model::TaskView, ports::SummaryRequest};
+use crate::{
+    model::{Message, Part},
+    ports::SummaryRequest,
+};
 
 const EXCERPT_CHARACTERS: usize = 2000;
 const PARKED: &str = "The task is waiting on delegated work.";
@@ -65,13 +68,11 @@ impl Task {
         }
     }
 
-    /// Keeps what the summarizer may see of the messages that the next turn will get.
-    pub(super) fn remember_request(&mut self, view: &TaskView) {
-        if self.turns.has_live_run() {
-            return;
-        }
-        let (_, messages) = self.split_history(view);
-        let texts = messages.into_iter().flat_map(|message| message.texts());
+    /// Keeps what the summarizer may see of the messages that a turn gets.
+    pub(super) fn remember_request(&mut self, messages: &[Message]) {
+        let parts = messages.iter().flat_map(|message| &message.parts);
+        let texts: Vec<_> = parts.filter_map(Part::text_start).collect();
+        let texts = texts.iter();
         let characters = texts.flat_map(|text| "\n".chars().chain(text.chars()));
         self.progress.excerpt = characters.skip(1).take(EXCERPT_CHARACTERS).collect();
     }

@@ -4,8 +4,16 @@
 
 use std::mem;
 
-use super::{Effect, Hint, Note, ReadId, Task, Ticket, Unavailable, backoff::Backoff};
-use crate::{model::TaskView, ports::AuthorityError};
+use super::{
+    Effect, Hint, Note, ReadId, Task, Ticket, Unavailable, backoff::Retries,
+    deliver::FINGERPRINTS_KEPT,
+};
+use crate::{
+    model::{Intent, MessageId, Outcome, TaskState, TaskView},
+    ports::{AuthorityError, Failure, Window},
+};
+
+const GIVEN_UP: &str = "The agent could not go on with this task. Send it again as a new one.";
 
 #[derive(Debug, Default)]
 pub(super) struct Reads {
@@ -17,7 +25,7 @@ pub(super) struct Reads {
     pub wanted: bool,
     /// This process has seen the authority agree with the record.
     pub verified: bool,
-    pub backoff: Backoff,
+    pub backoff: Retries,
 }
 
 #[derive(Debug)]
@@ -56,14 +64,45 @@ impl Reads {
     }
 
     /// Forgets failures, unless the authority itself asked for the wait.
-    pub fn forgive(&mut self) {
+    pub fn reset_backoff(&mut self) {
         if self.backoff.error().is_none_or(|e| e.retry_after.is_none()) {
-            self.backoff = Backoff::default();
+            self.backoff = Retries::default();
         }
     }
 }
 
 impl Task {
+    /// How much of the history the last [`Effect::Read`] needs.
+    pub fn window(&self) -> Window {
+        if self.looks_for_first_receipt() {
+            return Window {
+                from: None,
+                replies: usize::MAX,
+            };
+        }
+        Window {
+            from: self.oldest_message_needed(),
+            replies: FINGERPRINTS_KEPT + 1,
+        }
+    }
+
+    /// A turn gets every message since the last settled one. Other reads only look for replies.
+    fn oldest_message_needed(&self) -> Option<MessageId> {
+        let record = &self.record;
+        let starts_turn = self
+            .reads
+            .in_flight
+            .as_ref()
+            .is_some_and(|read| read.clears_turn);
+        let last = match starts_turn {
+            true => record.last_settled()?,
+            false => record.generations.len().checked_sub(1)?,
+        };
+        let mut older = record.generations[..last].iter();
+        let oldest = older.find(|generation| record.has_reply_to(&generation.message));
+        Some(oldest.unwrap_or(&record.generations[last]).message.clone())
+    }
+
     pub(super) fn on_hint(&mut self, ticket: Ticket, hint: Hint) {
         self.reads.waiting.push((ticket, hint));
         self.reads.make_way();
@@ -103,8 +142,9 @@ impl Task {
                 self.retry_read(AuthorityError::new("the history lacks the latest message"));
             }
             Ok(None) => {
-                self.reads.backoff = Backoff::default();
+                self.reads.backoff = Retries::default();
                 self.on_stopped(None, read.quiet);
+                self.end_giving_up(TaskState::Canceled);
                 self.judge_without_a_view(read.hints, "there is no such task");
             }
             Err(error) => {
@@ -129,16 +169,18 @@ impl Task {
     }
 
     fn act_on(&mut self, view: &TaskView, read: Read) {
-        self.reads.backoff = Backoff::default();
+        self.reads.backoff = Retries::default();
         self.reads.verified = true;
         let was_held = self.is_held();
         self.confirm_from(view);
         let admitted = self.admit(view, &read, was_held);
         if view.state.is_active() {
             if view.is_barred {
-                self.turn_away();
+                self.fail_open_generation(Failure::CallerBarred.into());
             }
-            self.remember_request(view);
+            if self.record.is_given_up {
+                self.fail_open_generation(Outcome::new(Intent::Fail, GIVEN_UP));
+            }
             if read.quiet {
                 self.revise_outbox();
                 self.shorten_second_receipt(view);
@@ -150,7 +192,15 @@ impl Task {
         } else {
             self.on_stopped(Some(view.state), read.quiet);
         }
+        self.end_giving_up(view.state);
         self.judge(view, read, admitted);
+    }
+
+    /// A record that was rebuilt has no generation to say what became of the task.
+    fn end_giving_up(&mut self, shown: TaskState) {
+        if mem::take(&mut self.record.is_given_up) && self.record.current().is_none() {
+            self.edit().state = shown;
+        }
     }
 
     fn retry_read(&mut self, error: AuthorityError) {

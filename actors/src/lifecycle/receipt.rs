@@ -2,7 +2,10 @@
 
 use std::mem;
 
-use super::{Kind, Note, Outlook, Task, record::Stage};
+use super::{
+    Kind, Note, Outlook, Task,
+    record::{Outgoing, Stage},
+};
 use crate::model::{MessageId, Role, TaskView};
 
 impl Task {
@@ -53,9 +56,11 @@ impl Task {
 
     /// A first receipt that a cancellation dropped in flight may turn up only after another is written.
     pub(super) fn shorten_second_receipt(&mut self, view: &TaskView) {
-        let front = self.record.outbox.front();
-        let is_full =
-            front.is_some_and(|m| m.kind == Kind::Receipt && m.text.starts_with(&self.greeting()));
+        let is_full = self
+            .record
+            .outbox
+            .front()
+            .is_some_and(|m| self.is_first_receipt(m));
         if is_full && self.first_receipt_in(view).is_some() {
             self.edit().receipted = true;
             let text = self.receipt_text(self.outlook().unwrap_or(Outlook::Queued));
@@ -76,6 +81,15 @@ impl Task {
                 generation.stage = Stage::Ready;
             }
         });
+    }
+
+    /// Whether a read must show if the task has had a first receipt that the record does not know of.
+    pub(super) fn looks_for_first_receipt(&self) -> bool {
+        !self.record.receipted || self.record.outbox.iter().any(|m| self.is_first_receipt(m))
+    }
+
+    fn is_first_receipt(&self, message: &Outgoing) -> bool {
+        message.kind == Kind::Receipt && message.text.starts_with(&self.greeting())
     }
 
     fn first_receipt_in(&self, view: &TaskView) -> Option<usize> {

@@ -10,6 +10,10 @@ use crate::model::{
     Artifact, Caller, ContextId, Intent, MessageId, Outcome, PeerResult, TaskState,
 };
 
+/// Besides those that a turn or a reply still refers to.
+const GENERATIONS_KEPT: usize = 4;
+
+/// What the journal keeps of a task's state.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub context: ContextId,
@@ -40,9 +44,37 @@ pub struct Record {
     /// What peers have said that no turn has finished with, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) results: Vec<PeerResult>,
+    /// The next read fails the task, if it is active.
+    #[serde(skip)]
+    pub(super) is_given_up: bool,
 }
 
 impl Record {
+    /// In place of a record that cannot be read. `written` is a serial that no reply has passed.
+    pub(crate) fn rebuilt(context: ContextId, caller: Caller, written: u64) -> Self {
+        Self {
+            context,
+            caller,
+            written: written + 1,
+            receipted: true,
+            is_given_up: true,
+            ..Self::default()
+        }
+    }
+
+    /// Has the task failed in place of any further work.
+    pub(crate) fn give_up(&mut self) {
+        self.is_given_up = true;
+    }
+
+    /// The size of the texts that can be long.
+    pub(crate) fn text_bytes(&self) -> usize {
+        let outcome = self.outcome.iter().map(|it| &it.text);
+        let results = self.results.iter().map(|it| &it.text);
+        let texts = self.outbox.iter().map(|it| &it.text);
+        texts.chain(outcome).chain(results).map(String::len).sum()
+    }
+
     /// Whether onit still owes anyone anything for this task.
     pub fn is_unfinished(&self) -> bool {
         self.owes_caller() || self.owes_peers()
@@ -50,12 +82,12 @@ impl Record {
 
     /// Whether the task is due a turn or a message.
     pub(super) fn owes_caller(&self) -> bool {
-        self.open_generation().is_some() || !self.outbox.is_empty()
+        self.open_generation().is_some() || !self.outbox.is_empty() || self.is_given_up
     }
 
     /// Whether nothing about the task has been worth storing.
     pub fn is_blank(&self) -> bool {
-        self.generations.is_empty() && self.tombstones.is_empty()
+        self.generations.is_empty() && self.tombstones.is_empty() && self.written == 0
     }
 
     /// No more than it takes to keep its generations from running again.
@@ -89,6 +121,34 @@ impl Record {
     pub(super) fn update(&mut self, message: &MessageId, change: impl FnOnce(&mut Generation)) {
         if let Some(found) = self.generations.iter_mut().rfind(|g| g.message == *message) {
             change(found);
+        }
+    }
+
+    /// The index of the last generation that was answered or canceled.
+    pub(super) fn last_settled(&self) -> Option<usize> {
+        self.generations.iter().rposition(|g| g.stage.is_settled())
+    }
+
+    /// Whether a reply to this message is unsent, or among the last few delivered.
+    pub(super) fn has_reply_to(&self, message: &MessageId) -> bool {
+        let delivered = self.delivered.iter().map(|it| &it.answers);
+        let unsent = self.outbox.iter().map(|it| &it.answers);
+        delivered.chain(unsent).any(|answers| answers == message)
+    }
+
+    /// Keeps the record small however many follow-ups come. A view counts only if it has the
+    /// current message, so no older one can be admitted a second time.
+    pub(super) fn forget_old_generations(&mut self) {
+        let old = self.generations.len().saturating_sub(GENERATIONS_KEPT);
+        let settled = self.last_settled();
+        for index in (0..old).rev() {
+            let generation = &self.generations[index];
+            let is_needed = generation.is_running
+                || Some(index) == settled
+                || self.has_reply_to(&generation.message);
+            if !is_needed {
+                self.generations.remove(index);
+            }
         }
     }
 
@@ -140,6 +200,11 @@ impl Stage {
         self.is_acknowledged() || matches!(self, Self::Admitted | Self::Acknowledging)
     }
 
+    /// Whether no later turn gets its message.
+    pub fn is_settled(self) -> bool {
+        matches!(self, Self::Fenced | Self::Canceled)
+    }
+
     /// Whether it is open, and past its receipt.
     pub fn is_acknowledged(self) -> bool {
         matches!(self, Self::Ready | Self::Parked { .. })
@@ -158,6 +223,7 @@ pub(super) struct Outgoing {
     pub artifacts: Vec<Artifact>,
 }
 
+/// What a message from onit to the caller is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -170,6 +236,19 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// The name that the timeline gives it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Receipt => "receipt",
+            Self::Update => "update",
+            Self::EarlierAnswer => "earlier_answer",
+            Self::Outcome(Intent::Complete) => "complete",
+            Self::Outcome(Intent::AskCaller) => "ask_caller",
+            Self::Outcome(Intent::Fail) => "fail",
+        }
+    }
+
+    /// `None` for a message that leaves the task working.
     pub fn intent(self) -> Option<Intent> {
         match self {
             Self::Outcome(intent) => Some(intent),

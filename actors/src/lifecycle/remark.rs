@@ -7,6 +7,7 @@ use super::{Note, RunId, Task, sentence};
 /// An agent that is refused in a loop must not fill the journal.
 const COMPLAINTS_KEPT: u32 = 50;
 
+/// Something that a worker adds to its task's timeline.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Remark {
     /// The named tool was refused a permission.

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
+/// What an update says when no summary can be had.
 pub const FALLBACK: &str = "I'm continuing the requested work.";
 
 const MAX_WORDS: usize = 16;

@@ -9,6 +9,7 @@ use crate::{
     ports::Outage,
 };
 
+/// A snapshot of a task that has an actor.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Status {
     pub task_id: TaskId,
@@ -49,6 +50,7 @@ pub enum Phase {
 }
 
 impl Phase {
+    /// Every phase, in order.
     pub const ALL: [Self; 7] = [
         Self::Running,
         Self::Replying,
@@ -59,6 +61,7 @@ impl Phase {
         Self::Queued,
     ];
 
+    /// The name, as the admin routes and metrics have it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Running => "running",
@@ -88,6 +91,7 @@ pub enum Wait {
 }
 
 impl Task {
+    /// The task as it stands.
     pub fn status(&self) -> Status {
         let current = self.record.current();
         let mut backoffs = [&self.reads.backoff, &self.sends.backoff].into_iter();

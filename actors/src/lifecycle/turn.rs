@@ -204,6 +204,7 @@ impl Task {
             results: self.record.results.clone(),
             delegations: self.standings(|delegation| !delegation.has_ended()),
         };
+        self.remember_request(&turn.messages);
         self.edit().update(&turn.message, |generation| {
             generation.attempts += 1;
             (generation.started, generation.is_running) = (true, true);
@@ -280,12 +281,9 @@ impl Task {
     }
 
     /// What is past, and the caller's messages since: those neither answered nor canceled.
-    pub(super) fn split_history<'v>(
-        &self,
-        view: &'v TaskView,
-    ) -> (&'v [Message], Vec<&'v Message>) {
+    fn split_history<'v>(&self, view: &'v TaskView) -> (&'v [Message], Vec<&'v Message>) {
         let is_settled = |message: &Message| match self.record.generation(&message.id) {
-            Some(known) => matches!(known.stage, Stage::Fenced | Stage::Canceled),
+            Some(known) => known.stage.is_settled(),
             None => self.record.has_tombstone_for(message),
         };
         let from_caller = |message: &Message| message.role == Role::Caller;

@@ -1,11 +1,12 @@
 //! The words that the lifecycle, the actors and the ports share.
 
-mod content;
 mod delegation;
 mod ids;
+mod parts;
 mod view;
 
-pub use content::{Artifact, Intent, Outcome, Part};
 pub use delegation::{DelegationId, Errand, PeerResult, Standing};
 pub use ids::{CallerId, ContextId, ConversationId, MessageId, PeerName, TaskId};
+pub(crate) use parts::digest;
+pub use parts::{Artifact, Intent, Outcome, Part};
 pub use view::{Caller, Message, Role, TaskState, TaskView};

@@ -21,6 +21,7 @@ pub struct TaskView {
 }
 
 impl TaskView {
+    /// The message that the task's work must answer.
     pub fn latest_caller_message(&self) -> Option<&Message> {
         self.messages.iter().rfind(|m| m.role == Role::Caller)
     }
@@ -33,6 +34,7 @@ impl TaskView {
     }
 }
 
+/// Whoever sent a task.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Caller {
     pub id: CallerId,
@@ -42,6 +44,7 @@ pub struct Caller {
     pub organization: Option<String>,
 }
 
+/// One entry of a task's history.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Message {
     pub id: MessageId,
@@ -57,6 +60,7 @@ impl Message {
     }
 }
 
+/// Which side wrote a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
@@ -64,6 +68,7 @@ pub enum Role {
     Worker,
 }
 
+/// A task's state, as A2A defines it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TaskState {
@@ -81,6 +86,7 @@ pub enum TaskState {
 }
 
 impl TaskState {
+    /// Every state but `Unknown`.
     pub const KNOWN: [Self; 8] = [
         Self::Submitted,
         Self::Working,
@@ -92,6 +98,7 @@ impl TaskState {
         Self::Rejected,
     ];
 
+    /// The name, as the journal and the admin routes have it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Submitted => "submitted",
@@ -106,6 +113,7 @@ impl TaskState {
         }
     }
 
+    /// The state of this name, or `Unknown`.
     pub fn named(name: &str) -> Self {
         let mut known = Self::KNOWN.into_iter();
         known.find(|s| s.name() == name).unwrap_or_default()
@@ -116,6 +124,7 @@ impl TaskState {
         matches!(self, Self::Submitted | Self::Working)
     }
 
+    /// Whether the task has ended for good.
     pub fn is_terminal(self) -> bool {
         matches!(
             self,

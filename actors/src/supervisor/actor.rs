@@ -12,8 +12,9 @@ use actix::prelude::*;
 use jiff::Timestamp;
 use tokio::sync::{Semaphore, oneshot};
 
-use super::{Board, Gate, Options, Pass, Purpose, Request, Scheduler, Settings};
+use super::{Gate, Options, Pass, Purpose, Request, Scheduler, Settings, Snapshots};
 use crate::{
+    backoff::Backoff,
     journal::Journal,
     lifecycle::{Availability, Claim, Event, Input, Record, Unavailable},
     model::TaskId,
@@ -21,6 +22,11 @@ use crate::{
     task::{Answer, Retire, Routed, Services, TaskActor},
     timer::Timer,
 };
+
+/// A task whose actor fails every time must not keep a core busy.
+const REBUILD_BACKOFF: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(64));
+/// After this many the task is failed, so that its caller does not wait for ever.
+const MAX_PANICS: u32 = 5;
 
 pub(crate) struct Supervisor {
     services: Rc<Services>,
@@ -41,8 +47,15 @@ struct Child {
     incarnation: u64,
     /// Messages sent to it. It is retired only when it has handled as many.
     routed: u64,
-    crashes: u32,
+    failures: Failures,
     awaits_rebuild: bool,
+}
+
+/// How often a task's actor has had to be rebuilt.
+#[derive(Clone, Copy, Default)]
+struct Failures {
+    all: u32,
+    panics: u32,
 }
 
 impl Supervisor {
@@ -51,7 +64,7 @@ impl Supervisor {
         options: Options,
         journal: Journal,
         ports: Ports,
-        board: Arc<Board>,
+        snapshots: Arc<Snapshots>,
         unfinished: Vec<(TaskId, Option<Record>)>,
     ) -> Addr<Self> {
         Self::create(|ctx| {
@@ -60,7 +73,7 @@ impl Supervisor {
                     settings,
                     journal,
                     ports,
-                    board,
+                    snapshots,
                     supervisor: ctx.address(),
                     summaries: Semaphore::new(settings.max_summaries),
                 }),
@@ -79,24 +92,25 @@ impl Supervisor {
                 drained: Vec::new(),
             };
             for (task, record) in unfinished {
-                supervisor.spawn(&task, record, 0);
+                supervisor.spawn(&task, record, Failures::default());
             }
             supervisor.settle(ctx);
             supervisor
         })
     }
 
-    fn spawn(&mut self, task: &TaskId, record: Option<Record>, crashes: u32) {
+    fn spawn(&mut self, task: &TaskId, record: Option<Record>, failures: Failures) {
         self.incarnations += 1;
         let incarnation = self.incarnations;
-        let address = TaskActor::launch(task.clone(), record, incarnation, self.services.clone());
+        let (gives_up, services) = (failures.panics >= MAX_PANICS, self.services.clone());
+        let address = TaskActor::launch(task.clone(), record, gives_up, incarnation, services);
         self.actors.insert(
             task.clone(),
             Child {
                 address,
                 incarnation,
                 routed: 0,
-                crashes,
+                failures,
                 awaits_rebuild: false,
             },
         );
@@ -126,7 +140,7 @@ impl Supervisor {
     }
 
     fn remove(&mut self, task: &TaskId) -> Option<Child> {
-        self.services.board.withdraw(task);
+        self.services.snapshots.withdraw(task);
         self.actors.remove(task)
     }
 
@@ -160,7 +174,7 @@ impl Supervisor {
     }
 
     /// An actor ended without being retired, and all that it started has ended too.
-    fn on_crash(&mut self, task: TaskId, crashes: u32, ctx: &mut Context<Self>) {
+    fn on_crash(&mut self, task: TaskId, failures: Failures, ctx: &mut Context<Self>) {
         let release = Claim {
             release: true,
             place: None,
@@ -170,12 +184,11 @@ impl Supervisor {
             self.remove(&task);
             return;
         }
-        // A task that crashes every time must not keep a core busy.
-        let wait = Duration::from_millis(250 << crashes.min(8));
+        let wait = REBUILD_BACKOFF.wait(failures.all - 1);
         log::error!("task {task:?}: its actor failed, and will be rebuilt in {wait:?}");
         ctx.run_later(wait, move |supervisor, _| {
             if supervisor.gate == Gate::Open {
-                supervisor.spawn(&task, None, crashes + 1);
+                supervisor.spawn(&task, None, failures);
             }
         });
     }
@@ -188,7 +201,7 @@ impl Supervisor {
         {
             self.tell(&task, Event::Granted);
         }
-        self.services.board.update_supervisor(|status| {
+        self.services.snapshots.update_supervisor(|status| {
             status.gate = self.gate;
             status.slots = self.services.settings.max_concurrent;
             status.running = self.scheduler.running();
@@ -266,7 +279,7 @@ impl Handler<Route> for Supervisor {
         _: &mut Context<Self>,
     ) {
         if !self.actors.contains_key(&task) {
-            self.spawn(&task, None, 0);
+            self.spawn(&task, None, Failures::default());
         }
         self.route(&task, Routed::Request(request, answer));
     }
@@ -309,6 +322,7 @@ pub(crate) enum Report {
     Gone {
         task: TaskId,
         incarnation: u64,
+        had_started: bool,
     },
 }
 
@@ -339,15 +353,21 @@ impl Handler<Report> for Supervisor {
                     child.address.do_send(Retire);
                 }
             }
-            Report::Gone { task, incarnation } => {
+            Report::Gone {
+                task,
+                incarnation,
+                had_started,
+            } => {
                 if let Some(child) = self
                     .actors
                     .get_mut(&task)
                     .filter(|c| c.incarnation == incarnation)
                 {
                     child.awaits_rebuild = true;
-                    let crashes = child.crashes;
-                    self.on_crash(task, crashes, ctx);
+                    child.failures.all += 1;
+                    child.failures.panics += u32::from(had_started);
+                    let failures = child.failures;
+                    self.on_crash(task, failures, ctx);
                 }
             }
         }
@@ -368,7 +388,7 @@ impl Handler<Drain> for Supervisor {
         self.gate = Gate::Closed;
         self.drained.push(done);
         for (task, _) in self.actors.extract_if(|_, child| child.awaits_rebuild) {
-            self.services.board.withdraw(&task);
+            self.services.snapshots.withdraw(&task);
         }
         self.tell_all(|| Event::Drain);
         ctx.run_later(self.services.settings.grace, |supervisor, _| {

@@ -1,9 +1,10 @@
 //! The supervisor, and the [`Gateway`] handle through which everything else reaches it.
 
 mod actor;
-mod board;
-mod chores;
+mod retention;
 mod scheduler;
+mod snapshots;
+mod sweep;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -13,11 +14,11 @@ use tokio::sync::oneshot;
 use self::actor::{Drain, Enter, Route};
 pub(crate) use self::{
     actor::{Claimed, Report, Supervisor},
-    board::Board,
+    snapshots::Snapshots,
 };
 pub use self::{
-    board::{Gate, SupervisorStatus},
     scheduler::Scheduler,
+    snapshots::{Gate, SupervisorStatus},
 };
 use crate::{
     journal::{Journal, JournalError},
@@ -27,6 +28,7 @@ use crate::{
     ports::Ports,
 };
 
+/// The limits and intervals that the actors run by.
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     pub policy: Policy,
@@ -66,10 +68,11 @@ pub enum Purpose {
     Other,
 }
 
+/// A handle to the running actors. It is cheap to clone.
 #[derive(Clone)]
 pub struct Gateway {
     supervisor: Addr<Supervisor>,
-    board: Arc<Board>,
+    snapshots: Arc<Snapshots>,
     journal: Journal,
 }
 
@@ -91,28 +94,32 @@ impl Gateway {
         ports: Ports,
     ) -> Result<Self, JournalError> {
         let unfinished = journal.unfinished_tasks().await?;
-        let board = Arc::new(Board::new(Metrics::new(journal.commit_metrics())));
+        let snapshots = Arc::new(Snapshots::new(Metrics::new(journal.commit_metrics())));
         let supervisor = Supervisor::launch(
             settings,
             options,
             journal.clone(),
             ports.clone(),
-            board.clone(),
+            snapshots.clone(),
             unfinished,
         );
         let gateway = Self {
             supervisor,
-            board,
+            snapshots,
             journal: journal.clone(),
         };
-        actix::spawn(chores::sweep_forever(
+        actix::spawn(sweep::sweep_forever(
             gateway.clone(),
             journal.clone(),
             ports.authority.clone(),
             settings,
         ));
         if let Some(retention) = settings.retention {
-            actix::spawn(chores::prune_forever(journal, ports.authority, retention));
+            actix::spawn(retention::prune_forever(
+                journal,
+                ports.authority,
+                retention,
+            ));
         }
         Ok(gateway)
     }
@@ -155,40 +162,45 @@ impl Gateway {
         checked.map_err(|_| Unavailable::Journal)
     }
 
+    /// The supervisor as it last published itself.
     pub fn status(&self) -> SupervisorStatus {
-        self.board.supervisor()
+        self.snapshots.supervisor()
     }
 
     /// The live tasks, by phase. This asks no actor, so it answers even while one is stuck.
     pub fn tasks(&self, limit: usize) -> Vec<Status> {
-        self.board.tasks(limit)
+        self.snapshots.tasks(limit)
     }
 
     /// How many live tasks are in each phase.
     pub fn phases(&self) -> BTreeMap<Phase, usize> {
-        self.board.phases()
+        self.snapshots.phases()
     }
 
+    /// The metrics, for counting events that never reach an actor.
     pub fn metrics(&self) -> &Metrics {
-        &self.board.metrics
+        &self.snapshots.metrics
     }
 
+    /// The metrics in the OpenMetrics text format.
     pub fn render_metrics(&self) -> String {
-        self.board.metrics.render(&self.phases())
+        self.snapshots.metrics.render(&self.phases())
     }
 
+    /// A live task as it last published itself.
     pub fn task(&self, id: &TaskId) -> Option<Status> {
-        self.board.task(id)
+        self.snapshots.task(id)
     }
 }
 
-/// Leave to make one request of one task, even if the gate has closed since.
+/// A permit for one request to one task. Shutdown waits for it.
 pub struct Pass {
     supervisor: Addr<Supervisor>,
     task: TaskId,
 }
 
 impl Pass {
+    /// Hands over the request, and waits until its verdict is durable.
     pub async fn submit(self, request: Request) -> Result<Verdict, Unavailable> {
         let (answer, verdict) = oneshot::channel();
         let task = self.task.clone();

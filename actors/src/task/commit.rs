@@ -40,7 +40,7 @@ impl TaskActor {
             let report = Report::Availability(self.task.id().clone(), availability);
             self.services.supervisor.do_send(report);
         }
-        self.services.board.metrics.observe(&step);
+        self.services.snapshots.metrics.observe(&step);
         for note in &step.notes {
             log::log!(target: "onit", note.level(), "task {:?}: {note}", self.task.id());
         }
@@ -65,10 +65,10 @@ impl TaskActor {
             ctx.cancel_future(timer);
         }
         let (id, record) = (self.task.id().clone(), self.task.record().clone());
-        let saved = self
-            .services
-            .journal
-            .save_task(id, record, self.unsaved.notes.clone());
+        let saved =
+            self.services
+                .journal
+                .save_task_in_pieces(id, record, self.unsaved.notes.clone());
         ctx.wait(saved.into_actor(self).map(|saved, actor, ctx| match saved {
             Ok(()) => actor.on_committed(ctx),
             Err(error) => actor.on_commit_failed(&error, ctx),
@@ -115,7 +115,7 @@ impl TaskActor {
 
     fn act(&mut self, ctx: &mut Context<Self>) {
         // Whoever gets an answer may look at the task next.
-        self.services.board.publish(self.task.status());
+        self.services.snapshots.publish(self.task.status());
         for effect in mem::take(&mut self.unsaved.effects) {
             self.perform(effect, ctx);
         }
@@ -169,7 +169,7 @@ impl TaskActor {
             }
         }
         self.unsaved.effects = kept;
-        self.services.board.publish(self.task.status());
+        self.services.snapshots.publish(self.task.status());
         if !mem::replace(&mut self.unsaved.retry_is_armed, true) {
             ctx.run_later(COMMIT_RETRY, |actor, ctx| {
                 actor.unsaved.retry_is_armed = false;

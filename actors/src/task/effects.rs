@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Services, TaskActor, TurnLink, post};
 use crate::{
-    lifecycle::{Effect, Event, RunId},
+    lifecycle::{Effect, Event, Kind, RunId},
     ports::{PeerCall, SummaryRequest, Turn},
     supervisor::Claimed,
 };
@@ -21,15 +21,16 @@ impl TaskActor {
         match effect {
             Effect::Read(read) => {
                 cancel(self.read.take(), ctx);
+                let (authority, window) = (services.ports.authority.clone(), self.task.window());
                 let work =
-                    async move { Event::Read(read, services.ports.authority.read(&id).await) };
+                    async move { Event::Read(read, authority.read_head(&id, &window).await) };
                 self.read = Some(self.run_within(work, ctx));
             }
             Effect::Send(reply) => {
-                self.run_to_the_end(
-                    async move { Event::Sent(services.ports.authority.reply(&reply).await) },
-                    ctx,
-                );
+                let authority = services.ports.authority.clone();
+                let kind = self.task.kind_in_flight().unwrap_or(Kind::Update);
+                let work = async move { Event::Sent(authority.reply_as(&reply, kind).await) };
+                self.run_to_the_end(work, ctx);
             }
             Effect::CallPeer(call_id, peer, call) => {
                 let is_read = matches!(call, PeerCall::Read(_));

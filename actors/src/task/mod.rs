@@ -2,13 +2,13 @@
 //!
 //! Every message takes the same path: decide, commit, then act. The actor waits for nothing but
 //! its own commit. Slower work runs beside it, and comes back as a message. Once it has offered to
-//! retire it heeds the supervisor alone, so that nothing late can put it back on the board.
+//! retire it heeds the supervisor alone, so that no late message publishes its status again.
 
 mod commit;
 mod effects;
 mod link;
 
-use std::{collections::HashMap, rc::Rc, sync::Arc};
+use std::{cell::Cell, collections::HashMap, rc::Rc, sync::Arc};
 
 use actix::prelude::*;
 use tokio::sync::{Semaphore, oneshot};
@@ -22,7 +22,7 @@ use crate::{
     },
     model::{Errand, Outcome, Standing, TaskId},
     ports::{Observation, Ports},
-    supervisor::{Board, Report, Request, Settings, Supervisor},
+    supervisor::{Report, Request, Settings, Snapshots, Supervisor},
     timer::Timer,
 };
 
@@ -34,7 +34,7 @@ pub(crate) struct Services {
     pub settings: Settings,
     pub journal: Journal,
     pub ports: Ports,
-    pub board: Arc<Board>,
+    pub snapshots: Arc<Snapshots>,
     pub supervisor: Addr<Supervisor>,
     pub summaries: Semaphore,
 }
@@ -61,13 +61,18 @@ pub(crate) struct TaskActor {
 struct Lease {
     task: TaskId,
     incarnation: u64,
+    /// Tells a panic from a journal that could not be read.
+    has_started: Cell<bool>,
     supervisor: Addr<Supervisor>,
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let (task, incarnation) = (self.task.clone(), self.incarnation);
-        self.supervisor.do_send(Report::Gone { task, incarnation });
+        self.supervisor.do_send(Report::Gone {
+            task: self.task.clone(),
+            incarnation: self.incarnation,
+            had_started: self.has_started.get(),
+        });
     }
 }
 
@@ -76,6 +81,7 @@ impl TaskActor {
     pub fn launch(
         id: TaskId,
         record: Option<Record>,
+        gives_up: bool,
         incarnation: u64,
         services: Rc<Services>,
     ) -> Addr<Self> {
@@ -83,15 +89,20 @@ impl TaskActor {
         let lease = Rc::new(Lease {
             task: id.clone(),
             incarnation,
+            has_started: Cell::new(false),
             supervisor: services.supervisor.clone(),
         });
         actix::spawn(async move {
             let loaded = match record {
                 Some(record) => Ok(record),
-                None => services.journal.load_record(id.clone()).await,
+                None => services.journal.load_or_rebuild_record(id.clone()).await,
             };
             match loaded {
-                Ok(record) => {
+                Ok(mut record) => {
+                    if gives_up {
+                        record.give_up();
+                    }
+                    lease.has_started.set(true);
                     let task = Task::new(id, record, services.settings.policy);
                     Context::with_receiver(mailbox).run(Self::new(task, services, lease));
                 }

@@ -30,6 +30,19 @@ async fn a_panic_costs_no_other_task_and_its_own_is_rebuilt() {
 }
 
 #[actix::test]
+async fn a_task_whose_actor_keeps_panicking_is_failed() {
+    let mut rig = Rig::start(|settings| settings.policy.max_attempts = 100).await;
+    drop(rig.run("t").await);
+    for _ in 0..4 {
+        drop(rig.next_attempt().await);
+    }
+
+    rig.ends("t", TaskState::Failed).await;
+
+    assert!(rig.last_said("t").contains("could not go on"));
+}
+
+#[actix::test]
 async fn a_journal_thread_that_dies_is_replaced_and_no_result_is_lost() {
     let mut rig = Rig::start(|_| {}).await;
     let attempt = rig.run("t").await;

@@ -8,8 +8,10 @@ use std::{
 use jiff::Timestamp;
 use onit_actors::{
     lifecycle::{Availability, Claim, Effect, Event, Hint, Input, Phase, Policy, Task, Ticket},
+    model::{Role, TaskView},
     model::{TaskId, TaskState},
     ports::Outage,
+    ports::Window,
     supervisor::Scheduler,
 };
 
@@ -232,6 +234,12 @@ impl World {
         let evidence = self.referee.evidence_in(id, &input);
         let cause = self.referee.before(&actor.task, &input, now);
         let told = self.history.is_some().then(|| describe(&input));
+        let input = match input {
+            Input::Event(Event::Read(read, Ok(Some(view)))) if !self.is_naive => {
+                Event::Read(read, Ok(Some(head_of(view, &actor.task.window())))).into()
+            }
+            other => other,
+        };
         let (step, availability) = match input {
             Input::Event(event) if self.is_naive => (actor.task.handle(event, now), None),
             input => {
@@ -357,4 +365,18 @@ fn describe(input: &Input) -> String {
         Input::Event(other) => format!("{other:?}"),
         other => format!("{other:?}"),
     }
+}
+
+/// The least that an authority may show of a task.
+fn head_of(mut view: TaskView, window: &Window) -> TaskView {
+    let first = window.from.as_ref().and_then(|id| view.position_of(id));
+    view.messages.drain(..first.unwrap_or(0));
+    let replies = view.messages.iter().filter(|it| it.role == Role::Worker);
+    let mut surplus = replies.count().saturating_sub(window.replies);
+    view.messages.retain(|message| {
+        let is_dropped = message.role == Role::Worker && surplus > 0;
+        surplus -= usize::from(is_dropped);
+        !is_dropped
+    });
+    view
 }

@@ -6,11 +6,17 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{Error, MAX_ANSWER_BYTES};
-use crate::base::json;
+use crate::base::{json, received::off_thread_if_large};
 
 const MALFORMED: Error = Error::NotA2a("its result is malformed");
 
-pub async fn read_json(mut response: Response) -> Result<Value, Error> {
+pub type Parse = fn(&[u8]) -> serde_json::Result<Value>;
+
+pub async fn read_json(response: Response) -> Result<Value, Error> {
+    read_with(response, json::parse).await
+}
+
+pub async fn read_with(mut response: Response, parse: Parse) -> Result<Value, Error> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
@@ -18,7 +24,7 @@ pub async fn read_json(mut response: Response) -> Result<Value, Error> {
             return Err(Error::TooLarge);
         }
     }
-    let body = json::parse(&body);
+    let body = off_thread_if_large(body.len(), move || parse(&body)).await;
     if response.status().is_success() {
         return body.map_err(|_| Error::NotA2a("its answer is not JSON"));
     }

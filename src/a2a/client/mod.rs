@@ -4,6 +4,7 @@ mod answer;
 mod card;
 mod error;
 mod events;
+mod flatten;
 mod interface;
 pub mod reading;
 
@@ -17,7 +18,7 @@ use url::Url;
 use self::interface::{Call, Interface};
 pub use self::{error::Error, events::Events};
 use super::{CARD_PATH, VERSION, VERSION_HEADER, below};
-use crate::base::{Secret, http_client::builder_for};
+use crate::base::{Secret, http_client::builder_for, json};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// No call but a stream waits for the agent's work, so a longer one has lost its connection.
@@ -42,6 +43,7 @@ pub struct Client {
     http: reqwest::Client,
     interface: Interface,
     token: Option<Secret>,
+    parse: answer::Parse,
     /// In the agent's own words.
     pub description: String,
 }
@@ -71,8 +73,17 @@ impl Client {
             interface: Interface::choose(address, &card)?,
             http,
             token: address.token.clone(),
+            parse: json::parse,
             description: card["description"].as_str().unwrap_or_default().into(),
         })
+    }
+
+    /// Makes it give large `data` as text, so that no answer can take far more memory than its size.
+    pub fn flattening(self) -> Self {
+        Self {
+            parse: flatten::parse,
+            ..self
+        }
     }
 
     pub fn can_stream(&self) -> bool {
@@ -102,7 +113,7 @@ impl Client {
 
     async fn call(&self, call: Call<'_>) -> Result<Value, Error> {
         let response = self.request(call).timeout(CALL_TIMEOUT).send().await?;
-        answer::read_json(response).await
+        answer::read_with(response, self.parse).await
     }
 
     async fn open(&self, call: Call<'_>) -> Result<Events, Error> {

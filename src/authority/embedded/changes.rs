@@ -5,19 +5,20 @@
 
 use jiff::Timestamp;
 use onit_actors::{
-    lifecycle::{Cancellation, Unavailable},
+    lifecycle::{Cancellation, Kind, Unavailable},
     model::{CallerId, ContextId, Part, Role, TaskId, TaskState},
     ports::{Delivery, Failure, Reply},
 };
 use rusqlite::{Connection, Result};
+use serde_json::{Map, Value};
 
 use super::{
     InboxEvent, StoredMessage,
-    rows::{self, Latest, RetryKey},
+    rows::{self, Labels, Latest},
     subscriptions::{self, PushTarget},
     task::Header,
 };
-use crate::base::new_id;
+use crate::{a2a::KIND_KEY, base::new_id};
 
 /// Why the inbox changed nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +52,7 @@ pub struct PostRequest {
     /// `None` means the task's own, or a new one for a new task.
     pub context: Option<ContextId>,
     pub message: StoredMessage,
+    pub hops: u32,
     pub via: Via,
     pub push: Option<PushTarget>,
 }
@@ -60,7 +62,7 @@ pub struct PostRequest {
 pub struct Posted {
     pub task: Header,
     /// How many events the task had with that message. `None` for a repeat, which added none.
-    pub position: Option<usize>,
+    pub position: Option<u32>,
 }
 
 /// What the operator has decided about callers' messages.
@@ -94,6 +96,7 @@ pub fn post(
         task,
         context,
         mut message,
+        hops,
         via,
         push,
     } = posting;
@@ -149,19 +152,29 @@ pub fn post(
         TaskState::Working
     };
     let event = InboxEvent {
+        position: task.events + 1,
         at: now,
         state,
         message: Some((Role::Caller, message)),
         artifacts: Vec::new(),
     };
-    let serial = None;
-    rows::append(db, &task, &event, RetryKey { sender, serial })?;
+    let labels = Labels {
+        sender,
+        hops,
+        ..Labels::default()
+    };
+    rows::append(db, &task, &event, labels)?;
+    let task = Header {
+        state,
+        events: event.position,
+        ..task
+    };
     if let Some(push) = &push {
         subscriptions::subscribe(db, &task, push)?;
     }
     Ok(Ok(Posted {
-        position: Some(rows::event_count(db, &task)?),
-        task: Header { state, ..task },
+        position: Some(event.position),
+        task,
     }))
 }
 
@@ -210,14 +223,15 @@ pub fn cancel(
     }
 
     if !is_repeat {
-        let explanation = || from_worker(&Failure::CanceledByOperator.to_string());
+        let explanation = || from_worker(Failure::CanceledByOperator.to_string().into());
         let event = InboxEvent {
+            position: task.events + 1,
             at: now,
             state: TaskState::Canceled,
             message: matches!(by, Canceler::Operator).then(explanation),
             artifacts: Vec::new(),
         };
-        rows::append(db, &task, &event, RetryKey::default())?;
+        rows::append(db, &task, &event, Labels::default())?;
     }
     Ok(Ok(Cancellation {
         context: task.context,
@@ -226,8 +240,14 @@ pub fn cancel(
     }))
 }
 
-/// Records a receipt, an update or an outcome, once.
-pub fn reply(db: &Connection, reply: Reply, now: Timestamp) -> Result<Delivery> {
+/// Records a receipt, an update or an outcome, once. `text` is the reply's, or a reference to it.
+pub fn reply(
+    db: &Connection,
+    reply: Reply,
+    text: Value,
+    kind: Option<Kind>,
+    now: Timestamp,
+) -> Result<Delivery> {
     let Some(task) = rows::header(db, &reply.task)? else {
         return Ok(Delivery::Stopped);
     };
@@ -240,22 +260,24 @@ pub fn reply(db: &Connection, reply: Reply, now: Timestamp) -> Result<Delivery> 
     if reply.intent.is_some() && rows::latest_caller_message(db, &task)?.id != reply.answers {
         return Ok(Delivery::Superseded);
     }
+    let (role, mut message) = from_worker(text);
+    // A client may show an update in passing, and keep the other messages.
+    if let Some(kind @ Kind::Update) = kind {
+        message.metadata = Some(Map::from_iter([(KIND_KEY.into(), kind.name().into())]));
+    }
     let event = InboxEvent {
+        position: task.events + 1,
         at: now,
         state: reply.intent.map_or(TaskState::Working, TaskState::from),
-        message: Some(from_worker(&reply.text)),
+        message: Some((role, message)),
         artifacts: reply.artifacts,
     };
-    let serial = Some(reply.serial);
-    rows::append(
-        db,
-        &task,
-        &event,
-        RetryKey {
-            sender: None,
-            serial,
-        },
-    )?;
+    let labels = Labels {
+        serial: Some(reply.serial),
+        kind,
+        ..Labels::default()
+    };
+    rows::append(db, &task, &event, labels)?;
     Ok(Delivery::Delivered)
 }
 
@@ -267,9 +289,7 @@ fn is_late(cancellation: &Cancellation, latest: &Latest) -> bool {
     }
 }
 
-fn from_worker(text: &str) -> (Role, StoredMessage) {
-    (
-        Role::Worker,
-        StoredMessage::new(new_id(), vec![Part::from_text(text)]),
-    )
+fn from_worker(text: Value) -> (Role, StoredMessage) {
+    let part = Part(Map::from_iter([("text".into(), text)]));
+    (Role::Worker, StoredMessage::new(new_id(), vec![part]))
 }

@@ -5,7 +5,9 @@ use std::collections::VecDeque;
 use onit_actors::journal::Journal;
 use tokio_util::sync::CancellationToken;
 
-use super::{InboxEvent, InboxTask, Refusal, inbox::unavailable, rows, task::Header, watch::Watch};
+use super::{InboxEvent, Refusal, events, inbox::unavailable, task::Header, watch::Watch};
+
+const READ_AT_ONCE: u32 = 32;
 
 /// Reads from the journal at its holder's own pace, so a slow one costs no memory and delays no one.
 pub struct Feed {
@@ -13,18 +15,18 @@ pub struct Feed {
     watch: Watch,
     pub header: Header,
     /// How many of the task's events it has read.
-    seen: usize,
+    seen: u32,
     unread: VecDeque<InboxEvent>,
 }
 
 impl Feed {
-    /// Goes on from where `task` ends. The watch must be older than the read of that task.
-    pub(super) fn after(task: &InboxTask, journal: Journal, watch: Watch) -> Self {
+    /// Goes on from the last event of `header`. The watch must be older than the read of that header.
+    pub(super) fn after(header: Header, journal: Journal, watch: Watch) -> Self {
         Self {
             journal,
             watch,
-            header: task.header.clone(),
-            seen: task.events.len(),
+            seen: header.events,
+            header,
             unread: VecDeque::new(),
         }
     }
@@ -38,10 +40,13 @@ impl Feed {
             if let Some(event) = self.unread.pop_front() {
                 return Ok(Some(event));
             }
-            let (is_last_look, key, seen) = (closing.is_cancelled(), self.header.key, self.seen);
-            let read = self.journal.read(move |db| rows::events(db, key, seen));
+            let (is_last_look, task, seen) =
+                (closing.is_cancelled(), self.header.clone(), self.seen);
+            let read = self
+                .journal
+                .read(move |db| events::after(db, &task, seen, READ_AT_ONCE));
             self.unread = read.await.map_err(unavailable)?.into();
-            self.seen += self.unread.len();
+            self.seen += self.unread.len() as u32;
             if self.unread.is_empty() {
                 if is_last_look {
                     return Ok(None);

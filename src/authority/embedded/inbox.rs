@@ -1,24 +1,30 @@
 //! The inbox: tasks in the journal, as the actors and the intake reach them.
 
+use std::mem;
+
 use async_trait::async_trait;
 use jiff::Timestamp;
 use onit_actors::{
+    content::Contents,
     journal::{Journal, JournalError},
-    lifecycle::{Cancellation, Unavailable},
-    model::{CallerId, MessageId, TaskId, TaskView},
-    ports::{Authority, AuthorityError, Delivery, Listed, Reply},
+    lifecycle::{Cancellation, Kind, Unavailable},
+    model::{CallerId, Message, MessageId, TaskId, TaskView},
+    ports::{Authority, AuthorityError, Delivery, Listed, Reply, Window},
 };
 use rusqlite::Connection;
+use serde_json::json;
 use tokio::sync::Notify;
 
 use super::{
-    Feed, InboxTask, Refusal,
+    Feed, InboxEvent, InboxTask, Refusal,
     changes::{self, Canceler, PostRequest, Posted, Rules},
+    events,
     listing::{self, Page, Search},
     rows,
     task::Header,
     watch::{Watch, Watchers},
 };
+use crate::base::received::{Upload, off_thread_if_large};
 
 pub struct Inbox {
     pub(super) journal: Journal,
@@ -37,33 +43,42 @@ impl Inbox {
         }
     }
 
-    /// One of the caller's own tasks.
-    pub async fn task(&self, caller: &CallerId, id: &TaskId) -> Result<InboxTask, Refusal> {
-        let found = self.load(id).await.map_err(unavailable)?;
-        found
-            .filter(|task| task.header.caller == *caller)
-            .ok_or(Refusal::Missing)
+    pub fn journal(&self) -> &Journal {
+        &self.journal
     }
 
-    /// One of the caller's own tasks after this many events, or as it stands, and all that follows.
+    /// One of the caller's own tasks, with at least this many of its newest messages.
+    pub async fn task(
+        &self,
+        caller: &CallerId,
+        id: &TaskId,
+        messages: Option<usize>,
+    ) -> Result<InboxTask, Refusal> {
+        let snapshot = move |db: &_, header| events::snapshot(db, header, None, messages);
+        self.read_own(caller, id, snapshot).await
+    }
+
+    /// The task after this many events, or as it stands, and all that follows.
     pub async fn follow(
         &self,
         caller: &CallerId,
         id: &TaskId,
-        position: Option<usize>,
+        position: Option<u32>,
+        messages: Option<usize>,
     ) -> Result<(InboxTask, Feed), Refusal> {
         let watch = self.watch(id);
-        let task = self.task(caller, id).await?;
-        let task = task.rewound_to(position.unwrap_or(usize::MAX));
-        let feed = Feed::after(&task, self.journal.clone(), watch);
+        let snapshot = move |db: &_, header| events::snapshot(db, header, position, messages);
+        let task = self.read_own(caller, id, snapshot).await?;
+        let feed = Feed::after(task.header.clone(), self.journal.clone(), watch);
         Ok((task, feed))
     }
 
+    /// `show` gives a task as it is to be listed, and the memory that it takes.
     pub async fn list<T: Send + 'static>(
         &self,
         caller: &CallerId,
         search: Search,
-        show: impl Fn(&InboxTask) -> T + Send + 'static,
+        show: impl Fn(&InboxTask) -> (T, usize) + Send + 'static,
     ) -> Result<Page<T>, Refusal> {
         let caller = caller.clone();
         let read = self
@@ -77,16 +92,25 @@ impl Inbox {
     }
 
     /// The task, once it has ended or waits for its caller.
-    pub async fn stopped(&self, caller: &CallerId, id: &TaskId) -> Result<InboxTask, Refusal> {
+    pub async fn stopped(
+        &self,
+        caller: &CallerId,
+        id: &TaskId,
+        messages: Option<usize>,
+    ) -> Result<InboxTask, Refusal> {
         let mut watch = self.watch(id);
         loop {
             // This comes first, so that no change slips in between the read and the wait.
             let next_stop = watch.next_stop();
-            let task = self.task(caller, id).await?;
-            if !task.header.state.is_active() {
+            let if_stopped = move |db: &_, header: Header| {
+                let is_stopped = !header.state.is_active();
+                is_stopped
+                    .then(|| events::snapshot(db, header, None, messages))
+                    .transpose()
+            };
+            if let Some(task) = self.read_own(caller, id, if_stopped).await? {
                 return Ok(task);
             }
-            drop(task);
             next_stop.await;
         }
     }
@@ -103,7 +127,19 @@ impl Inbox {
         read.await.map_err(unavailable)
     }
 
-    pub(super) async fn post(&self, posting: PostRequest) -> Result<Posted, Refusal> {
+    pub(super) async fn post(
+        &self,
+        posting: PostRequest,
+        mut upload: Upload,
+    ) -> Result<Posted, Refusal> {
+        if !upload.contents.is_empty() {
+            upload.contents.keep_for(&json!(posting.message));
+            let stored = self
+                .journal
+                .store(&posting.task, mem::take(&mut upload.contents));
+            stored.await.map_err(unavailable)?;
+        }
+        drop(upload);
         let (task, rules, subscribes) = (posting.task.clone(), self.rules, posting.push.is_some());
         let posted = self.change(&task, false, move |db, now| {
             changes::post(db, posting, rules, now)
@@ -127,9 +163,49 @@ impl Inbox {
         canceled.await.map_err(unavailable)?
     }
 
-    async fn load(&self, id: &TaskId) -> Result<Option<InboxTask>, JournalError> {
+    pub(super) async fn read_own<T: Send + 'static>(
+        &self,
+        caller: &CallerId,
+        id: &TaskId,
+        read: impl FnOnce(&Connection, Header) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let (caller, id) = (caller.clone(), id.clone());
+        let found = self.journal.read(move |db| {
+            let header = rows::own_header(db, &caller, &id)?;
+            header.map(|header| read(db, header)).transpose()
+        });
+        found.await.map_err(unavailable)?.ok_or(Refusal::Missing)
+    }
+
+    async fn view(
+        &self,
+        id: &TaskId,
+        select: impl FnOnce(&Connection, &Header) -> rusqlite::Result<Vec<InboxEvent>> + Send + 'static,
+    ) -> Result<Option<TaskView>, AuthorityError> {
         let id = id.clone();
-        self.journal.read(move |db| rows::task(db, &id)).await
+        let found = self.journal.read(move |db| {
+            let Some(header) = rows::live_header(db, &id)? else {
+                return Ok(None);
+            };
+            let events = select(db, &header)?;
+            Ok(Some(InboxTask { header, events }.into()))
+        });
+        found.await.map_err(AuthorityError::new)
+    }
+
+    async fn record_reply(&self, reply: &Reply, kind: Option<Kind>) -> Delivery {
+        let (mut copy, mut contents) = (reply.clone(), Contents::default());
+        let text = mem::take(&mut copy.text);
+        let outline = move || (contents.add_text(text), contents);
+        let (text, contents) = off_thread_if_large(reply.text.len(), outline).await;
+        let recorded = async {
+            self.journal.store(&reply.task, contents).await?;
+            let change = move |db: &_, now| changes::reply(db, copy, text, kind, now);
+            self.change(&reply.task, reply.intent.is_some(), change)
+                .await
+        };
+        let unknown = |error| Delivery::Unknown(AuthorityError::new(error));
+        recorded.await.unwrap_or_else(unknown)
     }
 
     /// Commits a change, and then wakes the task's watchers.
@@ -152,8 +228,23 @@ impl Inbox {
 #[async_trait]
 impl Authority for Inbox {
     async fn read(&self, task: &TaskId) -> Result<Option<TaskView>, AuthorityError> {
-        let found = self.load(task).await.map_err(AuthorityError::new)?;
-        Ok(found.map(TaskView::from))
+        self.view(task, |db, task| events::after(db, task, 0, task.events))
+            .await
+    }
+
+    async fn read_head(
+        &self,
+        task: &TaskId,
+        window: &Window,
+    ) -> Result<Option<TaskView>, AuthorityError> {
+        let window = window.clone();
+        self.view(task, move |db, task| events::head(db, task, &window))
+            .await
+    }
+
+    async fn dialogue(&self, task: &TaskId) -> Result<Vec<Message>, AuthorityError> {
+        let view = self.view(task, events::dialogue).await?;
+        Ok(view.unwrap_or_default().messages)
     }
 
     async fn list_active(&self) -> Result<Vec<Listed>, AuthorityError> {
@@ -164,12 +255,11 @@ impl Authority for Inbox {
     }
 
     async fn reply(&self, reply: &Reply) -> Delivery {
-        let copy = reply.clone();
-        self.change(&reply.task, reply.intent.is_some(), |db, now| {
-            changes::reply(db, copy, now)
-        })
-        .await
-        .unwrap_or_else(|error| Delivery::Unknown(AuthorityError::new(error)))
+        self.record_reply(reply, None).await
+    }
+
+    async fn reply_as(&self, reply: &Reply, kind: Kind) -> Delivery {
+        self.record_reply(reply, Some(kind)).await
     }
 
     async fn prune(&self, before: Timestamp) -> Result<usize, AuthorityError> {

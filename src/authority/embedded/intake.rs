@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use onit_actors::{
+    content::Reference,
     lifecycle::{Cancellation, Hint, Unavailable, Verdict},
     metrics::Metrics,
     model::{Caller, ContextId, MessageId, Part, TaskId},
@@ -16,7 +17,10 @@ use super::{
     Inbox, Posted, PushTarget, Refusal, StoredMessage,
     changes::{Canceler, PostRequest, Via},
 };
-use crate::base::new_id;
+use crate::{
+    a2a::hops,
+    base::{new_id, received::Upload},
+};
 
 #[derive(Clone)]
 pub struct Intake {
@@ -55,17 +59,18 @@ impl Intake {
         task: TaskId,
         context: ContextId,
         message: MessageId,
-        parts: Vec<Part>,
+        (parts, upload): (Vec<Part>, Upload),
     ) -> Result<Verdict, Refusal> {
         let posting = PostRequest {
             caller: caller.id,
             task,
             context: Some(context),
             message: StoredMessage::new(message, parts),
+            hops: 0,
             via: Via::Webhook,
             push: None,
         };
-        let (_, dispatch) = self.post(posting).await?;
+        let (_, dispatch) = self.post(posting, upload).await?;
         Ok(dispatch?)
     }
 
@@ -88,10 +93,12 @@ impl Intake {
         &self,
         caller: &Caller,
         sending: SendRequest,
+        upload: Upload,
     ) -> Result<Posted, Refusal> {
         let message = sending.message.id.clone();
         let posting = PostRequest {
             caller: caller.id.clone(),
+            hops: hops_of(&sending.message, &upload),
             via: sending
                 .task
                 .as_ref()
@@ -101,7 +108,7 @@ impl Intake {
             message: sending.message,
             push: sending.push,
         };
-        match self.post(posting).await {
+        match self.post(posting, upload).await {
             // The task exists whatever its actor said, and a sweep makes up for a failed dispatch.
             Ok((posted, _)) => Ok(posted),
             // A repeat needs no room in the queue.
@@ -131,14 +138,18 @@ impl Intake {
         self.cancel(task, by).await.map(drop)
     }
 
-    async fn post(&self, posting: PostRequest) -> Result<(Posted, Dispatch), Refusal> {
+    async fn post(
+        &self,
+        posting: PostRequest,
+        upload: Upload,
+    ) -> Result<(Posted, Dispatch), Refusal> {
         let Self { inbox, gateway } = self.clone();
         uninterrupted(async move {
             let addressee = posting.task.clone();
             // Only a webhook's sender is told the verdict, which must be about its own message.
             let message = (posting.via == Via::Webhook).then(|| posting.message.id.clone());
             let pass = gateway.enter(&addressee, Purpose::Work).await?;
-            let posted = inbox.post(posting).await?;
+            let posted = inbox.post(posting, upload).await?;
             let task = &posted.task;
             let hint = Request::Hint(Hint::Message {
                 context: task.context.clone(),
@@ -164,6 +175,15 @@ impl Intake {
             Ok(pass.submit(Request::Cancel(cancellation)).await)
         })
         .await
+    }
+}
+
+fn hops_of(message: &StoredMessage, upload: &Upload) -> u32 {
+    let metadata = message.metadata.as_ref();
+    let large = metadata.and_then(Reference::in_object);
+    match large.and_then(|it| upload.contents.get(&it)) {
+        Some(json) => hops::in_json(json),
+        None => hops::of(metadata),
     }
 }
 

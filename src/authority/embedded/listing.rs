@@ -4,7 +4,10 @@ use jiff::Timestamp;
 use onit_actors::model::{CallerId, ContextId, TaskState};
 use rusqlite::{Connection, Result, ToSql, params_from_iter};
 
-use super::{InboxTask, rows};
+use super::{InboxTask, events, rows};
+
+/// A page ends early once its tasks take this much, apart from their content, which is streamed.
+const PAGE_BYTES: usize = 2 << 20;
 
 #[derive(Debug)]
 pub struct Search {
@@ -13,6 +16,8 @@ pub struct Search {
     pub changed_since: Option<Timestamp>,
     pub after: Option<Cursor>,
     pub page_size: usize,
+    /// Of each task.
+    pub messages: Option<usize>,
 }
 
 /// Where a page ended.
@@ -34,7 +39,7 @@ pub fn page<T>(
     db: &Connection,
     caller: &CallerId,
     search: &Search,
-    show: impl Fn(&InboxTask) -> T,
+    show: impl Fn(&InboxTask) -> (T, usize),
 ) -> Result<Page<T>> {
     let since = search.changed_since.map(Timestamp::as_millisecond);
     let filters: [(&str, Option<&dyn ToSql>); 4] = [
@@ -65,7 +70,7 @@ pub fn page<T>(
     });
     let one_more = search.page_size as i64 + 1;
     values.extend([&after.updated_at as &dyn ToSql, &after.key, &one_more]);
-    let mut found: Vec<_> = db
+    let found: Vec<(_, i64)> = db
         .prepare_cached(&format!(
             "SELECT * {matching} AND (updated_at, key) < (?, ?) ORDER BY updated_at DESC, key DESC LIMIT ?"
         ))?
@@ -74,20 +79,26 @@ pub fn page<T>(
         })?
         .collect::<Result<_>>()?;
 
-    let has_more = found.len() > search.page_size;
-    found.truncate(search.page_size);
-    let last = found.last().filter(|_| has_more);
-    let next = last.map(|(header, updated_at)| Cursor {
-        updated_at: *updated_at,
-        key: header.key,
-    });
-    let tasks = found.into_iter().map(|(header, _)| {
-        let events = rows::events(db, header.key, 0)?;
-        Ok(show(&InboxTask { header, events }))
-    });
+    let (mut tasks, mut bytes, mut last) = (Vec::new(), 0, None);
+    for (header, updated_at) in found {
+        if tasks.len() == search.page_size || bytes >= PAGE_BYTES {
+            return Ok(Page {
+                tasks,
+                next: last,
+                total,
+            });
+        }
+        last = Some(Cursor {
+            updated_at,
+            key: header.key,
+        });
+        let (task, size) = show(&events::snapshot(db, header, None, search.messages)?);
+        tasks.push(task);
+        bytes += size;
+    }
     Ok(Page {
-        tasks: tasks.collect::<Result<_>>()?,
-        next,
+        tasks,
+        next: None,
         total,
     })
 }

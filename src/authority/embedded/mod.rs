@@ -8,6 +8,7 @@
 //! Callers come in by the [`Intake`]. To the actors the [`Inbox`] is an authority like any other.
 
 mod changes;
+mod events;
 mod feed;
 mod inbox;
 mod intake;

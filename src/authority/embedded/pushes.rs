@@ -50,13 +50,8 @@ impl Inbox {
         caller: &CallerId,
         task: &TaskId,
     ) -> Result<Vec<PushTarget>, Refusal> {
-        let (caller, task) = (caller.clone(), task.clone());
-        let read = self.journal.read(move |db| {
-            let task = rows::own_header(db, &caller, &task)?;
-            task.map(|task| subscriptions::targets(db, &task))
-                .transpose()
-        });
-        read.await.map_err(unavailable)?.ok_or(Refusal::Missing)
+        let targets = |db: &_, task| subscriptions::targets(db, &task);
+        self.read_own(caller, task, targets).await
     }
 
     /// Waits until there are cursors that came after the one with this key.

@@ -1,23 +1,31 @@
-//! The inbox's SQL. Every statement goes by an index, so none slows down as tasks pile up.
+//! The rows of the inbox's tasks, and the writing of their events. Every statement goes by an index, so none slows down as tasks pile up.
 
 use jiff::Timestamp;
 use onit_actors::{
     journal::{Json, time},
+    lifecycle::Kind,
     model::{CallerId, ContextId, MessageId, Role, TaskId, TaskState},
     ports::Listed,
 };
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
-use super::task::{Header, InboxEvent, InboxTask};
+use super::{
+    events,
+    task::{Header, InboxEvent},
+};
 
 /// Small enough that a prune does not hold up the writes that share its commit.
 const PRUNE_BATCH: i64 = 200;
 
-/// What a retry of an event will be recognized by, besides its task and message id.
+/// What is kept of an event beside what callers see of it.
 #[derive(Clone, Copy, Default)]
-pub struct RetryKey<'a> {
+pub struct Labels<'a> {
+    /// With the message's id, it marks a retry of an A2A message.
     pub sender: Option<&'a CallerId>,
+    /// It marks a retry of a reply.
     pub serial: Option<u64>,
+    pub kind: Option<Kind>,
+    pub hops: u32,
 }
 
 /// A caller's most recent message to a task.
@@ -33,32 +41,14 @@ pub fn header(db: &Connection, id: &TaskId) -> Result<Option<Header>> {
         .optional()
 }
 
-/// The task with its events. A pruned one is as good as gone.
-pub fn task(db: &Connection, id: &TaskId) -> Result<Option<InboxTask>> {
-    let Some(header) = header(db, id)?.filter(|header| !header.pruned) else {
-        return Ok(None);
-    };
-    let events = events(db, header.key, 0)?;
-    Ok(Some(InboxTask { header, events }))
+/// A pruned task is as good as gone.
+pub fn live_header(db: &Connection, id: &TaskId) -> Result<Option<Header>> {
+    Ok(header(db, id)?.filter(|task| !task.pruned))
 }
 
 /// Another caller's task looks like a missing one.
 pub fn own_header(db: &Connection, caller: &CallerId, id: &TaskId) -> Result<Option<Header>> {
     Ok(header(db, id)?.filter(|task| task.caller == *caller && !task.pruned))
-}
-
-/// A task's events, less the first `skipped`.
-pub fn events(db: &Connection, task: i64, skipped: usize) -> Result<Vec<InboxEvent>> {
-    db.prepare_cached("SELECT * FROM inbox_events WHERE task = ? ORDER BY key LIMIT -1 OFFSET ?")?
-        .query_map([task, skipped as i64], read_event)?
-        .collect()
-}
-
-pub fn event_count(db: &Connection, task: &Header) -> Result<usize> {
-    db.prepare_cached("SELECT count(*) FROM inbox_events WHERE task = ?")?
-        .query_row([task.key], |row| {
-            row.get(0).map(|count: i64| count as usize)
-        })
 }
 
 pub fn open_tasks(db: &Connection, caller: &CallerId) -> Result<u32> {
@@ -95,32 +85,33 @@ pub fn recipient(db: &Connection, sender: &CallerId, id: &MessageId) -> Result<O
 }
 
 pub fn has_caller_message(db: &Connection, task: &Header, id: &MessageId) -> Result<bool> {
-    db.prepare_cached(
-        "SELECT 1 FROM inbox_events WHERE task = ? AND role = 'caller' AND message_id = ?",
-    )?
-    .exists(params![task.key, id])
+    let first = "SELECT 1 FROM inbox_events WHERE task = ? AND position = 1 AND message_id = ?";
+    Ok(db.prepare_cached(first)?.exists(params![task.key, id])?
+        || events::follow_up(db, task, id)?.is_some())
 }
 
+/// Replies are sent one at a time, so only the last one can be retried.
 pub fn has_reply(db: &Connection, task: &Header, serial: u64) -> Result<bool> {
-    db.prepare_cached("SELECT 1 FROM inbox_events WHERE task = ? AND serial = ?")?
-        .exists([task.key, serial.cast_signed()])
+    db.prepare_cached(
+        "SELECT 1 WHERE ?2 = (SELECT serial FROM inbox_events
+         WHERE task = ?1 AND serial IS NOT NULL ORDER BY position DESC LIMIT 1)",
+    )?
+    .exists([task.key, serial.cast_signed()])
 }
 
 /// Every task starts with a caller's message, so only a pruned one gives an error.
 pub fn latest_caller_message(db: &Connection, task: &Header) -> Result<Latest> {
-    db.prepare_cached(
-        "SELECT message_id, at, key > (SELECT min(key) FROM inbox_events WHERE task = ?1) AS later
-         FROM inbox_events WHERE task = ?1 AND role = 'caller' ORDER BY key DESC LIMIT 1",
-    )?
-    .query_row([task.key], |row| {
-        Ok(Latest {
-            id: row.get("message_id")?,
-            at: time(row, "at")?,
-            is_follow_up: row.get("later")?,
+    db.prepare_cached("SELECT message_id, at FROM inbox_events WHERE task = ? AND position = ?")?
+        .query_row(params![task.key, task.latest_caller], |row| {
+            Ok(Latest {
+                id: row.get("message_id")?,
+                at: time(row, "at")?,
+                is_follow_up: task.latest_caller > 1,
+            })
         })
-    })
 }
 
+/// The row is written as it will be once its first event is appended.
 pub fn create(
     db: &Connection,
     id: &TaskId,
@@ -142,6 +133,9 @@ pub fn create(
         context: context.clone(),
         state,
         pruned: false,
+        events: 0,
+        latest_caller: 0,
+        hops: 0,
     })
 }
 
@@ -150,13 +144,13 @@ pub fn append(
     db: &Connection,
     task: &Header,
     event: &InboxEvent,
-    retry: RetryKey<'_>,
+    labels: Labels<'_>,
 ) -> Result<()> {
     let at = event.at.as_millisecond();
     let message = event.message.as_ref();
     db.prepare_cached(
-        "INSERT INTO inbox_events (task, at, state, role, message_id, sender, serial, message, artifacts)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO inbox_events (task, at, state, role, message_id, sender, serial, message, artifacts, position, kind)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )?
     .execute(params![
         task.key,
@@ -164,15 +158,26 @@ pub fn append(
         event.state,
         message.map(|(role, _)| role_name(*role)),
         message.map(|(_, stored)| &stored.id),
-        retry.sender,
-        retry.serial.map(u64::cast_signed),
+        labels.sender,
+        labels.serial.map(u64::cast_signed),
         message.map(|(_, stored)| Json(stored)),
         (!event.artifacts.is_empty()).then_some(Json(&event.artifacts)),
+        event.position,
+        labels.kind.map(Kind::name),
     ])?;
-    // A task's first event changes nothing, and an update that did so would still rewrite its indexes.
-    db.prepare_cached("UPDATE inbox_tasks SET state = ?1, updated_at = ?2 WHERE key = ?3 AND (state, updated_at) != (?1, ?2)")?
-        .execute(params![event.state, at, task.key])
-        .map(drop)
+    if event.position == 1 && labels.hops == 0 {
+        return Ok(());
+    }
+    let latest_caller = match message {
+        Some((Role::Caller, _)) => event.position,
+        _ => task.latest_caller,
+    };
+    let hops = task.hops.max(labels.hops);
+    db.prepare_cached(
+        "UPDATE inbox_tasks SET state = ?, updated_at = ?, events = ?, latest_caller = ?, hops = ? WHERE key = ?",
+    )?
+    .execute(params![event.state, at, event.position, latest_caller, hops, task.key])
+    .map(drop)
 }
 
 /// Drops the events of a batch of the tasks that ended before then, and counts the tasks.
@@ -210,21 +215,9 @@ pub fn read_header(row: &Row<'_>) -> Result<Header> {
         context: row.get("context")?,
         state: row.get("state")?,
         pruned: row.get("pruned")?,
-    })
-}
-
-fn read_event(row: &Row<'_>) -> Result<InboxEvent> {
-    let role = match row.get_ref("role")?.as_str_or_null()? {
-        Some("caller") => Role::Caller,
-        _ => Role::Worker,
-    };
-    let message: Option<Json<_>> = row.get("message")?;
-    let artifacts: Option<Json<_>> = row.get("artifacts")?;
-    Ok(InboxEvent {
-        at: time(row, "at")?,
-        state: row.get("state")?,
-        message: message.map(|Json(stored)| (role, stored)),
-        artifacts: artifacts.map(|Json(all)| all).unwrap_or_default(),
+        events: row.get("events")?,
+        latest_caller: row.get("latest_caller")?,
+        hops: row.get("hops")?,
     })
 }
 

@@ -8,7 +8,7 @@ use rusqlite::{Connection, OptionalExtension, Result, params};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{InboxTask, Refusal, changes::Decision, rows, task::Header};
+use super::{InboxTask, Refusal, changes::Decision, events, rows, task::Header};
 
 pub const MAX_PER_TASK: i64 = 16;
 
@@ -44,17 +44,17 @@ pub struct Due {
     pub target: PushTarget,
     /// The task up to the event that is to be sent.
     pub task: InboxTask,
-    pub is_first: bool,
+    /// Whether the task is sent, and not the event alone. Only then does `task` have the earlier ones.
+    pub is_whole: bool,
 }
 
 /// Adds or replaces a subscription, which starts with the task as it stands.
 pub fn subscribe(db: &Connection, task: &Header, target: &PushTarget) -> Result<()> {
     unsubscribe(db, task, &target.id)?;
-    let position = rows::event_count(db, task)? as i64;
     db.prepare_cached(
         "INSERT INTO inbox_pushes (task, id, target, first, next) VALUES (?1, ?2, ?3, ?4, ?4)",
     )?
-    .execute(params![task.key, target.id, Json(target), position])
+    .execute(params![task.key, target.id, Json(target), task.events])
     .map(drop)
 }
 
@@ -98,23 +98,29 @@ pub fn cursors_after(db: &Connection, key: i64) -> Result<Vec<PushCursor>> {
 }
 
 pub fn backlog(db: &Connection, cursor: &PushCursor) -> Result<Backlog> {
-    let found: Option<(Json<PushTarget>, i64, i64)> = db
+    let found: Option<(Json<PushTarget>, u32, u32)> = db
         .prepare_cached(
             "SELECT target, first, next FROM inbox_pushes WHERE key = ? AND next IS NOT NULL",
         )?
         .query_row([cursor.key], |row| row.try_into())
         .optional()?;
-    let (Some((Json(target), first, next)), Some(task)) = (found, rows::task(db, &cursor.task)?)
+    let (Some((Json(target), first, next)), Some(task)) =
+        (found, rows::live_header(db, &cursor.task)?)
     else {
         return Ok(Backlog::Over);
     };
-    if task.events.len() < next as usize {
+    if task.events < next {
         return Ok(Backlog::CaughtUp);
     }
+    let is_whole = next == first || target.is_legacy;
+    let task = match is_whole {
+        true => events::snapshot(db, task, Some(next), None)?,
+        false => events::only(db, task, next)?,
+    };
     Ok(Backlog::Due(Box::new(Due {
         target,
-        task: task.rewound_to(next as usize),
-        is_first: next == first,
+        task,
+        is_whole,
     })))
 }
 

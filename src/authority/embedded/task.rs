@@ -1,4 +1,4 @@
-//! A task as the inbox keeps it: a header, and every event that led to it.
+//! A task as the inbox keeps it: a header, and the events that led to it.
 
 use jiff::Timestamp;
 use onit_actors::model::{
@@ -8,25 +8,11 @@ use onit_actors::model::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::a2a::hops;
-
 #[derive(Clone, Debug)]
 pub struct InboxTask {
     pub header: Header,
-    /// Oldest first.
+    /// Those that were asked for, oldest first.
     pub events: Vec<InboxEvent>,
-}
-
-impl InboxTask {
-    /// The task as it stood after this many events.
-    pub fn rewound_to(mut self, events: usize) -> Self {
-        self.events.truncate(events);
-        self.header.state = self
-            .events
-            .last()
-            .map_or(self.header.state, |last| last.state);
-        self
-    }
 }
 
 /// All that is known of a task without reading its events.
@@ -38,11 +24,18 @@ pub struct Header {
     pub context: ContextId,
     pub state: TaskState,
     pub(super) pruned: bool,
+    /// The position of its last event.
+    pub(super) events: u32,
+    /// The position of its caller's last message.
+    pub(super) latest_caller: u32,
+    pub(super) hops: u32,
 }
 
 /// One change to a task.
 #[derive(Clone, Debug)]
 pub struct InboxEvent {
+    /// In its task, from 1.
+    pub position: u32,
     pub at: Timestamp,
     /// The state that it left the task in.
     pub state: TaskState,
@@ -76,10 +69,6 @@ impl StoredMessage {
 
 impl From<InboxTask> for TaskView {
     fn from(InboxTask { header, events }: InboxTask) -> Self {
-        let stored = events.iter().filter_map(|event| event.message.as_ref());
-        let hops = stored
-            .map(|(_, stored)| hops::of(stored.metadata.as_ref()))
-            .max();
         let messages = events.into_iter().filter_map(|event| {
             let (role, stored) = event.message?;
             Some(Message {
@@ -99,7 +88,7 @@ impl From<InboxTask> for TaskView {
                 organization: None,
             },
             messages: messages.collect(),
-            hops: hops.unwrap_or(0),
+            hops: header.hops,
             is_barred: false,
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use onit_actors::{
     journal::Journal,
-    lifecycle::Cancellation,
+    lifecycle::{Cancellation, Kind},
     model::{Intent, Part, TaskId, TaskState, TaskView},
     ports::{Authority, Delivery, Reply},
 };
@@ -114,7 +114,10 @@ fn a_slow_clock_can_cancel_a_first_message_and_do_so_twice() {
             );
         }
 
-        let task = inbox.task(&"ada".into(), &t1()).await.expect("the task");
+        let task = inbox
+            .task(&"ada".into(), &t1(), None)
+            .await
+            .expect("the task");
         assert_eq!(
             (task.header.state, task.events.len()),
             (TaskState::Canceled, 2)
@@ -138,6 +141,40 @@ fn only_an_ended_task_is_pruned_and_a_replay_cannot_start_it_again() {
         assert_eq!(post(inbox, webhook("m1")).await, Err(Refusal::Ended));
         assert_eq!(cancel(inbox, None, tomorrow).await, Err(Refusal::Ended));
         assert_eq!(inbox.list_active().await, Ok(Vec::new()));
+    });
+}
+
+#[test]
+fn a_dialogue_leaves_out_updates_by_their_kind_and_not_by_their_words() {
+    with_a_task(async |inbox| {
+        for (serial, kind) in [
+            (1, Kind::Receipt),
+            (2, Kind::Update),
+            (3, Kind::EarlierAnswer),
+        ] {
+            let text = format!("{} (5s elapsed)", kind.name());
+            inbox
+                .reply_as(
+                    &Reply {
+                        text,
+                        ..reply(serial, "m1", None)
+                    },
+                    kind,
+                )
+                .await;
+        }
+
+        let dialogue = inbox.dialogue(&t1()).await.expect("a read");
+
+        let texts: Vec<_> = dialogue.iter().flat_map(|it| it.texts()).collect();
+        assert_eq!(
+            texts,
+            [
+                "hello",
+                "receipt (5s elapsed)",
+                "earlier_answer (5s elapsed)"
+            ]
+        );
     });
 }
 
@@ -168,6 +205,7 @@ fn webhook(message: &str) -> PostRequest {
         task: t1(),
         context: Some("c1".into()),
         message: StoredMessage::new(message.into(), vec![Part::from_text("hello")]),
+        hops: 0,
         via: Via::Webhook,
         push: None,
     }
@@ -185,7 +223,10 @@ fn reply(serial: u64, answers: &str, intent: Option<Intent>) -> Reply {
 }
 
 async fn post(inbox: &Inbox, posting: PostRequest) -> Result<TaskId, Refusal> {
-    inbox.post(posting).await.map(|posted| posted.task.id)
+    inbox
+        .post(posting, Default::default())
+        .await
+        .map(|posted| posted.task.id)
 }
 
 /// Cancels by webhook, and returns the message that the actor would be told of.

@@ -117,7 +117,10 @@ impl Inkbox {
         }
     }
 
-    async fn look_up<T: DeserializeOwned>(&self, path: &[&str]) -> Result<T, AuthorityError> {
+    async fn look_up<T: DeserializeOwned + Send + 'static>(
+        &self,
+        path: &[&str],
+    ) -> Result<T, AuthorityError> {
         Ok(self.api.read(self.api.request(Method::GET, path)).await?)
     }
 }

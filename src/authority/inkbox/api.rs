@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use onit_actors::{model::TaskId, ports::AuthorityError};
 use reqwest::{
     Client, Method, RequestBuilder, Response, StatusCode,
-    header::{ACCEPT, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER},
+    header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER},
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -17,6 +17,7 @@ use super::wire::Page;
 use crate::{
     a2a::ids,
     authority::Config,
+    base::received::Received,
     base::{
         http_client::{self, below},
         json,
@@ -28,6 +29,8 @@ const DEFAULT_BASE_URL: &str = "https://inkbox.ai";
 const CALLS_AT_ONCE: usize = 256;
 /// A validation error repeats what was sent, which can be megabytes.
 const MAX_ERROR_BYTES: usize = 64 << 10;
+/// A task comes with its whole history.
+const MAX_ANSWER_BYTES: usize = 256 << 20;
 const MAX_CODE_BYTES: usize = 64;
 
 pub struct Api {
@@ -104,7 +107,7 @@ impl Api {
     }
 
     /// Reads one of the identity's A2A routes.
-    pub async fn get<T: DeserializeOwned>(
+    pub async fn get<T: DeserializeOwned + Send + 'static>(
         &self,
         path: &[&str],
         query: &[(&str, &str)],
@@ -119,10 +122,13 @@ impl Api {
             .request(method, below(&self.base, &[&["api"], path].concat()))
     }
 
-    pub async fn read<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, CallError> {
+    pub async fn read<T: DeserializeOwned + Send + 'static>(
+        &self,
+        request: RequestBuilder,
+    ) -> Result<T, CallError> {
         let body = self.call(request).await?;
         // serde's own message could quote a caller's text.
-        json::parse(&body).map_err(|error| CallError {
+        body.parse().await.map_err(|error| CallError {
             status: None,
             error: AuthorityError::new(format!(
                 "Inkbox's answer is not the JSON expected, at byte {}",
@@ -131,17 +137,21 @@ impl Api {
         })
     }
 
-    pub async fn task<T: DeserializeOwned>(&self, id: &TaskId) -> Result<T, CallError> {
+    pub async fn task<T: DeserializeOwned + Send + 'static>(
+        &self,
+        id: &TaskId,
+    ) -> Result<T, CallError> {
         self.read(self.client.get(self.task_url(id, ""))).await
     }
 
-    pub async fn reply(&self, id: &TaskId, body: &Value) -> Result<(), CallError> {
+    /// Starts a reply, which lacks only its body.
+    pub fn reply(&self, id: &TaskId) -> RequestBuilder {
         let request = self.client.post(self.task_url(id, "/reply"));
-        self.call(request.json(body)).await.map(drop)
+        request.header(CONTENT_TYPE, "application/json")
     }
 
     /// The items of every page, newest first.
-    pub async fn list<T: DeserializeOwned>(
+    pub async fn list<T: DeserializeOwned + Send + 'static>(
         &self,
         path: &str,
         filters: &[(&str, &str)],
@@ -171,12 +181,12 @@ impl Api {
         below(&self.base, &[&root, path].concat())
     }
 
-    async fn call(&self, request: RequestBuilder) -> Result<Vec<u8>, CallError> {
+    pub async fn call(&self, request: RequestBuilder) -> Result<Received, CallError> {
         let _permit = self.free_calls.acquire().await;
         let response = request.send().await?;
         let status = response.status();
         if status.is_success() {
-            return Ok(response.bytes().await?.into());
+            return read_body(response).await;
         }
         let seconds = response
             .headers()
@@ -198,6 +208,26 @@ impl Api {
             error,
         })
     }
+}
+
+async fn read_body(mut response: Response) -> Result<Received, CallError> {
+    let mut body = Received::default();
+    while let Some(chunk) = response.chunk().await? {
+        let cause = match body.push(&chunk) {
+            true if body.bytes().len() <= MAX_ANSWER_BYTES => continue,
+            true => format!(
+                "Inkbox's answer is larger than {} MiB",
+                MAX_ANSWER_BYTES >> 20
+            ),
+            false => "too many large bodies are in memory at once".into(),
+        };
+        let error = AuthorityError::new(cause);
+        return Err(CallError {
+            status: None,
+            error,
+        });
+    }
+    Ok(body)
 }
 
 /// Inkbox's own name for an error. The rest of the body can quote what was sent.

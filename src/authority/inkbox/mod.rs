@@ -4,20 +4,16 @@ mod account;
 mod api;
 mod directory;
 mod open_tasks;
+mod port;
 pub mod signature;
 mod signing_key;
 mod subscription;
 mod wire;
 
-use async_trait::async_trait;
-use onit_actors::{
-    model::{Part, TaskId, TaskView},
-    ports::{Authority, AuthorityError, Delivery, Listed, Reply},
-};
-use serde_json::json;
+use onit_actors::{model::TaskId, ports::AuthorityError};
 
 use self::{api::Api, open_tasks::OpenTasks};
-pub use self::{signing_key::SigningKey, subscription::Subscriber};
+pub use self::{port::InkboxAuthority, signing_key::SigningKey, subscription::Subscriber};
 use crate::{a2a::ids, authority::Config, base::Secret};
 
 pub struct Inkbox {
@@ -41,6 +37,15 @@ impl Inkbox {
         let names = |allowed: &String| allowed.trim_start_matches('@').eq_ignore_ascii_case(handle);
         let allowed = self.allowed_callers.as_ref();
         allowed.is_some_and(|allowed| !allowed.iter().any(names))
+    }
+
+    async fn whole_task(&self, id: &TaskId) -> Result<Option<wire::Task>, AuthorityError> {
+        match self.task(id).await? {
+            Some(task) if task.history_truncated == Some(true) || task.messages.is_none() => {
+                self.with_whole_history(task).await
+            }
+            whole => Ok(whole),
+        }
     }
 
     /// `None` only with proof that the task is gone, since that ends its turn for good. A proxy or
@@ -88,59 +93,5 @@ impl Inkbox {
         Err(AuthorityError::new(
             "the task kept changing while its history was read",
         ))
-    }
-}
-
-#[async_trait]
-impl Authority for Inkbox {
-    async fn read(&self, id: &TaskId) -> Result<Option<TaskView>, AuthorityError> {
-        let task = match self.task(id).await? {
-            Some(task) if task.history_truncated == Some(true) || task.messages.is_none() => {
-                self.with_whole_history(task).await?
-            }
-            whole => whole,
-        };
-        Ok(task.map(TaskView::from).map(|view| TaskView {
-            is_barred: self.bars(&view.caller.handle),
-            ..view
-        }))
-    }
-
-    async fn list_active(&self) -> Result<Vec<Listed>, AuthorityError> {
-        // In this order, a task that moves on between the two lists is in both, not in neither.
-        let mut tasks: Vec<wire::ListedTask> =
-            self.api.list("tasks", &[("state", "submitted")]).await?;
-        tasks.extend(self.api.list("tasks", &[("state", "working")]).await?);
-        let listed = tasks.into_iter().map(|task| Listed {
-            created_at: task.created_at.unwrap_or_default(),
-            task: task.id,
-            context: task.context_id.unwrap_or_default(),
-        });
-        Ok(listed.collect())
-    }
-
-    async fn reply(&self, reply: &Reply) -> Delivery {
-        let text = Part::from_text(&reply.text);
-        let attached = reply.artifacts.iter().flat_map(|artifact| &artifact.parts);
-        let parts: Vec<&Part> = [&text].into_iter().chain(attached).collect();
-        let intent = reply
-            .intent
-            .map_or(json!("progress"), |intent| json!(intent));
-        let body = json!({"intent": intent, "parts": parts});
-        let Err(failed) = self.api.reply(&reply.task, &body).await else {
-            return Delivery::Delivered;
-        };
-        match failed.status.map(|status| status.as_u16()) {
-            Some(400 | 413 | 422) => Delivery::Refused(failed.error.cause),
-            Some(409) if failed.error.retry_after.is_none() => {
-                log::info!(
-                    "task {:?}: a reply was not taken: {}",
-                    reply.task,
-                    failed.error
-                );
-                Delivery::Stopped
-            }
-            _ => Delivery::Unknown(failed.error),
-        }
     }
 }

@@ -1,11 +1,12 @@
 //! Inkbox's JSON, as far as onit reads it.
 
 use jiff::Timestamp;
-use onit_actors::model::{
-    self, CallerId, ContextId, MessageId, Part, Role, TaskId, TaskState, TaskView,
+use onit_actors::{
+    content::{Contents, Outline},
+    model::{self, CallerId, ContextId, MessageId, Role, TaskId, TaskState, TaskView},
 };
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::a2a::hops;
 
@@ -49,56 +50,66 @@ struct Party {
 pub struct Message {
     message_id: MessageId,
     role: String,
-    parts: Option<Vec<Part>>,
-    #[serde(default)]
-    metadata: Value,
+    parts: Option<Box<RawValue>>,
+    metadata: Option<Box<RawValue>>,
     created_at: Timestamp,
 }
 
-impl From<Task> for TaskView {
-    fn from(task: Task) -> Self {
+impl Task {
+    pub fn content_bytes(&self) -> usize {
+        let messages = self.messages.iter().flatten();
+        let fields = messages.flat_map(|it| it.parts.iter().chain(&it.metadata));
+        fields.map(|it| it.get().len()).sum()
+    }
+
+    /// The view, and the large content that it refers to.
+    pub fn into_view(self) -> serde_json::Result<(TaskView, Contents)> {
         let Party {
             identity_id,
             organization_id,
             handle,
-        } = task.caller;
-        let state = task.state.to_lowercase();
-        let messages = task.messages.iter().flatten();
-        let hops = messages.map(|it| hops::of(it.metadata.as_object())).max();
-        Self {
+        } = self.caller;
+        let state = self.state.to_lowercase();
+        let messages = self.messages.unwrap_or_default();
+        let metadata = messages.iter().flat_map(|it| &it.metadata);
+        let hops = metadata.map(|it| hops::in_json(it.get().as_bytes())).max();
+        let mut contents = Contents::default();
+        let outlined = messages
+            .into_iter()
+            .filter_map(|it| it.outline(&mut contents).transpose());
+        let view = TaskView {
             hops: hops.unwrap_or(0),
             is_barred: false,
-            id: task.id,
-            context: task.context_id,
+            id: self.id,
+            context: self.context_id,
             state: TaskState::named(state.trim_start_matches("task_state_")),
             caller: model::Caller {
                 handle: handle.unwrap_or_else(|| identity_id.to_string()),
                 id: identity_id,
                 organization: organization_id,
             },
-            messages: task
-                .messages
-                .into_iter()
-                .flatten()
-                .filter_map(Message::with_known_role)
-                .collect(),
-        }
+            messages: outlined.collect::<Result<_, _>>()?,
+        };
+        Ok((view, contents))
     }
 }
 
 impl Message {
     /// A message in any other role is neither work nor proof of a delivery.
-    fn with_known_role(self) -> Option<model::Message> {
+    fn outline(self, contents: &mut Contents) -> serde_json::Result<Option<model::Message>> {
         let role = match self.role.to_lowercase().trim_start_matches("role_") {
             "caller" | "user" => Role::Caller,
             "agent" => Role::Worker,
-            _ => return None,
+            _ => return Ok(None),
         };
-        Some(model::Message {
+        let parts = self.parts.as_ref().map_or("[]", |parts| parts.get());
+        let outline = Outline::parse(parts.as_bytes())?;
+        contents.append(outline.contents);
+        Ok(Some(model::Message {
             id: self.message_id,
             role,
-            parts: self.parts.unwrap_or_default(),
+            parts: serde_json::from_value(outline.value)?,
             created_at: self.created_at,
-        })
+        }))
     }
 }

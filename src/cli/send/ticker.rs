@@ -4,9 +4,13 @@ use std::{collections::HashSet, time::Duration};
 
 use a2a_types::{Message, Role, Task, TaskStatus};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use onit_actors::lifecycle::Kind;
 
 use crate::{
-    a2a::client::reading::{is_active, last_word, text},
+    a2a::{
+        KIND_KEY,
+        client::reading::{is_active, last_word, text},
+    },
     cli::terminal::{harmless, note},
 };
 
@@ -56,13 +60,13 @@ impl Ticker {
     }
 
     fn show(&mut self, message: &Message) {
-        let is_first = self.shown.is_empty();
         if !self.shown.insert(message.message_id.clone()) {
             return;
         }
         let words = text(&message.parts);
+        let kind = message.metadata.as_ref().and_then(|it| it.get(KIND_KEY));
         // The receipt names the task, and an earlier answer may have many lines: those must stay.
-        if self.spinner.is_hidden() || is_first || !words.ends_with("s elapsed)") {
+        if self.spinner.is_hidden() || kind.is_none_or(|it| it != Kind::Update.name()) {
             return self.note(&words);
         }
         self.spinner.set_message(harmless(&words));

@@ -4,14 +4,16 @@ use std::time::Duration;
 
 use actix_web::{HttpResponse, HttpResponseBuilder, web::Bytes};
 use futures_util::{
-    Stream, StreamExt,
+    Stream, StreamExt, TryStreamExt,
     future::LocalBoxFuture,
     stream::{self, LocalBoxStream},
 };
+use onit_actors::{content::Document, journal::Journal};
 use serde_json::Value;
 use tokio::time::timeout;
 
 use super::error::Error;
+use crate::http::document;
 
 /// The official Python client hangs up after 5 seconds without a byte.
 const KEEP_ALIVE: Duration = Duration::from_secs(2);
@@ -33,6 +35,7 @@ impl Answer {
     /// An error that comes once the response has begun cuts the connection.
     pub async fn respond(
         self,
+        journal: &Journal,
         content_type: &'static str,
         wrap: impl Fn(Value, bool) -> Value + 'static,
     ) -> Result<HttpResponse, Error> {
@@ -42,21 +45,22 @@ impl Answer {
                 Ok(result) => result?,
                 // JSON may begin with any amount of white space.
                 Err(_) => {
-                    let body =
-                        stream::once(async move { Ok(wrap(awaited.await?, true).to_string()) });
+                    let result = async move { Ok(Document::new(&wrap(awaited.await?, true))) };
+                    let body = kept_alive(stream::once(result), "\n", journal.clone());
                     let body = stream::iter([Ok("\n".into())]).chain(body);
-                    return Ok(unbuffered(content_type).streaming(kept_alive(body, "\n")));
+                    return Ok(unbuffered(content_type).streaming(body));
                 }
             },
             Self::Stream(events) => {
                 let events = events.map(move |streamed| {
-                    streamed.map(|it| format!("data: {}\n\n", wrap(it.event, it.is_last)))
+                    streamed
+                        .map(|it| Document::between("data: ", &wrap(it.event, it.is_last), "\n\n"))
                 });
-                let body = kept_alive(events, ": ping\n\n");
+                let body = kept_alive(events, ": ping\n\n", journal.clone());
                 return Ok(unbuffered("text/event-stream").streaming(body));
             }
         };
-        let body = wrap(result, true).to_string();
+        let body = document::body(Document::new(&wrap(result, true)), journal);
         Ok(HttpResponse::Ok().content_type(content_type).body(body))
     }
 }
@@ -70,15 +74,17 @@ fn unbuffered(content_type: &'static str) -> HttpResponseBuilder {
     response
 }
 
+/// The filler goes between documents, and never inside one.
 fn kept_alive(
-    chunks: impl Stream<Item = Result<String, Error>> + 'static,
+    documents: impl Stream<Item = Result<Document, Error>> + 'static,
     filler: &'static str,
+    journal: Journal,
 ) -> impl Stream<Item = Result<Bytes, Error>> {
-    stream::unfold(chunks.boxed_local(), move |mut chunks| async move {
-        let chunk = match timeout(KEEP_ALIVE, chunks.next()).await {
-            Ok(chunk) => chunk?.map(Bytes::from),
-            Err(_) => Ok(filler.into()),
-        };
-        Some((chunk, chunks))
-    })
+    let filled = stream::unfold(documents.boxed_local(), move |mut documents| async move {
+        let next = timeout(KEEP_ALIVE, documents.next()).await;
+        let next = next.unwrap_or_else(|_| Some(Ok(Document::of_text(filler))));
+        Some((next?, documents))
+    });
+    let pieces = move |document| document::pieces(document, &journal).err_into();
+    filled.map_ok(pieces).try_flatten()
 }

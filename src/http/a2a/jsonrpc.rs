@@ -18,12 +18,13 @@ pub async fn serve(
     body: Body,
     operations: web::Data<Operations>,
 ) -> Result<HttpResponse, Problem> {
-    let envelope = super::parse_json(&body.read(super::MAX_BODY_BYTES).await?);
-    let id = envelope.as_ref().map(|envelope| &envelope["id"]).ok();
+    let envelope = super::parse_json(body.read(super::MAX_BODY_BYTES).await?).await;
+    let id = envelope.as_ref().map(|(envelope, _)| &envelope["id"]).ok();
     let id = id.filter(|id| is_id(id)).cloned().unwrap_or_default();
     let answered = async {
         negotiate::check_content_type(&request)?;
-        let (name, params) = open(envelope?)?;
+        let (envelope, upload) = envelope?;
+        let (name, params) = open(envelope)?;
         let (method, dialect) = resolve(&name, negotiate::dialect(&request)?)?;
         let params = match dialect {
             Dialect::Current => params,
@@ -33,6 +34,7 @@ pub async fn serve(
             caller,
             method,
             params,
+            upload,
             dialect,
         };
         let id = id.clone();
@@ -47,7 +49,7 @@ pub async fn serve(
         operations
             .perform(call)
             .await?
-            .respond("application/json", wrap)
+            .respond(operations.journal(), "application/json", wrap)
             .await
     };
     answered.await.or_else(|error| match error {

@@ -5,8 +5,8 @@
 //! rest ──────────────────────────┘                                   └─> push
 //! ```
 //!
-//! Output uses the protocol's official types. Input is read here, because A2A allows more
-//! spellings than those types take, and requires checks that they do not make.
+//! Messages do not pass through the protocol's official types. Those cannot hold a reference to stored
+//! content, take fewer spellings than A2A allows, and make fewer checks than it requires.
 
 mod answer;
 mod card;
@@ -25,7 +25,7 @@ mod rest;
 mod streams;
 
 use actix_web::{guard, web};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 pub use self::{
     card::{CardSettings, Config as CardConfig},
@@ -35,10 +35,10 @@ use self::{error::Error, operations::Operations};
 use crate::{
     a2a::{CARD_PATH, OLDER_CARD_PATH, REST_PATH, RPC_PATH, below},
     authority::embedded::Intake,
-    base::json,
+    base::received::{Received, Upload},
 };
 
-/// Room for 12 MiB of files. A task is read whole before each of its updates, so larger ones go by URL.
+/// Room for 12 MiB of files. A body is held in memory until it is stored, so larger ones go by URL.
 const MAX_BODY_BYTES: usize = 16 << 20;
 
 /// The A2A routes of the public listener.
@@ -77,6 +77,13 @@ impl Service {
     }
 }
 
-fn parse_json(body: &[u8]) -> Result<Value, Error> {
-    json::parse(body).map_err(|error| Error::Parse(error.to_string()))
+async fn parse_json(body: Received) -> Result<(Value, Upload), Error> {
+    let outlined = body.outline().await;
+    outlined.map_err(|error| Error::Parse(error.to_string()))
+}
+
+/// An object of the fields that have a value.
+fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
+    let present = fields.into_iter().filter(|(_, value)| !value.is_null());
+    Map::from_iter(present.map(|(name, value)| (name.into(), value))).into()
 }

@@ -2,22 +2,28 @@
 
 use futures_util::FutureExt;
 use onit_actors::{
+    content::Document,
+    journal::Journal,
     lifecycle::Ruling,
     model::{Caller, TaskId},
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     answer::Answer,
     error::Error,
     method::{Dialect, Method},
+    object,
     push::{Configs, Guard},
     render,
     requests::{GetTask, ListTasks, NamedTask, Params, SendMessage, page_token},
     streams::{self, Until},
 };
-use crate::authority::embedded::{Intake, Posted, Refusal, SendRequest};
+use crate::{
+    authority::embedded::{Intake, Posted, Refusal, Search, SendRequest},
+    base::received::Upload,
+};
 
 #[derive(Clone)]
 pub struct Operations {
@@ -31,6 +37,8 @@ pub struct Call {
     pub caller: Caller,
     pub method: Method,
     pub params: Value,
+    /// What the params refer to.
+    pub upload: Upload,
     /// Push notifications come later, and must be in the caller's dialect too.
     pub dialect: Dialect,
 }
@@ -44,13 +52,33 @@ impl Operations {
         }
     }
 
+    pub fn journal(&self) -> &Journal {
+        self.intake.inbox().journal()
+    }
+
     pub async fn perform(&self, call: Call) -> Result<Answer, Error> {
-        let (caller, params, dialect) = (call.caller, call.params, call.dialect);
+        let Call {
+            caller,
+            method,
+            params,
+            upload,
+            dialect,
+        } = call;
         let configs = &self.push_configs;
-        let result = match call.method {
-            Method::SendMessage => return self.send(caller, Params::parse(params)?, dialect).await,
-            Method::SendStreamingMessage => {
-                return self.stream(&caller, Params::parse(params)?, dialect).await;
+        let result = match method {
+            Method::SendMessage | Method::SendStreamingMessage => {
+                let SendMessage {
+                    sending,
+                    return_immediately,
+                    history_length,
+                } = Params::parse(params)?;
+                let posted = self.post(&caller, sending, upload, dialect).await?;
+                return match method {
+                    Method::SendMessage => {
+                        Ok(self.answer(caller, posted.task.id, return_immediately, history_length))
+                    }
+                    _ => self.stream(&caller, posted, history_length).await,
+                };
             }
             Method::SubscribeToTask => {
                 return self.subscribe(&caller, Params::parse(params)?).await;
@@ -81,58 +109,56 @@ impl Operations {
         self.closing.cancel();
     }
 
-    async fn send(
+    fn answer(
         &self,
         caller: Caller,
-        request: SendMessage,
-        dialect: Dialect,
-    ) -> Result<Answer, Error> {
-        let id = self.post(&caller, request.sending, dialect).await?.task.id;
+        id: TaskId,
+        at_once: bool,
+        history_length: Option<usize>,
+    ) -> Answer {
         let this = self.clone();
         let task = async move {
             let inbox = this.intake.inbox();
-            let stopped = match request.return_immediately {
+            let stopped = inbox.stopped(&caller.id, &id, history_length);
+            let stopped = match at_once {
                 true => None,
-                false => {
-                    this.closing
-                        .run_until_cancelled(inbox.stopped(&caller.id, &id))
-                        .await
-                }
+                false => this.closing.run_until_cancelled(stopped).await,
             };
             let task = match stopped {
                 Some(task) => task?,
-                None => inbox.task(&caller.id, &id).await?,
+                None => inbox.task(&caller.id, &id, history_length).await?,
             };
-            let task = json!(render::task(&task, request.history_length));
-            Ok(Value::from_iter([("task", task)]))
+            Ok(object([("task", render::task(&task, history_length))]))
         };
-        Ok(Answer::Awaited(task.boxed_local()))
+        Answer::Awaited(task.boxed_local())
     }
 
+    /// It starts from the message, so the sender sees every step of even the quickest task.
     async fn stream(
         &self,
         caller: &Caller,
-        request: SendMessage,
-        dialect: Dialect,
+        Posted { task, position }: Posted,
+        history_length: Option<usize>,
     ) -> Result<Answer, Error> {
-        let Posted { task, position } = self.post(caller, request.sending, dialect).await?;
-        // It starts from the message, so the sender sees every step of even the quickest task.
-        let followed = self
-            .intake
-            .inbox()
-            .follow(&caller.id, &task.id, position)
+        let inbox = self.intake.inbox();
+        let followed = inbox
+            .follow(&caller.id, &task.id, position, history_length)
             .await?;
         let closing = self.closing.clone();
         Ok(streams::open(
             followed,
-            request.history_length,
+            history_length,
             Until::Stopped,
             closing,
         ))
     }
 
     async fn subscribe(&self, caller: &Caller, NamedTask(id): NamedTask) -> Result<Answer, Error> {
-        let followed = self.intake.inbox().follow(&caller.id, &id, None).await?;
+        let followed = self
+            .intake
+            .inbox()
+            .follow(&caller.id, &id, None, None)
+            .await?;
         if followed.0.header.state.is_terminal() {
             return Err(Error::UnsupportedOperation(
                 "the task has ended; get it instead",
@@ -150,12 +176,13 @@ impl Operations {
         &self,
         caller: &Caller,
         mut sending: SendRequest,
+        upload: Upload,
         dialect: Dialect,
     ) -> Result<Posted, Error> {
         if let Some(target) = &mut sending.push {
             self.push_configs.admit(target, dialect).await?;
         }
-        let posted = self.intake.send_message(caller, sending).await;
+        let posted = self.intake.send_message(caller, sending, upload).await;
         self.count(posted.as_ref().map(|posted| match posted.position {
             Some(_) => Ruling::Admitted,
             None => Ruling::Duplicate,
@@ -174,22 +201,33 @@ impl Operations {
     }
 
     async fn list(&self, caller: &Caller, request: ListTasks) -> Result<Value, Error> {
-        let page_size = request.search.page_size;
-        let listed = self
+        let Search {
+            page_size,
+            messages,
+            ..
+        } = request.search;
+        let show = move |task: &_| {
+            let mut task = render::task(task, messages);
+            if let Some(fields) = task.as_object_mut().filter(|_| !request.include_artifacts) {
+                fields.remove("artifacts");
+            }
+            let bytes = Document::new(&task).size_without_content();
+            (task, bytes)
+        };
+        let page = self
             .intake
             .inbox()
-            .list(&caller.id, request.search, move |task| {
-                let mut task = render::task(task, request.history_length);
-                task.artifacts.take_if(|_| !request.include_artifacts);
-                task
-            });
-        let page = listed.await?;
-        Ok(json!({
-            "tasks": page.tasks,
-            "nextPageToken": page.next.map(page_token).unwrap_or_default(),
-            "pageSize": page_size,
-            "totalSize": page.total,
-        }))
+            .list(&caller.id, request.search, show)
+            .await?;
+        Ok(object([
+            ("tasks", page.tasks.into()),
+            (
+                "nextPageToken",
+                page.next.map(page_token).unwrap_or_default().into(),
+            ),
+            ("pageSize", page_size.into()),
+            ("totalSize", page.total.into()),
+        ]))
     }
 
     async fn cancel(&self, caller: &Caller, NamedTask(id): NamedTask) -> Result<Value, Error> {
@@ -208,7 +246,11 @@ impl Operations {
         id: &TaskId,
         history_length: Option<usize>,
     ) -> Result<Value, Error> {
-        let task = self.intake.inbox().task(&caller.id, id).await?;
-        Ok(json!(render::task(&task, history_length)))
+        let task = self
+            .intake
+            .inbox()
+            .task(&caller.id, id, history_length)
+            .await?;
+        Ok(render::task(&task, history_length))
     }
 }

@@ -3,98 +3,94 @@
 //! Clients disagree on where a result is. All of them find it if it is an artifact and the last
 //! message of the history, and if a completed task has no status message to hide it.
 
-use std::time::SystemTime;
+use std::{collections::HashSet, time::SystemTime};
 
 use a2a_types as wire;
 use onit_actors::model::{Artifact, Part, Role, TaskState};
-use serde::Deserialize;
+use serde_json::{Value, json};
 
+use super::object;
 use crate::authority::embedded::{Header, InboxEvent, InboxTask};
 
 /// The task, with at most the newest `history_length` messages.
-pub fn task(task: &InboxTask, history_length: Option<usize>) -> wire::Task {
-    let newest_first = task
-        .events
-        .iter()
-        .rev()
-        .filter_map(|event| message(&task.header, event));
-    let mut history: Vec<_> = newest_first
-        .take(history_length.unwrap_or(usize::MAX))
-        .collect();
-    history.reverse();
+pub fn task(task: &InboxTask, history_length: Option<usize>) -> Value {
+    let (header, newest_first) = (&task.header, task.events.iter().rev());
+    let messages = newest_first.clone().filter_map(|it| message(header, it));
+    let history = messages.take(history_length.unwrap_or(usize::MAX));
 
-    let mut all: Vec<wire::Artifact> = Vec::new();
-    for artifact in task.events.iter().flat_map(artifacts) {
-        all.retain(|older| older.artifact_id != artifact.artifact_id);
-        all.push(artifact);
-    }
+    // A newer artifact replaces one with the same id.
+    let mut ids = HashSet::new();
+    let all = newest_first.flat_map(|event| artifacts(event).rev());
+    let current = all.filter(|artifact| ids.insert(artifact["artifactId"].to_string()));
 
-    wire::Task {
-        id: task.header.id.to_string(),
-        context_id: task.header.context.to_string(),
-        status: status(&task.header, task.header.state, task.events.last()),
-        artifacts: (!all.is_empty()).then_some(all),
-        history: (!history.is_empty()).then_some(history),
-        metadata: None,
-    }
+    object([
+        ("id", header.id.as_str().into()),
+        ("contextId", header.context.as_str().into()),
+        ("status", status(header, header.state, task.events.last())),
+        ("artifacts", oldest_first(current)),
+        ("history", oldest_first(history)),
+    ])
 }
 
 /// An event as a stream tells it. The status comes last, since it may close the stream.
-pub fn updates(task: &Header, event: &InboxEvent) -> impl Iterator<Item = wire::StreamResponse> {
-    let artifacts = artifacts(event).map(|artifact| {
-        wire::StreamResponse::ArtifactUpdate(wire::TaskArtifactUpdateEvent {
-            task_id: task.id.to_string(),
-            context_id: task.context.to_string(),
-            artifact,
-            append: None,
-            last_chunk: Some(true),
-            metadata: None,
-        })
-    });
-    artifacts.chain([wire::StreamResponse::StatusUpdate(
-        wire::TaskStatusUpdateEvent {
-            task_id: task.id.to_string(),
-            context_id: task.context.to_string(),
-            status: status(task, event.state, Some(event)),
-            metadata: None,
-        },
-    )])
+pub fn updates(task: &Header, event: &InboxEvent) -> impl Iterator<Item = Value> {
+    let update = |name, mut fields: Value| {
+        fields["taskId"] = task.id.as_str().into();
+        fields["contextId"] = task.context.as_str().into();
+        object([(name, fields)])
+    };
+    let status = object([("status", status(task, event.state, Some(event)))]);
+    artifacts(event)
+        .map(|artifact| object([("artifact", artifact), ("lastChunk", true.into())]))
+        .map(move |fields| update("artifactUpdate", fields))
+        .chain([update("statusUpdate", status)])
 }
 
-fn status(task: &Header, now: TaskState, cause: Option<&InboxEvent>) -> wire::TaskStatus {
-    wire::TaskStatus {
+fn oldest_first(newest_first: impl Iterator<Item = Value>) -> Value {
+    let mut items: Vec<_> = newest_first.collect();
+    items.reverse();
+    (!items.is_empty()).then_some(items).into()
+}
+
+fn status(task: &Header, now: TaskState, cause: Option<&InboxEvent>) -> Value {
+    let mut status = json!(wire::TaskStatus {
         state: state(now),
-        message: cause.and_then(|event| status_message(task, event)),
+        message: None,
         timestamp: cause.and_then(|event| Some(SystemTime::try_from(event.at).ok()?.into())),
+    });
+    if let Some(message) = cause.and_then(|event| status_message(task, event)) {
+        status["message"] = message;
     }
+    status
 }
 
-fn status_message(task: &Header, event: &InboxEvent) -> Option<wire::Message> {
+fn status_message(task: &Header, event: &InboxEvent) -> Option<Value> {
     match event.message {
         Some((Role::Worker, _)) if event.state != TaskState::Completed => message(task, event),
         _ => None,
     }
 }
 
-fn message(task: &Header, event: &InboxEvent) -> Option<wire::Message> {
+fn message(task: &Header, event: &InboxEvent) -> Option<Value> {
     let (role, stored) = event.message.as_ref()?;
-    Some(wire::Message {
-        message_id: stored.id.to_string(),
-        context_id: Some(task.context.to_string()),
-        task_id: Some(task.id.to_string()),
-        role: match role {
-            Role::Caller => wire::Role::User,
-            Role::Worker => wire::Role::Agent,
-        },
-        parts: stored.parts.iter().map(part).collect(),
-        metadata: stored.metadata.clone().map(FromIterator::from_iter),
-        extensions: stored.extensions.clone(),
-        reference_task_ids: stored.reference_task_ids.clone(),
-    })
+    let role = match role {
+        Role::Caller => wire::Role::User,
+        Role::Worker => wire::Role::Agent,
+    };
+    Some(object([
+        ("messageId", stored.id.as_str().into()),
+        ("contextId", task.context.as_str().into()),
+        ("taskId", task.id.as_str().into()),
+        ("role", json!(role)),
+        ("parts", stored.parts.iter().map(part).collect()),
+        ("metadata", stored.metadata.clone().into()),
+        ("extensions", stored.extensions.clone().into()),
+        ("referenceTaskIds", stored.reference_task_ids.clone().into()),
+    ]))
 }
 
 /// What the worker attached to an event, and then its answer if the event completed the task.
-fn artifacts(event: &InboxEvent) -> impl Iterator<Item = wire::Artifact> {
+fn artifacts(event: &InboxEvent) -> impl DoubleEndedIterator<Item = Value> {
     let completion = event
         .message
         .as_ref()
@@ -106,24 +102,24 @@ fn artifacts(event: &InboxEvent) -> impl Iterator<Item = wire::Artifact> {
         description: None,
         metadata: None,
     });
-    event
-        .artifacts
-        .iter()
-        .cloned()
-        .chain(answer)
-        .map(|artifact| wire::Artifact {
-            artifact_id: artifact.artifact_id,
-            name: artifact.name,
-            description: artifact.description,
-            parts: artifact.parts.iter().map(part).collect(),
-            metadata: artifact.metadata.map(FromIterator::from_iter),
-            extensions: None,
-        })
+    let all = event.artifacts.iter().cloned().chain(answer);
+    all.map(|artifact| {
+        object([
+            ("artifactId", artifact.artifact_id.into()),
+            ("name", artifact.name.into()),
+            ("description", artifact.description.into()),
+            ("parts", artifact.parts.iter().map(part).collect()),
+            ("metadata", artifact.metadata.into()),
+        ])
+    })
 }
 
-/// Parts are checked on their way in. One that was not is still shown, as data.
-fn part(Part(fields): &Part) -> wire::Part {
-    wire::Part::deserialize(fields).unwrap_or_else(|_| wire::Part::data(fields.clone().into()))
+/// Parts were given the standard spelling on their way in.
+fn part(Part(fields): &Part) -> Value {
+    let is_empty = |value: &Value| value.as_object().is_some_and(|it| it.is_empty());
+    let mut fields = fields.clone();
+    fields.retain(|name, value| name != "metadata" || !is_empty(value));
+    fields.into()
 }
 
 fn state(state: TaskState) -> wire::TaskState {

@@ -104,7 +104,6 @@ impl Params for NamedTask {
 
 pub struct ListTasks {
     pub search: Search,
-    pub history_length: Option<usize>,
     pub include_artifacts: bool,
 }
 
@@ -118,13 +117,13 @@ impl Params for ListTasks {
             changed_since: since.map_err(|_| "statusTimestampAfter must be an RFC 3339 time")?,
             after: params.filled_text("pageToken")?.map(cursor).transpose()?,
             page_size: params.count("pageSize")?.unwrap_or(DEFAULT_PAGE_SIZE),
+            messages: params.count("historyLength")?,
         };
         if !(1..=MAX_PAGE_SIZE).contains(&search.page_size) {
             return Err(format!("pageSize must be from 1 to {MAX_PAGE_SIZE}"));
         }
         Ok(Self {
             search,
-            history_length: params.count("historyLength")?,
             include_artifacts: params.flag("includeArtifacts")?,
         })
     }

@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     a2a::A2A_JSON,
+    base::received::Upload,
     http::{Authenticated, Body, Problem},
 };
 
@@ -105,7 +106,7 @@ async fn serve(
         if negotiate::dialect(&request)? == Some(Dialect::Legacy) {
             return Err(Error::VersionNotSupported);
         }
-        let mut params = params(&request, body).await?;
+        let (mut params, upload) = params(&request, body).await?;
         let Named { id, task_id } = named.into_inner();
         params.extend(id.map(|id| ("id".into(), id.into())));
         params.extend(task_id.map(|id| ("taskId".into(), id.into())));
@@ -113,11 +114,16 @@ async fn serve(
             caller,
             method,
             params: params.into(),
+            upload,
             dialect: Dialect::Current,
         };
         let answer = operations.perform(call).await?;
         answer
-            .respond(negotiate::answer_type(&request), |result, _| result)
+            .respond(
+                operations.journal(),
+                negotiate::answer_type(&request),
+                |result, _| result,
+            )
             .await
     };
     answered
@@ -126,17 +132,16 @@ async fn serve(
 }
 
 /// The body if there is one, and otherwise the query.
-async fn params(request: &HttpRequest, body: Body) -> Result<Map<String, Value>, Error> {
+async fn params(request: &HttpRequest, body: Body) -> Result<(Map<String, Value>, Upload), Error> {
     let body = body.read(super::MAX_BODY_BYTES).await?;
-    if body.is_empty() {
+    if body.bytes().is_empty() {
         let query = form_urlencoded::parse(request.query_string().as_bytes());
-        return Ok(query
-            .map(|(name, value)| (name.into(), value.into()))
-            .collect());
+        let params = query.map(|(name, value)| (name.into(), value.into()));
+        return Ok((params.collect(), Upload::default()));
     }
     negotiate::check_content_type(request)?;
-    match super::parse_json(&body)? {
-        Value::Object(params) => Ok(params),
+    match super::parse_json(body).await? {
+        (Value::Object(params), upload) => Ok((params, upload)),
         _ => Err(Error::InvalidRequest("the body must be an object")),
     }
 }

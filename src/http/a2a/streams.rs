@@ -2,12 +2,11 @@
 
 use futures_util::{StreamExt, stream};
 use onit_actors::model::TaskState;
-use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     answer::{Answer, Streamed},
-    render,
+    object, render,
 };
 use crate::authority::embedded::{Feed, InboxTask};
 
@@ -35,7 +34,7 @@ pub fn open(
     closing: CancellationToken,
 ) -> Answer {
     let is_last = until.is_reached(task.header.state);
-    let event = json!({ "task": render::task(&task, history_length) });
+    let event = object([("task", render::task(&task, history_length))]);
     let snapshot = stream::iter([Ok(Streamed { event, is_last })]);
 
     let changes = stream::unfold((!is_last).then_some(feed), move |feed| {
@@ -47,8 +46,7 @@ pub fn open(
                 Err(refusal) => return Some((vec![Err(refusal.into())], None)),
             };
             let is_last = until.is_reached(change.state);
-            let events = render::updates(&feed.header, &change).map(|update| {
-                let event = json!(update);
+            let events = render::updates(&feed.header, &change).map(|event| {
                 let is_last = is_last && event.get("statusUpdate").is_some();
                 Ok(Streamed { event, is_last })
             });

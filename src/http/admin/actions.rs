@@ -2,8 +2,9 @@
 
 use actix_web::web::{Data, Json, Path};
 use onit_actors::{
+    content::Outline,
     lifecycle::{Ruling, Verdict},
-    model::{Caller, Part, TaskId},
+    model::{Caller, TaskId},
     supervisor::Request,
 };
 use serde::Deserialize;
@@ -11,8 +12,9 @@ use serde_json::{Map, Value, json};
 
 use super::{Admin, NO_SUCH_TASK};
 use crate::{
+    a2a,
     authority::embedded::{Refusal, SendRequest, StoredMessage},
-    base::{json, new_id},
+    base::{new_id, received::off_thread_if_large},
     http::{
         Authenticated, Body, Problem,
         access::{OPERATOR, caller_named},
@@ -74,22 +76,33 @@ async fn send(
 ) -> Result<Json<Value>, Problem> {
     let by_inkbox = Problem::Conflict("with Inkbox, messages come only from Inkbox");
     let intake = admin.intake.as_ref().ok_or(by_inkbox)?;
-    let parsed = json::parse::<TextBody>(&body.read(MAX_BODY_BYTES).await?).ok();
+    let parsed = body
+        .read(MAX_BODY_BYTES)
+        .await?
+        .parse::<TextBody>()
+        .await
+        .ok();
     let parsed = parsed.filter(|parsed| !parsed.text.trim().is_empty());
     let parsed = parsed.ok_or_else(|| {
         Problem::Malformed(r#"the body must be {"text": "..."}, with some text"#.into())
     })?;
+    // By way of JSON, so that a long text is set apart as a caller's would be.
+    let outline = move |text| Outline::parse(json!([{ "text": text }]).to_string().as_bytes());
+    let outlined = off_thread_if_large(parsed.text.len(), move || outline(parsed.text)).await;
+    let Outline { value, contents } =
+        outlined.map_err(|error| Problem::Malformed(error.to_string()))?;
+    let parts = a2a::parse_parts(value).map_err(Problem::Malformed)?;
     let sending = SendRequest {
         task,
         context: None,
         message: StoredMessage {
             metadata: Some(Map::from_iter([("onit.sender".into(), OPERATOR.into())])),
-            ..StoredMessage::new(new_id(), vec![Part::from_text(parsed.text)])
+            ..StoredMessage::new(new_id(), parts)
         },
         push: None,
     };
     let posted = intake
-        .send_message(&caller, sending)
+        .send_message(&caller, sending, contents.into())
         .await
         .map_err(problem)?;
     Ok(Json(json!({ "task_id": posted.task.id })))

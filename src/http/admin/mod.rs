@@ -11,7 +11,8 @@ use actix_web::{
     web::{self, Data, Json, Path, Query},
 };
 use onit_actors::{
-    journal::{Filter, Journal, Summary},
+    content::Document,
+    journal::{ContentReader, Filter, Journal, Summary},
     model::{ContextId, TaskId, TaskState},
     supervisor::Gateway,
 };
@@ -22,7 +23,7 @@ use self::{
     live::Live,
     task::{TaskOverview, TaskReport},
 };
-use super::{Authenticated, Problem};
+use super::{Authenticated, Problem, document};
 use crate::authority::embedded::Intake;
 
 const NO_SUCH_TASK: Problem = Problem::NotFound("there is no such task");
@@ -129,13 +130,18 @@ async fn task(
     _: Authenticated,
     admin: Data<Admin>,
     id: Path<TaskId>,
-) -> Result<Json<TaskReport>, Problem> {
-    let stored = admin.journal.inspect_task(id.into_inner()).await?;
+) -> Result<HttpResponse, Problem> {
+    let stored = admin.journal.outline_task(id.into_inner()).await?;
     let stored = stored.ok_or(NO_SUCH_TASK)?;
-    Ok(Json(TaskReport::new(
-        admin.overview(stored.summary),
-        stored.timeline,
-    )))
+    let overview = admin.overview(stored.summary);
+    let report = admin.journal.read(move |db| {
+        let report = TaskReport::new(overview, stored.timeline, ContentReader(db))?;
+        Ok(Document::new(&json!(report)))
+    });
+    let body = document::body(report.await?, &admin.journal);
+    Ok(HttpResponse::Ok()
+        .content_type("application/json")
+        .body(body))
 }
 
 async fn overview(

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 use onit_actors::{
-    journal::{Entry, Summary},
+    journal::{ContentReader, Entry, Summary},
     model::Role,
 };
 use serde::Serialize;
@@ -32,24 +32,32 @@ pub struct TaskReport {
 struct ShownMessage {
     at: Timestamp,
     role: Role,
-    text: String,
+    /// A string, or a reference to one.
+    text: Value,
     /// A caller's `message_id` and `parts`, or a reply's `serial`, `kind` and `delivery`.
     #[serde(flatten)]
     details: Map<String, Value>,
 }
 
 impl TaskReport {
-    pub fn new(overview: TaskOverview, mut timeline: Vec<Entry>) -> Self {
-        Self {
+    pub fn new(
+        overview: TaskOverview,
+        mut timeline: Vec<Entry>,
+        content: ContentReader<'_>,
+    ) -> rusqlite::Result<Self> {
+        Ok(Self {
             overview,
-            messages: take_messages(&mut timeline),
+            messages: take_messages(&mut timeline, content)?,
             timeline: timeline.into_iter().map(DescribedEntry::from).collect(),
-        }
+        })
     }
 }
 
 /// Moves the texts out of the timeline, so that the report holds each of them once.
-fn take_messages(timeline: &mut [Entry]) -> Vec<ShownMessage> {
+fn take_messages(
+    timeline: &mut [Entry],
+    content: ContentReader<'_>,
+) -> rusqlite::Result<Vec<ShownMessage>> {
     let mut messages: Vec<ShownMessage> = Vec::new();
     let mut replies = HashMap::new();
     for Entry { at, note } in timeline {
@@ -59,14 +67,13 @@ fn take_messages(timeline: &mut [Entry]) -> Vec<ShownMessage> {
         let (role, text) = match event.as_str() {
             Some("heard") => (
                 Role::Caller,
-                text_of(&note.remove("parts").unwrap_or_default()),
+                text_of(&note.remove("parts").unwrap_or_default(), content)?,
             ),
             Some("wrote") => {
                 replies.insert(serial, messages.len());
                 details.remove("text");
                 details.insert("delivery".into(), "pending".into());
-                let text = note.remove("text").unwrap_or_default();
-                (Role::Worker, text.as_str().unwrap_or_default().to_owned())
+                (Role::Worker, note.remove("text").unwrap_or("".into()))
             }
             Some("delivered" | "dropped") => {
                 if let Some(&index) = replies.get(&serial) {
@@ -83,16 +90,19 @@ fn take_messages(timeline: &mut [Entry]) -> Vec<ShownMessage> {
             details,
         });
     }
-    messages
+    Ok(messages)
 }
 
 /// A line for each part. A file is named, and its bytes are left to `parts`.
-fn text_of(parts: &Value) -> String {
-    let line = |part: &Value| match (part["text"].as_str(), part.get("raw")) {
-        (Some(text), _) => text.to_owned(),
-        (None, Some(_)) => format!("[{}]", part["filename"].as_str().unwrap_or("a file")),
-        (None, None) => part.to_string(),
+fn text_of(parts: &Value, content: ContentReader<'_>) -> rusqlite::Result<Value> {
+    let line = |part: &Value| match (content.text(&part["text"])?, part.get("raw")) {
+        (Some(text), _) => Ok(text),
+        (None, Some(_)) => Ok(format!(
+            "[{}]",
+            part["filename"].as_str().unwrap_or("a file")
+        )),
+        (None, None) => content.json(part),
     };
-    let lines: Vec<_> = parts.as_array().into_iter().flatten().map(line).collect();
-    lines.join("\n")
+    let lines = parts.as_array().into_iter().flatten().map(line);
+    Ok(lines.collect::<Result<Vec<_>, _>>()?.join("\n").into())
 }

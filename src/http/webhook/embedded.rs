@@ -9,6 +9,7 @@ use super::{NOT_A2A, NOT_DELEGATED, envelope::WebhookEvent};
 use crate::{
     a2a,
     authority::embedded::{Intake, Refusal},
+    base::received::Upload,
     http::Problem,
 };
 
@@ -16,6 +17,7 @@ pub async fn record(
     intake: &Intake,
     sender: Caller,
     event: WebhookEvent,
+    upload: Upload,
 ) -> Result<Verdict, Problem> {
     match event {
         WebhookEvent::Message {
@@ -28,7 +30,8 @@ pub async fn record(
             let missing = || Problem::Malformed("data.message_id is missing".into());
             let message = message.ok_or_else(missing)?;
             let parts = a2a::parse_parts(parts).map_err(Problem::Malformed)?;
-            let posted = intake.post_message(sender, task.clone(), context, message, parts);
+            let posted =
+                intake.post_message(sender, task.clone(), context, message, (parts, upload));
             posted.await.or_else(|refusal| {
                 let verdict = verdict_on(refusal)?;
                 // The status is 200, and a sender may look no further.

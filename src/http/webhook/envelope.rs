@@ -7,7 +7,7 @@ use onit_actors::{
 };
 use serde_json::Value;
 
-use crate::{a2a::ids::MAX_BYTES as MAX_ID_BYTES, base::json};
+use crate::a2a::ids::MAX_BYTES as MAX_ID_BYTES;
 
 #[derive(Debug, PartialEq)]
 pub enum WebhookEvent {
@@ -25,9 +25,7 @@ pub enum WebhookEvent {
     Other,
 }
 
-pub fn parse(body: &[u8], now: Timestamp) -> Result<WebhookEvent, String> {
-    let mut envelope: Value =
-        json::parse(body).map_err(|error| format!("the body is not JSON: {error}"))?;
+pub fn parse(mut envelope: Value, now: Timestamp) -> Result<WebhookEvent, String> {
     let kind = envelope["event_type"]
         .as_str()
         .ok_or("event_type must be a string")?;
@@ -81,6 +79,7 @@ fn timestamp(value: &Value) -> Result<Option<Timestamp>, String> {
 
 #[cfg(test)]
 mod properties {
+    use onit_actors::content::Outline;
     use proptest::prelude::*;
     use serde_json::json;
 
@@ -98,7 +97,7 @@ mod properties {
     proptest! {
         #[test]
         fn an_event_has_the_ids_that_were_sent_and_an_error_quotes_nothing(envelope in envelopes()) {
-            match parse(envelope.to_string().as_bytes(), Timestamp::UNIX_EPOCH) {
+            match parse(envelope.clone(), Timestamp::UNIX_EPOCH) {
                 Ok(WebhookEvent::Message { task, .. } | WebhookEvent::Canceled(task, _) | WebhookEvent::SentTaskStopped(task)) => {
                     prop_assert_eq!(&envelope["data"]["task_id"], task.as_str());
                     prop_assert!((1..=MAX_ID_BYTES).contains(&task.as_str().len()));
@@ -111,7 +110,7 @@ mod properties {
         #[test]
         fn a_body_that_is_cut_short_is_refused(envelope in envelopes(), at: prop::sample::Index) {
             let body = json!({ "event_type": "a2a.task.created", "data": envelope["data"] }).to_string();
-            prop_assert!(parse(&body.as_bytes()[..at.index(body.len())], Timestamp::UNIX_EPOCH).is_err());
+            prop_assert!(Outline::parse(&body.as_bytes()[..at.index(body.len())]).is_err());
         }
     }
 }

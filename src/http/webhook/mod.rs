@@ -45,9 +45,17 @@ pub async fn receive(
     let judge = async {
         let body = payload.read(MAX_BODY_BYTES).await?;
         ensure_open(&webhooks.gateway)?;
-        let sender = webhooks.identify(&request, &body, &access)?;
-        let event = envelope::parse(&body, Timestamp::now()).map_err(Problem::Malformed)?;
-        webhooks.deliver(sender, event).await
+        let sender = webhooks.identify(&request, body.bytes(), &access)?;
+        let not_json = |error| Problem::Malformed(format!("the body is not JSON: {error}"));
+        let (envelope, upload) = body.outline().await.map_err(not_json)?;
+        let event = envelope::parse(envelope, Timestamp::now()).map_err(Problem::Malformed)?;
+        match &webhooks.intake {
+            Some(intake) => embedded::record(intake, sender, event, upload).await,
+            None => {
+                drop(upload);
+                webhooks.pass_on(event).await
+            }
+        }
     };
     let verdict = judge.await;
     let word = match &verdict {
@@ -56,7 +64,7 @@ pub async fn receive(
             log::debug!("refused a webhook: {problem}");
             "unauthorized"
         }
-        Err(Problem::Unavailable(_)) => "unavailable",
+        Err(Problem::Unavailable(_) | Problem::Busy) => "unavailable",
         Err(Problem::Conflict(_)) => Ruling::Stale.name(),
         Err(_) => "malformed",
     };
@@ -82,13 +90,6 @@ impl Webhooks {
                 "no signing key is configured, so onit polls Inkbox instead".into(),
             )),
             Some(_) | None => access.identify(headers),
-        }
-    }
-
-    async fn deliver(&self, sender: Caller, event: WebhookEvent) -> Result<Verdict, Problem> {
-        match &self.intake {
-            Some(intake) => embedded::record(intake, sender, event).await,
-            None => self.pass_on(event).await,
         }
     }
 

@@ -38,7 +38,7 @@ pub async fn serve(
     body: Payload,
 ) -> Result<HttpResponse, RouteError> {
     let handle = authorize(&request, &tokens)?;
-    let call: Call = read_json(body).await?;
+    let (call, upload): (Call, _) = read_json(body).await?;
     let (Some(id), Some(method)) = (call.id, call.method) else {
         return Ok(HttpResponse::Accepted().finish());
     };
@@ -51,7 +51,15 @@ pub async fn serve(
             Ok(json!({ "tools": tools::list(!peers.is_empty()) }))
         }
         "tools/call" => {
-            match tools::call(&handle, peers.get_ref(), &params.name, params.arguments).await {
+            match tools::call(
+                &handle,
+                peers.get_ref(),
+                &params.name,
+                params.arguments,
+                upload,
+            )
+            .await
+            {
                 Some(result) => Ok(tool_result(result)),
                 None => Err((INVALID_PARAMS, "there is no such tool")),
             }

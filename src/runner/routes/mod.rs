@@ -12,7 +12,9 @@ use actix_web::{
     http::{StatusCode, header},
     web::{self, Data, Payload},
 };
+use futures_util::StreamExt;
 use onit_actors::{
+    content::Reference,
     lifecycle::Rejection,
     model::{Intent, Outcome},
 };
@@ -28,7 +30,10 @@ use super::{
 };
 use crate::{
     a2a::parse_artifacts,
-    base::{MAX_ANSWER_BYTES, json},
+    base::{
+        MAX_ANSWER_BYTES,
+        received::{Received, Upload},
+    },
 };
 
 /// The largest answer, and as much again for escapes and artifacts.
@@ -98,7 +103,7 @@ async fn tool(
     body: Payload,
 ) -> Result<HttpResponse, RouteError> {
     let handle = authorize(&request, &tokens)?;
-    let body: ToolBody = read_json(body).await?;
+    let (body, _): (ToolBody, _) = read_json(body).await?;
     handle.link.used_tool(body.name).await?;
     Ok(accepted())
 }
@@ -109,8 +114,8 @@ async fn outcome(
     body: Payload,
 ) -> Result<HttpResponse, RouteError> {
     let handle = authorize(&request, &tokens)?;
-    let body: OutcomeBody = read_json(body).await?;
-    body.name(&handle).await?;
+    let (body, upload): (OutcomeBody, _) = read_json(body).await?;
+    body.name(&handle, upload).await?;
     Ok(accepted())
 }
 
@@ -123,27 +128,30 @@ async fn about_peers(
 ) -> Result<HttpResponse, RouteError> {
     let handle = authorize(&request, &tokens)?;
     let arguments = match action {
-        Action::Send | Action::Cancel => read_json(body).await?,
+        Action::Send | Action::Cancel => read_json(body).await?.0,
         Action::ListPeers | Action::Check => Value::Null,
     };
     Ok(HttpResponse::Ok().json(action.perform(&handle, peers.get_ref(), arguments).await?))
 }
 
 impl OutcomeBody {
-    async fn name(self, handle: &TurnHandle) -> Result<(), RouteError> {
+    async fn name(self, handle: &TurnHandle, mut upload: Upload) -> Result<(), RouteError> {
         check_text(&self.text)?;
         let (mut artifacts, directory) = (self.artifacts, handle.directory.clone());
         let read = spawn_blocking(move || {
-            attachments::load(&mut artifacts, &directory)?;
-            parse_artifacts(artifacts)
+            attachments::load(&mut artifacts, &directory, &mut upload.contents)?;
+            let artifacts = parse_artifacts(artifacts)?;
+            upload.contents.keep_for(&json!(artifacts));
+            Ok((artifacts, upload))
         });
-        let artifacts = read.await.unwrap_or_else(|error| Err(error.to_string()));
+        let read = read.await.unwrap_or_else(|error| Err(error.to_string()));
+        let (artifacts, upload) = read.map_err(RouteError::Malformed)?;
         let outcome = Outcome {
             intent: self.intent,
             text: self.text,
-            artifacts: artifacts.map_err(RouteError::Malformed)?,
+            artifacts,
         };
-        Ok(handle.name_outcome(outcome).await?)
+        Ok(handle.name_outcome(outcome, &upload.contents).await?)
     }
 }
 
@@ -171,13 +179,27 @@ fn authorize(request: &HttpRequest, tokens: &Tokens) -> Result<Arc<TurnHandle>, 
 }
 
 /// The content type is not looked at, so that a plain `curl -d` works.
-async fn read_json<T: DeserializeOwned>(body: Payload) -> Result<T, RouteError> {
-    let bytes = body
-        .to_bytes_limited(MAX_BODY_BYTES)
-        .await
-        .map_err(|_| RouteError::TooLarge("the body", MAX_BODY_BYTES))?
-        .map_err(|error| RouteError::Malformed(error.to_string()))?;
-    json::parse(&bytes).map_err(|error| RouteError::Malformed(error.to_string()))
+async fn read_json<T: DeserializeOwned>(mut payload: Payload) -> Result<(T, Upload), RouteError> {
+    let mut body = Received::default();
+    while let Some(piece) = payload.next().await {
+        let piece = piece.map_err(|error| RouteError::Malformed(error.to_string()))?;
+        // A turn's result is never refused for the budget. `max_concurrent` bounds them.
+        let _ = body.push(&piece);
+        if body.bytes().len() > MAX_BODY_BYTES {
+            return Err(RouteError::TooLarge("the body", MAX_BODY_BYTES));
+        }
+    }
+    let outlined = body.outline().await;
+    let (mut value, upload) = outlined.map_err(|error| RouteError::Malformed(error.to_string()))?;
+    // The lifecycle takes the text of an outcome or a delegation as a string.
+    for path in ["/text", "/params/arguments/text"] {
+        if let Some(text) = value.pointer_mut(path)
+            && let Some(long) = Reference::of(text).and_then(|it| upload.contents.get(&it))
+        {
+            *text = String::from_utf8_lossy(long).into();
+        }
+    }
+    Ok((from_json(value)?, upload))
 }
 
 fn accepted() -> HttpResponse {

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Action, OutcomeBody, PeerDirectory, RouteError, TurnHandle, from_json};
+use crate::base::received::Upload;
 
 const OUTCOME_TOOLS: [(&str, Intent, &str); 3] = [
     (
@@ -130,9 +131,10 @@ pub async fn call(
     peers: &dyn PeerDirectory,
     name: &str,
     arguments: Value,
+    upload: Upload,
 ) -> Option<Result<String, RouteError>> {
     if let Some((_, intent, _)) = OUTCOME_TOOLS.into_iter().find(|tool| tool.0 == name) {
-        return Some(name_outcome(handle, intent, arguments).await);
+        return Some(name_outcome(handle, intent, arguments, upload).await);
     }
     let (_, action, required, _) = PEER_TOOLS.into_iter().find(|tool| tool.0 == name)?;
     // An answer that lacks its task would otherwise start a new one.
@@ -152,6 +154,7 @@ async fn name_outcome(
     handle: &TurnHandle,
     intent: Intent,
     arguments: Value,
+    upload: Upload,
 ) -> Result<String, RouteError> {
     let OutcomeArguments { text, artifacts } = from_json(arguments)?;
     let body = OutcomeBody {
@@ -159,6 +162,6 @@ async fn name_outcome(
         text,
         artifacts,
     };
-    body.name(handle).await?;
+    body.name(handle, upload).await?;
     Ok("The caller will get this. Your turn is over: use no more tools.".into())
 }

@@ -23,6 +23,7 @@ use crate::{
 type LineKey = (CallerId, ContextId);
 type Position = (Timestamp, TaskId);
 
+/// Decides which waiting task gets the next free slot. It has no clock and no I/O.
 #[derive(Debug)]
 pub struct Scheduler {
     slots: usize,
@@ -53,6 +54,7 @@ struct Share {
 }
 
 impl Scheduler {
+    /// A scheduler with this many slots, which pauses for `first_pause` at the start of an outage.
     pub fn new(slots: usize, first_pause: Duration) -> Self {
         Self {
             slots,
@@ -75,6 +77,7 @@ impl Scheduler {
         }
     }
 
+    /// Replaces a task's claim, and says whether it can start at once.
     pub fn claim(&mut self, task: &TaskId, claim: Claim, now: Timestamp) -> Outlook {
         if let Some(old) = self.waiting.remove(task) {
             self.change_line(&key(&old), |line| {
@@ -191,6 +194,7 @@ impl Scheduler {
         self.outages.pause(Reason { cause, resets_at }, now)
     }
 
+    /// Until when an outage holds back every new turn.
     pub fn paused_until(&self, now: Timestamp) -> Option<Timestamp> {
         self.outages.paused_until(now)
     }
@@ -200,10 +204,12 @@ impl Scheduler {
         self.outages.next_deadline(now)
     }
 
+    /// How many slots are taken.
     pub fn running(&self) -> usize {
         self.running.len()
     }
 
+    /// The tasks that have a place in the queue.
     pub fn waiting(&self) -> impl Iterator<Item = &TaskId> {
         self.waiting.keys()
     }

@@ -1,5 +1,6 @@
 //! 1.0 results as 0.3 has them.
 
+use onit_actors::content::{Form, Reference};
 use serde_json::{Value, json};
 
 use super::{each, object, take};
@@ -86,7 +87,7 @@ fn part(mut part: Value) -> Value {
     let is_file = part.get("raw").or(part.get("url")).is_some();
     let mut field = |name| take(&mut part, name);
     let (kind, content) = match (field("text"), field("data")) {
-        (text @ Value::String(_), _) => ("text", text),
+        (text, _) if !text.is_null() => ("text", text),
         _ if is_file => {
             let file = object([
                 ("bytes", field("raw")),
@@ -96,7 +97,7 @@ fn part(mut part: Value) -> Value {
             ]);
             ("file", file)
         }
-        (_, data @ Value::Object(_)) => ("data", data),
+        (_, data) if is_object(&data) => ("data", data),
         // In 0.3, data can only be an object.
         (_, other) => ("data", json!({ "value": other })),
     };
@@ -105,6 +106,10 @@ fn part(mut part: Value) -> Value {
         (kind, content),
         ("metadata", field("metadata")),
     ])
+}
+
+fn is_object(data: &Value) -> bool {
+    Reference::of(data).map_or(data.is_object(), |it| it.form == Form::Object)
 }
 
 fn push_config(mut config: Value) -> Value {

@@ -3,7 +3,9 @@
 mod downgrade;
 mod upgrade;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
+
+use super::object;
 
 pub use self::{
     downgrade::{card_fields, downgrade_result, downgrade_task},
@@ -16,12 +18,6 @@ fn take(value: &mut Value, name: &str) -> Value {
     fields
         .and_then(|fields| fields.remove(name))
         .unwrap_or_default()
-}
-
-/// An object of the fields that have a value.
-fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
-    let present = fields.into_iter().filter(|(_, value)| !value.is_null());
-    Map::from_iter(present.map(|(name, value)| (name.into(), value))).into()
 }
 
 /// Translates each item, if `list` is one.

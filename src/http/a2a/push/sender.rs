@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use log::Level;
-use onit_actors::{backoff::Backoff, journal::JournalError};
+use onit_actors::{backoff::Backoff, content::Document, journal::JournalError};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -163,7 +163,9 @@ impl Sender {
         if let (Some(scheme), Some(credentials)) = (&target.scheme, &target.credentials) {
             request = request.header(AUTHORIZATION, format!("{scheme} {credentials}"));
         }
-        let response = request.body(body.to_string()).send().await;
+        let request =
+            http_client::with_document(request, Document::new(body), self.inbox.journal());
+        let response = request.send().await;
         let status = response
             .map_err(|error| retry(http_client::describe(error)))?
             .status();
@@ -184,12 +186,10 @@ impl Sender {
 
 /// The events of a stream, one a post. A client of 0.3 gets the whole task each time.
 fn notifications(due: &Due) -> Vec<Value> {
-    let whole = || json!(render::task(&due.task, None));
+    let whole = || render::task(&due.task, None);
     match due.task.events.last() {
         _ if due.target.is_legacy => vec![legacy::downgrade_task(whole())],
-        Some(event) if !due.is_first => render::updates(&due.task.header, event)
-            .map(|update| json!(update))
-            .collect(),
+        Some(event) if !due.is_whole => render::updates(&due.task.header, event).collect(),
         _ => vec![json!({ "task": whole() })],
     }
 }

@@ -1,18 +1,17 @@
-//! What is done by the clock: the sweep, and retention.
+//! The sweep, which finds the tasks and cancellations whose webhooks were lost.
 
 use std::{
     collections::{HashMap, HashSet},
-    error::Error,
     sync::Arc,
     time::Duration,
 };
 
 use futures_util::{StreamExt, stream};
-use jiff::Timestamp;
 use tokio::time::{sleep, timeout};
 
 use super::{Gate, Gateway, Request, Settings};
 use crate::{
+    backoff::Backoff,
     journal::Journal,
     lifecycle::{Hint, Phase},
     model::{ContextId, TaskId},
@@ -20,7 +19,6 @@ use crate::{
 };
 
 const SWEPT_AT_ONCE: usize = 16;
-const PRUNE_INTERVAL: Duration = Duration::from_secs(3600);
 
 pub async fn sweep_forever(
     gateway: Gateway,
@@ -28,7 +26,11 @@ pub async fn sweep_forever(
     authority: Arc<dyn Authority>,
     settings: Settings,
 ) {
-    let mut retry = settings.policy.retry;
+    let interval = settings.sweep_interval;
+    let (backoff, mut failures) = (
+        Backoff::new(settings.policy.retry.min(interval), interval),
+        0,
+    );
     while gateway.status().gate == Gate::Open {
         let failure = sweep(
             &gateway,
@@ -40,33 +42,29 @@ pub async fn sweep_forever(
         .err();
         let cause = failure.as_ref().map(ToString::to_string);
         gateway
-            .board
+            .snapshots
             .update_supervisor(|status| status.sweep_error = cause);
         let Some(error) = failure else {
-            retry = settings.policy.retry;
+            failures = 0;
             sleep(settings.sweep_interval).await;
             continue;
         };
         log::warn!("cannot list the authority's tasks: {error}");
-        sleep(
-            retry
-                .min(settings.sweep_interval)
-                .max(error.retry_after.unwrap_or_default()),
-        )
-        .await;
-        retry = retry.saturating_mul(2);
+        let asked = error.retry_after.unwrap_or_default();
+        sleep(backoff.wait(failures).max(asked)).await;
+        failures += 1;
     }
 }
 
 /// Compares the tasks that onit holds with those that the authority lists as active.
-/// A task that takes longer than `patience` goes on by itself, and holds up no later sweep.
+/// A task that takes longer than `time_limit` goes on by itself, and holds up no later sweep.
 async fn sweep(
     gateway: &Gateway,
     journal: &Journal,
     authority: &dyn Authority,
-    patience: Duration,
+    time_limit: Duration,
 ) -> Result<(), AuthorityError> {
-    let mut unlisted = gateway.board.phase_of_each();
+    let mut unlisted = gateway.snapshots.phase_of_each();
     // These have no actor, and a lost cancellation would leave their peers at work.
     for task in journal.asking_with_delegations().await.unwrap_or_default() {
         unlisted.entry(task).or_insert(Phase::Parked);
@@ -99,7 +97,7 @@ async fn sweep(
         .for_each_concurrent(SWEPT_AT_ONCE, |run| async {
             for (task, hint) in run {
                 let verdict = gateway.submit(&task, Request::Hint(hint));
-                match timeout(patience, verdict).await {
+                match timeout(time_limit, verdict).await {
                     Ok(Ok(_)) => {}
                     Ok(Err(cause)) => {
                         log::debug!("task {task:?}: left for the next sweep: {cause}")
@@ -109,29 +107,5 @@ async fn sweep(
             }
         })
         .await;
-    Ok(())
-}
-
-pub async fn prune_forever(journal: Journal, authority: Arc<dyn Authority>, retention: Duration) {
-    loop {
-        let before = Timestamp::now()
-            .checked_sub(retention)
-            .unwrap_or(Timestamp::MIN);
-        if let Err(error) = prune(&journal, authority.as_ref(), before).await {
-            log::warn!("cannot prune finished tasks: {error}");
-        }
-        sleep(retention.clamp(Duration::from_secs(1), PRUNE_INTERVAL)).await;
-    }
-}
-
-async fn prune(
-    journal: &Journal,
-    authority: &dyn Authority,
-    before: Timestamp,
-) -> Result<(), Box<dyn Error>> {
-    while authority.prune(before).await? > 0 {}
-    let leaves_stubs = !authority.refuses_pruned_tasks();
-    while journal.prune_tasks(before, leaves_stubs).await? > 0 {}
-    while journal.prune_conversations(before).await? > 0 {}
     Ok(())
 }

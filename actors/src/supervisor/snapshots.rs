@@ -15,12 +15,13 @@ use crate::{
     ports::Outage,
 };
 
-pub(crate) struct Board {
+pub(crate) struct Snapshots {
     pub metrics: Metrics,
     supervisor: Mutex<SupervisorStatus>,
     tasks: Mutex<BTreeMap<TaskId, Status>>,
 }
 
+/// The supervisor's counts, and the state of its gate.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct SupervisorStatus {
     pub gate: Gate,
@@ -34,6 +35,7 @@ pub struct SupervisorStatus {
     pub sweep_error: Option<String>,
 }
 
+/// Whether new requests are taken. It closes at shutdown.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Gate {
@@ -42,7 +44,7 @@ pub enum Gate {
     Closed,
 }
 
-impl Board {
+impl Snapshots {
     pub fn new(metrics: Metrics) -> Self {
         Self {
             metrics,

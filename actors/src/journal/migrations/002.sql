@@ -1,0 +1,123 @@
+-- Large text, files and JSON. Rows elsewhere refer to them by hash.
+CREATE TABLE contents (
+    key   INTEGER PRIMARY KEY,
+    hash  TEXT NOT NULL UNIQUE, -- SHA-256, in hex
+    bytes INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE content_pieces (
+    content INTEGER NOT NULL REFERENCES contents ON DELETE CASCADE,
+    number  INTEGER NOT NULL, -- from 0, and written in order
+    piece   BLOB NOT NULL,    -- 192 KiB, but for the last
+    UNIQUE (content, number)
+) STRICT;
+
+-- Which tasks keep a content from being freed. It is stored before its task is.
+CREATE TABLE content_uses (
+    task    TEXT NOT NULL,
+    content INTEGER NOT NULL REFERENCES contents,
+    at      INTEGER NOT NULL,
+    PRIMARY KEY (task, content)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX content_uses_content ON content_uses (content);
+
+-- Each key gains `agent`, the name of the agent that a task was sent to. It is empty for the only one.
+CREATE TABLE new_tasks (
+    key        INTEGER PRIMARY KEY,
+    id         TEXT NOT NULL,
+    context    TEXT NOT NULL,
+    caller     TEXT NOT NULL,
+    state      TEXT NOT NULL,
+    unfinished INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL,
+    ended_at   INTEGER,
+    title      TEXT NOT NULL,
+    record     TEXT NOT NULL,
+    agent      TEXT NOT NULL DEFAULT '',
+    UNIQUE (id, agent)
+) STRICT;
+INSERT INTO new_tasks SELECT *, '' FROM tasks;
+DROP TABLE tasks;
+ALTER TABLE new_tasks RENAME TO tasks;
+CREATE INDEX tasks_unfinished ON tasks (key) WHERE unfinished;
+CREATE INDEX tasks_ended ON tasks (ended_at) WHERE ended_at IS NOT NULL;
+CREATE INDEX tasks_context ON tasks (context);
+CREATE INDEX tasks_caller ON tasks (caller);
+CREATE INDEX tasks_state ON tasks (state);
+
+CREATE TABLE new_conversations (
+    caller     TEXT NOT NULL,
+    context    TEXT NOT NULL,
+    program    TEXT NOT NULL, -- the kind of worker that knows the id
+    id         TEXT NOT NULL,
+    started_at INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL,
+    agent      TEXT NOT NULL DEFAULT '',
+    UNIQUE (caller, context, program, agent)
+) STRICT;
+INSERT INTO new_conversations SELECT *, '' FROM conversations;
+DROP TABLE conversations;
+ALTER TABLE new_conversations RENAME TO conversations;
+CREATE INDEX conversations_updated ON conversations (updated_at);
+
+-- A task's row says all that a change to it must check, so no change reads its events.
+CREATE TABLE new_inbox_tasks (
+    key           INTEGER PRIMARY KEY,
+    id            TEXT NOT NULL,
+    caller        TEXT NOT NULL,
+    context       TEXT NOT NULL,
+    state         TEXT NOT NULL,
+    created_at    INTEGER NOT NULL,
+    updated_at    INTEGER NOT NULL,
+    pruned        INTEGER NOT NULL DEFAULT 0,
+    events        INTEGER NOT NULL DEFAULT 1, -- the position of its last event
+    latest_caller INTEGER NOT NULL DEFAULT 1, -- and that of its caller's last message
+    hops          INTEGER NOT NULL DEFAULT 0, -- the highest `onit.hops` of those messages
+    agent         TEXT NOT NULL DEFAULT '',
+    UNIQUE (id, agent)
+) STRICT;
+INSERT INTO new_inbox_tasks SELECT *, 1, 1, 0, '' FROM inbox_tasks;
+DROP TABLE inbox_tasks;
+ALTER TABLE new_inbox_tasks RENAME TO inbox_tasks;
+CREATE INDEX inbox_tasks_state ON inbox_tasks (state, updated_at) WHERE NOT pruned;
+CREATE INDEX inbox_tasks_caller ON inbox_tasks (caller, updated_at) WHERE NOT pruned;
+CREATE INDEX inbox_tasks_context ON inbox_tasks (context) WHERE NOT pruned;
+CREATE INDEX inbox_tasks_open ON inbox_tasks (caller) WHERE state IN ('submitted', 'working', 'input_required');
+
+ALTER TABLE inbox_events ADD COLUMN position INTEGER NOT NULL DEFAULT 1; -- in its task, from 1
+ALTER TABLE inbox_events ADD COLUMN kind TEXT; -- of a reply, as the timeline names it
+ALTER TABLE inbox_events ADD COLUMN agent TEXT NOT NULL DEFAULT '';
+
+CREATE TEMP TABLE kinds (task TEXT, serial INTEGER, kind TEXT, PRIMARY KEY (task, serial)) WITHOUT ROWID;
+INSERT OR REPLACE INTO kinds
+SELECT id, note ->> 'serial', note ->> 'kind' FROM timeline JOIN tasks ON tasks.key = task
+WHERE substr(note, 1, 17) = '{"event":"wrote",' AND json_valid(note);
+UPDATE inbox_events SET position = numbered.position, kind = (
+    SELECT kind FROM kinds JOIN inbox_tasks ON id = kinds.task
+    WHERE inbox_tasks.key = inbox_events.task AND kinds.serial = inbox_events.serial
+)
+FROM (SELECT key, row_number() OVER (PARTITION BY task ORDER BY key) AS position FROM inbox_events) AS numbered
+WHERE numbered.key = inbox_events.key AND numbered.position > 1;
+DROP TABLE kinds;
+
+UPDATE inbox_tasks SET (events, latest_caller, hops) = (
+    SELECT
+        coalesce(max(position), 1),
+        coalesce(max(position) FILTER (WHERE role = 'caller'), 1),
+        coalesce(max(CASE
+            WHEN role != 'caller' OR NOT json_valid(message) THEN 0
+            WHEN json_type(message, '$.metadata."onit.hops"') IN ('integer', 'real')
+            THEN min(max(CAST(message ->> '$.metadata."onit.hops"' AS INTEGER), 0), 4294967295)
+        END), 0)
+    FROM inbox_events WHERE task = inbox_tasks.key
+);
+
+DROP INDEX inbox_events_task;
+DROP INDEX inbox_events_sent;
+CREATE UNIQUE INDEX inbox_events_position ON inbox_events (task, position);
+CREATE UNIQUE INDEX inbox_events_sent ON inbox_events (sender, message_id, agent) WHERE sender IS NOT NULL;
+-- Most tasks have no row in these, and so pay nothing for them.
+CREATE INDEX inbox_events_follow_ups ON inbox_events (task, position) WHERE role = 'caller' AND position > 1;
+CREATE INDEX inbox_events_follow_up_ids ON inbox_events (task, message_id) WHERE role = 'caller' AND position > 1;
+CREATE INDEX inbox_events_artifacts ON inbox_events (task, position) WHERE artifacts IS NOT NULL;
