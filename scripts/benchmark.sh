@@ -3,6 +3,8 @@
 #
 #   scripts/benchmark.sh [MEASURE...]      for example: throughput idle
 #
+# Sizes may follow a measure's name, as in list-tasks:tasks=5,kib=1024.
+#
 # ONIT_BINARY names an onit to measure instead. Journals go under target/, on a real disk.
 # Needs Linux, Python 3.11 or later, and 6 GB of space. All load stays on loopback.
 set -euo pipefail

@@ -1,7 +1,6 @@
 """Measures of the embedded inbox."""
 
 import asyncio
-import os
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -11,13 +10,13 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from uuid import uuid4
 
+from .journal import copy_its_task
 from .server import Onit, Server, percentile, sdk, until
 from .wire import Connection, from_every_caller
 
 ROUNDS = 5
 TASKS_A_ROUND = 3000
 OPEN_TASKS = 10_000
-FINISHED_TASKS = 1_000_000
 
 
 @contextmanager
@@ -67,18 +66,18 @@ async def throughput() -> None:
     print(f"  CPU a task: onit {own * each:.2f} ms, the load generator {load * each:.2f} ms")
 
 
-async def large_journal() -> None:
+async def large_journal(tasks: int = 1_000_000, rounds: int = 20) -> None:
     with scratch() as one, scratch() as other:
         empty, large = Onit(one), Onit(other)
         async with large:
             await _rate(large, 1)
-            await until(lambda: _is_idle(large))
-        _copy_its_task(large.journal, FINISHED_TASKS)
+            await until(large.is_idle)
+        copy_its_task(large.journal, tasks)
         size = large.journal.stat().st_size / 1e9
         async with empty, large:
             rates: dict[Server, list[float]] = {empty: [], large: []}
             # Many short rounds in turn: the difference is smaller than a shared machine's moods.
-            for server in list(rates) * (4 * ROUNDS + 1):
+            for server in list(rates) * (rounds + 1):
                 rates[server].append(await _rate(server, TASKS_A_ROUND // 3))
     few, many = rates[empty][1:], rates[large][1:]
     print(f"  empty: ready in {empty.ready_seconds:.3f} s, {_spread(few)}")
@@ -129,10 +128,6 @@ async def _rate(server: Server, tasks: int) -> float:
     return tasks / (time.perf_counter() - began)
 
 
-async def _is_idle(onit: Onit) -> bool:
-    return not await onit.phases()
-
-
 def _spread(rates: list[float]) -> str:
     return f"{median(rates):.0f} tasks/s ({min(rates):.0f} to {max(rates):.0f})"
 
@@ -150,26 +145,3 @@ def _lateness(journal: Path, since: float) -> list[float]:
         rows = db.execute(updates, [since * 1000]).fetchall()
     due = (int(text.rpartition("(")[2].partition("s")[0]) * 1000 for _, text in rows)
     return [age - tick for (age, _), tick in zip(rows, due, strict=True) if age is not None]
-
-
-def _copy_its_task(journal: Path, copies: int) -> None:
-    """Fills a journal that holds one finished task with copies, each under ids of its own."""
-    # Like onit's own ids, these grow with time. A caller's message ids are random.
-    ordered = "printf('00000000-0000-7000-8000-%012x', n)"
-    own = {
-        "tasks": {"key": "n", "id": ordered, "context": ordered},
-        "inbox_tasks": {"key": "n", "id": ordered, "context": ordered},
-        "timeline": {"key": "NULL", "task": "n"},
-        "inbox_events": {"key": "NULL", "task": "n", "message_id": "lower(hex(randomblob(18)))"},
-    }
-    with closing(sqlite3.connect(journal)) as db:
-        db.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -1000000")
-        for table, changed in own.items():
-            columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
-            db.executescript(f"""
-                CREATE TEMP TABLE one AS SELECT * FROM {table};
-                WITH RECURSIVE copy(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM copy LIMIT {copies})
-                INSERT INTO {table} SELECT {", ".join(changed.get(it, it) for it in columns)}
-                FROM copy CROSS JOIN one;
-                DROP TABLE one""")
-    os.sync()

@@ -14,7 +14,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Self
 
-from .wire import CALLERS, get
+from .wire import CALLERS, MIB, get
 
 PATIENCE_SECONDS = 300
 
@@ -52,10 +52,19 @@ class Server:
         """User and system time of all its threads, and never that of the workers."""
         tasks = Path(f"/proc/{self._process.pid}/task")
         children = (it.read_text().split() for it in tasks.glob("*/children"))
-        keepers = [pid for pids in children for pid in pids] if with_keepers else []
-        stats = [Path(f"/proc/{pid}/stat").read_text() for pid in [self._process.pid, *keepers]]
-        ticks = sum(int(it) for stat in stats for it in stat.rpartition(")")[2].split()[11:13])
-        return ticks / os.sysconf("SC_CLK_TCK")
+        keepers = [int(pid) for pids in children for pid in pids] if with_keepers else []
+        return sum(_cpu_clock(pid) for pid in [self._process.pid, *keepers])
+
+    def mebibytes_written(self) -> float:
+        """To files on a disk, whether or not they were synced or kept."""
+        counts = Path(f"/proc/{self._process.pid}/io").read_text()
+        return int(re.findall(r"^write_bytes: (\d+)", counts, re.MULTILINE)[0]) / MIB
+
+    async def is_quiet(self) -> bool:
+        """Whether it used under 5% of a core for half a second."""
+        before = self.cpu_seconds()
+        await asyncio.sleep(0.5)
+        return self.cpu_seconds() - before < 0.025
 
     def wake_ups(self) -> int:
         statuses = Path(f"/proc/{self._process.pid}/task").glob("*/status")
@@ -93,6 +102,15 @@ class Onit(Server):
         ]
         return phases
 
+    async def is_idle(self) -> bool:
+        return not await self.phases()
+
+    async def until_in(self, phase: str, tasks: int = 1) -> None:
+        async def are_there() -> bool:
+            return (await self.phases()).get(phase, 0) == tasks
+
+        await until(are_there, every=0.2)
+
 
 def sdk(folder: Path, journal_mode: str = "DELETE") -> Server:
     port, database = free_port(), folder / f"{journal_mode}.db"
@@ -100,6 +118,12 @@ def sdk(folder: Path, journal_mode: str = "DELETE") -> Server:
         db.execute(f"PRAGMA journal_mode = {journal_mode}")
     command = [sys.executable, "-B", "-m", "benchmark.sdk_server", str(port), str(database)]
     return Server(folder, command, port)
+
+
+def _cpu_clock(pid: int) -> float:
+    """Exact, unlike the ticks in /proc, and it keeps the time of threads that have ended."""
+    # This is the id that clock_getcpuclockid(3) gives, which Python lacks.
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def free_port() -> int:

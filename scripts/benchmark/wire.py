@@ -7,6 +7,7 @@ from typing import Any
 
 Json = dict[str, Any]
 CALLERS = 32
+MIB = 1 << 20
 
 
 class Connection:
@@ -28,16 +29,24 @@ class Connection:
     async def send_message(self, message_id: str, *, wait: bool) -> Json:
         message = {"messageId": message_id, "role": "ROLE_USER", "parts": [{"text": message_id}]}
         params = {"message": message, "configuration": {"returnImmediately": not wait}}
-        call = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": params}
-        answer = await self.call("POST /a2a", json.dumps(call).encode(), "a2a-version: 1.0\r\n")
-        if b'"result"' not in answer:
-            raise RuntimeError(f"SendMessage: {answer!r}")
-        task: Json = json.loads(answer)["result"]["task"]
+        task: Json = (await self.rpc("SendMessage", params))["task"]
         return task
+
+    async def rpc(self, method: str, params: Json) -> Json:
+        answer = await self.call("POST /a2a", rpc_body(method, params), "a2a-version: 1.0\r\n")
+        if b'"result"' not in answer:
+            raise RuntimeError(f"{method}: {answer!r}")
+        result: Json = json.loads(answer)["result"]
+        return result
 
     def close(self) -> None:
         if self._stream:
             self._stream[1].close()
+
+
+def rpc_body(method: str, params: Json) -> bytes:
+    call = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    return json.dumps(call, separators=(",", ":")).encode()
 
 
 async def get(port: int, path: str) -> bytes:
