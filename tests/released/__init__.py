@@ -1,0 +1,1 @@
+"""The released config keys. `scripts/test-released.sh` runs it."""

@@ -1,0 +1,1 @@
+"""Opens what the released onit wrote with today's. `scripts/test-released.sh` runs it."""

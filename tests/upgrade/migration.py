@@ -1,0 +1,48 @@
+"""Kills today's onit while it migrates a journal."""
+
+import re
+import sqlite3
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from .onit import TODAY, Onit
+from .wire import wait_for
+
+
+def journal_format(onit: Onit) -> int:
+    with closing(sqlite3.connect(f"{onit.journal.as_uri()}?mode=ro", uri=True)) as db:
+        return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def kill_until_it_gets_through(onit: Onit) -> int:
+    """Lets each start write more than the last, and counts those killed before they were ready.
+
+    Bytes mark the moments, since times would depend on the machine. The first two changes to the
+    main file are moments too: they are checkpoints, which is where a commit leads.
+    """
+    allowance, checkpoints, kills = 1, 2, 0
+
+    def is_due(pid: int, modified: int) -> str | None:
+        if onit.is_ready():
+            return "ready"
+        if checkpoints and onit.journal.stat().st_mtime_ns != modified:
+            return "checkpoint"
+        return "written" if _written(pid) >= allowance else None
+
+    while True:
+        modified = onit.journal.stat().st_mtime_ns
+        moment = wait_for("a moment", partial(is_due, onit.spawn(TODAY), modified), every=0.001)
+        onit.kill()
+        print(f"Killed at: {moment}, with {allowance} bytes allowed")
+        if moment == "ready":
+            return kills
+        kills += 1
+        if moment == "checkpoint":
+            checkpoints -= 1
+        else:
+            allowance = max(3 * allowance, 64 * 1024)
+
+
+def _written(pid: int) -> int:
+    return int(re.findall(r"wchar: (\d+)", Path(f"/proc/{pid}/io").read_text())[0])
