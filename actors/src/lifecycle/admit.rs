@@ -80,7 +80,7 @@ impl Task {
     }
 
     /// Gives each hint of a read its verdict. Only one of them takes the credit for an admission.
-    pub(super) fn judge(&mut self, view: &TaskView, read: Read, mut admitted: bool) {
+    pub(super) fn answer_hints(&mut self, view: &TaskView, read: Read, mut admitted: bool) {
         for (ticket, hint) in read.hints {
             let verdict = match mismatch(&hint, view) {
                 Some(reason) => Ruling::Stale.because(reason),
@@ -95,7 +95,11 @@ impl Task {
         }
     }
 
-    pub(super) fn judge_without_a_view(&mut self, hints: Vec<(Ticket, Hint)>, why: &'static str) {
+    pub(super) fn answer_hints_without_a_view(
+        &mut self,
+        hints: Vec<(Ticket, Hint)>,
+        why: &'static str,
+    ) {
         for (ticket, hint) in hints {
             let known = matches!(&hint, Hint::Message { context, message: Some(message) }
                 if *context == self.record.context && self.record.is_current(message));

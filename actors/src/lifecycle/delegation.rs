@@ -210,7 +210,7 @@ impl Task {
             d.fingerprints.push(fingerprint);
             d.last_sent_at = now;
         });
-        self.calls.forgive(id);
+        self.calls.reset_backoff(id);
         Ok(id)
     }
 

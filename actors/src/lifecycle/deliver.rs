@@ -22,7 +22,7 @@ pub(super) struct Sends {
     /// Belongs to the message at the front of the outbox, like `refused`.
     pub backoff: Retries,
     refused: bool,
-    /// The read that admitted a generation can vouch for its receipt too.
+    /// The read that admitted a generation also clears its receipt for sending.
     pub admission_read_is_fresh: bool,
 }
 
@@ -65,10 +65,10 @@ impl Task {
     pub(super) fn drop_messages(
         &mut self,
         reason: &'static str,
-        doomed: impl Fn(&Outgoing) -> bool,
+        is_dropped: impl Fn(&Outgoing) -> bool,
     ) {
         let outbox = self.record.outbox.iter();
-        let serials: Vec<u64> = outbox.filter(|m| doomed(m)).map(|m| m.serial).collect();
+        let serials: Vec<u64> = outbox.filter(|m| is_dropped(m)).map(|m| m.serial).collect();
         for serial in serials {
             self.remove(serial);
             self.note(Note::Dropped { serial, reason });
@@ -182,9 +182,9 @@ impl Task {
                 artifacts,
             );
         } else if self.sends.refused {
-            let apology = Outcome::from(Failure::Undeliverable);
-            let (kind, text) = (Kind::Outcome(apology.intent), apology.text.clone());
-            self.edit().outcome = Some(apology);
+            let failure = Outcome::from(Failure::Undeliverable);
+            let (kind, text) = (Kind::Outcome(failure.intent), failure.text.clone());
+            self.edit().outcome = Some(failure);
             self.replace_front("it was refused", kind, text, Vec::new());
         }
     }
@@ -317,8 +317,8 @@ fn holds<'a>(
         claimed = start + offset + 1;
         Some(())
     };
-    for twin in delivered.filter(|print| print.digest == wanted.digest) {
-        claim(twin);
+    for copy in delivered.filter(|print| print.digest == wanted.digest) {
+        claim(copy);
     }
     claim(wanted).is_some()
 }

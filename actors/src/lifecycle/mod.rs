@@ -10,11 +10,11 @@ mod cancel;
 mod delegation;
 mod deliver;
 mod event;
-mod news;
 mod note;
 mod outage;
 mod outcome;
 mod park;
+mod peer_results;
 mod peers;
 mod progress;
 mod read;
@@ -229,21 +229,27 @@ impl Task {
     fn on_drain(&mut self) {
         self.draining = true;
         // Shutdown need not wait for a read that nothing will come of.
-        self.reads.make_way();
+        self.reads.abandon_if_unawaited();
     }
 
+    /// Does whatever has become due. Each rule comes after those that can give it work.
     fn advance(&mut self) {
         self.reads.backoff.expire(self.now);
         self.sends.backoff.expire(self.now);
+        // It may end the task, whose delegations must then be canceled.
         self.enforce_turn_limits();
         self.release_peers();
+        // It asks for a last read of each peer, and the task wakes only once those are over.
         self.gather_results();
         self.call_peers();
         self.wake_if_gathered();
+        // A receipt goes into the outbox ahead of an update.
         self.acknowledge();
         self.keep_cadence();
         self.keep_place_in_line();
+        // One read then serves every message and turn that the rules above have made due.
         self.read_if_needed();
+        // Only now is it known that no send is in flight.
         self.answer_cancellations();
     }
 

@@ -137,7 +137,7 @@ impl Task {
             outcome.artifacts,
         );
         // Trouble with updates must not delay an outcome.
-        self.reads.make_way();
+        self.reads.abandon_if_unawaited();
         self.reads.reset_backoff();
     }
 

@@ -65,7 +65,7 @@ impl Task {
     }
 
     pub(super) fn wake_if_gathered(&mut self) {
-        // With no result, the task is about to fail, so even a slow peer is heard out.
+        // With no result, the task is about to fail, so it waits even for a slow peer.
         let has_result = !self.record.results.is_empty();
         let is_over =
             |until: &mut Timestamp| !self.calls.is_busy() || has_result && *until <= self.now;

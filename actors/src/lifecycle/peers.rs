@@ -1,6 +1,6 @@
-//! Calling peers: a lane for each delegation, which sends, polls and cancels, one call at a time.
+//! Calling peers: each delegation sends, polls and cancels by itself, one call at a time.
 //!
-//! No lane touches the outbox, so a peer that is down holds up no message to the caller.
+//! None of this touches the outbox, so a peer that is down holds up no message to the caller.
 
 use std::{collections::BTreeMap, mem, time::Duration};
 
@@ -19,12 +19,12 @@ const NOT_AWAITED: Verdict = Ruling::Duplicate.because("nothing more is awaited 
 
 #[derive(Debug, Default)]
 pub(super) struct Calls {
-    lanes: BTreeMap<DelegationId, Lane>,
+    states: BTreeMap<DelegationId, CallState>,
     made: u64,
 }
 
 #[derive(Debug, Default)]
-struct Lane {
+struct CallState {
     in_flight: Option<InFlight>,
     /// Webhooks that wait for a read which has yet to start.
     hints: Vec<Ticket>,
@@ -51,29 +51,29 @@ pub(super) enum Purpose {
 
 impl Calls {
     pub fn is_busy(&self) -> bool {
-        self.lanes.values().any(|lane| lane.in_flight.is_some())
+        self.states.values().any(|state| state.in_flight.is_some())
     }
 
     pub fn deadline(&self) -> Option<Timestamp> {
-        let lanes = self.lanes.values();
-        let waits = lanes.flat_map(|lane| [lane.next_poll, lane.backoff.until()]);
+        let states = self.states.values();
+        let waits = states.flat_map(|state| [state.next_poll, state.backoff.until()]);
         waits.flatten().min()
     }
 
     pub fn error_of(&self, id: DelegationId) -> Option<String> {
-        self.lanes
+        self.states
             .get(&id)?
             .backoff
             .error()
             .map(ToString::to_string)
     }
 
-    pub fn forgive(&mut self, id: DelegationId) {
-        self.lanes.entry(id).or_default().backoff = Retries::default();
+    pub fn reset_backoff(&mut self, id: DelegationId) {
+        self.states.entry(id).or_default().backoff = Retries::default();
     }
 
     pub fn poll_all_now(&mut self) {
-        self.lanes.values_mut().for_each(|it| it.next_poll = None);
+        self.states.values_mut().for_each(|it| it.next_poll = None);
     }
 }
 
@@ -82,7 +82,7 @@ impl Task {
     pub(super) fn on_peer_hint(&mut self, ticket: Ticket, task: &TaskId) {
         let mut all = self.record.delegations.iter();
         match all.find(|d| d.task.as_ref() == Some(task)).map(|d| d.id) {
-            Some(id) => self.calls.lanes.entry(id).or_default().hints.push(ticket),
+            Some(id) => self.calls.states.entry(id).or_default().hints.push(ticket),
             None => self.answer(ticket, NOT_AWAITED),
         }
     }
@@ -93,15 +93,15 @@ impl Task {
             if self.record.delegations[index].is_withdrawn_in_time() {
                 self.end_delegation(id, TaskState::Canceled);
             }
-            let mut lane = self.calls.lanes.remove(&id).unwrap_or_default();
-            self.tend(index, &mut lane);
-            self.calls.lanes.insert(id, lane);
+            let mut state = self.calls.states.remove(&id).unwrap_or_default();
+            self.start_due_call(index, &mut state);
+            self.calls.states.insert(id, state);
         }
     }
 
     pub(super) fn on_peer_answered(&mut self, call: CallId, answer: Result<PeerView, PeerError>) {
-        let ended = self.calls.lanes.iter_mut().find_map(|(id, lane)| {
-            Some((*id, lane.in_flight.take_if(|flight| flight.id == call)?))
+        let ended = self.calls.states.iter_mut().find_map(|(id, state)| {
+            Some((*id, state.in_flight.take_if(|flight| flight.id == call)?))
         });
         let Some((
             id,
@@ -140,8 +140,8 @@ impl Task {
             Err(error) => self.on_given_up(&delegation, purpose, &error),
         }
         let next_poll = after(self.now, self.poll_interval(&delegation));
-        let lane = self.calls.lanes.entry(id).or_default();
-        (lane.backoff, lane.next_poll) = (Retries::default(), Some(next_poll));
+        let state = self.calls.states.entry(id).or_default();
+        (state.backoff, state.next_poll) = (Retries::default(), Some(next_poll));
 
         let mut has_news = self.record.results.len() > results_before;
         for ticket in hints {
@@ -154,9 +154,9 @@ impl Task {
     }
 
     /// Starts the call that is due, if one is.
-    fn tend(&mut self, index: usize, lane: &mut Lane) {
-        lane.backoff.expire(self.now);
-        lane.next_poll.take_if(|due| *due <= self.now);
+    fn start_due_call(&mut self, index: usize, state: &mut CallState) {
+        state.backoff.expire(self.now);
+        state.next_poll.take_if(|due| *due <= self.now);
         let delegation = &self.record.delegations[index];
         let is_followed = delegation.is_awaited() && self.record.open_generation().is_some();
         let is_polled = is_followed && !self.draining;
@@ -164,14 +164,14 @@ impl Task {
         let is_useless = |call: &mut InFlight| {
             call.purpose == Purpose::Read && (!is_followed || !is_polled && call.hints.is_empty())
         };
-        let dropped = lane.in_flight.take_if(is_useless);
-        let may_call = !lane.backoff.holds_back(self.draining) && !self.journal_down;
+        let dropped = state.in_flight.take_if(is_useless);
+        let may_call = !state.backoff.holds_back(self.draining) && !self.journal_down;
         let can_be_read = is_followed && delegation.unsent.is_none();
         let wants_read =
-            !lane.hints.is_empty() || is_polled && may_call && lane.next_poll.is_none();
+            !state.hints.is_empty() || is_polled && may_call && state.next_poll.is_none();
 
         let call = match (&delegation.unsent, &delegation.task) {
-            _ if lane.in_flight.is_some() => None,
+            _ if state.in_flight.is_some() => None,
             (Some(unsent), task) if may_call => Some((
                 Purpose::Send,
                 PeerCall::Send {
@@ -194,15 +194,15 @@ impl Task {
         let (delegation_id, peer) = (delegation.id, delegation.peer.clone());
         let mut moot = dropped.map(|call| call.hints).unwrap_or_default();
         // Hints can wait for a send in flight, and for nothing slower.
-        if !is_followed || !can_be_read && lane.in_flight.is_none() {
-            moot.append(&mut lane.hints);
+        if !is_followed || !can_be_read && state.in_flight.is_none() {
+            moot.append(&mut state.hints);
         }
         for ticket in moot {
             self.answer(ticket, NOT_AWAITED);
         }
         if let Some((purpose, call)) = call {
             self.calls.made += 1;
-            let (id, hints) = (CallId(self.calls.made), mem::take(&mut lane.hints));
+            let (id, hints) = (CallId(self.calls.made), mem::take(&mut state.hints));
             let is_first_try = matches!(
                 call,
                 PeerCall::Send {
@@ -213,7 +213,7 @@ impl Task {
             if is_first_try {
                 self.mark_unsent(delegation_id, true);
             }
-            lane.in_flight = Some(InFlight {
+            state.in_flight = Some(InFlight {
                 id,
                 purpose,
                 hints,
@@ -252,9 +252,9 @@ impl Task {
     }
 
     fn retry_call(&mut self, id: DelegationId, error: AuthorityError) {
-        let mut lane = self.calls.lanes.remove(&id).unwrap_or_default();
-        lane.backoff = self.back_off(&lane.backoff, error);
-        self.calls.lanes.insert(id, lane);
+        let mut state = self.calls.states.remove(&id).unwrap_or_default();
+        state.backoff = self.back_off(&state.backoff, error);
+        self.calls.states.insert(id, state);
     }
 
     /// Quick work is noticed quickly, and long work costs few calls.

@@ -1,6 +1,6 @@
 //! Reading the authoritative task, which comes before every admission, send and turn.
 //!
-//! A task has one read at a time, and a read vouches only for what was waiting when it started.
+//! A task has one read at a time, and a read counts only for what was waiting when it started.
 
 use std::mem;
 
@@ -59,7 +59,7 @@ impl Reads {
     }
 
     /// Gives up a read that no sender waits for, so that a slow one delays nothing urgent.
-    pub fn make_way(&mut self) {
+    pub fn abandon_if_unawaited(&mut self) {
         self.wanted |= self.in_flight.take_if(|r| r.hints.is_empty()).is_some();
     }
 
@@ -105,7 +105,7 @@ impl Task {
 
     pub(super) fn on_hint(&mut self, ticket: Ticket, hint: Hint) {
         self.reads.waiting.push((ticket, hint));
-        self.reads.make_way();
+        self.reads.abandon_if_unawaited();
     }
 
     pub(super) fn read_if_needed(&mut self) {
@@ -113,9 +113,10 @@ impl Task {
             return;
         }
         let (send_is_due, turn_is_due) = (self.send_is_due(), self.turn_is_due());
-        let curious = self.reads.wanted && self.is_held() && !self.draining;
+        let is_wanted = self.reads.wanted && self.is_held() && !self.draining;
         let allowed = !self.reads.backoff.holds_back(self.draining);
-        if self.reads.waiting.is_empty() && !(allowed && (curious || send_is_due || turn_is_due)) {
+        if self.reads.waiting.is_empty() && !(allowed && (is_wanted || send_is_due || turn_is_due))
+        {
             return;
         }
         self.reads.started += 1;
@@ -138,14 +139,14 @@ impl Task {
         match result {
             Ok(Some(view)) if self.is_up_to_date(&view) => self.act_on(&view, read),
             Ok(Some(_)) => {
-                self.judge_without_a_view(read.hints, "the authority's history is behind");
+                self.answer_hints_without_a_view(read.hints, "the authority's history is behind");
                 self.retry_read(AuthorityError::new("the history lacks the latest message"));
             }
             Ok(None) => {
                 self.reads.backoff = Retries::default();
                 self.on_stopped(None, read.quiet);
                 self.end_giving_up(TaskState::Canceled);
-                self.judge_without_a_view(read.hints, "there is no such task");
+                self.answer_hints_without_a_view(read.hints, "there is no such task");
             }
             Err(error) => {
                 for (ticket, _) in read.hints {
@@ -193,7 +194,7 @@ impl Task {
             self.on_stopped(Some(view.state), read.quiet);
         }
         self.end_giving_up(view.state);
-        self.judge(view, read, admitted);
+        self.answer_hints(view, read, admitted);
     }
 
     /// A record that was rebuilt has no generation to say what became of the task.

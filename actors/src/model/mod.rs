@@ -1,4 +1,4 @@
-//! The words that the lifecycle, the actors and the ports share.
+//! The types that the lifecycle, the actors and the ports share.
 
 mod delegation;
 mod ids;

@@ -94,7 +94,7 @@ impl Supervisor {
             for (task, record) in unfinished {
                 supervisor.spawn(&task, record, Failures::default());
             }
-            supervisor.settle(ctx);
+            supervisor.dispatch(ctx);
             supervisor
         })
     }
@@ -169,7 +169,7 @@ impl Supervisor {
         let deadline = self.scheduler.next_deadline(now);
         self.timer.set(deadline, ctx, |supervisor, ctx| {
             supervisor.timer = Timer::default();
-            supervisor.settle(ctx);
+            supervisor.dispatch(ctx);
         });
     }
 
@@ -194,7 +194,7 @@ impl Supervisor {
     }
 
     /// Does whatever the last message has made possible.
-    fn settle(&mut self, ctx: &mut Context<Self>) {
+    fn dispatch(&mut self, ctx: &mut Context<Self>) {
         let now = Timestamp::now();
         while self.gate == Gate::Open
             && let Some(task) = self.scheduler.grant(now)
@@ -305,7 +305,7 @@ impl Handler<Claimed> for Supervisor {
         if wants_outlook {
             self.tell(&task, Event::Placed(outlook));
         }
-        self.settle(ctx);
+        self.dispatch(ctx);
     }
 }
 
@@ -371,7 +371,7 @@ impl Handler<Report> for Supervisor {
                 }
             }
         }
-        self.settle(ctx);
+        self.dispatch(ctx);
     }
 }
 
@@ -395,6 +395,6 @@ impl Handler<Drain> for Supervisor {
             supervisor.grace_is_over = true;
             supervisor.tell_all(|| Event::GraceOver);
         });
-        self.settle(ctx);
+        self.dispatch(ctx);
     }
 }

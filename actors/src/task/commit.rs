@@ -15,7 +15,7 @@ use crate::{
 
 const COMMIT_RETRY: Duration = Duration::from_secs(1);
 /// How long a step that only joins the line waits to share its commit with what comes of that.
-const LINGER: Duration = Duration::from_millis(25);
+const COMMIT_DELAY: Duration = Duration::from_millis(25);
 
 /// What has been decided and is not on disk yet.
 #[derive(Default)]
@@ -27,7 +27,7 @@ pub(super) struct Unsaved {
     failing: bool,
     retry_is_armed: bool,
     grace_is_over: bool,
-    linger: Option<SpawnHandle>,
+    delay: Option<SpawnHandle>,
 }
 
 impl TaskActor {
@@ -58,10 +58,10 @@ impl TaskActor {
         if !self.unsaved.changed {
             return self.act(ctx);
         }
-        if self.may_linger() {
-            return self.linger(ctx);
+        if self.may_delay_commit() {
+            return self.delay_commit(ctx);
         }
-        if let Some(timer) = self.unsaved.linger.take() {
+        if let Some(timer) = self.unsaved.delay.take() {
             ctx.cancel_future(timer);
         }
         let (id, record) = (self.task.id().clone(), self.task.record().clone());
@@ -82,7 +82,7 @@ impl TaskActor {
 
     /// A place in line is answered within microseconds, and leads straight to a receipt or a turn.
     /// Claims and reads leave no trace outside, so they need not wait for the commit. All else does.
-    fn may_linger(&self) -> bool {
+    fn may_delay_commit(&self) -> bool {
         let joins_line =
             |effect: &Effect| matches!(effect, Effect::Claim(it) if it.place.is_some());
         let can_wait = |effect: &Effect| {
@@ -90,24 +90,24 @@ impl TaskActor {
         };
         let Unsaved {
             effects,
-            linger,
+            delay,
             failing,
             ..
         } = &self.unsaved;
         !failing
             && effects.iter().all(can_wait)
-            && (linger.is_some() || effects.iter().any(joins_line))
+            && (delay.is_some() || effects.iter().any(joins_line))
     }
 
-    fn linger(&mut self, ctx: &mut Context<Self>) {
+    fn delay_commit(&mut self, ctx: &mut Context<Self>) {
         let effects = mem::take(&mut self.unsaved.effects).into_iter();
         let (answers, harmless): (Vec<_>, _) =
             effects.partition(|it| matches!(it, Effect::Answer(..)));
         self.unsaved.effects = answers;
         harmless.into_iter().for_each(|it| self.perform(it, ctx));
-        self.unsaved.linger.get_or_insert_with(|| {
-            ctx.run_later(LINGER, |actor, ctx| {
-                actor.unsaved.linger = None;
+        self.unsaved.delay.get_or_insert_with(|| {
+            ctx.run_later(COMMIT_DELAY, |actor, ctx| {
+                actor.unsaved.delay = None;
                 post(Event::Wake, ctx);
             })
         });
@@ -119,7 +119,7 @@ impl TaskActor {
         for effect in mem::take(&mut self.unsaved.effects) {
             self.perform(effect, ctx);
         }
-        self.conclude(ctx);
+        self.finish_step(ctx);
     }
 
     fn on_committed(&mut self, ctx: &mut Context<Self>) {
@@ -176,6 +176,6 @@ impl TaskActor {
                 post(Event::Wake, ctx);
             });
         }
-        self.conclude(ctx);
+        self.finish_step(ctx);
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Every message takes the same path: decide, commit, then act. The actor waits for nothing but
 //! its own commit. Slower work runs beside it, and comes back as a message. Once it has offered to
-//! retire it heeds the supervisor alone, so that no late message publishes its status again.
+//! retire it handles only the supervisor's messages, so that no late message publishes its status again.
 
 mod commit;
 mod effects;
@@ -135,7 +135,7 @@ impl TaskActor {
     }
 
     /// Runs after a step's effects: arms the timer, and offers the task for retirement.
-    fn conclude(&mut self, ctx: &mut Context<Self>) {
+    fn finish_step(&mut self, ctx: &mut Context<Self>) {
         self.timer
             .set(self.task.next_deadline(), ctx, |actor, ctx| {
                 actor.timer = Timer::default();

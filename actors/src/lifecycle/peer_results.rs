@@ -76,7 +76,7 @@ impl Task {
         self.cancel_delegations(|d| d.id == id);
     }
 
-    /// Journals news for the turn that it will wake, unless the delegation is being canceled.
+    /// Journals a result for the turn that it will wake, unless the delegation is being canceled.
     fn report(&mut self, id: DelegationId, state: TaskState, text: String) {
         let Some(delegation) = self.record.delegation(id).filter(|d| d.cancel_by.is_none()) else {
             return;
