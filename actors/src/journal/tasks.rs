@@ -118,12 +118,24 @@ impl Journal {
 
     /// Every task that is owed something. A record that is large or damaged is left to be loaded alone.
     pub async fn unfinished_tasks(&self) -> Result<Vec<(TaskId, Option<Record>)>, JournalError> {
-        self.read(|db| {
+        let tasks = self.unfinished(usize::MAX).await?.into_iter();
+        Ok(tasks
+            .map(|(id, record)| (id, record.map(|it| *it)))
+            .collect())
+    }
+
+    /// The same, oldest first, with no more than this many records.
+    pub(crate) async fn unfinished(
+        &self,
+        mut records: usize,
+    ) -> Result<Vec<(TaskId, Option<Box<Record>>)>, JournalError> {
+        self.read(move |db| {
             db.prepare("SELECT id, record FROM tasks WHERE unfinished ORDER BY key")?
                 .query_map([], |row| {
                     let record = row.get_ref(1)?;
-                    let is_small = !records::refers_to_content(record);
-                    let record = is_small.then(|| records::decode(db, record).ok());
+                    let is_wanted = records > 0 && !records::refers_to_content(record);
+                    records = records.saturating_sub(1);
+                    let record = is_wanted.then(|| records::decode(db, record).ok());
                     Ok((row.get(0)?, record.flatten()))
                 })?
                 .collect()

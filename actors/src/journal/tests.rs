@@ -324,5 +324,5 @@ async fn format_1_migrates_with_its_content_kinds_and_hops_and_no_false_referenc
         assert_eq!((events, latest, hops, &*kind), (2, 1, 2, "update"));
         ContentReader(db).json(&stored)
     });
-    assert!(read.await.unwrap() == message.to_string());
+    assert!(read.await.unwrap().parse::<Value>().unwrap() == message);
 }

@@ -31,6 +31,10 @@ impl Sends {
         self.in_flight.is_some()
     }
 
+    pub fn is_idle(&self) -> bool {
+        !self.is_busy() && self.backoff.error().is_none()
+    }
+
     pub fn is_sending(&self, kind: Kind) -> bool {
         self.in_flight.as_ref().is_some_and(|m| m.kind == kind)
     }

@@ -23,6 +23,7 @@ mod record;
 mod remark;
 pub mod sentence;
 mod status;
+mod suspend;
 #[cfg(test)]
 mod tests;
 mod turn;
@@ -39,6 +40,7 @@ pub use self::{
     record::{Kind, Record},
     remark::{Remark, Usage},
     status::{Phase, Status, Wait},
+    suspend::Suspension,
 };
 use crate::model::TaskId;
 

@@ -29,6 +29,12 @@ struct Summarizing {
     tools: Vec<String>,
 }
 
+impl Progress {
+    pub fn is_summarizing(&self) -> bool {
+        self.summarizing.is_some()
+    }
+}
+
 impl Task {
     pub(super) fn keep_cadence(&mut self) {
         let interval = self.policy.interval_seconds;

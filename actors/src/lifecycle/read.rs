@@ -52,6 +52,10 @@ impl Reads {
         self.in_flight.is_some()
     }
 
+    pub fn is_idle(&self) -> bool {
+        !self.is_busy() && !self.wanted && self.backoff.error().is_none()
+    }
+
     pub fn overlap_with_send(&mut self) {
         if let Some(read) = &mut self.in_flight {
             read.quiet = false;

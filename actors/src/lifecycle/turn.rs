@@ -68,6 +68,10 @@ impl Turns {
         self.has_slot
     }
 
+    pub fn is_ready_in_line(&self) -> bool {
+        !self.has_slot && self.place.as_ref().is_some_and(|place| place.ready)
+    }
+
     /// Whether an attempt is at work, as opposed to on its way out.
     pub fn has_live_run(&self) -> bool {
         self.run
@@ -176,6 +180,11 @@ impl Task {
             self.turns.place.clone_from(&place);
             self.perform(Effect::Claim(Claim { release, place }));
         }
+    }
+
+    /// For a task whose claim the scheduler has already.
+    pub(super) fn recall_place(&mut self) {
+        self.turns.place = self.place();
     }
 
     /// Whether only a fresh read stands between the task and its turn.

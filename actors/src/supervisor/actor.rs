@@ -3,6 +3,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    mem,
     rc::Rc,
     sync::Arc,
     time::Duration,
@@ -12,14 +13,16 @@ use actix::prelude::*;
 use jiff::Timestamp;
 use tokio::sync::{Semaphore, oneshot};
 
-use super::{Gate, Options, Pass, Purpose, Request, Scheduler, Settings, Snapshots};
+use super::{
+    Gate, Options, Pass, Purpose, Request, Scheduler, Settings, Snapshots, suspended::Suspended,
+};
 use crate::{
     backoff::Backoff,
     journal::Journal,
-    lifecycle::{Availability, Claim, Event, Input, Record, Unavailable},
+    lifecycle::{Availability, Claim, Event, Input, Record, Suspension, Unavailable},
     model::TaskId,
     ports::Ports,
-    task::{Answer, Retire, Routed, Services, TaskActor},
+    task::{Answer, Origin, Retire, Routed, Services, TaskActor},
     timer::Timer,
 };
 
@@ -27,11 +30,19 @@ use crate::{
 const REBUILD_BACKOFF: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(64));
 /// After this many the task is failed, so that its caller does not wait for ever.
 const MAX_PANICS: u32 = 5;
+/// Room past `max_actors` for tasks that are loaded or resumed, and soon suspended.
+const HEADROOM: usize = 1024;
+/// Should even that be taken by tasks that stay, this many more get an actor in each interval.
+const BATCH: usize = 100;
+const BATCH_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(crate) struct Supervisor {
     services: Rc<Services>,
     scheduler: Scheduler,
     actors: HashMap<TaskId, Child>,
+    suspended: Suspended,
+    max_actors: usize,
+    next_batch: Timestamp,
     incarnations: u64,
     passes: usize,
     /// Tasks that have passed the gate and not yet joined the queue.
@@ -65,7 +76,7 @@ impl Supervisor {
         journal: Journal,
         ports: Ports,
         snapshots: Arc<Snapshots>,
-        unfinished: Vec<(TaskId, Option<Record>)>,
+        unfinished: Vec<(TaskId, Option<Box<Record>>)>,
     ) -> Addr<Self> {
         Self::create(|ctx| {
             let mut supervisor = Self {
@@ -76,6 +87,7 @@ impl Supervisor {
                     snapshots,
                     supervisor: ctx.address(),
                     summaries: Semaphore::new(settings.max_summaries),
+                    is_crowded: false.into(),
                 }),
                 scheduler: Scheduler::with_limits(
                     settings.max_concurrent,
@@ -83,6 +95,9 @@ impl Supervisor {
                     options.usage_limit,
                 ),
                 actors: HashMap::new(),
+                suspended: Suspended::default(),
+                next_batch: Timestamp::UNIX_EPOCH,
+                max_actors: options.actor_limit(),
                 incarnations: 0,
                 passes: 0,
                 newcomers: Default::default(),
@@ -92,18 +107,22 @@ impl Supervisor {
                 drained: Vec::new(),
             };
             for (task, record) in unfinished {
-                supervisor.spawn(&task, record, Failures::default());
+                match record {
+                    Some(record) => {
+                        supervisor.spawn(&task, Origin::Record(record), Failures::default())
+                    }
+                    None => supervisor.suspended.load_later(task),
+                }
             }
             supervisor.dispatch(ctx);
             supervisor
         })
     }
 
-    fn spawn(&mut self, task: &TaskId, record: Option<Record>, failures: Failures) {
+    fn spawn(&mut self, task: &TaskId, origin: Origin, failures: Failures) {
         self.incarnations += 1;
         let incarnation = self.incarnations;
-        let (gives_up, services) = (failures.panics >= MAX_PANICS, self.services.clone());
-        let address = TaskActor::launch(task.clone(), record, gives_up, incarnation, services);
+        let address = TaskActor::launch(task.clone(), origin, incarnation, self.services.clone());
         self.actors.insert(
             task.clone(),
             Child {
@@ -122,7 +141,32 @@ impl Supervisor {
         }
     }
 
+    fn activate(&mut self, task: &TaskId) {
+        let origin = self
+            .suspended
+            .remove(task)
+            .map_or(Origin::Journal, Origin::Suspended);
+        self.spawn(task, origin, Failures::default());
+    }
+
+    /// It is paced, so that a restart with a long queue needs no more memory than the queue did.
+    fn activate_due(&mut self, now: Timestamp) {
+        let mut allowance: usize = 0;
+        if self.next_batch <= now {
+            (allowance, self.next_batch) = (BATCH, now + BATCH_INTERVAL);
+        }
+        while (self.actors.len() < self.max_actors.saturating_add(HEADROOM) || allowance > 0)
+            && let Some(task) = self.suspended.next_due(now)
+        {
+            self.activate(&task);
+            allowance = allowance.saturating_sub(1);
+        }
+    }
+
     fn route(&mut self, task: &TaskId, message: Routed) {
+        if self.suspended.contains(task) {
+            self.activate(task);
+        }
         if let Some(child) = self.actors.get_mut(task) {
             child.routed += 1;
             child.address.do_send(message);
@@ -137,11 +181,6 @@ impl Supervisor {
         for task in self.actors.keys().cloned().collect::<Vec<_>>() {
             self.tell(&task, event());
         }
-    }
-
-    fn remove(&mut self, task: &TaskId) -> Option<Child> {
-        self.services.snapshots.withdraw(task);
-        self.actors.remove(task)
     }
 
     fn on_availability(&mut self, task: &TaskId, availability: Availability) {
@@ -164,9 +203,16 @@ impl Supervisor {
         }
     }
 
-    /// Comes back when a task that is held back may start.
+    /// Comes back when a task that is held back may start, or a suspended one is due.
     fn arm_timer(&mut self, now: Timestamp, ctx: &mut Context<Self>) {
-        let deadline = self.scheduler.next_deadline(now);
+        let due = self
+            .suspended
+            .next_deadline()
+            .map(|at| if at <= now { self.next_batch } else { at });
+        let deadline = due
+            .into_iter()
+            .chain(self.scheduler.next_deadline(now))
+            .min();
         self.timer.set(deadline, ctx, |supervisor, ctx| {
             supervisor.timer = Timer::default();
             supervisor.dispatch(ctx);
@@ -181,14 +227,20 @@ impl Supervisor {
         };
         self.scheduler.claim(&task, release, Timestamp::now());
         if self.gate == Gate::Closed {
-            self.remove(&task);
+            self.services.snapshots.withdraw(&task);
+            self.actors.remove(&task);
             return;
         }
         let wait = REBUILD_BACKOFF.wait(failures.all - 1);
         log::error!("task {task:?}: its actor failed, and will be rebuilt in {wait:?}");
         ctx.run_later(wait, move |supervisor, _| {
             if supervisor.gate == Gate::Open {
-                supervisor.spawn(&task, None, failures);
+                let origin = if failures.panics < MAX_PANICS {
+                    Origin::Journal
+                } else {
+                    Origin::GivenUp
+                };
+                supervisor.spawn(&task, origin, failures);
             }
         });
     }
@@ -201,6 +253,10 @@ impl Supervisor {
         {
             self.tell(&task, Event::Granted);
         }
+        self.activate_due(now);
+        self.services
+            .is_crowded
+            .set(self.actors.len() > self.max_actors);
         self.services.snapshots.update_supervisor(|status| {
             status.gate = self.gate;
             status.slots = self.services.settings.max_concurrent;
@@ -238,7 +294,9 @@ impl Handler<Enter> for Supervisor {
         if self.gate == Gate::Closed {
             return Err(Unavailable::Draining);
         }
-        let is_known = self.actors.contains_key(&task) || self.newcomers.contains(&task);
+        let is_known = self.actors.contains_key(&task)
+            || self.suspended.contains(&task)
+            || self.newcomers.contains(&task);
         if purpose == Purpose::Work && !is_known {
             let queued = self
                 .scheduler
@@ -279,7 +337,7 @@ impl Handler<Route> for Supervisor {
         _: &mut Context<Self>,
     ) {
         if !self.actors.contains_key(&task) {
-            self.spawn(&task, None, Failures::default());
+            self.activate(&task);
         }
         self.route(&task, Routed::Request(request, answer));
     }
@@ -317,6 +375,8 @@ pub(crate) enum Report {
         task: TaskId,
         incarnation: u64,
         handled: u64,
+        /// It is not finished, and only waits in the queue.
+        suspension: Option<Suspension>,
     },
     /// An actor is gone, and so is every send and turn that it started.
     Gone {
@@ -344,12 +404,17 @@ impl Handler<Report> for Supervisor {
                 task,
                 incarnation,
                 handled,
+                suspension,
             } => {
                 let is_idle =
                     |child: &Child| child.incarnation == incarnation && child.routed == handled;
                 if self.actors.get(&task).is_some_and(is_idle)
-                    && let Some(child) = self.remove(&task)
+                    && let Some(child) = self.actors.remove(&task)
                 {
+                    match suspension {
+                        Some(suspension) => self.suspended.insert(task, suspension),
+                        None => self.services.snapshots.withdraw(&task),
+                    }
                     child.address.do_send(Retire);
                 }
             }
@@ -388,6 +453,9 @@ impl Handler<Drain> for Supervisor {
         self.gate = Gate::Closed;
         self.drained.push(done);
         for (task, _) in self.actors.extract_if(|_, child| child.awaits_rebuild) {
+            self.services.snapshots.withdraw(&task);
+        }
+        for task in mem::take(&mut self.suspended).into_tasks() {
             self.services.snapshots.withdraw(&task);
         }
         self.tell_all(|| Event::Drain);

@@ -4,6 +4,7 @@ mod actor;
 mod retention;
 mod scheduler;
 mod snapshots;
+mod suspended;
 mod sweep;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -48,6 +49,15 @@ pub struct Settings {
 pub struct Options {
     /// How long a usage limit that names its reset is waited out. Zero makes it an outage like any other.
     pub usage_limit: Duration,
+    /// Past this many actors, a task that only waits in the queue gives up its own. `None` means 10,240.
+    pub max_actors: Option<usize>,
+}
+
+impl Options {
+    /// An actor takes about 4 KiB, and a task without one needs a read of the journal for each update.
+    fn actor_limit(&self) -> usize {
+        self.max_actors.unwrap_or(10_240)
+    }
 }
 
 /// What the world can ask of a task.
@@ -93,7 +103,7 @@ impl Gateway {
         journal: Journal,
         ports: Ports,
     ) -> Result<Self, JournalError> {
-        let unfinished = journal.unfinished_tasks().await?;
+        let unfinished = journal.unfinished(options.actor_limit()).await?;
         let snapshots = Arc::new(Snapshots::new(Metrics::new(journal.commit_metrics())));
         let supervisor = Supervisor::launch(
             settings,

@@ -18,7 +18,8 @@ use crate::{
 pub(crate) struct Snapshots {
     pub metrics: Metrics,
     supervisor: Mutex<SupervisorStatus>,
-    tasks: Mutex<BTreeMap<TaskId, Status>>,
+    /// Boxed, since half of a tree's slots are empty.
+    tasks: Mutex<BTreeMap<TaskId, Box<Status>>>,
 }
 
 /// The supervisor's counts, and the state of its gate.
@@ -63,7 +64,7 @@ impl Snapshots {
 
     pub fn tasks(&self, limit: usize) -> Vec<Status> {
         let tasks = lock(&self.tasks);
-        let mut all: Vec<&Status> = tasks.values().collect();
+        let mut all: Vec<&Status> = tasks.values().map(Box::as_ref).collect();
         all.sort_by_key(|task| task.phase);
         all.into_iter().take(limit).cloned().collect()
     }
@@ -85,11 +86,11 @@ impl Snapshots {
     }
 
     pub fn task(&self, id: &TaskId) -> Option<Status> {
-        lock(&self.tasks).get(id).cloned()
+        lock(&self.tasks).get(id).map(|it| Status::clone(it))
     }
 
     pub fn publish(&self, status: Status) {
-        lock(&self.tasks).insert(status.task_id.clone(), status);
+        lock(&self.tasks).insert(status.task_id.clone(), status.into());
     }
 
     pub fn withdraw(&self, id: &TaskId) {

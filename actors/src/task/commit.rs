@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::{TaskActor, post};
 use crate::{
     journal::JournalError,
-    lifecycle::{Effect, Event, Input, Note, Transition, Unavailable},
+    lifecycle::{Effect, Event, Input, Note, Suspension, Transition, Unavailable},
     ports::{AuthorityError, Delivery, PeerCall, PeerError, TurnEnd},
     supervisor::Report,
 };
@@ -73,6 +73,16 @@ impl TaskActor {
             Ok(()) => actor.on_committed(ctx),
             Err(error) => actor.on_commit_failed(&error, ctx),
         }));
+    }
+
+    /// Whether it has offered to go, and so must start nothing by itself.
+    pub(super) fn is_leaving(&self) -> bool {
+        self.offers_suspension || self.may_retire()
+    }
+
+    pub(super) fn suspension(&self) -> Option<Suspension> {
+        let may = self.services.is_crowded.get() && !self.unsaved.changed;
+        self.task.suspension().filter(|_| may)
     }
 
     /// A task keeps what it could not store until a shutdown's grace period is over.

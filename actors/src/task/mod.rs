@@ -16,9 +16,10 @@ use tokio_util::sync::DropGuard;
 
 pub use self::link::TurnLink;
 use crate::{
-    journal::Journal,
+    journal::{Journal, JournalError},
     lifecycle::{
-        Event, Input, Record, Rejection, Remark, RunId, Task, Ticket, Unavailable, Verdict,
+        Event, Input, Record, Rejection, Remark, RunId, Suspension, Task, Ticket, Unavailable,
+        Verdict,
     },
     model::{Errand, Outcome, Standing, TaskId},
     ports::{Observation, Ports},
@@ -37,6 +38,17 @@ pub(crate) struct Services {
     pub snapshots: Arc<Snapshots>,
     pub supervisor: Addr<Supervisor>,
     pub summaries: Semaphore,
+    /// There are so many actors that those which only wait should be suspended.
+    pub is_crowded: Cell<bool>,
+}
+
+/// What an actor starts from. Unless it is given the record, it loads it from the journal.
+pub(crate) enum Origin {
+    Journal,
+    Record(Box<Record>),
+    Suspended(Suspension),
+    /// Its actors have panicked so often that it is to be failed.
+    GivenUp,
 }
 
 pub(crate) struct TaskActor {
@@ -46,6 +58,7 @@ pub(crate) struct TaskActor {
     unsaved: commit::Unsaved,
     /// How many of the supervisor's messages it has handled.
     handled: u64,
+    offers_suspension: bool,
     tickets: u64,
     answers: HashMap<Ticket, Answer>,
     worker_answers: HashMap<Ticket, WorkerAnswer>,
@@ -77,11 +90,9 @@ impl Drop for Lease {
 }
 
 impl TaskActor {
-    /// Starts the actor. Without a record, it first loads one from the journal.
     pub fn launch(
         id: TaskId,
-        record: Option<Record>,
-        gives_up: bool,
+        origin: Origin,
         incarnation: u64,
         services: Rc<Services>,
     ) -> Addr<Self> {
@@ -93,23 +104,29 @@ impl TaskActor {
             supervisor: services.supervisor.clone(),
         });
         actix::spawn(async move {
-            let loaded = match record {
-                Some(record) => Ok(record),
-                None => services.journal.load_or_rebuild_record(id.clone()).await,
-            };
-            match loaded {
-                Ok(mut record) => {
-                    if gives_up {
-                        record.give_up();
-                    }
+            match Self::load(id.clone(), origin, &services).await {
+                Ok(task) => {
                     lease.has_started.set(true);
-                    let task = Task::new(id, record, services.settings.policy);
                     Context::with_receiver(mailbox).run(Self::new(task, services, lease));
                 }
                 Err(error) => log::error!("task {id:?}: cannot load it from the journal: {error}"),
             }
         });
         Addr::new(address)
+    }
+
+    async fn load(id: TaskId, origin: Origin, services: &Services) -> Result<Task, JournalError> {
+        let policy = services.settings.policy;
+        if let Origin::Record(record) = origin {
+            return Ok(Task::new(id, *record, policy));
+        }
+        let mut record = services.journal.load_or_rebuild_record(id.clone()).await?;
+        match origin {
+            Origin::Suspended(it) => return Ok(Task::resume(id, record, policy, it)),
+            Origin::GivenUp => record.give_up(),
+            Origin::Journal | Origin::Record(_) => {}
+        }
+        Ok(Task::new(id, record, policy))
     }
 
     fn new(task: Task, services: Rc<Services>, lease: Rc<Lease>) -> Self {
@@ -119,6 +136,7 @@ impl TaskActor {
             lease,
             unsaved: Default::default(),
             handled: 0,
+            offers_suspension: false,
             tickets: 0,
             answers: HashMap::new(),
             worker_answers: HashMap::new(),
@@ -141,11 +159,14 @@ impl TaskActor {
                 actor.timer = Timer::default();
                 post(Event::Wake, ctx);
             });
-        if self.may_retire() {
+        let suspension = self.suspension();
+        self.offers_suspension = suspension.is_some();
+        if self.is_leaving() {
             self.services.supervisor.do_send(Report::AtRest {
                 task: self.task.id().clone(),
                 incarnation: self.lease.incarnation,
                 handled: self.handled,
+                suspension,
             });
         }
     }
@@ -185,6 +206,7 @@ impl Handler<Routed> for TaskActor {
 
     fn handle(&mut self, message: Routed, ctx: &mut Context<Self>) {
         self.handled += 1;
+        self.offers_suspension = false;
         let event = match message {
             Routed::Input(input) => return self.step(input, ctx),
             Routed::Request(request, answer) => {
@@ -218,7 +240,7 @@ impl Handler<FromWorker> for TaskActor {
     type Result = ();
 
     fn handle(&mut self, report: FromWorker, ctx: &mut Context<Self>) {
-        if self.may_retire() {
+        if self.is_leaving() {
             return;
         }
         let event = match report {
@@ -255,7 +277,7 @@ impl Handler<Posted> for TaskActor {
     type Result = ();
 
     fn handle(&mut self, Posted(event): Posted, ctx: &mut Context<Self>) {
-        if !self.may_retire() {
+        if !self.is_leaving() {
             self.step(event, ctx);
         }
     }

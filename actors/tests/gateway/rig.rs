@@ -18,7 +18,7 @@ use onit_actors::{
     lifecycle::{Hint, Policy, Ruling, Unavailable},
     model::*,
     ports::*,
-    supervisor::{Gateway, Request, Settings},
+    supervisor::{Gateway, Options, Request, Settings},
 };
 use tempfile::TempDir;
 use tokio::{
@@ -57,6 +57,10 @@ pub struct Rig {
 
 impl Rig {
     pub async fn start(adjust: impl FnOnce(&mut Settings)) -> Self {
+        Self::start_with(Options::default(), adjust).await
+    }
+
+    pub async fn start_with(options: Options, adjust: impl FnOnce(&mut Settings)) -> Self {
         let policy = Policy {
             interval_seconds: 0,
             retry: Duration::from_millis(20),
@@ -82,6 +86,7 @@ impl Rig {
         let journal = Journal::open(&folder.path().join("journal.db")).unwrap();
         let (launched, attempts) = mpsc::unbounded_channel();
         let stage = Arc::new(Stage {
+            options,
             tasks: Mutex::default(),
             launched,
         });
@@ -190,6 +195,7 @@ impl Attempt {
 
 /// All the ports.
 pub struct Stage {
+    options: Options,
     pub tasks: Mutex<HashMap<TaskId, TaskView>>,
     launched: mpsc::UnboundedSender<Attempt>,
 }
@@ -202,7 +208,7 @@ impl Stage {
             summarizer: self.clone(),
             peers: self.clone(),
         };
-        let gateway = Gateway::start(settings, journal.clone(), ports)
+        let gateway = Gateway::start_with(settings, self.options, journal.clone(), ports)
             .await
             .unwrap();
         // Lets the first sweep go by, so that it cannot race with a test's webhooks.

@@ -99,3 +99,41 @@ async fn a_summarizer_that_hangs_costs_only_its_sentence() {
     let _attempt = rig.run("t").await;
     until(|| rig.last_said("t").starts_with("I'm continuing")).await;
 }
+
+#[actix::test]
+async fn queued_tasks_that_give_up_their_actors_keep_their_updates_and_their_order() {
+    let mut options = onit_actors::supervisor::Options::default();
+    options.max_actors = Some(0);
+    let mut rig = Rig::start_with(options, |settings| {
+        settings.max_concurrent = 1;
+        settings.policy.interval_seconds = 1;
+        settings.grace = Duration::ZERO;
+    })
+    .await;
+    let busy = rig.run("busy").await;
+    for id in ["a", "b", "c"] {
+        rig.submit(id).await.unwrap();
+    }
+    until(|| {
+        ["a", "b", "c"]
+            .iter()
+            .all(|id| rig.last_said(id).contains("is queued and"))
+    })
+    .await;
+    assert_eq!(rig.webhook("b").await, Ok(Ruling::Duplicate));
+    assert_eq!(rig.gateway.tasks(9).len(), 4);
+
+    busy.answer("done");
+    let first = rig.next_attempt().await;
+    assert_eq!(first.turn.task.as_str(), "a");
+    first.answer("done");
+    let _second = rig.next_attempt().await;
+    rig.restart().await;
+
+    for _ in 0..2 {
+        rig.next_attempt().await.answer("done");
+    }
+    for id in ["b", "c"] {
+        rig.ends(id, TaskState::Completed).await;
+    }
+}

@@ -231,6 +231,10 @@ impl World {
         if !from_supervisor && actor.task.is_at_rest() {
             return Ok(());
         }
+        if let (false, Some(suspension)) = (self.is_naive, actor.task.suspension()) {
+            let record = self.journal[id].clone();
+            actor.task = Task::resume(id.clone(), record, self.policy, suspension);
+        }
         let evidence = self.referee.evidence_in(id, &input);
         let cause = self.referee.before(&actor.task, &input, now);
         let told = self.history.is_some().then(|| describe(&input));

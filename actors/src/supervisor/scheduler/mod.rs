@@ -7,7 +7,7 @@
 mod outage;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
     time::Duration,
 };
 
@@ -41,8 +41,8 @@ pub struct Scheduler {
 #[derive(Debug, Default)]
 struct Line {
     busy: bool,
-    /// Whether each waiting task is ready.
-    tasks: BTreeMap<Position, bool>,
+    /// In order, with whether each is ready. Most lines have one, for which a tree is ten times as large.
+    tasks: VecDeque<(Position, bool)>,
 }
 
 #[derive(Debug, Default)]
@@ -81,7 +81,7 @@ impl Scheduler {
     pub fn claim(&mut self, task: &TaskId, claim: Claim, now: Timestamp) -> Outlook {
         if let Some(old) = self.waiting.remove(task) {
             self.change_line(&key(&old), |line| {
-                line.tasks.remove(&(old.since, task.clone()));
+                line.remove(&(old.since, task.clone()));
             });
         }
         if claim.release
@@ -104,7 +104,7 @@ impl Scheduler {
         };
         let position = (place.since, task.clone());
         let is_next = self.change_line(&key(&place), |line| {
-            line.tasks.insert(position.clone(), place.ready);
+            line.insert(position.clone(), place.ready);
             line.next().is_some_and(|(next, _)| *next == position)
         });
         self.waiting.insert(task.clone(), place);
@@ -137,7 +137,7 @@ impl Scheduler {
         share.running += 1;
         share.last_grant = self.grants;
         self.change_line(&key(&place), |line| {
-            line.tasks.remove(&position);
+            line.remove(&position);
             line.busy = true;
         });
         self.running.insert(task.clone(), key(&place));
@@ -275,8 +275,20 @@ impl Share {
 }
 
 impl Line {
-    fn next(&self) -> Option<(&Position, &bool)> {
-        self.tasks.first_key_value().filter(|_| !self.busy)
+    fn next(&self) -> Option<&(Position, bool)> {
+        self.tasks.front().filter(|_| !self.busy)
+    }
+
+    fn insert(&mut self, position: Position, is_ready: bool) {
+        self.tasks.reserve_exact(usize::from(self.tasks.is_empty()));
+        let index = self.tasks.partition_point(|(other, _)| *other < position);
+        self.tasks.insert(index, (position, is_ready));
+    }
+
+    fn remove(&mut self, position: &Position) {
+        if let Ok(index) = self.tasks.binary_search_by_key(&position, |(it, _)| it) {
+            self.tasks.remove(index);
+        }
     }
 }
 

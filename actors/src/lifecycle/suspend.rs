@@ -1,0 +1,45 @@
+//! A task that only waits in the queue can leave memory: its record and its next tick say all.
+
+use jiff::Timestamp;
+
+use super::{Policy, Record, Task};
+use crate::model::TaskId;
+
+/// What a suspended task needs beside its record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Suspension {
+    next_tick: Option<Timestamp>,
+}
+
+impl Suspension {
+    /// When the task must be resumed, if nothing has come for it by then.
+    pub fn deadline(self) -> Option<Timestamp> {
+        self.next_tick
+    }
+}
+
+impl Task {
+    /// `None` unless the task does nothing but wait for a slot. It keeps its place meanwhile.
+    pub fn suspension(&self) -> Option<Suspension> {
+        let only_waits = self.turns.is_ready_in_line()
+            && self.reads.is_idle()
+            && self.sends.is_idle()
+            && !self.progress.is_summarizing()
+            && self.record.outbox.is_empty()
+            && self.record.delegations.is_empty()
+            && self.outage.is_none();
+        let next_tick = self.progress.next_tick;
+        only_waits.then_some(Suspension { next_tick })
+    }
+
+    /// The task as it was when it gave this suspension.
+    pub fn resume(id: TaskId, record: Record, policy: Policy, suspension: Suspension) -> Self {
+        let mut task = Self::new(id, record, policy);
+        // A record that had to be rebuilt is no longer the one that was verified.
+        task.reads.verified = !task.record.is_given_up;
+        task.reads.wanted = task.record.is_given_up;
+        task.progress.next_tick = suspension.next_tick;
+        task.recall_place();
+        task
+    }
+}

@@ -1,0 +1,62 @@
+//! Unfinished tasks that have no actor, which keeps a long queue small.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+use jiff::Timestamp;
+
+use crate::{lifecycle::Suspension, model::TaskId};
+
+#[derive(Default)]
+pub(super) struct Suspended {
+    /// `None` for a task that this process has yet to load.
+    tasks: HashMap<TaskId, Option<Suspension>>,
+    deadlines: BTreeSet<(Timestamp, TaskId)>,
+    /// Oldest first. Some may have been loaded out of turn.
+    unloaded: VecDeque<TaskId>,
+}
+
+impl Suspended {
+    pub fn contains(&self, task: &TaskId) -> bool {
+        self.tasks.contains_key(task)
+    }
+
+    pub fn insert(&mut self, task: TaskId, suspension: Suspension) {
+        let deadline = suspension.deadline();
+        self.deadlines.extend(deadline.map(|at| (at, task.clone())));
+        self.tasks.insert(task, Some(suspension));
+    }
+
+    pub fn load_later(&mut self, task: TaskId) {
+        self.tasks.insert(task.clone(), None);
+        self.unloaded.push_back(task);
+    }
+
+    /// Forgets the task, and gives its suspension if it has one.
+    pub fn remove(&mut self, task: &TaskId) -> Option<Suspension> {
+        let suspension = self.tasks.remove(task)??;
+        if let Some(deadline) = suspension.deadline() {
+            self.deadlines.remove(&(deadline, task.clone()));
+        }
+        Some(suspension)
+    }
+
+    pub fn next_deadline(&self) -> Option<Timestamp> {
+        let at_once = self.unloaded.front().map(|_| Timestamp::MIN);
+        at_once.or(self.deadlines.first().map(|(at, _)| *at))
+    }
+
+    /// A task to give an actor: one that is not loaded yet, or else one whose deadline has come.
+    pub fn next_due(&mut self, now: Timestamp) -> Option<TaskId> {
+        while let Some(task) = self.unloaded.pop_front() {
+            if self.tasks.get(&task) == Some(&None) {
+                return Some(task);
+            }
+        }
+        let (_, task) = self.deadlines.first().filter(|(at, _)| *at <= now)?;
+        Some(task.clone())
+    }
+
+    pub fn into_tasks(self) -> impl Iterator<Item = TaskId> {
+        self.tasks.into_keys()
+    }
+}
