@@ -55,6 +55,11 @@ pub trait Authority: Send + Sync {
         self.reply(reply).await
     }
 
+    /// Whether a reply's artifacts may hold references to stored content. If not, it gets the content.
+    fn takes_references(&self) -> bool {
+        false
+    }
+
     /// Drops a batch of the tasks that ended before then, and says how many it dropped.
     async fn prune(&self, _before: Timestamp) -> Result<usize, AuthorityError> {
         Ok(0)

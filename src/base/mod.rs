@@ -1,6 +1,6 @@
 //! Small things that every room may use. This room imports no other.
 
-mod budget;
+pub mod budget;
 pub mod env_file;
 mod file_name;
 mod finding;

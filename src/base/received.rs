@@ -42,11 +42,11 @@ impl Received {
         }
     }
 
-    /// Adds a piece, and says whether the budget had room for it.
+    /// Adds a piece, and says whether this much of the budget had room for it.
     #[must_use]
-    pub fn push(&mut self, piece: &[u8]) -> bool {
+    pub fn push(&mut self, piece: &[u8], budget: usize) -> bool {
         self.bytes.extend_from_slice(piece);
-        self.reservation.grow_to(self.bytes.len())
+        self.reservation.grow_to(self.bytes.len(), budget)
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -54,10 +54,10 @@ impl Received {
     }
 
     /// The JSON with references in place of its large content.
-    pub async fn outline(self) -> serde_json::Result<(Value, Upload)> {
-        self.process(|bytes, _reservation| {
+    pub async fn outline(self, max_values: usize) -> serde_json::Result<(Value, Upload)> {
+        self.process(move |bytes, _reservation| {
             let Outline { value, contents } =
-                Outline::parse(&json::replace_lone_surrogates(&bytes))?;
+                Outline::parse_up_to(&json::replace_lone_surrogates(&bytes), max_values)?;
             let upload = Upload {
                 contents,
                 _reservation,

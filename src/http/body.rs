@@ -11,7 +11,10 @@ use futures_util::StreamExt;
 use tokio::time::timeout;
 
 use super::Problem;
-use crate::base::received::Received;
+use crate::base::{
+    budget::{BUDGET_BYTES, UNVERIFIED_BYTES},
+    received::Received,
+};
 
 /// How long a listener waits for the next piece of a body.
 #[derive(Clone, Copy)]
@@ -20,6 +23,7 @@ pub struct BodyTimeout(pub Duration);
 pub struct Body {
     payload: Payload,
     announced_bytes: usize,
+    budget: usize,
     timeout: Duration,
 }
 
@@ -32,6 +36,7 @@ impl FromRequest for Body {
         let length = request.get_header::<ContentLength>();
         ready(Ok(Self {
             payload: payload.take(),
+            budget: BUDGET_BYTES,
             announced_bytes: length.map_or(0, |length| length.0),
             timeout: timeout.map_or(Duration::MAX, |it| it.0),
         }))
@@ -39,6 +44,14 @@ impl FromRequest for Body {
 }
 
 impl Body {
+    /// For a body whose sender is known only once it has been read.
+    pub fn unverified(self) -> Self {
+        Self {
+            budget: UNVERIFIED_BYTES,
+            ..self
+        }
+    }
+
     /// A body that the budget has no room for is still read to its end, or its sender would see a
     /// broken connection in place of the 503.
     pub async fn read(mut self, max_bytes: usize) -> Result<Received, Problem> {
@@ -56,7 +69,7 @@ impl Body {
             if bytes > max_bytes {
                 return Err(Problem::TooLarge(max_bytes));
             }
-            body.take_if(|body| !body.push(&piece));
+            body.take_if(|body| !body.push(&piece, self.budget));
         }
     }
 }

@@ -252,6 +252,7 @@ impl AgentWorker {
         let end = history.iter().position(|message| new(&message.id));
         history.truncate(end.unwrap_or(usize::MAX));
         files::forget_paths(&mut history);
+        files::forget_bytes(&mut history);
         let render = move |db: &_| prompt::render_history(&history, ContentReader(db));
         Ok(self.journal.read(render).await?)
     }

@@ -5,9 +5,8 @@ use std::{
     path::Path,
 };
 
-use base64::{Engine, engine::general_purpose::STANDARD};
 use onit_actors::{
-    content::{Form, Reference},
+    content::{Form, Reference, decode_base64},
     journal::ContentReader,
     model::{Message, Part},
 };
@@ -26,6 +25,13 @@ pub fn forget_paths(messages: &mut [Message]) {
     }
 }
 
+/// For messages whose files were those of an earlier turn.
+pub fn forget_bytes(messages: &mut [Message]) {
+    for part in parts_of(messages) {
+        part.0.remove("raw");
+    }
+}
+
 /// Writes each file below `folder`, and leaves its `path` in place of its bytes.
 pub fn unpack(
     messages: &mut [Message],
@@ -36,7 +42,7 @@ pub fn unpack(
     for (number, part) in (1..).zip(parts_of(messages)) {
         let stored = part.0.get("raw").and_then(Reference::of);
         let stored = stored.filter(|it| it.form == Form::Base64);
-        let inline = part.field("raw").and_then(|raw| STANDARD.decode(raw).ok());
+        let inline = part.field("raw").and_then(decode_base64);
         if stored.is_none() && inline.is_none() {
             continue;
         }

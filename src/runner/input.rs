@@ -15,7 +15,6 @@ pub struct Paragraph {
 }
 
 impl Paragraph {
-    /// A file's bytes are left out.
     pub fn read(message: &Message, content: ContentReader<'_>) -> rusqlite::Result<Self> {
         let mut paragraph = Self {
             text: String::new(),
@@ -58,9 +57,7 @@ fn json_line(Part(fields): &Part, content: ContentReader<'_>) -> rusqlite::Resul
         return content.json(data);
     }
     // A URL is passed on as it was given. onit never fetches one.
-    let mut fields = fields.clone();
-    fields.remove("raw");
-    content.json(&fields.into())
+    content.json(&json!(fields))
 }
 
 #[cfg(test)]

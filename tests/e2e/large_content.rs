@@ -257,3 +257,60 @@ fn a_list_of_long_histories_ends_its_pages_early_and_leaves_out_none() {
         ([Some(2), Some(1)], &json!(""))
     );
 }
+
+#[test]
+fn a_message_that_is_refused_or_repeated_stores_nothing() {
+    let onit = Setup::embedded().start();
+    let mut request = user_message("echo done");
+    let id = onit.call("SendMessage", request.clone())["result"]["task"]["id"].take();
+    request["message"]["parts"] = large_parts("echo again");
+
+    assert_eq!(
+        onit.call("SendMessage", request.clone())["result"]["task"]["id"],
+        id
+    );
+    request["message"]["messageId"] = "another".into();
+    request["message"]["taskId"] = id;
+    assert_eq!(onit.call("SendMessage", request)["error"]["code"], -32004);
+
+    assert_eq!(number(&onit, "SELECT count(*) FROM contents"), 0);
+}
+
+#[test]
+fn a_file_from_inkbox_is_unpacked_in_either_alphabet_and_other_bytes_are_passed_on() {
+    let (inkbox, onit) = against_inkbox();
+    let task = inkbox.create("first");
+    task.follow_up_with(json!([{ "raw": "-_8" }, { "raw": "not base64!" }]));
+    onit.admit(&task);
+
+    let input = onit.paused_turn(&task.id, 1).input();
+
+    let lines: Vec<Value> = input.lines().filter_map(|it| it.parse().ok()).collect();
+    let file = std::fs::read(lines[0]["path"].as_str().expect("a path"));
+    assert_eq!(file.expect("a file"), [251, 255]);
+    assert_eq!(lines[1]["raw"], "not base64!");
+}
+
+#[test]
+fn webhooks_that_never_end_leave_room_for_a_large_call() {
+    let onit = Setup::embedded().start();
+    let address = onit.url.trim_start_matches("http://");
+    let unfinished = || {
+        let mut connection = TcpStream::connect(address).expect("a connection");
+        let head =
+            format!("POST /webhook HTTP/1.1\r\nhost: {address}\r\ncontent-length: 4000001\r\n\r\n");
+        let sent = connection.write_all((head + &" ".repeat(4_000_000)).as_bytes());
+        sent.map(|()| connection).expect("all but the last byte")
+    };
+    let _held: Vec<_> = (0..20).map(|_| unfinished()).collect();
+    wait_until("a refusal", || {
+        onit.webhook(" ".repeat(4_000_000)).send().status == 503
+    });
+
+    let call = onit.rpc(
+        "GetTask",
+        json!({ "id": "t", "padding": "x".repeat(8 << 20) }),
+    );
+
+    assert_eq!(call.send().status, 200);
+}

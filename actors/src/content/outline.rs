@@ -11,8 +11,6 @@ use serde_json::{Result, Value, value::RawValue};
 
 use super::{Contents, Form, INLINE_BYTES, MARKER};
 
-/// Far more values than a request with the most parts allowed has outside its content.
-const MAX_VALUES: usize = 30_000;
 /// Each level costs one more pass over the text, and no request has structure this deep.
 const MAX_LEVELS: usize = 12;
 /// A reference would be no shorter.
@@ -34,9 +32,12 @@ pub struct Outline {
 }
 
 impl Outline {
+    /// Far more values than a message with the most parts allowed has outside its content.
+    pub const MAX_VALUES: usize = 30_000;
+
     /// Checks all of the JSON. A `data` at the top level is structure, as in a webhook.
     pub fn parse(json: &[u8]) -> Result<Self> {
-        Self::parse_up_to(json, MAX_VALUES)
+        Self::parse_up_to(json, Self::MAX_VALUES)
     }
 
     /// An array or object that would bring the tree past `max_values` becomes content too.

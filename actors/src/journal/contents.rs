@@ -5,9 +5,10 @@ use std::{io, sync::Arc};
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, OptionalExtension, params};
-use serde_json::Value;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
 
-use super::{Journal, JournalError};
+use super::{Journal, JournalError, columns::damaged};
 use crate::{
     content::{Contents, Document, Hash, Reference, Segment},
     model::TaskId,
@@ -46,6 +47,19 @@ impl Journal {
             Segment::Text(text) => stream::iter([Ok(text)]).left_stream(),
             Segment::Content(reference) => journal.stream_one(reference).right_stream(),
         })
+    }
+
+    /// A value with its content in place of every reference.
+    pub(crate) async fn expand<T>(&self, value: &T) -> Result<T, JournalError>
+    where
+        T: Serialize + DeserializeOwned + Send + 'static,
+    {
+        let value = json!(value);
+        self.read(move |db| {
+            let json = ContentReader(db).json(&value)?;
+            Ok(serde_json::from_str(&json).map_err(damaged)?)
+        })
+        .await
     }
 
     /// Frees the content of tasks that have been pruned, a commit for each.
@@ -133,9 +147,8 @@ impl ContentReader<'_> {
 
     /// The JSON of `value`, with its content in place of every reference.
     pub fn json(self, value: &Value) -> rusqlite::Result<String> {
-        let document = Document::new(value);
-        let mut json = Vec::with_capacity(document.size() as usize);
-        for segment in document.into_segments() {
+        let mut json = Vec::new();
+        for segment in Document::new(value).into_segments() {
             match segment {
                 Segment::Text(text) => json.extend(text),
                 Segment::Content(it) => {
@@ -192,7 +205,7 @@ fn put(
             )
         }
     };
-    db.prepare_cached("INSERT OR IGNORE INTO content_uses VALUES (?, ?, ?)")?
+    db.prepare_cached("INSERT OR REPLACE INTO content_uses VALUES (?, ?, ?)")?
         .execute(params![task, key, Timestamp::now().as_millisecond()])?;
     let missing = (0u32..)
         .zip(bytes.chunks(PIECE_BYTES))

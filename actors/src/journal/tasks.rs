@@ -116,15 +116,20 @@ impl Journal {
         .await
     }
 
-    /// Every task that is owed something. A record that is large or damaged is left to be loaded alone.
+    /// Every task that is owed something. A record that cannot be read costs only its own task.
     pub async fn unfinished_tasks(&self) -> Result<Vec<(TaskId, Option<Record>)>, JournalError> {
-        let tasks = self.unfinished(usize::MAX).await?.into_iter();
-        Ok(tasks
-            .map(|(id, record)| (id, record.map(|it| *it)))
-            .collect())
+        let mut tasks = Vec::new();
+        for (id, record) in self.unfinished(usize::MAX).await? {
+            let record = match record {
+                Some(record) => Some(*record),
+                None => self.load_record(id.clone()).await.ok(),
+            };
+            tasks.push((id, record));
+        }
+        Ok(tasks)
     }
 
-    /// The same, oldest first, with no more than this many records.
+    /// The same, oldest first, with no more than this many records, and none that is large.
     pub(crate) async fn unfinished(
         &self,
         mut records: usize,
@@ -150,8 +155,10 @@ impl Journal {
         };
         self.read(move |db| {
             for Entry { note, .. } in &mut task.timeline {
-                let json = ContentReader(db).json(&mem::take(note).into())?;
-                *note = serde_json::from_str(&json).map_err(damaged)?;
+                // Another program's parts may hold what only looks like a reference.
+                if let Ok(json) = ContentReader(db).json(&note.clone().into()) {
+                    *note = serde_json::from_str(&json).map_err(damaged)?;
+                }
             }
             Ok(Some(task))
         })

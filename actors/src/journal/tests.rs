@@ -314,6 +314,7 @@ async fn format_1_migrates_with_its_content_kinds_and_hops_and_no_false_referenc
         .timeline;
     assert!(json!(timeline[0].note) == heard);
     assert!(json!(journal.load_record("t".into()).await.unwrap()) == record);
+    assert!(json!(journal.unfinished_tasks().await.unwrap()[0].1) == record);
     assert_eq!(count(&journal, "contents").await, 3);
     let sql =
         "SELECT events, latest_caller, hops, (SELECT kind FROM inbox_events WHERE position = 2),

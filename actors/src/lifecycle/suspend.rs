@@ -1,19 +1,20 @@
-//! A task that only waits in the queue can leave memory: its record and its next tick say all.
+//! A task that only waits in the queue can leave memory: little of it is not in its record.
 
 use jiff::Timestamp;
 
-use super::{Policy, Record, Task};
+use super::{Policy, Record, Task, outage::Heard};
 use crate::model::TaskId;
 
 /// What a suspended task needs beside its record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub struct Suspension {
     next_tick: Option<Timestamp>,
+    outage: Option<Box<Heard>>,
 }
 
 impl Suspension {
     /// When the task must be resumed, if nothing has come for it by then.
-    pub fn deadline(self) -> Option<Timestamp> {
+    pub fn deadline(&self) -> Option<Timestamp> {
         self.next_tick
     }
 }
@@ -26,10 +27,11 @@ impl Task {
             && self.sends.is_idle()
             && !self.progress.is_summarizing()
             && self.record.outbox.is_empty()
-            && self.record.delegations.is_empty()
-            && self.outage.is_none();
-        let next_tick = self.progress.next_tick;
-        only_waits.then_some(Suspension { next_tick })
+            && self.record.delegations.is_empty();
+        only_waits.then(|| Suspension {
+            next_tick: self.progress.next_tick,
+            outage: self.outage.map(Box::new),
+        })
     }
 
     /// The task as it was when it gave this suspension.
@@ -39,6 +41,7 @@ impl Task {
         task.reads.verified = !task.record.is_given_up;
         task.reads.wanted = task.record.is_given_up;
         task.progress.next_tick = suspension.next_tick;
+        task.outage = suspension.outage.map(|heard| *heard);
         task.recall_place();
         task
     }

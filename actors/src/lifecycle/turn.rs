@@ -184,7 +184,11 @@ impl Task {
 
     /// For a task whose claim the scheduler has already.
     pub(super) fn recall_place(&mut self) {
+        // A record that was rebuilt wants no place, and must take back the one that it had.
         self.turns.place = self.place();
+        if self.turns.place.is_none() {
+            self.perform(Effect::Claim(Claim::default()));
+        }
     }
 
     /// Whether only a fresh read stands between the task and its turn.

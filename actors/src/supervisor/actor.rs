@@ -147,6 +147,9 @@ impl Supervisor {
             .remove(task)
             .map_or(Origin::Journal, Origin::Suspended);
         self.spawn(task, origin, Failures::default());
+        if let Some(notice) = self.suspended.take_notice(task) {
+            self.tell(task, Input::Outage(notice));
+        }
     }
 
     /// It is paced, so that a restart with a long queue needs no more memory than the queue did.
@@ -186,7 +189,10 @@ impl Supervisor {
     fn on_availability(&mut self, task: &TaskId, availability: Availability) {
         let (now, was_down) = (Timestamp::now(), self.scheduler.notice().is_some());
         for (task, notice) in self.scheduler.report(task, availability, now) {
-            self.tell(&task, Input::Outage(notice));
+            match self.suspended.contains(&task) {
+                true => self.suspended.tell_later(task, notice),
+                false => self.tell(&task, Input::Outage(notice)),
+            }
         }
         match (availability, self.scheduler.paused_until(now)) {
             (Availability::Refused { reason, .. }, Some(until)) => log::warn!(

@@ -4,15 +4,20 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use jiff::Timestamp;
 
-use crate::{lifecycle::Suspension, model::TaskId};
+use crate::{
+    lifecycle::{Notice, Suspension},
+    model::TaskId,
+};
 
 #[derive(Default)]
 pub(super) struct Suspended {
     /// `None` for a task that this process has yet to load.
     tasks: HashMap<TaskId, Option<Suspension>>,
     deadlines: BTreeSet<(Timestamp, TaskId)>,
-    /// Oldest first. Some may have been loaded out of turn.
-    unloaded: VecDeque<TaskId>,
+    /// What each task has yet to be told of an outage.
+    notices: HashMap<TaskId, Option<Notice>>,
+    /// Those to be loaded or told, oldest first. Some may have had an actor since.
+    backlog: VecDeque<TaskId>,
 }
 
 impl Suspended {
@@ -28,7 +33,18 @@ impl Suspended {
 
     pub fn load_later(&mut self, task: TaskId) {
         self.tasks.insert(task.clone(), None);
-        self.unloaded.push_back(task);
+        self.backlog.push_back(task);
+    }
+
+    /// A newer notice replaces one that has not been delivered.
+    pub fn tell_later(&mut self, task: TaskId, notice: Option<Notice>) {
+        if self.notices.insert(task.clone(), notice).is_none() {
+            self.backlog.push_back(task);
+        }
+    }
+
+    pub fn take_notice(&mut self, task: &TaskId) -> Option<Option<Notice>> {
+        self.notices.remove(task)
     }
 
     /// Forgets the task, and gives its suspension if it has one.
@@ -41,14 +57,14 @@ impl Suspended {
     }
 
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        let at_once = self.unloaded.front().map(|_| Timestamp::MIN);
+        let at_once = self.backlog.front().map(|_| Timestamp::MIN);
         at_once.or(self.deadlines.first().map(|(at, _)| *at))
     }
 
-    /// A task to give an actor: one that is not loaded yet, or else one whose deadline has come.
+    /// A task to give an actor: one from the backlog, or else one whose deadline has come.
     pub fn next_due(&mut self, now: Timestamp) -> Option<TaskId> {
-        while let Some(task) = self.unloaded.pop_front() {
-            if self.tasks.get(&task) == Some(&None) {
+        while let Some(task) = self.backlog.pop_front() {
+            if matches!(self.tasks.get(&task), Some(None)) || self.notices.contains_key(&task) {
                 return Some(task);
             }
         }

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Services, TaskActor, TurnLink, post};
 use crate::{
     lifecycle::{Effect, Event, Kind, RunId},
-    ports::{PeerCall, SummaryRequest, Turn},
+    ports::{AuthorityError, Delivery, PeerCall, Reply, SummaryRequest, Turn},
     supervisor::Claimed,
 };
 
@@ -27,9 +27,8 @@ impl TaskActor {
                 self.read = Some(self.run_within(work, ctx));
             }
             Effect::Send(reply) => {
-                let authority = services.ports.authority.clone();
                 let kind = self.task.kind_in_flight().unwrap_or(Kind::Update);
-                let work = async move { Event::Sent(authority.reply_as(&reply, kind).await) };
+                let work = async move { Event::Sent(send(&services, reply, kind).await) };
                 self.run_to_the_end(work, ctx);
             }
             Effect::CallPeer(call_id, peer, call) => {
@@ -121,6 +120,17 @@ fn cancel(work: Option<SpawnHandle>, ctx: &mut Context<TaskActor>) {
     if let Some(handle) = work {
         ctx.cancel_future(handle);
     }
+}
+
+async fn send(services: &Services, mut reply: Reply, kind: Kind) -> Delivery {
+    let authority = &services.ports.authority;
+    if !reply.artifacts.is_empty() && !authority.takes_references() {
+        match services.journal.expand(&reply.artifacts).await {
+            Ok(artifacts) => reply.artifacts = artifacts,
+            Err(error) => return Delivery::Unknown(AuthorityError::new(error)),
+        }
+    }
+    authority.reply_as(&reply, kind).await
 }
 
 /// The timeout covers the wait for a permit too, since a late sentence is of no use.

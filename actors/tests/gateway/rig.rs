@@ -239,7 +239,10 @@ impl Authority for Stage {
     async fn reply(&self, reply: &Reply) -> Delivery {
         let mut tasks = self.tasks.lock().unwrap();
         let view = tasks.get_mut(&reply.task).unwrap();
-        view.messages.push(message(Role::Worker, &reply.text));
+        let mut said = message(Role::Worker, &reply.text);
+        said.parts
+            .extend(reply.artifacts.iter().flat_map(|it| it.parts.clone()));
+        view.messages.push(said);
         view.state = reply.intent.map_or(TaskState::Working, Into::into);
         Delivery::Delivered
     }

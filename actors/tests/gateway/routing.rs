@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use futures_util::future::{join, join_all};
 use onit_actors::{
+    content::Contents,
     lifecycle::{Phase, Ruling, Unavailable},
     model::TaskState,
-    supervisor::Request,
+    supervisor::{Options, Request},
 };
 
 use crate::rig::{Rig, soon, until};
@@ -102,7 +103,7 @@ async fn a_summarizer_that_hangs_costs_only_its_sentence() {
 
 #[actix::test]
 async fn queued_tasks_that_give_up_their_actors_keep_their_updates_and_their_order() {
-    let mut options = onit_actors::supervisor::Options::default();
+    let mut options = Options::default();
     options.max_actors = Some(0);
     let mut rig = Rig::start_with(options, |settings| {
         settings.max_concurrent = 1;
@@ -136,4 +137,41 @@ async fn queued_tasks_that_give_up_their_actors_keep_their_updates_and_their_ord
     for id in ["b", "c"] {
         rig.ends(id, TaskState::Completed).await;
     }
+}
+
+#[actix::test]
+async fn an_authority_that_knows_nothing_of_references_gets_the_content() {
+    let mut rig = Rig::start(|_| {}).await;
+    let attempt = rig.run("t").await;
+    let (mut contents, long) = (Contents::default(), "x".repeat(9000));
+    let part = serde_json::json!({ "text": contents.add_text(long.clone()) });
+    rig.journal.store(&"t".into(), contents).await.unwrap();
+    let outcome = serde_json::json!({ "intent": "complete", "text": "done", "artifacts": [{ "artifactId": "a", "parts": [part] }] });
+
+    attempt
+        .link
+        .name_outcome(serde_json::from_value(outcome).unwrap())
+        .await
+        .unwrap();
+
+    rig.ends("t", TaskState::Completed).await;
+    assert!(rig.view("t").messages[2].texts().eq(["done", &long]));
+}
+
+#[actix::test]
+async fn a_task_without_an_actor_is_told_of_an_outage() {
+    let mut options = Options::default();
+    options.max_actors = Some(0);
+    let mut rig = Rig::start_with(options, |settings| {
+        settings.max_concurrent = 1;
+        settings.policy.outage_limit = Duration::ZERO;
+    })
+    .await;
+    let busy = rig.run("busy").await;
+    rig.submit("queued").await.unwrap();
+    until(|| rig.gateway.phases().contains_key(&Phase::Queued)).await;
+
+    busy.hit_rate_limit();
+
+    rig.ends("queued", TaskState::Failed).await;
 }

@@ -57,6 +57,13 @@ pub struct PostRequest {
     pub push: Option<PushTarget>,
 }
 
+impl PostRequest {
+    /// Whether its caller and its message's id alone mark a retry.
+    fn is_known_by_sender(&self, rules: Rules) -> bool {
+        self.via != Via::Webhook && rules.deduplicate
+    }
+}
+
 /// The task that holds a caller's message.
 #[derive(Clone, Debug)]
 pub struct Posted {
@@ -84,6 +91,70 @@ pub enum Via {
     FollowUp,
 }
 
+/// Where a message that is not refused belongs.
+pub enum Destination {
+    /// This task has it already.
+    Repeat(Header),
+    NewTask,
+    /// `is_id_taken` is possible only where a repeated id is not taken for a retry.
+    Task {
+        task: Header,
+        is_id_taken: bool,
+    },
+}
+
+/// Decides on a caller's message, and writes nothing.
+pub fn check(db: &Connection, posting: &PostRequest, rules: Rules) -> Decision<Destination> {
+    let PostRequest {
+        caller,
+        message,
+        via,
+        ..
+    } = posting;
+    let repeat = |task: Header| match task.pruned {
+        true => Ok(Err(Refusal::Ended)),
+        false => Ok(Ok(Destination::Repeat(task))),
+    };
+    if posting.is_known_by_sender(rules)
+        && let Some(first) = rows::recipient(db, caller, &message.id)?
+    {
+        return repeat(first);
+    }
+    let task = match rows::header(db, &posting.task)? {
+        None if *via == Via::FollowUp => return Ok(Err(Refusal::Missing)),
+        None if is_at_limit(db, caller, rules)? => {
+            return Ok(Err(Unavailable::TooManyOpenTasks.into()));
+        }
+        None => return Ok(Ok(Destination::NewTask)),
+        Some(task) if task.caller != *caller && *via == Via::Webhook => {
+            return Ok(Err(Refusal::Taken));
+        }
+        Some(task) if task.caller != *caller => return Ok(Err(Refusal::Missing)),
+        Some(task)
+            if posting
+                .context
+                .as_ref()
+                .is_some_and(|it| *it != task.context) =>
+        {
+            return Ok(Err(Refusal::OtherContext));
+        }
+        Some(task) => task,
+    };
+    let is_id_taken = rows::has_caller_message(db, &task, &message.id)?;
+    if is_id_taken && (rules.deduplicate || *via == Via::Webhook) {
+        return repeat(task);
+    }
+    if task.state.is_terminal() {
+        return Ok(Err(Refusal::Ended));
+    }
+    if let Some(push) = &posting.push
+        && let Err(refusal) = subscriptions::check_room(db, &task, push)?
+    {
+        return Ok(Err(refusal));
+    }
+    Ok(Ok(Destination::Task { task, is_id_taken }))
+}
+
 /// Records a caller's message unless it is a repeat.
 pub fn post(
     db: &Connection,
@@ -91,61 +162,37 @@ pub fn post(
     rules: Rules,
     now: Timestamp,
 ) -> Decision<Posted> {
+    let destination = check(db, &posting, rules)?;
+    let is_known_by_sender = posting.is_known_by_sender(rules);
     let PostRequest {
         caller,
         task,
         context,
         mut message,
         hops,
-        via,
         push,
+        ..
     } = posting;
-    let repeat = |task: Header| {
-        if task.pruned {
-            return Ok(Err(Refusal::Ended));
+    let task = match destination {
+        Err(refusal) => return Ok(Err(refusal)),
+        Ok(Destination::Repeat(task)) => {
+            return Ok(Ok(Posted {
+                task,
+                position: None,
+            }));
         }
-        Ok(Ok(Posted {
-            task,
-            position: None,
-        }))
+        Ok(Destination::NewTask) => {
+            rows::create(db, &task, &caller, &context.unwrap_or_else(new_id), now)?
+        }
+        Ok(Destination::Task { task, is_id_taken }) => {
+            // The id names a generation, so it must differ from the others in its task.
+            if is_id_taken {
+                message.id = format!("{}-{}", message.id, new_id::<String>()).into();
+            }
+            task
+        }
     };
-    let sender = (via != Via::Webhook && rules.deduplicate).then_some(&caller);
-    if sender.is_some()
-        && let Some(first) = rows::recipient(db, &caller, &message.id)?
-    {
-        return repeat(first);
-    }
-
-    let task = match rows::header(db, &task)? {
-        None if via == Via::FollowUp => return Ok(Err(Refusal::Missing)),
-        None if is_at_limit(db, &caller, rules)? => {
-            return Ok(Err(Unavailable::TooManyOpenTasks.into()));
-        }
-        None => rows::create(db, &task, &caller, &context.unwrap_or_else(new_id), now)?,
-        Some(task) if task.caller != caller && via == Via::Webhook => {
-            return Ok(Err(Refusal::Taken));
-        }
-        Some(task) if task.caller != caller => return Ok(Err(Refusal::Missing)),
-        Some(task) if context.as_ref().is_some_and(|named| *named != task.context) => {
-            return Ok(Err(Refusal::OtherContext));
-        }
-        Some(task) => task,
-    };
-    if rows::has_caller_message(db, &task, &message.id)? {
-        if rules.deduplicate || via == Via::Webhook {
-            return repeat(task);
-        }
-        // The id names a generation, so it must differ from the others in its task.
-        message.id = format!("{}-{}", message.id, new_id::<String>()).into();
-    }
-    if task.state.is_terminal() {
-        return Ok(Err(Refusal::Ended));
-    }
-    if let Some(push) = &push
-        && let Err(refusal) = subscriptions::check_room(db, &task, push)?
-    {
-        return Ok(Err(refusal));
-    }
+    let sender = is_known_by_sender.then_some(&caller);
     let state = if task.state.is_active() {
         task.state
     } else {

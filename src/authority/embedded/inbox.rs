@@ -17,7 +17,7 @@ use tokio::sync::Notify;
 
 use super::{
     Feed, InboxEvent, InboxTask, Refusal,
-    changes::{self, Canceler, PostRequest, Posted, Rules},
+    changes::{self, Canceler, Destination, PostRequest, Posted, Rules},
     events,
     listing::{self, Page, Search},
     rows,
@@ -129,10 +129,21 @@ impl Inbox {
 
     pub(super) async fn post(
         &self,
-        posting: PostRequest,
+        mut posting: PostRequest,
         mut upload: Upload,
     ) -> Result<Posted, Refusal> {
         if !upload.contents.is_empty() {
+            // A message that is refused or repeated must take no room on the disk.
+            let rules = self.rules;
+            let check = move |db: &_| Ok((changes::check(db, &posting, rules)?, posting));
+            let destination;
+            (destination, posting) = self.journal.read(check).await.map_err(unavailable)?;
+            if let Destination::Repeat(task) = destination? {
+                return Ok(Posted {
+                    task,
+                    position: None,
+                });
+            }
             upload.contents.keep_for(&json!(posting.message));
             let stored = self
                 .journal
@@ -260,6 +271,10 @@ impl Authority for Inbox {
 
     async fn reply_as(&self, reply: &Reply, kind: Kind) -> Delivery {
         self.record_reply(reply, Some(kind)).await
+    }
+
+    fn takes_references(&self) -> bool {
+        true
     }
 
     async fn prune(&self, before: Timestamp) -> Result<usize, AuthorityError> {

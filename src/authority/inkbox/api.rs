@@ -17,6 +17,7 @@ use super::wire::Page;
 use crate::{
     a2a::ids,
     authority::Config,
+    base::budget::BUDGET_BYTES,
     base::received::Received,
     base::{
         http_client::{self, below},
@@ -213,7 +214,7 @@ impl Api {
 async fn read_body(mut response: Response) -> Result<Received, CallError> {
     let mut body = Received::default();
     while let Some(chunk) = response.chunk().await? {
-        let cause = match body.push(&chunk) {
+        let cause = match body.push(&chunk, BUDGET_BYTES) {
             true if body.bytes().len() <= MAX_ANSWER_BYTES => continue,
             true => format!(
                 "Inkbox's answer is larger than {} MiB",

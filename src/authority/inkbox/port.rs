@@ -56,6 +56,10 @@ impl Authority for InkboxAuthority {
         Ok(listed.collect())
     }
 
+    fn takes_references(&self) -> bool {
+        true
+    }
+
     async fn reply(&self, reply: &Reply) -> Delivery {
         let text = Part::from_text(&reply.text);
         let attached = reply.artifacts.iter().flat_map(|artifact| &artifact.parts);

@@ -25,6 +25,7 @@ mod rest;
 mod streams;
 
 use actix_web::{guard, web};
+use onit_actors::content::Outline;
 use serde_json::{Map, Value};
 
 pub use self::{
@@ -78,7 +79,7 @@ impl Service {
 }
 
 async fn parse_json(body: Received) -> Result<(Value, Upload), Error> {
-    let outlined = body.outline().await;
+    let outlined = body.outline(Outline::MAX_VALUES).await;
     outlined.map_err(|error| Error::Parse(error.to_string()))
 }
 

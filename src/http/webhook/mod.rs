@@ -6,6 +6,7 @@ mod envelope;
 use actix_web::{HttpRequest, web};
 use jiff::Timestamp;
 use onit_actors::{
+    content::Outline,
     journal::Journal,
     lifecycle::{Hint, Ruling, Verdict},
     model::Caller,
@@ -43,11 +44,11 @@ pub async fn receive(
     payload: Body,
 ) -> Result<web::Json<Verdict>, Problem> {
     let judge = async {
-        let body = payload.read(MAX_BODY_BYTES).await?;
+        let body = payload.unverified().read(MAX_BODY_BYTES).await?;
         ensure_open(&webhooks.gateway)?;
         let sender = webhooks.identify(&request, body.bytes(), &access)?;
         let not_json = |error| Problem::Malformed(format!("the body is not JSON: {error}"));
-        let (envelope, upload) = body.outline().await.map_err(not_json)?;
+        let (envelope, upload) = body.outline(Outline::MAX_VALUES).await.map_err(not_json)?;
         let event = envelope::parse(envelope, Timestamp::now()).map_err(Problem::Malformed)?;
         match &webhooks.intake {
             Some(intake) => embedded::record(intake, sender, event, upload).await,

@@ -38,6 +38,8 @@ use crate::{
 
 /// The largest answer, and as much again for escapes and artifacts.
 const MAX_BODY_BYTES: usize = 2 * MAX_ANSWER_BYTES;
+/// Outside content. An outcome has many artifacts, each with many parts.
+const MAX_VALUES: usize = 500_000;
 
 #[derive(Clone)]
 pub struct TurnRoutes {
@@ -184,12 +186,12 @@ async fn read_json<T: DeserializeOwned>(mut payload: Payload) -> Result<(T, Uplo
     while let Some(piece) = payload.next().await {
         let piece = piece.map_err(|error| RouteError::Malformed(error.to_string()))?;
         // A turn's result is never refused for the budget. `max_concurrent` bounds them.
-        let _ = body.push(&piece);
+        let _ = body.push(&piece, usize::MAX);
         if body.bytes().len() > MAX_BODY_BYTES {
             return Err(RouteError::TooLarge("the body", MAX_BODY_BYTES));
         }
     }
-    let outlined = body.outline().await;
+    let outlined = body.outline(MAX_VALUES).await;
     let (mut value, upload) = outlined.map_err(|error| RouteError::Malformed(error.to_string()))?;
     // The lifecycle takes the text of an outcome or a delegation as a string.
     for path in ["/text", "/params/arguments/text"] {
