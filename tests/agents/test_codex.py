@@ -141,7 +141,8 @@ def test_a_call_that_made_no_item_is_not_quoted_from_stderr(onit, model):
 
     task = onit.send("Check the figures.")
 
-    assert task.outcome() == ("failed", "The agent reported an error.")
+    state, cause = task.outcome()
+    assert state == "failed" and cause.startswith("The model's service rejected the request.")
     assert onit.places_holding("TOOL-ARGUMENT", task) == []
 
 
