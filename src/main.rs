@@ -9,6 +9,7 @@ mod authority;
 mod base;
 mod cli;
 mod config;
+mod host;
 mod http;
 mod peers;
 mod process;
@@ -26,7 +27,7 @@ use clap::Parser;
 use crate::base::output::Output;
 
 fn main() -> ExitCode {
-    if let Some(status) = process::run_keeper_if_asked() {
+    if let Some(status) = host::run_if_asked() {
         return status;
     }
     let command_line = cli::CommandLine::parse();

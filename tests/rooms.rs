@@ -2,7 +2,7 @@
 
 use std::{fs, io, path::Path};
 
-const ROOMS: [&str; 12] = [
+const ROOMS: [&str; 13] = [
     "cli",
     "app",
     "config",
@@ -11,6 +11,7 @@ const ROOMS: [&str; 12] = [
     "authority",
     "summary",
     "runner",
+    "host",
     "agents",
     "process",
     "a2a",

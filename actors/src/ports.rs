@@ -39,7 +39,7 @@ pub trait Authority: Send + Sync {
         self.read(task).await
     }
 
-    /// The task's messages without its updates, for an agent that has lost its conversation.
+    /// The task's messages without its receipts and updates, for an agent that has lost its conversation.
     async fn dialogue(&self, task: &TaskId) -> Result<Vec<Message>, AuthorityError> {
         Ok(self.read(task).await?.unwrap_or_default().messages)
     }
@@ -53,6 +53,16 @@ pub trait Authority: Send + Sync {
     /// [`reply`](Self::reply), for an authority that keeps a message's kind. It is what the actors call.
     async fn reply_as(&self, reply: &Reply, _kind: Kind) -> Delivery {
         self.reply(reply).await
+    }
+
+    /// [`reply`](Self::reply), with a question that asks for approval. Its turn is still at work.
+    async fn ask_for_approval(&self, reply: &Reply) -> Delivery {
+        self.reply(reply).await
+    }
+
+    /// Whether it takes further replies while a task shows such a question.
+    fn can_resume(&self) -> bool {
+        false
     }
 
     /// Whether a reply's artifacts may hold references to stored content. If not, it gets the content.
@@ -141,6 +151,13 @@ pub trait Worker: Send + Sync {
     /// Runs one attempt, and returns only when nothing of it is left running.
     /// It must end promptly once [`TurnLink::stopped`] resolves.
     async fn run(&self, turn: Turn, link: TurnLink) -> TurnEnd;
+
+    /// Finds the attempt of [`TurnLink::assignment`], which an earlier onit started, and goes on
+    /// as [`run`](Self::run) does. One that is not found must be certain to have ended.
+    async fn attach(&self, link: TurnLink) -> TurnEnd {
+        link.observe(Observation::Lost).await;
+        TurnEnd::Stopped
+    }
 }
 
 /// All that a worker is given for one attempt.
@@ -189,10 +206,17 @@ pub enum Observation {
     LimitResetsAt(Timestamp),
     /// Should the turn end with [`Failure::AgentError`], this is why.
     ModelError(ModelError),
+    /// [`Worker::attach`] has found the attempt.
+    Attached,
+    /// Should the turn end as stopped, the attempt is still at work, and is to be attached to.
+    Detached,
+    /// Should the turn end as stopped, the attempt is gone with no result, as after a crash.
+    Lost,
 }
 
 /// An agent's error that a caller can act on. The words go to the caller.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ModelError {
     #[error("The task is too long for the model. Shorten it, or attach the bulk as a file.")]
@@ -210,7 +234,8 @@ pub enum ModelError {
 }
 
 /// Why onit fails a task. The words go to the caller.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
 pub enum Failure {
     #[error("The worker could not be started.")]
     CouldNotStart,

@@ -48,12 +48,12 @@ class Server:
         status = Path(f"/proc/{self._process.pid}/status").read_text()
         return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) / 1024
 
-    def cpu_seconds(self, *, with_keepers: bool = False) -> float:
+    def cpu_seconds(self, *, with_hosts: bool = False) -> float:
         """User and system time of all its threads, and never that of the workers."""
         tasks = Path(f"/proc/{self._process.pid}/task")
         children = (it.read_text().split() for it in tasks.glob("*/children"))
-        keepers = [int(pid) for pids in children for pid in pids] if with_keepers else []
-        return sum(_cpu_clock(pid) for pid in [self._process.pid, *keepers])
+        hosts = [int(pid) for pids in children for pid in pids] if with_hosts else []
+        return sum(_cpu_clock(pid) for pid in [self._process.pid, *hosts])
 
     def mebibytes_written(self) -> float:
         """To files on a disk, whether or not they were synced or kept."""

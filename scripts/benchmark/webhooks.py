@@ -17,21 +17,19 @@ async def cpu() -> None:
     with scratch() as folder:
         async with Inkbox() as inkbox, Onit(folder, "cat", **inkbox.settings) as onit:
             for count in (100, 500, 5000, 5000):
-                own, with_keepers = onit.cpu_seconds(), onit.cpu_seconds(with_keepers=True)
+                own, with_hosts = onit.cpu_seconds(), onit.cpu_seconds(with_hosts=True)
                 await from_every_caller(onit.port, count, inkbox.create)
                 await _until_all_are_completed(inkbox)
                 own = (onit.cpu_seconds() - own) * 1000 / count
-                with_keepers = (onit.cpu_seconds(with_keepers=True) - with_keepers) * 1000 / count
-                print(
-                    f"  {count} more tasks: {own:.2f} ms each, {with_keepers:.2f} with the keepers"
-                )
+                with_hosts = (onit.cpu_seconds(with_hosts=True) - with_hosts) * 1000 / count
+                print(f"  {count} more tasks: {own:.2f} ms each, {with_hosts:.2f} with the hosts")
 
 
 async def receipt() -> None:
     with scratch() as folder:
         async with Inkbox(ROUND_TRIP) as inkbox, Onit(folder, "cat", **inkbox.settings) as onit:
             await from_every_caller(onit.port, 2000, inkbox.create_and_wait)
-    # The first rounds start every keeper and connection at once.
+    # The first rounds start every host and connection at once.
     times = [seconds * 1000 for seconds in inkbox.receipt_seconds]
     for name, some in (("from a cold start", times), ("after two rounds", times[2 * CALLERS :])):
         print(f"  {name}: median {median(some):.0f} ms, p99 {percentile(some, 0.99):.0f} ms")

@@ -1,11 +1,14 @@
 //! What every agent's protocol is translated into.
 
+use std::time::Duration;
+
 use onit_actors::{
-    lifecycle::Usage,
+    lifecycle::{Decision, Usage},
     ports::{Observation, Outage},
 };
 use serde_json::Value;
 
+use super::request::{Request, RequestId};
 use crate::process::Exit;
 
 /// onit's side of one run of an agent. It does no I/O, so a recorded stream can test it.
@@ -15,6 +18,26 @@ pub trait Dialogue: Send {
 
     /// Takes one line of the agent's stdout. A line that it does not understand gives no steps.
     fn on_line(&mut self, line: &[u8]) -> Vec<Step>;
+
+    /// Answers a [`Step::Ask`]. `None` means that this run of the agent cannot be told all of it.
+    fn decide(&mut self, _request: &RequestId, _decision: &Decision) -> Option<Vec<Step>> {
+        None
+    }
+
+    /// How long the agent waits for that answer, if not for ever.
+    fn patience(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Adds a message to the turn. [`Step::Steered`] follows if the agent takes it.
+    fn steer(&mut self, _prompt: &str) -> Vec<Step> {
+        Vec::new()
+    }
+
+    /// Whether SIGINT would make the agent tell of a cost that it has not told yet.
+    fn has_untold_cost(&self) -> bool {
+        false
+    }
 
     /// Explains an exit that came before any [`Step::Ended`], if it can say more than its status.
     fn explain_exit(&mut self, _exit: &Exit, _stderr: &str) -> Option<Ending> {
@@ -32,7 +55,7 @@ pub trait Dialogue: Send {
     }
 }
 
-/// No step has room for a tool's arguments or results, so they go no further than the parser.
+/// Only `Ask` has room for a tool's arguments, and none for its results.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     /// Write this to the agent as one line.
@@ -51,13 +74,17 @@ pub enum Step {
     AllToolsEnded,
     /// The named tool was refused a permission.
     Denied(String),
+    /// The agent waits for an approver.
+    Ask(RequestId, Request),
+    /// It waits no longer.
+    Withdraw(RequestId),
+    Steered,
     /// The agent has made progress, though the model may not have answered. Status lines do not count.
     Progress,
     Observed(Observation),
     /// The turn's total so far.
     Usage(Usage),
-    /// For the operator, in onit's own words.
-    Warning(&'static str),
+    SkippedLine,
     /// No line is read after this.
     Ended(Ending),
 }

@@ -1,8 +1,8 @@
 //! The kinds of worker that an operator can choose.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     /// Claude Code
@@ -30,5 +30,15 @@ impl Kind {
 
     pub fn is_agent(self) -> bool {
         self != Self::Command
+    }
+
+    /// Whether it has a call with no tools and no conversation.
+    pub fn can_summarize(self) -> bool {
+        matches!(self, Self::Claude | Self::Codex | Self::Hermes)
+    }
+
+    /// Whether it takes a message in the middle of a turn.
+    pub fn can_be_steered(self) -> bool {
+        matches!(self, Self::Claude | Self::Codex)
     }
 }

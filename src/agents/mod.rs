@@ -13,28 +13,33 @@ mod jsonrpc;
 mod kind;
 mod lines;
 mod one_shot;
-mod parser;
 mod permissions;
 #[cfg(test)]
 mod properties;
+pub mod request;
 pub mod session;
 mod watchdog;
 
 use std::{
     path::{Path, PathBuf},
-    sync::Arc,
+    time::Duration,
 };
 
 use async_trait::async_trait;
 use onit_actors::model::Caller;
+use serde::{Deserialize, Serialize};
 
 use self::dialogue::Dialogue;
 pub use self::{kind::Kind, permissions::Permissions, watchdog::Limits};
 use crate::{
-    base::Finding,
-    process::{Launcher, Program},
+    base::{Finding, os_path},
+    process::Program,
 };
 
+/// A call to one of onit's tools waits through onit's absence, and the lease is its limit.
+const MCP_TIMEOUT: Duration = Duration::from_hours(24);
+
+/// Its methods start programs, so only a host calls them.
 #[async_trait]
 pub trait Agent: Send + Sync {
     /// Looks at the installation and the login, without calling a model.
@@ -43,16 +48,14 @@ pub trait Agent: Send + Sync {
     /// Prepares one turn.
     async fn turn(&self, spec: &TurnSpec<'_>) -> anyhow::Result<Launch>;
 
-    /// Whether the agent has a call with no tools and no conversation.
-    fn can_summarize(&self) -> bool;
-
-    /// Makes that call. An error is logged, so it must not quote the agent.
+    /// Makes a call with no tools and no conversation. An error is logged, so it must not quote the agent.
     async fn summarize(&self, question: &SummarySpec<'_>) -> Result<String, String>;
 }
 
 /// What the operator chose, for any agent.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Setup {
+    pub kind: Kind,
     /// `worker.launcher` and the executable, with `worker.env`, in the served folder.
     pub program: Program,
     /// `worker.args`, for turns alone.
@@ -60,8 +63,12 @@ pub struct Setup {
     pub model: Option<String>,
     pub allow_tools: Vec<String>,
     pub permissions: Permissions,
-    pub launcher: Launcher,
+    /// What the level would deny is put to an approver.
+    pub asks: bool,
+    /// Follow-ups go into the turn.
+    pub steers: bool,
     /// For what must outlive a turn and stay in the agent's reach. It may not exist yet.
+    #[serde(with = "os_path")]
     pub data_folder: PathBuf,
 }
 
@@ -99,12 +106,12 @@ pub struct Launch {
     pub dialogue: Box<dyn Dialogue>,
 }
 
-pub fn build(kind: Kind, setup: Setup) -> anyhow::Result<Arc<dyn Agent>> {
-    match kind {
-        Kind::Claude => Ok(Arc::new(claude::Claude(setup))),
-        Kind::Codex => Ok(Arc::new(codex::Codex(setup))),
-        Kind::Hermes => Ok(Arc::new(hermes::Hermes::new(setup)?)),
-        Kind::Acp => Ok(Arc::new(acp::Acp(setup))),
+pub fn build(setup: Setup) -> anyhow::Result<Box<dyn Agent>> {
+    match setup.kind {
+        Kind::Claude => Ok(Box::new(claude::Claude(setup))),
+        Kind::Codex => Ok(Box::new(codex::Codex(setup))),
+        Kind::Hermes => Ok(Box::new(hermes::Hermes::new(setup)?)),
+        Kind::Acp => Ok(Box::new(acp::Acp(setup))),
         Kind::Command => anyhow::bail!("a command is not an agent"),
     }
 }

@@ -7,7 +7,7 @@ use super::{
     dialogue::Ending,
     session::{Session, SessionEvent},
 };
-use crate::process::Launcher;
+use crate::process::Exit;
 
 /// The caller drops a summary long before this.
 const LIMITS: Limits = Limits {
@@ -16,20 +16,18 @@ const LIMITS: Limits = Limits {
 };
 
 /// Runs a dialogue to its answer. A release of the agent may add a tool, so any use of one ends it.
-pub async fn ask_once(launcher: &Launcher, launch: Launch) -> Result<String, String> {
-    let session = Session::start(launcher, launch, LIMITS).await;
-    let mut session = session.map_err(|error| format!("no keeper: {error}"))?;
+pub async fn ask_once(launch: Launch) -> Result<String, String> {
+    let session = Session::start(launch, LIMITS).await;
+    let mut session = session.map_err(|error| Exit::from(error).to_string())?;
     let answer = loop {
         break match session.next().await {
-            SessionEvent::Conversation(_) | SessionEvent::Remark(_) | SessionEvent::Observed(_) => {
-                continue;
-            }
             SessionEvent::Ended(Ending::Answered(sentence)) => Ok(sentence),
             SessionEvent::Ended(Ending::Unavailable(outage, _)) => Err(outage.to_string()),
             SessionEvent::Ended(_) => Err("the agent reported an error".into()),
             SessionEvent::Tool(_) => Err("the agent used a tool".into()),
             SessionEvent::Stalled(stall) => Err(stall.to_string()),
             SessionEvent::Exited => return Err(session.end().await.exit.to_string()),
+            _ => continue,
         };
     };
     session.end().await;

@@ -1,9 +1,9 @@
 //! The levels of `worker.permissions`.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-/// What an agent may do with no one there to ask.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+/// What an agent may do without asking.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Permissions {
     ReadOnly,

@@ -3,7 +3,10 @@
 use std::{collections::VecDeque, io, time::Duration};
 
 use futures_util::StreamExt;
-use onit_actors::{lifecycle::Remark, ports::Observation};
+use onit_actors::{
+    lifecycle::{Decision, Usage},
+    ports::Observation,
+};
 use serde_json::Value;
 use tokio::{
     io::AsyncWriteExt,
@@ -16,12 +19,15 @@ use tokio_util::codec::FramedRead;
 
 use super::{
     Launch,
-    dialogue::{Ending, Step},
+    dialogue::{Dialogue, Ending, Step},
     lines::{Line, Lines},
-    parser::Parser,
+    request::{Request, RequestId},
     watchdog::{Limits, Stall, Watchdog},
 };
-use crate::process::{Exit, Launcher, Tail, Tree, with_traffic};
+use crate::{
+    base::json,
+    process::{Exit, Tail, Tree, spawn, with_traffic},
+};
 
 /// An agent that leaves this many answers unread is not listening, and will stall.
 const MAX_UNREAD: usize = 256;
@@ -31,16 +37,17 @@ const TIME_TO_DRAIN: Duration = Duration::from_secs(1);
 const TIME_TO_EXIT: Duration = Duration::from_secs(5);
 /// A model streams many lines a second, and the task needs to hear of few.
 const WORKING_TOLD_EVERY: Duration = Duration::from_secs(1);
-const SKIPPED_A_LINE: &str = "the agent wrote a line of over 16 MiB, which was skipped";
 
 pub struct Session {
-    parser: Parser,
+    dialogue: Box<dyn Dialogue>,
     steps: VecDeque<Step>,
     watchdog: Watchdog,
     tree: Tree,
     input: Option<mpsc::Sender<Value>>,
     output: FramedRead<pipe::Receiver, Lines>,
     stderr: JoinHandle<Tail>,
+    /// The watchdog sleeps while any of these waits.
+    requests: Vec<RequestId>,
     has_exited: bool,
     pub used_tools: bool,
     working_told_at: Option<Instant>,
@@ -50,7 +57,12 @@ pub struct Session {
 pub enum SessionEvent {
     Conversation(String),
     Tool(String),
-    Remark(Remark),
+    Denied(String),
+    Usage(Usage),
+    SkippedLine,
+    Asked(RequestId, Request),
+    Withdrew(RequestId),
+    Steered,
     Observed(Observation),
     Ended(Ending),
     /// The program is gone, and did not say how its work ended.
@@ -67,14 +79,14 @@ pub struct ExitReport {
 }
 
 impl Session {
-    pub async fn start(launcher: &Launcher, launch: Launch, limits: Limits) -> io::Result<Self> {
-        let (tree, pipes) = launcher.spawn(launch.program).await?;
+    pub async fn start(launch: Launch, limits: Limits) -> io::Result<Self> {
+        let (tree, pipes) = spawn(launch.program).await?;
         let (input, unread) = mpsc::channel(MAX_UNREAD);
         tokio::spawn(feed(pipes.stdin, unread));
         let mut dialogue = launch.dialogue;
         Ok(Self {
             steps: dialogue.open().into(),
-            parser: Parser::new(dialogue),
+            dialogue,
             watchdog: Watchdog::new(limits, Instant::now()),
             tree,
             input: Some(input),
@@ -84,6 +96,7 @@ impl Session {
                 tail.follow(pipes.stderr).await;
                 tail
             }),
+            requests: Vec::new(),
             has_exited: false,
             used_tools: false,
             working_told_at: None,
@@ -103,6 +116,30 @@ impl Session {
         }
     }
 
+    /// Says whether the agent could be told.
+    pub fn decide(&mut self, request: &RequestId, decision: &Decision) -> bool {
+        self.forget(request);
+        let steps = self.dialogue.decide(request, decision);
+        steps.map(|steps| self.steps.extend(steps)).is_some()
+    }
+
+    pub fn patience(&self) -> Option<Duration> {
+        self.dialogue.patience()
+    }
+
+    pub fn steer(&mut self, prompt: &str) {
+        self.steps.extend(self.dialogue.steer(prompt));
+    }
+
+    /// Interrupts an agent that would then report its cost, and says whether it did.
+    pub fn interrupt(&self) -> bool {
+        let is_worth_it = self.dialogue.has_untold_cost();
+        if is_worth_it {
+            self.tree.interrupt();
+        }
+        is_worth_it
+    }
+
     /// Lets an agent that has finished exit by itself.
     pub async fn wait_for_exit(&mut self) {
         self.input = None;
@@ -113,17 +150,15 @@ impl Session {
     pub async fn end(mut self) -> ExitReport {
         self.input = None;
         let exit = with_traffic(self.tree.end(), discard(&mut self.output)).await;
-        let dialogue = self.parser.into_dialogue().await;
-        let may_quote_a_tool = dialogue.as_ref().is_none_or(|it| {
-            it.stderr_quotes_tools() && (self.used_tools || it.may_have_hidden_a_tool())
-        });
+        let may_quote_a_tool = self.dialogue.stderr_quotes_tools()
+            && (self.used_tools || self.dialogue.may_have_hidden_a_tool());
         let stderr = match timeout(TIME_TO_DRAIN, &mut self.stderr).await {
             Ok(Ok(tail)) if !may_quote_a_tool => tail.text(),
             _ => String::new(),
         };
         self.stderr.abort();
         ExitReport {
-            explanation: dialogue.and_then(|mut it| it.explain_exit(&exit, &stderr)),
+            explanation: self.dialogue.explain_exit(&exit, &stderr),
             exit,
             stderr,
         }
@@ -155,21 +190,32 @@ impl Session {
                 return Some(SessionEvent::Tool(name));
             }
             Step::Conversation(id) => return Some(SessionEvent::Conversation(id)),
-            Step::Denied(name) => return Some(SessionEvent::Remark(Remark::Denied(name))),
-            Step::Usage(usage) => return Some(SessionEvent::Remark(Remark::Usage(usage))),
-            Step::Warning(warning) => return Some(SessionEvent::Remark(Remark::Warning(warning))),
+            Step::Denied(name) => return Some(SessionEvent::Denied(name)),
+            Step::Usage(usage) => return Some(SessionEvent::Usage(usage)),
+            Step::SkippedLine => return Some(SessionEvent::SkippedLine),
+            Step::Ask(id, request) => {
+                self.used_tools = true;
+                self.requests.push(id.clone());
+                return Some(SessionEvent::Asked(id, request));
+            }
+            Step::Withdraw(id) => {
+                self.forget(&id);
+                return Some(SessionEvent::Withdrew(id));
+            }
+            Step::Steered => return Some(SessionEvent::Steered),
             Step::Ended(ending) => return Some(SessionEvent::Ended(ending)),
         }
         None
     }
 
+    fn forget(&mut self, request: &RequestId) {
+        self.requests.retain(|it| it != request);
+        self.watchdog.start_over(Instant::now());
+    }
+
     async fn listen(&mut self) -> Option<SessionEvent> {
-        // Lines that are buffered already would otherwise keep other tasks off the thread.
+        // Lines that are buffered already would otherwise keep onit's commands waiting.
         tokio::task::coop::consume_budget().await;
-        if let Some(steps) = self.parser.finish().await {
-            self.steps.extend(steps);
-            return None;
-        }
         if self.has_exited {
             let Ok(Some(Ok(line))) = timeout(TIME_TO_DRAIN, self.output.next()).await else {
                 return Some(SessionEvent::Exited);
@@ -179,7 +225,7 @@ impl Session {
         }
         let (deadline, stall) = self.watchdog.deadline();
         tokio::select! {
-            () = sleep_until(deadline) => {
+            () = sleep_until(deadline), if self.requests.is_empty() => {
                 let is_stalled = !self.watchdog.allow_for_lateness(Instant::now());
                 return is_stalled.then_some(SessionEvent::Stalled(stall));
             }
@@ -191,8 +237,8 @@ impl Session {
 
     fn on_line(&mut self, line: Line) {
         self.steps.extend(match line {
-            Line::Whole(line) => self.parser.parse(line),
-            Line::Skipped => vec![Step::Warning(SKIPPED_A_LINE)],
+            Line::Whole(line) => self.dialogue.on_line(&json::replace_lone_surrogates(&line)),
+            Line::Skipped => vec![Step::SkippedLine],
         });
     }
 }

@@ -6,16 +6,17 @@ use std::{
     time::Duration,
 };
 
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 /// Far more than run at once. An agent that never reports their ends cannot grow the set past it.
 const MAX_OPEN_TOOLS: usize = 1024;
-/// A check that is later than this shows that onit itself was held up.
+/// A check that is later than this shows that the host itself was held up.
 const LATE: Duration = Duration::from_millis(100);
 /// For reading what the agent wrote meanwhile.
 const TIME_TO_CATCH_UP: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Limits {
     /// How long an agent may make no progress while no tool runs.
     pub silence: Duration,
@@ -38,7 +39,7 @@ pub struct Watchdog {
     hasher: RandomState,
     last_progress: Instant,
     last_tool_change: Instant,
-    /// A deadline that onit was late for, and what it was put off to.
+    /// A deadline that the host was late for, and what it was put off to.
     put_off: Option<(Instant, Instant)>,
 }
 
@@ -56,6 +57,11 @@ impl Watchdog {
 
     pub fn progressed(&mut self, now: Instant) {
         self.last_progress = now;
+    }
+
+    /// After a wait that was not the agent's doing.
+    pub fn start_over(&mut self, now: Instant) {
+        (self.last_progress, self.last_tool_change) = (now, now);
     }
 
     pub fn tool_started(&mut self, id: &str) {

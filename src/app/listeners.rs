@@ -1,11 +1,10 @@
-//! The three listeners: public, admin, and the turn routes. None serves another's routes.
+//! The two listeners, public and admin. Neither serves the other's routes.
 
 use std::{
     any::Any,
     convert::Infallible,
-    net::{Ipv4Addr, SocketAddr, TcpListener},
+    net::{SocketAddr, TcpListener},
     path::Path,
-    sync::Arc,
     time::{Duration, SystemTime},
 };
 
@@ -25,8 +24,6 @@ use crate::{
     authority::{AuthorityKind, embedded::Intake, inkbox::SigningKey},
     config::Config,
     http::{self, Access, BodyTimeout, Listener, a2a, admin::Admin, webhook::Webhooks},
-    peers::Directory,
-    runner::TurnRoutes,
 };
 
 /// By the time the listeners stop, only answers that are already decided are left to write.
@@ -35,8 +32,6 @@ const LAST_ANSWERS_SECONDS: u64 = 1;
 pub struct Listeners {
     pub public: Bound,
     pub admin: Bound,
-    turns: Bound,
-    turn_routes: TurnRoutes,
 }
 
 pub struct Bound {
@@ -52,18 +47,13 @@ pub struct Servers {
 
 impl Listeners {
     /// Takes the ports before any task is touched, so that a port in use costs nothing.
-    pub fn bind(config: &Config, journal: &Path, peers: Arc<Directory>) -> anyhow::Result<Self> {
+    pub fn bind(config: &Config, journal: &Path) -> anyhow::Result<Self> {
         let callers = match config.authority.kind {
             AuthorityKind::Embedded => {
                 Access::for_callers(&config.callers, config.allows_anonymous_callers(), journal)?
             }
             AuthorityKind::Inkbox => Access::default(),
         };
-        let turns = Bound::new(
-            "the turn routes",
-            (Ipv4Addr::LOCALHOST, 0).into(),
-            Access::default(),
-        )?;
         let bound = Self {
             public: Bound::new("server.listen", config.server.listen, callers)?,
             admin: Bound::new(
@@ -71,16 +61,10 @@ impl Listeners {
                 config.admin.listen,
                 Access::for_operator(config.admin.token.clone(), config.is_open_mode(), journal)?,
             )?,
-            turn_routes: TurnRoutes::new(turns.address, peers),
-            turns,
         };
         Listener::Public.store_address(journal, bound.public.address);
         Listener::Admin.store_address(journal, bound.admin.address);
         Ok(bound)
-    }
-
-    pub fn turn_routes(&self) -> TurnRoutes {
-        self.turn_routes.clone()
     }
 
     pub fn serve(
@@ -115,7 +99,7 @@ impl Listeners {
 
         let stall = config.server.stall_seconds.0;
         let (service, body_timeout) = (a2a.clone(), BodyTimeout(stall));
-        let public = self.public.serve(Some(stall), move |routes| {
+        let public = self.public.serve(stall, move |routes| {
             routes
                 .app_data(web::Data::new(gateway.clone()))
                 .app_data(webhooks.clone())
@@ -126,14 +110,11 @@ impl Listeners {
                 service.configure(routes);
             }
         })?;
-        let admin = self.admin.serve(Some(stall), move |routes| {
+        let admin = self.admin.serve(stall, move |routes| {
             http::admin::configure(routes.app_data(admin.clone()).app_data(body_timeout))
         })?;
-        let turns = self
-            .turns
-            .serve(None, move |routes| self.turn_routes.configure(routes))?;
         Ok(Servers {
-            handles: vec![public, admin, turns],
+            handles: vec![public, admin],
             a2a,
         })
     }
@@ -152,7 +133,7 @@ impl Bound {
 
     fn serve(
         self,
-        stall_limit: Option<Duration>,
+        stall_limit: Duration,
         routes: impl Fn(&mut web::ServiceConfig) + Clone + Send + 'static,
     ) -> anyhow::Result<ServerHandle> {
         let access = web::Data::new(self.access);
@@ -168,11 +149,7 @@ impl Bound {
         // Handlers only pass messages on, so one thread keeps up with the actors.
         let server = HttpServer::new(app)
             .workers(1)
-            .on_connect(move |connection, _| {
-                if let Some(limit) = stall_limit {
-                    drop_if_stalled(connection, limit);
-                }
-            })
+            .on_connect(move |connection, _| drop_if_stalled(connection, stall_limit))
             .tcp_nodelay(true)
             .disable_signals()
             .shutdown_timeout(LAST_ANSWERS_SECONDS)

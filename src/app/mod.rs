@@ -2,6 +2,7 @@
 
 mod banner;
 mod listeners;
+mod notify;
 pub mod worker;
 
 use std::{path::Path, process::ExitCode, sync::Arc};
@@ -15,7 +16,7 @@ use onit_actors::{
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use self::listeners::Listeners;
+use self::{listeners::Listeners, notify::Notifier};
 use crate::{
     authority::{
         AuthorityKind,
@@ -25,7 +26,6 @@ use crate::{
     base::Finding,
     config::Config,
     peers::Directory,
-    process::Launcher,
     summary,
 };
 
@@ -37,7 +37,6 @@ pub async fn run(config: Config, file: Option<&Path>) -> anyhow::Result<ExitCode
     let path = config.journal_path()?;
     let cannot_use = || format!("cannot use the journal {}", path.display());
     let journal = Journal::open(&path).with_context(cannot_use)?;
-    let launcher = Launcher::new(&path.canonicalize()?).await?;
     let signing_key = SigningKey::find(&config.authority, &path)?;
 
     let (authority, inbox, inkbox): (Arc<dyn Authority>, _, _) = match config.authority.kind {
@@ -59,27 +58,32 @@ pub async fn run(config: Config, file: Option<&Path>) -> anyhow::Result<ExitCode
         &config.delegation,
         inkbox.clone(),
     ));
-    let listeners = Listeners::bind(&config, &path, peers.clone())?;
+    let listeners = Listeners::bind(&config, &path)?;
     config.note_as_user_of(&path);
-    let built = worker::build(
-        &config,
-        (journal.clone(), &path.canonicalize()?),
-        authority.clone(),
-        launcher.clone(),
-        listeners.turn_routes(),
-    )
-    .await?;
+    let opened = (journal.clone(), &*path.canonicalize()?);
+    let runner = Arc::new(worker::build(&config, opened, authority.clone(), peers.clone()).await?);
+    let (hosts, own_summarizer) = (&runner.hosts, worker::summarizer(&config, &runner));
+    let notifier = Notifier::new(&config, hosts.clone())?;
     let ports = Ports {
         authority,
         peers,
-        worker: built.worker,
-        summarizer: summary::build(&config.summary, &config.folder, launcher, built.summarizer)?,
+        worker: runner.clone(),
+        summarizer: summary::build(
+            &config.summary,
+            &config.folder,
+            hosts.clone(),
+            own_summarizer,
+        )?,
     };
     let mut options = Options::default();
     options.usage_limit = config.worker.usage_limit_seconds;
+    options.turns = config.worker.turn_policy();
     let gateway = Gateway::start_with(config.settings(), options, journal.clone(), ports)
         .await
         .with_context(cannot_use)?;
+    if let Some(notifier) = notifier {
+        actix::spawn(notifier.run(gateway.new_approvals()));
+    }
     let intake = inbox.map(|inbox| Intake::new(inbox, gateway.clone()));
 
     let banner = banner::compose(&config, file, &path, &listeners, &signing_key);
@@ -105,14 +109,23 @@ pub async fn run(config: Config, file: Option<&Path>) -> anyhow::Result<ExitCode
         actix::spawn(subscriber.run(config.settings().policy.retry));
     }
     // A login can be mended while onit runs and tasks wait, so it does not stop the start.
-    if let Some(agent) = built.agent {
-        actix::spawn(async move { agent.check().await.iter().for_each(Finding::log) });
+    if let Some(agent) = runner.agent() {
+        let (hosts, setup) = (hosts.clone(), agent.setup.clone());
+        actix::spawn(async move { hosts.check(setup).await.iter().for_each(Finding::log) });
     }
 
-    signals.next().await;
+    let leaves_attempts = matches!(signals.next().await, Stop::Terminate) && options.turns.reattach;
     log::info!("shutting down; a second signal ends onit at once");
     let drain = async {
-        gateway.drain().await;
+        let departure = &runner.departure;
+        if leaves_attempts {
+            tokio::join!(gateway.leave(), async {
+                departure.leaves_attempts.cancel()
+            });
+        } else {
+            tokio::join!(gateway.drain(), async { departure.ends_leases.cancel() });
+        }
+        hosts.close().await;
         servers.stop().await;
         if let Err(error) = journal.checkpoint().await {
             log::warn!("the journal's latest changes stay in its -wal file: {error}");
@@ -120,8 +133,8 @@ pub async fn run(config: Config, file: Option<&Path>) -> anyhow::Result<ExitCode
     };
     tokio::select! {
         () = drain => Ok(ExitCode::SUCCESS),
-        // No worse than `kill -9`: the keepers end the turns, and the next start resumes them.
-        () = signals.next() => std::process::exit(130),
+        // No worse than `kill -9`.
+        _ = signals.next() => std::process::exit(130),
     }
 }
 
@@ -137,6 +150,11 @@ fn allow_more_open_files() {
     }
 }
 
+enum Stop {
+    Terminate,
+    Interrupt,
+}
+
 struct Signals {
     terminate: Signal,
     interrupt: Signal,
@@ -150,10 +168,10 @@ impl Signals {
         })
     }
 
-    async fn next(&mut self) {
+    async fn next(&mut self) -> Stop {
         tokio::select! {
-            _ = self.terminate.recv() => {}
-            _ = self.interrupt.recv() => {}
+            _ = self.terminate.recv() => Stop::Terminate,
+            _ = self.interrupt.recv() => Stop::Interrupt,
         }
     }
 }

@@ -4,99 +4,105 @@ use std::{path::Path, sync::Arc};
 
 use onit_actors::{
     journal::Journal,
-    ports::{Authority, Summarizer, Worker},
+    lifecycle::FollowUps,
+    ports::{Authority, Summarizer},
 };
 
 use crate::{
-    agents::{self, Agent},
+    agents::{self, Setup},
     config::Config,
-    process::Launcher,
     runner::{
-        AgentWorker, CommandWorker, Redactor, RefusalTracker, Runner, Scratch, TurnRoutes,
-        WorkerKind, Workspace,
+        AgentWorker, Departure, PeerDirectory, Redactor, RefusalTracker, Runner, Scratch,
+        Survivors, WorkerKind, Workspace,
+        local::{Hosts, find_survivors},
         workspace::{self, Worktrees},
     },
     summary::AgentSummarizer,
 };
 
-pub struct Built {
-    pub worker: Arc<dyn Worker>,
-    pub agent: Option<Arc<dyn Agent>>,
-    /// The agent's own isolated call, if it has one.
-    pub summarizer: Option<Arc<dyn Summarizer>>,
-}
-
+/// Takes over what an earlier onit has left, so the journal must be ours by now.
 pub async fn build(
     config: &Config,
     (journal, journal_path): (Journal, &Path),
     authority: Arc<dyn Authority>,
-    launcher: Launcher,
-    routes: TurnRoutes,
-) -> anyhow::Result<Built> {
+    peers: Arc<dyn PeerDirectory>,
+) -> anyhow::Result<Runner> {
     let (worker, folder) = (&config.worker, &config.folder);
-    let scratch = Scratch::for_journal(journal_path);
-    let agent = agent(config, launcher.clone())?;
-    let worktrees = worktrees(config, launcher.clone()).await?;
-    let kind: Box<dyn WorkerKind> = match &agent {
-        Some(agent) => Box::new(AgentWorker {
-            agent: agent.clone(),
-            name: worker.kind.name(),
-            launcher,
+    let kind = match agent(config)? {
+        Some(setup) => WorkerKind::Agent(Box::new(AgentWorker {
+            setup,
             limits: worker.limits(),
             journal: journal.clone(),
             authority,
-            has_peers: routes.has_peers(),
+            has_peers: !peers.is_empty(),
             refusals: RefusalTracker::new(worker.outage_seconds.0),
-        }),
-        None => Box::new(CommandWorker {
-            program: worker.program(folder)?.with_arguments(&worker.args),
-            launcher,
-        }),
+        })),
+        None => WorkerKind::Command(worker.program(folder)?.with_arguments(&worker.args)),
     };
-    let summarizer = agent.clone().filter(|agent| agent.can_summarize());
-    let summarizer = summarizer.map(|agent| -> Arc<dyn Summarizer> {
-        Arc::new(AgentSummarizer {
-            agent,
-            model: config.summary.model.clone().or(worker.model.clone()),
-            scratch: scratch.clone(),
-        })
-    });
-    let worker = Arc::new(Runner {
+    let hosts = Hosts::new(journal_path, worker.turn_policy().reattach)?;
+    let found = find_survivors(&hosts, &journal, journal_path).await?;
+    let in_use: Vec<_> = found.iter().map(|it| it.hello.scratch.as_path()).collect();
+    let scratch = Scratch::for_journal(journal_path, &in_use);
+    let worktrees = worktrees(config, hosts.clone()).await?;
+    let survivors = Survivors::hold(found, worktrees.as_deref()).await;
+    if let Some(worktrees) = worktrees.clone() {
+        actix::spawn(worktrees.remove_idle_forever());
+    }
+    Ok(Runner {
         kind,
         directory: worker.directory(folder)?,
         worktrees,
+        lease: worker.reattach_seconds,
+        time_limit: worker.timeout_seconds.0,
+        has_approver: worker.has_approver(),
+        hosts,
+        survivors,
+        departure: Departure::default(),
         journal,
-        routes,
+        peers,
         scratch,
         redactor: Redactor::new(&worker.env.0),
-    });
-    Ok(Built {
-        worker,
-        agent,
-        summarizer,
+    })
+}
+
+/// The agent's own isolated call, if it has one.
+pub fn summarizer(config: &Config, runner: &Runner) -> Option<Arc<dyn Summarizer>> {
+    let setup = &runner.agent()?.setup;
+    let model = config.summary.model.as_ref().or(setup.model.as_ref());
+    setup.kind.can_summarize().then(|| -> Arc<dyn Summarizer> {
+        Arc::new(AgentSummarizer {
+            setup: setup.clone(),
+            model: model.cloned(),
+            scratch: runner.scratch.clone(),
+            hosts: runner.hosts.clone(),
+        })
     })
 }
 
 /// The configured agent, or `None` if the worker is a command.
-pub fn agent(config: &Config, launcher: Launcher) -> anyhow::Result<Option<Arc<dyn Agent>>> {
+pub fn agent(config: &Config) -> anyhow::Result<Option<Setup>> {
     let worker = &config.worker;
     if !worker.kind.is_agent() {
         return Ok(None);
     }
-    let setup = agents::Setup {
+    let setup = Setup {
+        kind: worker.kind,
         program: worker.program(&config.folder)?,
         arguments: worker.args.clone(),
         model: worker.model.clone(),
         allow_tools: worker.allow_tools.clone(),
         permissions: worker.permissions.unwrap_or_default(),
-        launcher,
+        asks: worker.has_approver(),
+        steers: worker.turn_policy().follow_ups == FollowUps::Steer,
         data_folder: config.data_folder()?,
     };
-    agents::build(worker.kind, setup).map(Some)
+    // So that a set-up that no host could use shows at the start.
+    agents::build(setup.clone())?;
+    Ok(Some(setup))
 }
 
 /// `None` if turns share the served folder.
-async fn worktrees(config: &Config, launcher: Launcher) -> anyhow::Result<Option<Arc<Worktrees>>> {
+async fn worktrees(config: &Config, hosts: Hosts) -> anyhow::Result<Option<Arc<Worktrees>>> {
     if config.worker.workspace == Workspace::Shared {
         return Ok(None);
     }
@@ -105,5 +111,5 @@ async fn worktrees(config: &Config, launcher: Launcher) -> anyhow::Result<Option
         data_folder: config.data_folder()?,
         idle_limit: config.worker.worktree_idle_seconds.0,
     };
-    Worktrees::open(settings, launcher).await.map(Some)
+    Worktrees::open(settings, hosts).await.map(Some)
 }

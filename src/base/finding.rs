@@ -1,6 +1,8 @@
 //! The result of one check of a set-up.
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Finding {
     Good(String),
     /// onit works, though less well than it could.

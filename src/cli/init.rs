@@ -13,6 +13,7 @@ use anyhow::{Context, bail, ensure};
 use crate::agents::Kind;
 
 const FOR_AGENTS: &str = r#"# permissions = "edit"         # or "read-only", "full"
+follow_ups = "steer"           # a follow-up goes into the running turn. Or "queue"
 # model = "..."                # default: the agent's own
 "#;
 

@@ -54,6 +54,12 @@ enum Command {
     Tasks(admin::TasksArgs),
     /// Cancel a task
     Cancel(admin::CancelArgs),
+    /// List the requests that wait for a decision
+    Approvals(admin::Call),
+    /// Let a request run, once
+    Approve(admin::ApproveArgs),
+    /// Refuse a request
+    Deny(admin::DenyArgs),
     /// Copy the journal to a new file, even while onit runs
     Backup(backup::Args),
     /// Write a commented config file
@@ -69,6 +75,9 @@ impl CommandLine {
             Command::Send(args) => send::run(args).await,
             Command::Tasks(args) => admin::tasks(args).await,
             Command::Cancel(args) => admin::cancel(args).await,
+            Command::Approvals(call) => admin::approvals(call).await,
+            Command::Approve(args) => admin::approve(args).await,
+            Command::Deny(args) => admin::deny(args).await,
             Command::Backup(args) => backup::run(args),
             Command::Init(args) => init::run(args),
             Command::Doctor(choice) => doctor::run(choice).await,

@@ -26,7 +26,9 @@ use crate::{
     authority::{self, AuthorityKind, embedded::Rules},
     base::{Seconds, Secret, http_client, values},
     http::a2a,
-    peers, runner, summary,
+    peers,
+    process::Program,
+    runner, summary,
 };
 
 /// Far more than one caller has use for, and a tenth of the default queue.
@@ -48,6 +50,7 @@ pub struct Config {
     pub progress: Progress,
     pub summary: summary::Config,
     pub shutdown: Shutdown,
+    notify: Notify,
     /// Where relative paths start: the file's folder, or without a file the current one.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -147,7 +150,19 @@ impl Default for Shutdown {
     }
 }
 
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Notify {
+    command: Vec<String>,
+}
+
 impl Config {
+    pub fn notify_program(&self) -> anyhow::Result<Option<Program>> {
+        let command = Some(&self.notify.command).filter(|it| !it.is_empty());
+        let found = command.map(|command| Program::find(command, &self.folder));
+        found.transpose().context("cannot run notify.command")
+    }
+
     pub fn settings(&self) -> Settings {
         Settings {
             policy: Policy {

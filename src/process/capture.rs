@@ -2,6 +2,7 @@
 
 use std::{pin::pin, time::Duration};
 
+use serde::{Deserialize, Serialize};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::unix::pipe,
@@ -9,11 +10,12 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Exit, Launcher, Program, tail::Tail};
+use super::{Exit, Program, spawn, tail::Tail};
 
 /// Pipes close with their tree, unless one was handed to an outsider such as a shared `ssh`.
 const TIME_TO_DRAIN: Duration = Duration::from_secs(1);
 
+#[derive(Serialize, Deserialize)]
 pub struct Captured {
     pub exit: Exit,
     /// `None` if there was too much, in which case the program was stopped.
@@ -22,55 +24,56 @@ pub struct Captured {
     pub stderr: String,
 }
 
-impl Launcher {
-    /// Runs a program until it exits or `stop` resolves, and returns when nothing of it is left.
-    /// Dropping the call kills it.
-    pub async fn capture(
-        &self,
-        program: Program,
-        input: &[u8],
-        max_stdout_bytes: usize,
-        stop: impl Future<Output = ()>,
-    ) -> Captured {
-        let (mut tree, pipes) = match self.spawn(program).await {
-            Ok(spawned) => spawned,
-            Err(error) => {
-                return Captured {
-                    exit: error.into(),
-                    stdout: Some(String::new()),
-                    stderr: String::new(),
-                };
-            }
-        };
-        let (mut stdout, mut stderr) = (Vec::new(), Tail::default());
-        let overflow = Notify::new();
-        let read_stdout = async {
-            let mut bounded = pipes.stdout.take(max_stdout_bytes as u64 + 1);
-            let read = bounded.read_to_end(&mut stdout).await;
-            if read.is_ok_and(|count| count > max_stdout_bytes) {
-                overflow.notify_one();
-            }
-        };
-        // All at once, since a program may fill one pipe before it touches another.
-        let traffic = async {
-            let read_stderr = stderr.follow(pipes.stderr);
-            tokio::join!(feed(pipes.stdin, input), read_stdout, read_stderr);
-        };
-        let life = async {
-            tokio::select! {
-                _ = tree.exited() => {}
-                () = overflow.notified() => {}
-                () = stop => {}
-            }
-            tree.end().await
-        };
-        let exit = with_traffic(life, traffic).await;
-        Captured {
+impl Captured {
+    pub fn without_output(exit: Exit) -> Self {
+        Self {
             exit,
-            stdout: (stdout.len() <= max_stdout_bytes)
-                .then(|| String::from_utf8_lossy(&stdout).into_owned()),
-            stderr: stderr.text(),
+            stdout: Some(String::new()),
+            stderr: String::new(),
         }
+    }
+}
+
+/// Runs a program until it exits or `stop` resolves, and returns when nothing of it is left.
+/// Dropping the call kills it.
+pub async fn capture(
+    program: Program,
+    input: &[u8],
+    max_stdout_bytes: usize,
+    stop: impl Future<Output = ()>,
+) -> Captured {
+    let (mut tree, pipes) = match spawn(program).await {
+        Ok(spawned) => spawned,
+        Err(error) => return Captured::without_output(error.into()),
+    };
+    let (mut stdout, mut stderr) = (Vec::new(), Tail::default());
+    let overflow = Notify::new();
+    let read_stdout = async {
+        let mut bounded = pipes.stdout.take(max_stdout_bytes as u64 + 1);
+        let read = bounded.read_to_end(&mut stdout).await;
+        if read.is_ok_and(|count| count > max_stdout_bytes) {
+            overflow.notify_one();
+        }
+    };
+    // All at once, since a program may fill one pipe before it touches another.
+    let traffic = async {
+        let read_stderr = stderr.follow(pipes.stderr);
+        tokio::join!(feed(pipes.stdin, input), read_stdout, read_stderr);
+    };
+    let life = async {
+        tokio::select! {
+            _ = tree.exited() => {}
+            () = overflow.notified() => {}
+            () = stop => {}
+        }
+        tree.end().await
+    };
+    let exit = with_traffic(life, traffic).await;
+    Captured {
+        exit,
+        stdout: (stdout.len() <= max_stdout_bytes)
+            .then(|| String::from_utf8_lossy(&stdout).into_owned()),
+        stderr: stderr.text(),
     }
 }
 

@@ -1,8 +1,12 @@
-//! A keeper's children: the program, which leads a process group, and every orphan it leaves.
+//! A host's children: the program, which leads a process group, and every orphan it leaves.
 //!
 //! Only children that have not been reaped are signaled. Their ids cannot have been reused.
 
-use std::{io, os::unix::process::CommandExt, time::Duration};
+use std::{
+    io,
+    os::{fd::OwnedFd, unix::process::CommandExt},
+    time::Duration,
+};
 
 use rustix::process::{
     Pid, Signal, WaitOptions, kill_process_group, test_kill_process_group, wait,
@@ -12,10 +16,13 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Exit, Program, platform, wire::Streams};
+use super::{Exit, Program, platform};
 
 /// No signal announces an adoption or a grandchild's end, so those are looked for this often.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The program's ends of its stdin, stdout and stderr.
+pub type Streams = [OwnedFd; 3];
 
 pub struct Children {
     leader: Pid,
@@ -47,6 +54,10 @@ impl Children {
         }
     }
 
+    pub fn interrupt_group(&self) {
+        self.signal_group(Signal::INT);
+    }
+
     /// Waits for the whole group, since a wrapper script dies sooner than the program it wraps.
     pub async fn terminate_group(&mut self) {
         self.signal_group(Signal::TERM);
@@ -55,7 +66,7 @@ impl Children {
         }
     }
 
-    /// Each round orphans the next generation, which the keeper adopts and kills in turn.
+    /// Each round orphans the next generation, which the host adopts and kills in turn.
     pub async fn kill_all(&mut self) {
         self.signal_group(Signal::KILL);
         platform::kill_unadopted(self.leader);

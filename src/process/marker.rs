@@ -1,7 +1,7 @@
-//! The last resort, for processes whose keeper is dead: finding them by their environment.
+//! The last resort, for processes whose host is dead: finding them by their environment.
 
 use std::{
-    fmt, fs, io,
+    env, fmt, fs, io,
     os::unix::fs::MetadataExt,
     path::Path,
     time::{Duration, Instant},
@@ -9,20 +9,21 @@ use std::{
 
 use anyhow::bail;
 use rustix::process::{Pid, Signal, kill_process};
+use serde::{Deserialize, Serialize};
 use tokio::{task::spawn_blocking, time::sleep};
 use uuid::Uuid;
 
-use super::{keeper::TIME_TO_STOP, platform};
+use super::{Program, platform, tree::TIME_TO_STOP};
 
-pub const VARIABLE: &str = "ONIT_TREE";
+const VARIABLE: &str = "ONIT_TREE";
 
-/// A keeper finds more than a marker does, so its tree is left to it for this long.
-const TIME_FOR_KEEPERS: Duration = Duration::from_secs(5);
+/// A host finds more than a marker does, so its tree is left to it for this long.
+const TIME_FOR_HOSTS: Duration = Duration::from_secs(5);
 const TIME_TO_DIE: Duration = Duration::from_secs(10);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-/// `<journal>/` on a keeper, and `<journal>/<tree>` on everything below one.
-#[derive(Clone)]
+/// `<journal>/<host>/` on a host, and `<journal>/<host>/tree` on everything below one.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Marker(String);
 
 impl Marker {
@@ -36,24 +37,45 @@ impl Marker {
         Self(format!("{}/", Uuid::new_v4().simple()))
     }
 
-    pub fn for_new_tree(&self) -> Self {
-        Self(format!("{self}{}", Uuid::new_v4().simple()))
+    pub fn for_host(&self, name: &str) -> Self {
+        Self(format!("{self}{name}/"))
     }
 
-    /// Returns once no process has a marker that begins with this one.
-    /// An agent that is killed outright leaves temporary files in the project, so SIGKILL comes last.
-    pub async fn kill_marked(&self) -> anyhow::Result<()> {
-        let mut left = self.marked().await?;
+    /// The marker that this process was started with.
+    pub fn own() -> Self {
+        Self(env::var(VARIABLE).unwrap_or_default())
+    }
 
-        let deadline = Instant::now() + TIME_FOR_KEEPERS;
-        while left.iter().any(MarkedProcess::is_keeper) && Instant::now() < deadline {
-            left = self.marked_after_pause().await?;
+    pub fn as_variable(&self) -> (&'static str, &str) {
+        (VARIABLE, &self.0)
+    }
+
+    pub(super) fn mark(program: Program) -> Program {
+        program.with_variable(VARIABLE, format!("{}tree", Self::own()))
+    }
+
+    /// Whether a process is below any host of this one's journal. It cannot leave its host, nor
+    /// change its host's marker.
+    pub fn is_above(&self, process: Pid) -> bool {
+        let journal = self.0.split_inclusive('/').next().unwrap_or_default();
+        let mut markers = platform::inherited_values(process, VARIABLE).into_iter();
+        markers.any(|marker| marker.starts_with(journal))
+    }
+
+    /// Returns once no process has a marker that begins with this one, and with none of `spared`.
+    /// An agent that is killed outright leaves temporary files in the project, so SIGKILL comes last.
+    pub async fn kill_marked(&self, spared: &[Self]) -> anyhow::Result<()> {
+        let mut left = self.marked(spared).await?;
+
+        let deadline = Instant::now() + TIME_FOR_HOSTS;
+        while left.iter().any(MarkedProcess::is_host) && Instant::now() < deadline {
+            left = self.marked_after_pause(spared).await?;
         }
 
         signal_all(&left, Signal::TERM);
         let deadline = Instant::now() + TIME_TO_STOP;
         while !left.is_empty() && Instant::now() < deadline {
-            left = self.marked_after_pause().await?;
+            left = self.marked_after_pause(spared).await?;
         }
 
         let deadline = Instant::now() + TIME_TO_DIE;
@@ -62,32 +84,34 @@ impl Marker {
                 bail!("process {pid} cannot be killed");
             }
             signal_all(&left, Signal::KILL);
-            left = self.marked_after_pause().await?;
+            left = self.marked_after_pause(spared).await?;
         }
         Ok(())
     }
 
     /// A process shows no environment in the middle of `exec`, so an empty scan is repeated.
-    async fn marked(&self) -> anyhow::Result<Vec<MarkedProcess>> {
-        let found = self.scan().await?;
+    async fn marked(&self, spared: &[Self]) -> anyhow::Result<Vec<MarkedProcess>> {
+        let found = self.scan(spared).await?;
         if !found.is_empty() {
             return Ok(found);
         }
         sleep(POLL_INTERVAL).await;
-        self.scan().await
+        self.scan(spared).await
     }
 
-    async fn marked_after_pause(&self) -> anyhow::Result<Vec<MarkedProcess>> {
+    async fn marked_after_pause(&self, spared: &[Self]) -> anyhow::Result<Vec<MarkedProcess>> {
         sleep(POLL_INTERVAL).await;
-        self.marked().await
+        self.marked(spared).await
     }
 
-    async fn scan(&self) -> anyhow::Result<Vec<MarkedProcess>> {
+    async fn scan(&self, spared: &[Self]) -> anyhow::Result<Vec<MarkedProcess>> {
         let all = spawn_blocking(|| platform::processes_with(VARIABLE)).await?;
         let all = all
             .into_iter()
             .map(|(pid, marker)| MarkedProcess { pid, marker });
-        Ok(all.filter(|it| it.marker.starts_with(&self.0)).collect())
+        let has = |process: &MarkedProcess, marker: &Self| process.marker.starts_with(&marker.0);
+        let all = all.filter(|it| has(it, self) && !spared.iter().any(|marker| has(it, marker)));
+        Ok(all.collect())
     }
 }
 
@@ -97,7 +121,7 @@ struct MarkedProcess {
 }
 
 impl MarkedProcess {
-    fn is_keeper(&self) -> bool {
+    fn is_host(&self) -> bool {
         self.marker.ends_with('/')
     }
 }

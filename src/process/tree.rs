@@ -2,22 +2,27 @@
 
 use std::{
     io::{self, ErrorKind},
-    sync::Arc,
     time::Duration,
 };
 
 use rustix::{io::Errno, process::WaitStatus};
 use serde::{Deserialize, Serialize};
-use tokio::time::timeout;
-
-use super::{
-    marker::Marker,
-    pool::Pool,
-    wire::{KeeperReport, ToKeeper},
+use tokio::{
+    net::unix::pipe,
+    sync::{Mutex, mpsc, watch},
+    time::timeout,
 };
 
-/// Killing takes milliseconds. After this long the operator should hear about it.
-const SLOW_TO_DIE: Duration = Duration::from_secs(10);
+use super::{
+    Marker, Program,
+    children::{Children, Streams},
+};
+
+/// Enough for an agent to save its conversation, and short enough for a cancel to feel prompt.
+pub(super) const TIME_TO_STOP: Duration = Duration::from_secs(2);
+
+/// Held for as long as anything of a tree is left. An orphan does not say which tree it is from.
+static ONE_TREE: Mutex<()> = Mutex::const_new(());
 
 /// How a tree's first process ended. The words are for the operator.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -31,8 +36,8 @@ pub enum Exit {
     /// It may well start later.
     #[error("it could not be started: {0}")]
     Shortage(String),
-    #[error("its keeper died")]
-    KeeperLost,
+    #[error("its host died")]
+    HostLost,
 }
 
 impl From<io::Error> for Exit {
@@ -63,63 +68,98 @@ impl From<WaitStatus> for Exit {
     }
 }
 
-/// Dropping it hangs up on the keeper, which then stops the tree.
+/// Dropping it stops the tree.
 pub struct Tree {
-    keeper: ToKeeper,
-    marker: Marker,
-    pool: Arc<Pool>,
-    exit: Option<Exit>,
+    interrupts: mpsc::Sender<()>,
+    exit: watch::Receiver<Option<Exit>>,
+}
+
+/// This process's ends of a program's standard streams.
+pub struct Pipes {
+    pub stdin: pipe::Sender,
+    pub stdout: pipe::Receiver,
+    pub stderr: pipe::Receiver,
+}
+
+/// Starts a program, once the tree before it is gone. Only a host may, since it reaps every child.
+pub async fn spawn(program: Program) -> io::Result<(Tree, Pipes)> {
+    let turn = ONE_TREE.lock().await;
+    let (pipes, streams) = open_pipes()?;
+    let children = Children::start(Marker::mark(program), streams)?;
+    let (interrupts, orders) = mpsc::channel(1);
+    let (report, exit) = watch::channel(None);
+    tokio::spawn(async move {
+        supervise(children, orders, &report).await;
+        drop((turn, report));
+    });
+    Ok((Tree { interrupts, exit }, pipes))
+}
+
+/// Returns once nothing of any tree is left.
+pub async fn all_ended() {
+    drop(ONE_TREE.lock().await);
 }
 
 impl Tree {
-    pub(super) fn new(keeper: ToKeeper, marker: Marker, pool: Arc<Pool>) -> Self {
-        Self {
-            keeper,
-            marker,
-            pool,
-            exit: None,
-        }
-    }
-
     /// Waits for the first process, after whose exit the others are killed. Cancel safe.
     pub async fn exited(&mut self) -> Exit {
-        if let Some(exit) = &self.exit {
-            return exit.clone();
-        }
-        let exit = match self.keeper.report().await {
-            Some(KeeperReport::Exited(exit)) => exit,
-            Some(KeeperReport::AllClear) | None => Exit::KeeperLost,
-        };
-        self.exit.insert(exit).clone()
+        exit_in(&mut self.exit).await
+    }
+
+    /// Sends SIGINT, which some agents answer with a last report.
+    pub fn interrupt(&self) {
+        let _ = self.interrupts.try_send(());
     }
 
     /// Stops the program if it still runs, and returns when nothing of the tree is left.
     /// Keep reading its pipes meanwhile, or it may block on a full pipe.
     pub async fn end(mut self) -> Exit {
-        if self.exit.is_none() {
-            // If the keeper is dead, the wait below finds that out.
-            let _ = self.keeper.stop().await;
-        }
-        let cleared = match timeout(SLOW_TO_DIE, self.cleared()).await {
-            Ok(cleared) => cleared,
-            Err(_) => {
-                let (variable, marker) = (super::marker::VARIABLE, &self.marker);
-                log::warn!("waiting for a process that cannot be killed ({variable}={marker})");
-                self.cleared().await
-            }
-        };
-        let exit = self.exited().await;
-        if cleared {
-            self.pool.put_back(self.keeper);
-        } else if let Err(error) = self.marker.kill_marked().await {
-            log::error!("a keeper died and left something running: {error}");
-        }
-        exit
+        drop(self.interrupts);
+        while self.exit.changed().await.is_ok() {}
+        exit_in(&mut self.exit).await
     }
+}
 
-    /// Whether the keeper reports the tree gone, rather than dying first. Cancel safe.
-    async fn cleared(&mut self) -> bool {
-        self.exited().await;
-        matches!(self.keeper.report().await, Some(KeeperReport::AllClear))
-    }
+async fn exit_in(report: &mut watch::Receiver<Option<Exit>>) -> Exit {
+    let exit = report.wait_for(Option::is_some).await;
+    exit.ok()
+        .and_then(|it| it.clone())
+        .unwrap_or(Exit::HostLost)
+}
+
+/// Returns once the whole tree is gone: after its program has exited, or its handle was dropped.
+async fn supervise(
+    mut children: Children,
+    mut interrupts: mpsc::Receiver<()>,
+    report: &watch::Sender<Option<Exit>>,
+) {
+    let exit = loop {
+        tokio::select! {
+            exit = children.leader_exited() => break exit,
+            interrupt = interrupts.recv() => if interrupt.is_some() {
+                children.interrupt_group();
+            } else {
+                // An agent that is killed outright leaves temporary files in the project.
+                let _ = timeout(TIME_TO_STOP, children.terminate_group()).await;
+                children.kill_all().await;
+                break children.leader_exited().await;
+            },
+        }
+    };
+    report.send_replace(Some(exit));
+    children.kill_all().await;
+}
+
+/// Only this process's ends are made non-blocking: programs expect theirs to block.
+fn open_pipes() -> io::Result<(Pipes, Streams)> {
+    let (their_stdin, stdin) = io::pipe()?;
+    let (stdout, their_stdout) = io::pipe()?;
+    let (stderr, their_stderr) = io::pipe()?;
+    let ours = Pipes {
+        stdin: pipe::Sender::from_owned_fd(stdin.into())?,
+        stdout: pipe::Receiver::from_owned_fd(stdout.into())?,
+        stderr: pipe::Receiver::from_owned_fd(stderr.into())?,
+    };
+    let theirs = [their_stdin.into(), their_stdout.into(), their_stderr.into()];
+    Ok((ours, theirs))
 }

@@ -1,77 +1,253 @@
-//! What every kind of worker is given for one attempt.
+//! Staying in touch with an attempt's host, until the attempt ends or onit leaves it.
 
-use std::path::{Path, PathBuf};
+use std::{future::pending, path::Path, sync::Arc, time::Duration};
 
-use anyhow::Context;
-use async_trait::async_trait;
+use futures_util::FutureExt;
 use onit_actors::{
     TurnLink,
-    journal::JournalError,
-    ports::{Failure, Outage, Turn, TurnEnd},
+    lifecycle::Instruction,
+    model::ConversationId,
+    ports::{Failure, Observation, TurnEnd},
 };
-use tempfile::TempDir;
+use tokio::time::{sleep, timeout};
 
-use super::{input::Paragraph, tokens::Token};
-use crate::process::{Exit, is_shortage};
+use super::{Runner, local::Host, port::part, workspace::Worktree};
+use crate::{
+    host::{
+        connection::{Connection, Receiver, Sender},
+        end_of,
+        protocol::{End, Event, FromHost, ToHost},
+    },
+    process::Exit,
+};
 
-/// How a shell reports that SIGHUP, SIGINT or SIGTERM ended its command.
-const SIGNALED_IN_A_SHELL: [i32; 3] = [129, 130, 143];
+/// A service manager signals onit and its workers together. onit must notice its own signal
+/// first, or it would fail a turn that ought to resume.
+const TIME_TO_NOTICE_SHUTDOWN: Duration = Duration::from_millis(200);
+/// Killing takes two seconds at most. After this long the operator should hear about it.
+const SLOW_TO_DIE: Duration = Duration::from_secs(10);
+/// Events are acknowledged in a pause of this length, or when there are this many.
+const PAUSE: Duration = Duration::from_secs(1);
+const EVENTS_AN_ACK: u64 = 256;
+const RENEWALS_A_LEASE: u32 = 4;
 
-pub struct Attempt {
-    pub turn: Turn,
-    /// The turn's messages, with a `path` in place of each file's bytes.
-    pub messages: Vec<Paragraph>,
+pub struct Attempt<'a> {
+    pub runner: &'a Runner,
     pub link: TurnLink,
-    pub directory: PathBuf,
-    pub routes_url: String,
-    pub token: Token,
-    pub scratch: Option<TempDir>,
-    /// The folder of the caller's files, if it sent any.
-    pub files: Option<PathBuf>,
+    pub worktree: Option<Arc<Worktree>>,
+    pub resumes: Option<ConversationId>,
+    /// The events up to this number came about before this onit did.
+    pub last_old_event: u64,
+    /// The host has all that it needs to go on alone.
+    pub has_started: bool,
+    pub has_outcome: bool,
 }
 
-/// One kind of worker.
-#[async_trait]
-pub trait WorkerKind: Send + Sync {
-    /// Returns when nothing of the attempt is left running. An error means that it never started.
-    async fn run(&self, attempt: &Attempt) -> anyhow::Result<TurnEnd>;
-
-    /// Whether it wants a private folder even when the caller sent no files.
-    fn needs_scratch(&self) -> bool;
+enum Parting {
+    /// With the number of that event.
+    Ended(End, u64),
+    HostLost,
+    Left,
 }
 
-impl Attempt {
-    pub fn scratch(&self) -> anyhow::Result<&Path> {
-        let scratch = self.scratch.as_ref().map(TempDir::path);
-        scratch.context("the turn has no folder of its own")
+impl<'a> Attempt<'a> {
+    pub fn started(
+        runner: &'a Runner,
+        link: TurnLink,
+        worktree: Option<Arc<Worktree>>,
+        resumes: Option<ConversationId>,
+    ) -> Self {
+        Self {
+            runner,
+            link,
+            worktree,
+            resumes,
+            last_old_event: 0,
+            has_started: false,
+            has_outcome: false,
+        }
+    }
+
+    pub fn attached(
+        runner: &'a Runner,
+        link: TurnLink,
+        worktree: Option<Arc<Worktree>>,
+        last_old_event: u64,
+    ) -> Self {
+        Self {
+            last_old_event,
+            has_started: true,
+            ..Self::started(runner, link, worktree, None)
+        }
+    }
+
+    pub async fn follow(mut self, mut host: Host) -> TurnEnd {
+        let (runner, link) = (self.runner, self.link.clone());
+        let Connection {
+            sender, receiver, ..
+        } = &mut host.connection;
+        let scratch = host.scratch.as_deref().unwrap_or(Path::new(""));
+        let parting = tokio::select! {
+            biased;
+            never = pass_on_stop(&link, sender) => never,
+            never = renew_lease(runner, sender) => never,
+            never = pass_on_instructions(runner, &link, scratch, sender) => never,
+            parting = self.take_events(receiver, sender) => parting,
+        };
+        match parting {
+            Parting::Ended(end, number) => self.conclude(end, number, host).await,
+            Parting::HostLost => {
+                host.clean_up().await;
+                let killed = end_of(&Exit::HostLost, Exit::HostLost.to_string());
+                let has_lease = !runner.lease.is_zero();
+                self.judge(if has_lease { End::Abandoned } else { killed })
+                    .await
+            }
+            Parting::Left => {
+                host.connection.close().await;
+                part(&link, Observation::Detached).await
+            }
+        }
+    }
+
+    pub fn must_stop(&self) -> bool {
+        self.link.stopped().now_or_never().is_some()
+    }
+
+    async fn take_events(&mut self, host: &mut Receiver, answers: &Sender) -> Parting {
+        let (mut taken, mut acknowledged) = (0, 0);
+        let leaving = &self.runner.departure.leaves_attempts;
+        loop {
+            // One that is on its way out is waited for.
+            let may_leave = self.has_started && !self.has_outcome && !self.must_stop();
+            let next = tokio::select! {
+                biased;
+                () = leaving.cancelled(), if may_leave => return Parting::Left,
+                next = host.next() => next,
+                () = sleep(PAUSE), if taken > acknowledged => {
+                    acknowledged = self.acknowledge(taken, answers).await;
+                    continue;
+                }
+            };
+            let Some((
+                FromHost::Event {
+                    number,
+                    is_call,
+                    event,
+                },
+                payload,
+            )) = next
+            else {
+                return Parting::HostLost;
+            };
+            if let Event::Ended(end) = event {
+                return Parting::Ended(end, number);
+            }
+            let answer = self.take(number, event, payload).await;
+            if is_call {
+                answers.send(ToHost::Answer(number, answer)).await;
+            }
+            taken = number;
+            if taken - acknowledged >= EVENTS_AN_ACK {
+                acknowledged = self.acknowledge(taken, answers).await;
+            }
+        }
+    }
+
+    /// While the journal cannot be written the host keeps the events, and is still listened to.
+    async fn acknowledge(&self, number: u64, host: &Sender) -> u64 {
+        if let Ok(Ok(())) = timeout(PAUSE, self.link.flush()).await {
+            host.send(ToHost::Ack(number)).await;
+        }
+        number
+    }
+
+    async fn conclude(self, mut end: End, number: u64, host: Host) -> TurnEnd {
+        // The machine may have begun to shut down while onit was away.
+        if number <= self.last_old_event && is_killed(&end) {
+            end = End::Abandoned;
+        }
+        let (hosts, link) = (&self.runner.hosts, self.link.clone());
+        if self.runner.lease.is_zero() {
+            hosts.release(host, number).await;
+        } else {
+            let journaled = async move { while link.instruction().await.is_some() {} };
+            hosts.release_after(journaled, host, number);
+        }
+        self.judge(end).await
+    }
+
+    async fn judge(self, mut end: End) -> TurnEnd {
+        self.weigh_refusals(&end);
+        if is_killed(&end) {
+            let _ = timeout(TIME_TO_NOTICE_SHUTDOWN, self.link.stopped()).await;
+        }
+        if let Some(worktree) = &self.worktree {
+            let saved = tokio::select! {
+                biased;
+                () = self.link.stopped() => return TurnEnd::Stopped,
+                saved = worktree.save_after_turn() => saved,
+            };
+            if let End::Answered(text) = &mut end {
+                saved.append_to(text);
+            }
+        }
+        if self.must_stop() {
+            return TurnEnd::Stopped;
+        }
+        self.runner.turn_end(end, &self.link).await
     }
 }
 
-/// What it means that a program ended so, without having answered.
-pub fn end_of(exit: &Exit, detail: String) -> TurnEnd {
-    let failure = match exit {
-        Exit::Code(0) => Failure::NoAnswer,
-        Exit::Code(code) if SIGNALED_IN_A_SHELL.contains(code) => Failure::Killed,
-        Exit::Code(code) => Failure::Exited(*code),
-        Exit::Signal(_) | Exit::KeeperLost => Failure::Killed,
-        Exit::NotStarted(_) => Failure::CouldNotStart,
-        Exit::Shortage(_) => {
-            let cause = Outage::Shortage;
-            return TurnEnd::Unavailable { cause, detail };
-        }
-    };
-    TurnEnd::Failed { failure, detail }
+fn is_killed(end: &End) -> bool {
+    matches!(end, End::Failed { failure, .. } if *failure == Failure::Killed)
 }
 
-/// What it means that an attempt could not even be prepared.
-pub fn end_before_start(error: &anyhow::Error) -> TurnEnd {
-    let is_passing = error
-        .chain()
-        .any(|cause| cause.is::<JournalError>() || cause.downcast_ref().is_some_and(is_shortage));
-    let exit = if is_passing {
-        Exit::Shortage
-    } else {
-        Exit::NotStarted
-    };
-    end_of(&exit(String::new()), format!("{error:#}"))
+async fn pass_on_stop(link: &TurnLink, host: &Sender) -> ! {
+    link.stopped().await;
+    host.send(ToHost::Stop).await;
+    sleep(SLOW_TO_DIE).await;
+    let task = &link.assignment().task;
+    log::warn!("task {task:?}: waiting for a process that cannot be killed");
+    pending().await
+}
+
+async fn renew_lease(runner: &Runner, host: &Sender) -> ! {
+    if !runner.lease.is_zero() {
+        let renewals = async {
+            loop {
+                host.send(ToHost::Lease(runner.lease)).await;
+                sleep(runner.lease / RENEWALS_A_LEASE).await;
+            }
+        };
+        let ending = &runner.departure.ends_leases;
+        ending.run_until_cancelled(renewals).await;
+        host.send(ToHost::Lease(Duration::ZERO)).await;
+    }
+    pending().await
+}
+
+async fn pass_on_instructions(
+    runner: &Runner,
+    link: &TurnLink,
+    scratch: &Path,
+    host: &Sender,
+) -> ! {
+    while let Some(instruction) = link.instruction().await {
+        match instruction {
+            Instruction::Decide(number, decision) => {
+                host.send(ToHost::Decide(number, decision)).await;
+            }
+            Instruction::Steer(messages) => {
+                let task = &link.assignment().task;
+                // One that goes unconfirmed gets a turn of its own.
+                match runner.steer(messages, scratch, host).await {
+                    Ok(()) => log::debug!("task {task:?}: gave the turn a follow-up"),
+                    Err(error) => log::warn!("task {task:?}: cannot steer its turn: {error:#}"),
+                }
+            }
+            _ => {}
+        }
+    }
+    pending().await
 }

@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
+use onit_actors::lifecycle::{Approver, FollowUps, TurnPolicy};
 use serde::Deserialize;
 
 use super::workspace::REPOSITORY_VARIABLES;
@@ -48,6 +49,18 @@ pub struct Config {
     silence_seconds: Option<Seconds>,
     tool_seconds: Option<Seconds>,
     pub worktree_idle_seconds: Seconds,
+    #[serde(deserialize_with = "zero_or_more_seconds")]
+    pub reattach_seconds: Duration,
+    pub approvals: Approver,
+    approval_seconds: Seconds,
+    follow_ups: FollowUpChoice,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum FollowUpChoice {
+    Queue,
+    Steer,
 }
 
 /// Where turns work.
@@ -98,6 +111,10 @@ impl Default for Config {
             silence_seconds: None,
             tool_seconds: None,
             worktree_idle_seconds: Seconds::new(24 * 60 * 60),
+            reattach_seconds: Duration::ZERO,
+            approvals: Approver::None,
+            approval_seconds: Seconds::new(60 * 60),
+            follow_ups: FollowUpChoice::Queue,
         }
     }
 }
@@ -111,6 +128,23 @@ impl Config {
             DEFAULT_SLOTS
         };
         self.max_concurrent.map_or(default, NonZeroUsize::get)
+    }
+
+    pub fn turn_policy(&self) -> TurnPolicy {
+        let mut policy = TurnPolicy::default();
+        policy.reattach = !self.reattach_seconds.is_zero();
+        policy.approver = self.approvals;
+        policy.approval_timeout = self.approval_seconds.0;
+        policy.follow_ups = match self.follow_ups {
+            FollowUpChoice::Steer if self.kind.can_be_steered() => FollowUps::Steer,
+            FollowUpChoice::Steer if self.kind.is_agent() => FollowUps::Interrupt,
+            FollowUpChoice::Steer | FollowUpChoice::Queue => FollowUps::Queue,
+        };
+        policy
+    }
+
+    pub fn has_approver(&self) -> bool {
+        self.approvals != Approver::None
     }
 
     pub fn limits(&self) -> Limits {

@@ -1,17 +1,24 @@
-//! The files that a caller sent, put where the worker can read them.
+//! The files that a caller sent, on their way to where the worker can read them.
 
 use std::{
-    fs::{self, File},
-    path::Path,
+    path::{Path, PathBuf},
+    pin::pin,
 };
 
+use futures_util::TryStreamExt;
 use onit_actors::{
     content::{Form, Reference, decode_base64},
-    journal::ContentReader,
+    journal::{Journal, JournalError},
     model::{Message, Part},
 };
 
-use crate::base::safe_name;
+use crate::{
+    base::safe_name,
+    host::{
+        connection::{Frame, Sender},
+        protocol::ToHost,
+    },
+};
 
 pub fn any_in(messages: &[Message]) -> bool {
     let mut parts = messages.iter().flat_map(|message| &message.parts);
@@ -32,29 +39,32 @@ pub fn forget_bytes(messages: &mut [Message]) {
     }
 }
 
-/// Writes each file below `folder`, and leaves its `path` in place of its bytes.
-pub fn unpack(
+/// Sends each file into `folder`, below a host's `scratch`, and leaves its `path` in place of its bytes.
+pub async fn send(
     messages: &mut [Message],
-    folder: &Path,
-    content: ContentReader<'_>,
-) -> anyhow::Result<()> {
-    fs::create_dir(folder)?;
-    for (number, part) in (1..).zip(parts_of(messages)) {
+    (scratch, folder): (&Path, &Path),
+    journal: &Journal,
+    host: &Sender,
+) -> Result<(), JournalError> {
+    let parts: Vec<_> = parts_of(messages).collect();
+    for (number, part) in (1..).zip(parts) {
+        // A folder for each, so that two files can keep the same name.
+        let name = safe_name(part.field("filename").unwrap_or_default());
+        let path: PathBuf = folder.join(number.to_string()).join(name);
+        let write = |piece| host.send_frame(Frame::new(&ToHost::Write(path.clone()), piece));
         let stored = part.0.get("raw").and_then(Reference::of);
-        let stored = stored.filter(|it| it.form == Form::Base64);
-        let inline = part.field("raw").and_then(decode_base64);
-        if stored.is_none() && inline.is_none() {
+        if let Some(stored) = stored.filter(|it| it.form == Form::Base64) {
+            let mut pieces = pin!(journal.stream_bytes(stored));
+            while let Some(piece) = pieces.try_next().await? {
+                write(piece).await;
+            }
+        } else if let Some(inline) = part.field("raw").and_then(decode_base64) {
+            write(inline).await;
+        } else {
             continue;
         }
-        // A folder for each, so that two files can keep the same name.
-        let own_folder = folder.join(number.to_string());
-        let path = own_folder.join(safe_name(part.field("filename").unwrap_or_default()));
-        fs::create_dir(own_folder)?;
-        match stored {
-            Some(stored) => content.copy(&stored, &mut File::create(&path)?)?,
-            None => fs::write(&path, inline.unwrap_or_default())?,
-        }
         part.0.remove("raw");
+        let path = scratch.join(path);
         part.0.insert("path".into(), path.to_string_lossy().into());
     }
     Ok(())

@@ -1,7 +1,7 @@
 //! A caller's messages, and peers' results, as a command reads them.
 
 use onit_actors::{
-    journal::ContentReader,
+    journal::{ContentReader, Journal, JournalError},
     model::{Message, Part, PeerResult},
 };
 use serde_json::json;
@@ -14,7 +14,32 @@ pub struct Paragraph {
     ends_with_json: bool,
 }
 
+/// Most messages are short text, for which the journal need not be read.
+pub async fn read_all(
+    messages: Vec<Message>,
+    journal: &Journal,
+) -> Result<Vec<Paragraph>, JournalError> {
+    if let Some(all) = messages.iter().map(Paragraph::of_short_text).collect() {
+        return Ok(all);
+    }
+    let read = move |db: &_| {
+        let all = messages.iter();
+        all.map(|it| Paragraph::read(it, ContentReader(db)))
+            .collect()
+    };
+    journal.read(read).await
+}
+
 impl Paragraph {
+    fn of_short_text(message: &Message) -> Option<Self> {
+        let lines = message.parts.iter().map(|part| part.field("text"));
+        Some(Self {
+            text: lines.collect::<Option<Vec<_>>>()?.join("\n"),
+            has_json: false,
+            ends_with_json: false,
+        })
+    }
+
     pub fn read(message: &Message, content: ContentReader<'_>) -> rusqlite::Result<Self> {
         let mut paragraph = Self {
             text: String::new(),

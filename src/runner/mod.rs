@@ -1,29 +1,29 @@
-//! The `Worker` port: prepares a turn, runs a command or an agent, and serves the turn's routes.
+//! The `Worker` port: prepares a turn, hands it to a host, and stays in touch until it ends.
 
 mod agent;
-mod attachments;
 mod attempt;
-mod command;
 mod config;
+mod delegation;
+mod directory;
+mod events;
 mod files;
 mod input;
+mod job;
+pub mod local;
 mod port;
 mod prompt;
 mod redact;
 mod refusals;
-mod routes;
 mod scratch;
-mod tokens;
 pub mod workspace;
 
 pub use self::{
     agent::AgentWorker,
-    attempt::WorkerKind,
-    command::CommandWorker,
     config::{Config, Workspace},
-    port::Runner,
+    directory::PeerDirectory,
+    job::WorkerKind,
+    port::{Departure, Runner, Survivors},
     redact::Redactor,
     refusals::RefusalTracker,
-    routes::{PeerDirectory, TurnRoutes},
     scratch::Scratch,
 };

@@ -1,191 +1,171 @@
 //! What comes before and after an attempt, whatever the kind of worker.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use anyhow::Context;
 use async_trait::async_trait;
-use futures_util::FutureExt;
 use onit_actors::{
     TurnLink,
-    journal::{ContentReader, Journal},
-    model::Message,
-    ports::{Failure, Turn, TurnEnd, Worker},
+    journal::Journal,
+    model::AttemptId,
+    ports::{Observation, Turn, TurnEnd, Worker},
 };
-use tempfile::TempDir;
-use tokio::{task::spawn_blocking, time::timeout};
+use tokio_util::sync::CancellationToken;
 
 use super::{
-    TurnRoutes,
-    attempt::{Attempt, WorkerKind, end_before_start},
-    files,
-    input::Paragraph,
-    redact::Redactor,
-    scratch::Scratch,
-    tokens::TurnHandle,
+    PeerDirectory, Redactor, Scratch, WorkerKind,
+    attempt::Attempt,
+    job::Prepared,
+    local::{Hosts, Survivor},
     workspace::{Worktree, Worktrees},
 };
-
-/// A service manager signals onit and its workers together. onit must notice its own signal
-/// first, or it would fail a turn that ought to resume.
-const TIME_TO_NOTICE_SHUTDOWN: Duration = Duration::from_millis(200);
+use crate::host::{end_before_start, protocol::End};
 
 pub struct Runner {
-    pub kind: Box<dyn WorkerKind>,
+    pub kind: WorkerKind,
     pub directory: PathBuf,
     pub worktrees: Option<Arc<Worktrees>>,
+    pub lease: Duration,
+    pub time_limit: Duration,
+    pub has_approver: bool,
+    pub hosts: Hosts,
+    pub survivors: Survivors,
+    pub departure: Departure,
     pub journal: Journal,
-    pub routes: TurnRoutes,
+    pub peers: Arc<dyn PeerDirectory>,
     pub scratch: Scratch,
     pub redactor: Redactor,
+}
+
+/// How onit is shutting down, if it is.
+#[derive(Clone, Default)]
+pub struct Departure {
+    /// Attempts are left at work, for the next onit.
+    pub leaves_attempts: CancellationToken,
+    /// Attempts end with onit, however soon that is.
+    pub ends_leases: CancellationToken,
+}
+
+/// The attempts of an earlier onit, until their tasks attach to them.
+pub struct Survivors(Mutex<HashMap<AttemptId, (Survivor, HeldWorktree)>>);
+
+type HeldWorktree = Option<Arc<Worktree>>;
+
+impl Survivors {
+    /// Holds their worktrees, so that none is taken for idle.
+    pub async fn hold(found: Vec<Survivor>, worktrees: Option<&Worktrees>) -> Self {
+        let mut held = HashMap::new();
+        for survivor in found {
+            let worktree = match worktrees {
+                Some(all) => all.rejoin(&survivor.record).await,
+                None => None,
+            };
+            held.insert(survivor.hello.attempt.clone(), (survivor, worktree));
+        }
+        Self(held.into())
+    }
+
+    fn take(&self, attempt: &AttemptId) -> Option<(Survivor, HeldWorktree)> {
+        let mut held = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        held.remove(attempt)
+    }
 }
 
 #[async_trait]
 impl Worker for Runner {
     async fn run(&self, turn: Turn, link: TurnLink) -> TurnEnd {
-        let must_stop = || link.stopped().now_or_never().is_some();
-        if must_stop() {
-            return TurnEnd::Stopped;
-        }
-        let end = match &self.worktrees {
-            Some(worktrees) => {
-                self.attempt_in_worktree(worktrees, turn, link.clone())
-                    .await
-            }
-            None => self.attempt(turn, link.clone(), None).await,
+        let prepared = tokio::select! {
+            biased;
+            () = link.stopped() => return TurnEnd::Stopped,
+            () = self.departure.leaves_attempts.cancelled() => return TurnEnd::Stopped,
+            prepared = self.enter_and_prepare(turn, &link) => prepared,
         };
-        let end = end.unwrap_or_else(|error| end_before_start(&error));
-        if let TurnEnd::Failed {
-            failure: Failure::Killed,
-            ..
-        } = end
-        {
-            let _ = timeout(TIME_TO_NOTICE_SHUTDOWN, link.stopped()).await;
+        let (prepared, worktree) = match prepared {
+            Ok(both) => both,
+            Err(error) => return self.turn_end(end_before_start(&error), &link).await,
+        };
+        let Prepared {
+            host,
+            start,
+            resumes,
+        } = prepared;
+        host.connection.sender.send_frame(start).await;
+        let attempt = Attempt::started(self, link, worktree, resumes);
+        attempt.follow(host).await
+    }
+
+    async fn attach(&self, link: TurnLink) -> TurnEnd {
+        // This onit may have left it a moment ago.
+        if self.departure.leaves_attempts.is_cancelled() {
+            return part(&link, Observation::Detached).await;
         }
-        // A program that exits with 0 on SIGTERM has still not finished its work.
-        if must_stop() { TurnEnd::Stopped } else { end }
+        let Some((survivor, worktree)) = self.survivors.take(&link.assignment().attempt) else {
+            return part(&link, Observation::Lost).await;
+        };
+        link.observe(Observation::Attached).await;
+        let attempt = Attempt::attached(self, link, worktree, survivor.hello.last_event);
+        attempt.follow(survivor.host).await
     }
 }
 
 impl Runner {
-    /// What a stopped attempt leaves is committed by the next one, or when the worktree is removed.
-    async fn attempt_in_worktree(
+    /// What a stopped attempt leaves in a worktree is committed by the next one, or when that is removed.
+    async fn enter_and_prepare(
         &self,
-        worktrees: &Worktrees,
         turn: Turn,
-        link: TurnLink,
-    ) -> anyhow::Result<TurnEnd> {
-        let worktree = tokio::select! {
-            entered = worktrees.enter(&turn) => entered.context("cannot prepare a worktree")?,
-            () = link.stopped() => return Ok(TurnEnd::Stopped),
+        link: &TurnLink,
+    ) -> anyhow::Result<(Prepared, HeldWorktree)> {
+        let (directory, worktree) = match &self.worktrees {
+            Some(worktrees) => {
+                let entered = worktrees.enter(&turn).await;
+                let worktree = entered.context("cannot prepare a worktree")?;
+                (worktree.directory().await?, Some(worktree))
+            }
+            None => (self.directory.clone(), None),
         };
-        let mut end = self
-            .attempt(turn, link.clone(), Some(worktree.clone()))
-            .await?;
-        let saved = tokio::select! {
-            biased;
-            () = link.stopped() => return Ok(TurnEnd::Stopped),
-            saved = worktree.save_after_turn() => saved,
-        };
-        if let TurnEnd::Answered(text) = &mut end {
-            saved.append_to(text);
-        }
-        Ok(end)
+        let prepared = self.prepare(turn, link.assignment(), directory).await?;
+        Ok((prepared, worktree))
     }
 
-    async fn attempt(
-        &self,
-        turn: Turn,
-        link: TurnLink,
-        worktree: Option<Arc<Worktree>>,
-    ) -> anyhow::Result<TurnEnd> {
-        let mut attempt = self.prepare(turn, link, worktree).await?;
-        let end = self.kind.run(&attempt).await;
-        // It may hold many files, and large ones.
-        if let Some(folder) = attempt.scratch.take() {
-            spawn_blocking(|| drop(folder)).await?;
-        }
-        let mut end = end?;
-        if let TurnEnd::Failed { detail, .. } | TurnEnd::Unavailable { detail, .. } = &mut end {
-            *detail = self.redactor.clean(detail, attempt.token.expose());
-        }
-        Ok(end)
-    }
-
-    async fn prepare(
-        &self,
-        turn: Turn,
-        link: TurnLink,
-        worktree: Option<Arc<Worktree>>,
-    ) -> anyhow::Result<Attempt> {
-        let (messages, scratch) = (turn.messages.clone(), self.scratch.clone());
-        let needs_scratch = self.kind.needs_scratch();
-        let unpack = move |db: &_| {
-            Ok(Input::unpack(
-                messages,
-                &scratch,
-                needs_scratch,
-                ContentReader(db),
-            ))
+    /// Tells the task what a [`TurnEnd`] has no room for, and gives the rest.
+    pub(super) async fn turn_end(&self, end: End, link: &TurnLink) -> TurnEnd {
+        let (end, more) = match end {
+            End::Answered(text) => (TurnEnd::Answered(text), None),
+            End::Failed {
+                failure,
+                detail,
+                model_error,
+            } => {
+                let detail = self.redactor.clean(&detail);
+                let end = TurnEnd::Failed { failure, detail };
+                (end, model_error.map(Observation::ModelError))
+            }
+            End::Unavailable {
+                cause,
+                detail,
+                resets_at,
+            } => {
+                let detail = self.redactor.clean(&detail);
+                let end = TurnEnd::Unavailable { cause, detail };
+                (end, resets_at.map(Observation::LimitResetsAt))
+            }
+            End::Stopped => (TurnEnd::Stopped, None),
+            End::Abandoned => (TurnEnd::Stopped, Some(Observation::Lost)),
         };
-        let Input {
-            messages,
-            scratch,
-            files,
-        } = self.journal.read(unpack).await??;
-        let directory = match &worktree {
-            Some(worktree) => worktree.directory().await?,
-            None => self.directory.clone(),
-        };
-        let handle = TurnHandle::new(
-            link.clone(),
-            directory.clone(),
-            worktree,
-            (self.journal.clone(), turn.task.clone()),
-        );
-        Ok(Attempt {
-            turn,
-            messages,
-            token: self.routes.issue_token(handle),
-            link,
-            directory,
-            routes_url: self.routes.url(),
-            scratch,
-            files,
-        })
+        if let Some(observation) = more {
+            link.observe(observation).await;
+        }
+        end
     }
 }
 
-/// A turn's messages, read from the journal, and the folders that they needed.
-struct Input {
-    messages: Vec<Paragraph>,
-    scratch: Option<TempDir>,
-    files: Option<PathBuf>,
-}
-
-impl Input {
-    fn unpack(
-        mut messages: Vec<Message>,
-        scratch: &Scratch,
-        needs_scratch: bool,
-        content: ContentReader<'_>,
-    ) -> anyhow::Result<Self> {
-        files::forget_paths(&mut messages);
-        let has_files = files::any_in(&messages);
-        let scratch = (has_files || needs_scratch).then(|| scratch.folder());
-        let scratch = scratch
-            .transpose()
-            .context("cannot make a temporary folder")?;
-        let files = scratch.as_ref().filter(|_| has_files);
-        let files = files.map(|scratch| scratch.path().join("files"));
-        if let Some(folder) = &files {
-            let unpacked = files::unpack(&mut messages, folder, content);
-            unpacked.context("cannot write the caller's files")?;
-        }
-        let paragraphs = messages.iter().map(|it| Paragraph::read(it, content));
-        Ok(Self {
-            messages: paragraphs.collect::<Result<_, _>>()?,
-            scratch,
-            files,
-        })
-    }
+/// Ends a run whose attempt onit has not seen end.
+pub(super) async fn part(link: &TurnLink, how: Observation) -> TurnEnd {
+    link.observe(how).await;
+    TurnEnd::Stopped
 }

@@ -30,8 +30,8 @@ impl Redactor {
         Self { secrets }
     }
 
-    pub fn clean(&self, detail: &str, turn_token: &str) -> String {
-        let mut detail = detail.replace(turn_token, "[token]");
+    pub fn clean(&self, detail: &str) -> String {
+        let mut detail = detail.to_owned();
         for secret in &self.secrets {
             detail = detail.replace(secret, "[secret]");
         }
@@ -49,8 +49,8 @@ mod tests {
         let added = [("model_api_key", "sk-12345678"), ("REGION", "eu-west-1")];
         let redactor = Redactor::new(&added.map(|(n, v)| (n.into(), v.into())).into());
 
-        let cleaned = redactor.clean("bad key sk-12345678 in eu-west-1, Bearer abc", "abc");
+        let cleaned = redactor.clean("bad key sk-12345678 in eu-west-1");
 
-        assert_eq!(cleaned, "bad key [secret] in eu-west-1, Bearer [token]");
+        assert_eq!(cleaned, "bad key [secret] in eu-west-1");
     }
 }

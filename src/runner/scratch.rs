@@ -1,9 +1,12 @@
-//! Private folders that last for one turn or one summary.
+//! Names for the private folders that last for one turn or one summary.
 
-use std::{env, fs, io, os::unix::fs::PermissionsExt, path::Path};
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
 
 use sha2::{Digest, Sha256};
-use tempfile::TempDir;
+use uuid::Uuid;
 
 /// They are in the system's temporary folder, since a sandbox may hide the journal's.
 #[derive(Clone)]
@@ -12,8 +15,8 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    /// Removes what a killed onit left. The journal must be ours by now.
-    pub fn for_journal(journal: &Path) -> Self {
+    /// Removes what killed hosts left. The journal must be ours by now.
+    pub fn for_journal(journal: &Path, in_use: &[&Path]) -> Self {
         let hash = Sha256::digest(journal.as_os_str().as_encoded_bytes());
         let prefix = format!("onit-{}-", hex::encode(&hash[..8]));
         for entry in fs::read_dir(env::temp_dir())
@@ -21,17 +24,18 @@ impl Scratch {
             .flatten()
             .flatten()
         {
-            if entry.file_name().to_string_lossy().starts_with(&prefix) {
+            let name = entry.file_name();
+            let is_in_use = in_use.iter().any(|it| it.file_name() == Some(&name));
+            if name.to_string_lossy().starts_with(&prefix) && !is_in_use {
                 let _ = fs::remove_dir_all(entry.path());
             }
         }
         Self { prefix }
     }
 
-    pub fn folder(&self) -> io::Result<TempDir> {
-        tempfile::Builder::new()
-            .prefix(&self.prefix)
-            .permissions(fs::Permissions::from_mode(0o700))
-            .tempdir()
+    /// For a host to make.
+    pub fn new_path(&self) -> PathBuf {
+        let path = env::temp_dir().join(format!("{}{}", self.prefix, Uuid::new_v4().simple()));
+        std::path::absolute(&path).unwrap_or(path)
     }
 }

@@ -1,33 +1,31 @@
 //! The agent itself as the summarizer.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
 use onit_actors::ports::{Summarizer, SummaryRequest};
 
 use super::prompt;
 use crate::{
-    agents::{Agent, SummarySpec},
-    runner::Scratch,
+    agents::Setup,
+    host::protocol::Job,
+    runner::{Scratch, local::Hosts},
 };
 
 pub struct AgentSummarizer {
-    pub agent: Arc<dyn Agent>,
+    pub setup: Setup,
     pub model: Option<String>,
     pub scratch: Scratch,
+    pub hosts: Hosts,
 }
 
 #[async_trait]
 impl Summarizer for AgentSummarizer {
     async fn summarize(&self, request: &SummaryRequest) -> Result<String, String> {
-        let scratch = self.scratch.folder();
-        let scratch = scratch.map_err(|error| format!("no temporary folder: {error}"))?;
-        let question = SummarySpec {
-            instructions: prompt::INSTRUCTIONS,
-            prompt: &prompt::question(request),
-            model: self.model.as_deref(),
-            scratch: scratch.path(),
+        let job = Job::Summarize {
+            setup: self.setup.clone(),
+            instructions: prompt::INSTRUCTIONS.into(),
+            model: self.model.clone(),
         };
-        self.agent.summarize(&question).await
+        let (scratch, question) = (self.scratch.new_path(), prompt::question(request));
+        self.hosts.summarize(job, scratch, &question).await
     }
 }

@@ -8,18 +8,21 @@ use onit_actors::ports::{Summarizer, SummaryRequest};
 use serde_json::json;
 
 use super::{Config, MAX_REPLY_BYTES};
-use crate::process::{Exit, Launcher, Program};
+use crate::{
+    process::{Exit, Program},
+    runner::local::Hosts,
+};
 
 pub struct CommandSummarizer {
     program: Program,
-    launcher: Launcher,
+    hosts: Hosts,
 }
 
 impl CommandSummarizer {
-    pub fn new(config: &Config, folder: &Path, launcher: Launcher) -> anyhow::Result<Self> {
+    pub fn new(config: &Config, folder: &Path, hosts: Hosts) -> anyhow::Result<Self> {
         let program =
             Program::find(&config.command, folder).context("cannot run summary.command")?;
-        Ok(Self { program, launcher })
+        Ok(Self { program, hosts })
     }
 }
 
@@ -29,7 +32,7 @@ impl Summarizer for CommandSummarizer {
         let input = format!("{}\n", json!(request));
         let (program, never) = (self.program.clone(), future::pending());
         let captured = self
-            .launcher
+            .hosts
             .capture(program, input.as_bytes(), MAX_REPLY_BYTES, never)
             .await;
         // An error is logged, and stderr may quote the task, so it is left out.

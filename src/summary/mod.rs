@@ -14,7 +14,7 @@ use std::{path::Path, sync::Arc};
 use async_trait::async_trait;
 use onit_actors::ports::{Summarizer, SummaryRequest};
 
-use crate::process::Launcher;
+use crate::runner::local::Hosts;
 pub use agent::AgentSummarizer;
 use command::CommandSummarizer;
 pub use config::{Config, Kind};
@@ -27,13 +27,13 @@ const MAX_REPLY_BYTES: usize = 256 * 1024;
 pub fn build(
     config: &Config,
     folder: &Path,
-    launcher: Launcher,
+    hosts: Hosts,
     workers_own: Option<Arc<dyn Summarizer>>,
 ) -> anyhow::Result<Arc<dyn Summarizer>> {
     Ok(match config.checked_kind()? {
         Kind::Worker => workers_own.unwrap_or_else(|| Arc::new(Silent)),
         Kind::None => Arc::new(Silent),
-        Kind::Command => Arc::new(CommandSummarizer::new(config, folder, launcher)?),
+        Kind::Command => Arc::new(CommandSummarizer::new(config, folder, hosts)?),
         Kind::Openai => Arc::new(OpenAi::new(config)?),
     })
 }

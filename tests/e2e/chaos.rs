@@ -2,7 +2,7 @@
 //!
 //! `CHAOS_TASKS=2000 CHAOS_KILLS=100 cargo test chaos -- --nocapture` is the full run.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{env, fs, thread};
 
@@ -23,6 +23,25 @@ const WORKER: &str = r#"read -r number; echo started >>"runs/$number"
 
 #[test]
 fn with_inkbox_no_task_is_lost_doubled_or_left_running() {
+    let (_, reruns) = through_inkbox(|setup| setup);
+    assert!(reruns > 0);
+}
+
+#[test]
+fn where_turns_outlive_onit_none_starts_twice() {
+    let (onit, _) = through_inkbox(Setup::with_turns_that_outlive_onit);
+
+    for file in files_below(&onit.folder().join("runs")) {
+        let runs = fs::read_to_string(&file).expect("a file");
+        assert_eq!(runs.matches("started").count(), 1, "{file:?}");
+    }
+    let found_again = onit.folder().log().matches("found its attempt").count();
+    assert!(found_again > 0);
+    println!("No turn started twice, and {found_again} were found again");
+}
+
+/// Gives the last onit, and how many attempts were cut off.
+fn through_inkbox(configure: fn(Setup) -> Setup) -> (Onit, usize) {
     let inkbox = StandIn::start();
     let a_share =
         |one_in| move |call: &Call| matches!(call, Call::Reply { .. }) && random(one_in) == 0;
@@ -32,7 +51,7 @@ fn with_inkbox_no_task_is_lost_doubled_or_left_running() {
     ];
     let mut tasks: Vec<Task> = Vec::new();
 
-    let onit = survive(Setup::inkbox(&inkbox), |onit, number| {
+    let (onit, reruns) = survive(configure(Setup::inkbox(&inkbox)), |onit, number| {
         if number == tasks.len() {
             tasks.push(inkbox.create(&number.to_string()));
         }
@@ -47,6 +66,7 @@ fn with_inkbox_no_task_is_lost_doubled_or_left_running() {
     let [refused, lost] = faults.map(|fault| fault.hits());
     assert!(refused > 0 && lost > 0);
     println!("Inkbox refused {refused} replies and lost the response to {lost}");
+    (onit, reruns)
 }
 
 #[test]
@@ -65,8 +85,9 @@ fn with_the_embedded_inbox_no_task_is_lost_doubled_or_left_running() {
         onit.rpc("SendMessage", params)
     };
 
-    let onit = survive(setup, send);
+    let (onit, reruns) = survive(setup, send);
 
+    assert!(reruns > 0);
     let total = onit.call("ListTasks", json!({}))["result"]["totalSize"].take();
     assert_eq!(total, size("CHAOS_TASKS", 100));
     for number in 0..size("CHAOS_TASKS", 100) {
@@ -89,7 +110,7 @@ fn with_the_embedded_inbox_no_task_is_lost_doubled_or_left_running() {
 }
 
 /// Sends every task until it is acknowledged, and returns an onit that has finished them all.
-fn survive(setup: Setup, mut request: impl FnMut(&Onit, usize) -> Request + Send) -> Onit {
+fn survive(setup: Setup, mut request: impl FnMut(&Onit, usize) -> Request + Send) -> (Onit, usize) {
     let (tasks, kills) = (size("CHAOS_TASKS", 100), size("CHAOS_KILLS", 5));
     fs::create_dir(setup.folder.join("runs")).expect("a folder");
     let mut setup = setup
@@ -142,18 +163,13 @@ fn survive(setup: Setup, mut request: impl FnMut(&Onit, usize) -> Request + Send
     wait_until("every task to start", || started() == tasks);
     onit.wait_until_idle();
 
-    let own: HashSet<_> = children_of(onit.pid())
-        .into_iter()
-        .chain([onit.pid()])
-        .collect();
-    let left: Vec<_> = working_in(onit.folder().path())
-        .filter(|it| !own.contains(it))
-        .collect();
-    assert_eq!(left, [], "only onit and its idle keepers may be left");
+    let is_own = |pid: &Pid| *pid == onit.pid() || parent_of(*pid) == Some(onit.pid());
+    wait_until("only onit and its idle hosts to be left", || {
+        working_in(onit.folder().path()).all(|it| is_own(&it))
+    });
     let reruns = onit.folder().log().matches("a crash cut off").count();
-    assert!(reruns > 0);
     println!("{tasks} tasks through {kills} kills, which cut off {reruns} attempts");
-    onit
+    (onit, reruns)
 }
 
 #[track_caller]

@@ -65,12 +65,12 @@ fn killing_onit_still_lets_a_worker_tidy_up() {
 }
 
 #[test]
-fn when_onit_and_its_keepers_are_killed_together_the_restart_cleans_up_first() {
+fn when_onit_and_its_hosts_are_killed_together_the_restart_cleans_up_first() {
     let (_inkbox, onit) = against_inkbox();
     let task = onit.submit("leave_descendants; pause; echo done");
     let orphaned = onit.paused_turn(&task.id, 1);
 
-    let setup = kill_with_keepers(onit);
+    let setup = kill_with_hosts(onit);
     assert!(orphaned.is_running(), "no one was left to stop it");
     let onit = setup.start();
 
@@ -81,13 +81,13 @@ fn when_onit_and_its_keepers_are_killed_together_the_restart_cleans_up_first() {
 }
 
 #[test]
-fn when_only_the_keeper_is_killed_the_turn_fails_and_leaves_nothing() {
+fn when_only_the_host_is_killed_the_turn_fails_and_leaves_nothing() {
     let (_inkbox, onit) = against_inkbox();
     let task = onit.submit("leave_descendants; pause");
     let turn = onit.paused_turn(&task.id, 1);
 
-    for keeper in children_of(onit.pid()) {
-        send_signal(keeper, Signal::KILL);
+    for host in children_of(onit.pid()) {
+        send_signal(host, Signal::KILL);
     }
 
     task.ends_as("failed");
@@ -98,18 +98,18 @@ fn when_only_the_keeper_is_killed_the_turn_fails_and_leaves_nothing() {
 const TIDIES_SLOWLY: &str = "exec 2>/dev/null; [ -e tidied ] && echo tidy && exit; \
     [ $ONIT_ATTEMPT = 1 ] || exit; trap 'sleep 0.5; : >tidied; exit' TERM; pause";
 
-/// Frozen, onit cannot react to the death of its keepers, nor they to its own.
-fn kill_with_keepers(onit: Onit) -> Setup {
+/// Frozen, onit cannot react to the death of its hosts, nor they to its own.
+fn kill_with_hosts(onit: Onit) -> Setup {
     send_signal(onit.pid(), Signal::STOP);
-    for keeper in children_of(onit.pid()) {
-        send_signal(keeper, Signal::KILL);
+    for host in children_of(onit.pid()) {
+        send_signal(host, Signal::KILL);
     }
     onit.kill()
 }
 
 #[test]
-fn a_restart_at_once_lets_the_last_attempt_tidy_up_with_or_without_its_keeper() {
-    for kill in [Onit::kill, kill_with_keepers] {
+fn a_restart_at_once_lets_the_last_attempt_tidy_up_with_or_without_its_host() {
+    for kill in [Onit::kill, kill_with_hosts] {
         let (_inkbox, onit) = against_inkbox();
         let task = onit.submit(TIDIES_SLOWLY);
         onit.paused_turn(&task.id, 1);
@@ -125,7 +125,7 @@ fn removing_the_lock_file_hides_nothing_of_the_earlier_run() {
     let (_inkbox, onit) = against_inkbox();
     let task = onit.submit("leave_descendants; pause");
     let orphaned = onit.paused_turn(&task.id, 1);
-    let setup = kill_with_keepers(onit);
+    let setup = kill_with_hosts(onit);
     // Once deleted, its inode could come back with the next one.
     let lock = setup.folder.join("journal.db.lock");
     std::fs::rename(lock, setup.folder.join("removed")).expect("a lock file");

@@ -64,7 +64,13 @@ fn running_out_of_file_descriptors_delays_tasks_and_fails_none() {
         current: Some(3),
         ..getrlimit(Resource::Nofile)
     };
-    let plenty = prlimit(Some(onit.pid()), Resource::Nofile, none).expect("a limit");
+    let host = turn.host();
+    let limit = |to| {
+        let set = |pid| prlimit(Some(pid), Resource::Nofile, to).expect("a limit");
+        set(host);
+        set(onit.pid())
+    };
+    let plenty = limit(none);
 
     turn.resume();
     wait_until("a turn to find none", || {
@@ -74,7 +80,7 @@ fn running_out_of_file_descriptors_delays_tasks_and_fails_none() {
     wait_until("a refused connection", || {
         onit.folder().log().contains("accepting connection")
     });
-    prlimit(Some(onit.pid()), Resource::Nofile, plenty).expect("a limit");
+    limit(plenty);
 
     for id in [first, second] {
         onit.wait_for_state(&id, "COMPLETED");

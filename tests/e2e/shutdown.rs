@@ -157,7 +157,7 @@ fn a_turn_that_a_signal_kills_during_the_drain_resumes_too() {
     // A service manager signals every process of the service.
     onit.begin_shutdown();
     for pid in [worker].into_iter().chain(children_of(onit.pid())) {
-        // The keeper may have gone with its worker already.
+        // The host may have gone with its worker already.
         let _ = rustix::process::kill_process(pid, Signal::TERM);
     }
 

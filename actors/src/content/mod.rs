@@ -67,6 +67,11 @@ impl Contents {
         reference
     }
 
+    /// The bytes of each content, in no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.values().map(|bytes| bytes.as_slice())
+    }
+
     /// Takes over what `other` holds.
     pub fn append(&mut self, mut other: Self) {
         self.0.append(&mut other.0);

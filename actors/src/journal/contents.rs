@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Journal, JournalError, columns::damaged};
 use crate::{
-    content::{Contents, Document, Hash, Reference, Segment},
+    content::{Contents, Document, Form, Hash, Reference, Segment},
     model::TaskId,
 };
 
@@ -46,6 +46,18 @@ impl Journal {
         stream::iter(document.into_segments()).flat_map(move |segment| match segment {
             Segment::Text(text) => stream::iter([Ok(text)]).left_stream(),
             Segment::Content(reference) => journal.stream_one(reference).right_stream(),
+        })
+    }
+
+    /// The bytes that a reference names. It reads one piece at a time, as the stream is polled.
+    pub fn stream_bytes(
+        &self,
+        reference: Reference,
+    ) -> impl Stream<Item = Result<Vec<u8>, JournalError>> + Send + use<> {
+        // An object is a form that is passed on as it was stored.
+        self.stream_one(Reference {
+            form: Form::Object,
+            ..reference
         })
     }
 

@@ -52,10 +52,36 @@ impl Journal {
         self.write(move |db| {
             let now = Timestamp::now().as_millisecond();
             db.prepare_cached(
-                "INSERT INTO conversations VALUES (?1, ?2, ?3, ?4, ?5, ?5, '')
-                 ON CONFLICT DO UPDATE SET id = ?4, updated_at = ?5, started_at = iif(id = ?4, started_at, ?5)",
+                "INSERT INTO conversations VALUES (?1, ?2, ?3, ?4, ?5, ?5, '', NULL)
+                 ON CONFLICT DO UPDATE SET id = ?4, updated_at = ?5,
+                     started_at = iif(id = ?4, started_at, ?5), cost_usd = iif(id = ?4, cost_usd, NULL)",
             )?
             .execute(params![key.caller, key.context, key.agent, id, now])
+        })
+    }
+
+    /// What the context's conversation has cost, as its agent last said.
+    pub async fn conversation_cost(&self, key: ConversationKey) -> Result<f64, JournalError> {
+        self.read(move |db| {
+            db.prepare_cached(
+                "SELECT total(cost_usd) FROM conversations WHERE caller = ? AND context = ? AND program = ?",
+            )?
+            .query_row(params![key.caller, key.context, key.agent], |row| row.get(0))
+        })
+        .await
+    }
+
+    /// Replaces what the context's conversation has cost.
+    pub fn save_conversation_cost(
+        &self,
+        key: ConversationKey,
+        usd: f64,
+    ) -> impl Future<Output = Result<usize, JournalError>> + use<> {
+        self.write(move |db| {
+            db.prepare_cached(
+                "UPDATE conversations SET cost_usd = ? WHERE caller = ? AND context = ? AND program = ?",
+            )?
+            .execute(params![usd, key.caller, key.context, key.agent])
         })
     }
 

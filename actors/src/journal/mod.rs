@@ -15,6 +15,7 @@ mod records;
 mod tasks;
 #[cfg(test)]
 mod tests;
+mod usage;
 mod writer;
 
 use std::{

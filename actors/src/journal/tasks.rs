@@ -11,12 +11,12 @@ use tokio::task::spawn_blocking;
 
 use super::{
     ContentReader, Journal, JournalError, Json, PRUNE_BATCH, Summary, columns::damaged, contents,
-    records, time,
+    records, time, usage,
 };
 use crate::{
     content::Contents,
-    lifecycle::{Kind, Note, Record},
-    model::{Caller, ContextId, Part, TaskId},
+    lifecycle::{AnyNote, AttemptNote, Kind, Note, Record},
+    model::{ApprovalId, Caller, ContextId, Part, TaskId},
 };
 
 const TITLE_CHARS: usize = 120;
@@ -45,6 +45,7 @@ impl Journal {
         record: Record,
         notes: Vec<(Timestamp, Note)>,
     ) -> impl Future<Output = Result<(), JournalError>> + use<> {
+        let notes: Vec<_> = notes.into_iter().map(|(at, it)| (at, it.into())).collect();
         self.write(move |db| Rows::encode(record, &notes)?.write(db, &id))
     }
 
@@ -53,10 +54,11 @@ impl Journal {
         &self,
         id: TaskId,
         record: Record,
-        notes: Vec<(Timestamp, Note)>,
+        notes: Vec<(Timestamp, AnyNote)>,
     ) -> impl Future<Output = Result<(), JournalError>> + use<> {
         if record.text_bytes() < LONG_TEXT_BYTES {
-            return self.save_task(id, record, notes).left_future();
+            let save = self.write(move |db| Rows::encode(record, &notes)?.write(db, &id));
+            return save.left_future();
         }
         let journal = self.clone();
         let save = async move {
@@ -77,6 +79,18 @@ impl Journal {
                 "SELECT id FROM delegations JOIN tasks ON key = task WHERE peer_task = ?",
             )?
             .query_row([peer_task], |row| row.get(0))
+            .optional()
+        })
+        .await
+    }
+
+    /// The task that made a request for approval.
+    pub async fn requester_of(&self, id: ApprovalId) -> Result<Option<TaskId>, JournalError> {
+        self.read(move |db| {
+            db.prepare_cached(
+                "SELECT tasks.id FROM approvals JOIN tasks ON key = task WHERE approvals.id = ?",
+            )?
+            .query_row([id], |row| row.get(0))
             .optional()
         })
         .await
@@ -130,15 +144,17 @@ impl Journal {
     }
 
     /// The same, oldest first, with no more than this many records, and none that is large.
+    /// A task with an attempt always gets its record, since it may hold a slot.
     pub(crate) async fn unfinished(
         &self,
         mut records: usize,
     ) -> Result<Vec<(TaskId, Option<Box<Record>>)>, JournalError> {
         self.read(move |db| {
-            db.prepare("SELECT id, record FROM tasks WHERE unfinished ORDER BY key")?
+            db.prepare("SELECT id, record, running FROM tasks WHERE unfinished ORDER BY key")?
                 .query_map([], |row| {
                     let record = row.get_ref(1)?;
-                    let is_wanted = records > 0 && !records::refers_to_content(record);
+                    let is_wanted =
+                        row.get(2)? || records > 0 && !records::refers_to_content(record);
                     records = records.saturating_sub(1);
                     let record = is_wanted.then(|| records::decode(db, record).ok());
                     Ok((row.get(0)?, record.flatten()))
@@ -165,14 +181,17 @@ impl Journal {
         .await
     }
 
-    /// The texts of the updates that were written for a task.
-    pub async fn updates_of(&self, id: TaskId) -> Result<HashSet<String>, JournalError> {
+    /// The texts of the receipts and updates that were written for a task.
+    pub async fn progress_texts(&self, id: TaskId) -> Result<HashSet<String>, JournalError> {
         self.read(move |db| {
             db.prepare_cached(
                 "SELECT note ->> 'text' FROM timeline JOIN tasks ON tasks.key = task
-                 WHERE id = ? AND note ->> 'kind' = ?",
+                 WHERE id = ? AND note ->> 'kind' IN (?, ?)",
             )?
-            .query_map(params![id, Kind::Update.name()], |row| row.get(0))?
+            .query_map(
+                params![id, Kind::Receipt.name(), Kind::Update.name()],
+                |row| row.get(0),
+            )?
             .collect()
         })
         .await
@@ -239,15 +258,17 @@ struct Rows {
     record_json: String,
     title: String,
     notes: Vec<(Timestamp, String)>,
+    approvals: Vec<ApprovalId>,
     contents: Contents,
 }
 
 impl Rows {
-    fn encode(record: Record, notes: &[(Timestamp, Note)]) -> rusqlite::Result<Self> {
+    fn encode(record: Record, notes: &[(Timestamp, AnyNote)]) -> rusqlite::Result<Self> {
         let mut contents = Contents::default();
         let encode = |(at, note): &(_, _)| Ok((*at, records::encode(note, &mut contents)?));
         Ok(Self {
             title: title_in(notes),
+            approvals: approvals_in(notes),
             notes: notes.iter().map(encode).collect::<rusqlite::Result<_>>()?,
             record_json: records::encode(&record, &mut contents)?,
             record,
@@ -263,6 +284,11 @@ impl Rows {
         for (at, note) in &self.notes {
             append.execute(params![key, at.as_millisecond(), note])?;
         }
+        for approval in &self.approvals {
+            db.prepare_cached("INSERT OR IGNORE INTO approvals VALUES (?, ?)")?
+                .execute(params![approval, key])?;
+        }
+        usage::store(db, id, &self.record)?;
         for peer_task in self.record.peer_tasks() {
             db.prepare_cached("INSERT OR IGNORE INTO delegations VALUES (?, ?)")?
                 .execute(params![key, peer_task])?;
@@ -310,6 +336,7 @@ fn store(db: &Connection, id: &TaskId, rows: &Rows) -> rusqlite::Result<i64> {
     let (now, unfinished) = (Timestamp::now().as_millisecond(), record.is_unfinished());
     let (context, caller, state) = (&record.context, &record.caller.handle, record.state);
     let ended_at = (!unfinished && state.is_terminal()).then_some(now);
+    let running = record.attempt_id().is_some();
     let known: Option<(i64, bool, bool)> = db
         .prepare_cached("SELECT key, (context, caller) = (?, ?), (state, unfinished) = (?, ?) FROM tasks WHERE id = ?")?
         .query_row(params![context, caller, state, unfinished, id], |row| row.try_into())
@@ -317,13 +344,13 @@ fn store(db: &Connection, id: &TaskId, rows: &Rows) -> rusqlite::Result<i64> {
     let Some((key, has_its_caller, has_its_state)) = known else {
         return db
             .prepare_cached(
-                "INSERT INTO tasks (id, context, caller, state, unfinished, created_at, updated_at, ended_at, title, record)
-                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6, ?7, ?8, ?9)",
+                "INSERT INTO tasks (id, context, caller, state, unfinished, created_at, updated_at, ended_at, title, record, running)
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6, ?7, ?8, ?9, ?10)",
             )?
-            .insert(params![id, context, caller, state, unfinished, now, ended_at, title, json]);
+            .insert(params![id, context, caller, state, unfinished, now, ended_at, title, json, running]);
     };
-    db.prepare_cached("UPDATE tasks SET updated_at = ?, record = ? WHERE key = ?")?
-        .execute(params![now, json, key])?;
+    db.prepare_cached("UPDATE tasks SET updated_at = ?, record = ?, running = ? WHERE key = ?")?
+        .execute(params![now, json, running, key])?;
     if !has_its_state {
         db.prepare_cached(
             "UPDATE tasks SET state = ?, unfinished = ?, ended_at = ? WHERE key = ?",
@@ -338,10 +365,18 @@ fn store(db: &Connection, id: &TaskId, rows: &Rows) -> rusqlite::Result<i64> {
     Ok(key)
 }
 
+fn approvals_in(notes: &[(Timestamp, AnyNote)]) -> Vec<ApprovalId> {
+    let asked = notes.iter().filter_map(|(_, note)| match note {
+        AnyNote::Attempt(AttemptNote::Asked { approval, .. }) => Some(approval.clone()),
+        _ => None,
+    });
+    asked.collect()
+}
+
 /// The start of the first message among these notes, on one line.
-fn title_in(notes: &[(Timestamp, Note)]) -> String {
+fn title_in(notes: &[(Timestamp, AnyNote)]) -> String {
     let heard = notes.iter().find_map(|(_, note)| match note {
-        Note::Heard { parts, .. } => Some(parts),
+        AnyNote::Task(Note::Heard { parts, .. }) => Some(parts),
         _ => None,
     });
     let parts = || heard.into_iter().flatten();

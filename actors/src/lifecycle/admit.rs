@@ -30,12 +30,20 @@ impl Task {
             .record
             .current()
             .and_then(|g| view.position_of(&g.message));
+        let unheard = &view.messages[previous.map_or(0, |position| position + 1)..];
+        let unheard = || unheard.iter().filter(|m| m.role == Role::Caller);
+        let is_decision = unheard().all(|m| self.record.is_decision(&m.id));
+        let continued = self.record.open_generation().filter(|_| is_decision);
+        let continued = continued.map(|g| g.message.clone());
         let now = self.now;
         let record = self.edit();
         if record.generations.is_empty() {
             record.anchor = now;
             record.context = view.context.clone();
             record.caller = view.caller.clone();
+        }
+        if record.current().is_some_and(|g| g.stage.is_settled()) {
+            record.decisions.clear();
         }
         let canceled = record.has_tombstone_for(latest);
         record.outcome = None;
@@ -50,6 +58,8 @@ impl Task {
             wakes: 0,
             attempts: 0,
             started: false,
+            was_given: false,
+            parks_until: None,
             is_running: false,
         });
         if canceled {
@@ -57,8 +67,10 @@ impl Task {
             return false;
         }
 
-        let unheard = &view.messages[previous.map_or(0, |position| position + 1)..];
-        for Message { id, parts, .. } in unheard.iter().filter(|m| m.role == Role::Caller) {
+        if let Some(continued) = continued {
+            self.hand_over(&continued, &latest.id);
+        }
+        for Message { id, parts, .. } in unheard() {
             self.note(Note::Heard {
                 message_id: id.clone(),
                 parts: parts.clone(),

@@ -84,7 +84,7 @@ impl Task {
             Stage::Stopped
         };
         self.tombstone_through(last, stage);
-        if self.turns.has_live_run() {
+        if self.record.has_live_attempt() {
             self.stop_turn();
         }
         // A send that overlapped the read may be what stopped the task. Its result will tell.
@@ -114,12 +114,7 @@ impl Task {
         let canceled: Vec<MessageId> = canceled.collect();
         self.tombstone_through(last, Stage::Canceled);
         self.drop_messages("the task was canceled", |m| canceled.contains(&m.answers));
-        if self
-            .turns
-            .run
-            .as_ref()
-            .is_some_and(|run| canceled.contains(&run.message))
-        {
+        if canceled.iter().any(|it| self.record.has_attempt_for(it)) {
             self.stop_turn();
         }
         if last + 1 == self.record.generations.len() && !self.record.state.is_terminal() {

@@ -99,7 +99,7 @@ impl Record {
 
 impl Task {
     pub(super) fn on_errand(&mut self, run: RunId, ticket: Ticket, errand: Errand) {
-        let concerned = self.turns.at_work(run).and_then(|by| match errand {
+        let concerned = self.at_work(run).and_then(|by| match errand {
             Errand::Send {
                 peer,
                 task,

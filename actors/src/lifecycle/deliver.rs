@@ -8,7 +8,7 @@ use super::{
     record::{Fingerprint, Outgoing},
 };
 use crate::{
-    model::{Artifact, MessageId, Outcome, Part, Role, TaskView, digest},
+    model::{Artifact, MessageId, Outcome, Part, Role, TaskState, TaskView, digest},
     ports::{AuthorityError, Delivery, Failure, Reply},
 };
 
@@ -24,6 +24,8 @@ pub(super) struct Sends {
     refused: bool,
     /// The read that admitted a generation also clears its receipt for sending.
     pub admission_read_is_fresh: bool,
+    /// The task shows a question, and its authority takes no reply until the caller has answered.
+    pub is_paused: bool,
 }
 
 impl Sends {
@@ -33,6 +35,10 @@ impl Sends {
 
     pub fn is_idle(&self) -> bool {
         !self.is_busy() && self.backoff.error().is_none()
+    }
+
+    pub fn serial_in_flight(&self) -> Option<u64> {
+        Some(self.in_flight.as_ref()?.serial)
     }
 
     pub fn is_sending(&self, kind: Kind) -> bool {
@@ -85,6 +91,7 @@ impl Task {
         };
         let held_back = self.sends.is_busy()
             || self.sends.backoff.holds_back(self.draining)
+            || self.sends.is_paused
             || self.journal_down
             || (self.draining && front.kind == Kind::Update);
         !held_back
@@ -174,7 +181,9 @@ impl Task {
         else {
             return;
         };
-        if front.answers != current {
+        if front.answers != current && self.record.is_question(front.serial) {
+            self.take_back_question("a follow-up came first");
+        } else if front.answers != current {
             let (text, artifacts) = (
                 format!("Earlier answer: {}", front.text),
                 front.artifacts.clone(),
@@ -213,6 +222,10 @@ impl Task {
             }
             // It may have overrun a follow-up, and so stopped the task.
             Kind::Outcome(_) => self.reads.wanted = true,
+            // It has taken the task on from a question.
+            Kind::Update if record.state == TaskState::InputRequired => {
+                record.state = TaskState::Working;
+            }
             Kind::Update | Kind::EarlierAnswer => {}
         }
     }
@@ -236,6 +249,10 @@ impl Task {
     fn on_refused(&mut self, message: &Outgoing, error: String) {
         let serial = message.serial;
         self.note(Note::Refused { serial, error });
+        if self.record.is_question(serial) {
+            self.reads.wanted = true;
+            return self.on_question_refused();
+        }
         if message.kind.intent().is_some() && message.text != Failure::Undeliverable.to_string() {
             // The next read tells whether the text was at fault, or the task had stopped.
             self.sends.refused = true;

@@ -3,10 +3,11 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Notice, Remark, delegation::MAX_PEER_MESSAGES};
+use super::{Decision, Instruction, Notice, Remark, Report, delegation::MAX_PEER_MESSAGES};
 use crate::{
     model::{
-        CallerId, ContextId, Errand, MessageId, Outcome, PeerName, Standing, TaskId, TaskView,
+        ApprovalId, CallerId, ContextId, Errand, MessageId, Outcome, PeerName, Standing, TaskId,
+        TaskView,
     },
     ports::{
         AuthorityError, Delivery, Observation, Outage, PeerCall, PeerError, PeerView, Reply,
@@ -22,6 +23,23 @@ pub enum Input {
     Observed(RunId, Observation),
     /// The scheduler's word on an outage. `None` means that it is over.
     Outage(Option<Notice>),
+    /// An attempt numbers its reports from 1.
+    Reported(RunId, u64, Report),
+    /// Asks for an [`Effect::AnswerWorker`] once all that was reported is journaled.
+    Flush(Ticket),
+    /// The operator's decision. The verdict is `Admitted` if it was the first.
+    Decided(Ticket, ApprovalId, Decision),
+    /// Like [`Event::Drain`], but the worker leaves a live attempt at work for the next onit.
+    Leave,
+}
+
+/// What [`Effect`] has no room for. A step's commands come before its effects.
+#[derive(Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Command {
+    /// Find the attempt that an earlier onit started. It ends like one from [`Effect::StartTurn`].
+    Attach(RunId),
+    Instruct(RunId, Instruction),
 }
 
 impl From<Event> for Input {

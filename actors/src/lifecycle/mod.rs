@@ -5,6 +5,8 @@
 //! what is due like any other.
 
 mod admit;
+mod approval;
+mod attempt;
 mod backoff;
 mod cancel;
 mod delegation;
@@ -17,12 +19,15 @@ mod park;
 mod peer_results;
 mod peers;
 mod progress;
+mod question;
 mod read;
 mod receipt;
 mod record;
 mod remark;
+mod report;
 pub mod sentence;
 mod status;
+mod steer;
 mod suspend;
 #[cfg(test)]
 mod tests;
@@ -32,15 +37,21 @@ use std::{mem, time::Duration};
 
 use jiff::Timestamp;
 
-pub(crate) use self::outage::{Advice, OUTAGE_GAP};
 pub use self::{
+    approval::{Approval, Approver, Decider, Decision},
     event::*,
-    note::Note,
+    note::{AttemptNote, Note},
     outage::{Availability, Notice, Reason},
     record::{Kind, Record},
     remark::{Remark, Usage},
+    report::{Assignment, Instruction, Report, Spending, Work},
     status::{Phase, Status, Wait},
+    steer::FollowUps,
     suspend::Suspension,
+};
+pub(crate) use self::{
+    note::AnyNote,
+    outage::{Advice, OUTAGE_GAP},
 };
 use crate::model::TaskId;
 
@@ -63,6 +74,19 @@ pub struct Policy {
     pub max_hops: u32,
 }
 
+/// What turns may do, each with a default. [`Policy`] is closed to new fields, and this is not.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct TurnPolicy {
+    /// Whether an attempt that an earlier onit started may still be at work.
+    pub reattach: bool,
+    pub approver: Approver,
+    pub approval_timeout: Duration,
+    pub follow_ups: FollowUps,
+    /// Whether the authority takes a reply while the task shows a request for approval.
+    pub can_resume: bool,
+}
+
 /// What one event led to.
 #[derive(Debug, Default)]
 #[must_use = "store the record and the notes, then perform the effects"]
@@ -82,6 +106,9 @@ pub struct Transition {
     pub step: Step,
     /// For the scheduler, which must get it before any claim of this step.
     pub availability: Option<Availability>,
+    /// To be stored before the step's own notes.
+    pub notes: Vec<AttemptNote>,
+    pub commands: Vec<Command>,
 }
 
 /// For the metrics alone.
@@ -97,6 +124,7 @@ pub enum Measure {
 pub struct Task {
     id: TaskId,
     policy: Policy,
+    turn_policy: TurnPolicy,
     record: Record,
     reads: read::Reads,
     sends: deliver::Sends,
@@ -109,10 +137,13 @@ pub struct Task {
     cancellations: Vec<cancel::Unanswered>,
     outage: Option<outage::Heard>,
     draining: bool,
+    leaves_attempt: bool,
     journal_down: bool,
     now: Timestamp,
     step: Step,
     availability: Option<Availability>,
+    attempt_notes: Vec<AttemptNote>,
+    commands: Vec<Command>,
 }
 
 impl Task {
@@ -121,6 +152,7 @@ impl Task {
         Self {
             id,
             policy,
+            turn_policy: TurnPolicy::default(),
             reads: read::Reads::new(record.owes_caller()),
             record,
             sends: Default::default(),
@@ -131,10 +163,22 @@ impl Task {
             cancellations: Vec::new(),
             outage: None,
             draining: false,
+            leaves_attempt: false,
             journal_down: false,
             now: Timestamp::UNIX_EPOCH,
             step: Step::default(),
             availability: None,
+            attempt_notes: Vec::new(),
+            commands: Vec::new(),
+        }
+    }
+
+    /// Only [`apply`](Self::apply) can tell all that follows from such a policy.
+    #[must_use]
+    pub fn with_turn_policy(self, turn_policy: TurnPolicy) -> Self {
+        Self {
+            turn_policy,
+            ..self
         }
     }
 
@@ -144,6 +188,8 @@ impl Task {
         Transition {
             step: mem::take(&mut self.step),
             availability: self.availability.take(),
+            notes: mem::take(&mut self.attempt_notes),
+            commands: mem::take(&mut self.commands),
         }
     }
 
@@ -163,7 +209,7 @@ impl Task {
     pub fn next_deadline(&self) -> Option<Timestamp> {
         let deadlines = [
             self.progress.next_tick,
-            self.turns.deadline(),
+            self.turn_deadline(),
             self.reads.backoff.until(),
             self.sends.backoff.until(),
             self.calls.deadline(),
@@ -193,13 +239,21 @@ impl Task {
 
     fn take_in(&mut self, input: Input, now: Timestamp) {
         self.now = now;
-        self.notice_interruption();
+        self.recover_attempt();
         match input {
             Input::Event(event) => self.on_event(event),
             Input::Observed(run, observation) => self.on_observed(run, observation),
             Input::Outage(notice) => self.on_notice(notice),
+            Input::Reported(run, number, report) => self.on_report(run, number, report),
+            Input::Flush(ticket) => self.on_flush(ticket),
+            Input::Decided(ticket, id, decision) => self.on_decision(ticket, &id, decision),
+            Input::Leave => {
+                self.leaves_attempt = true;
+                self.on_drain();
+            }
         }
         self.advance();
+        self.turns.has_unsaved_report &= !self.step.changed;
     }
 
     fn on_event(&mut self, event: Event) {
@@ -222,6 +276,7 @@ impl Task {
             Event::TurnEnded(run, end) => self.on_turn_ended(run, end),
             Event::Summarized { elapsed, sentence } => self.on_summarized(elapsed, sentence),
             Event::Drain => self.on_drain(),
+            Event::GraceOver if self.leaves_attempt && self.record.has_live_attempt() => {}
             Event::GraceOver => self.stop_turn(),
             Event::JournalDown => self.journal_down = true,
             Event::JournalUp => self.journal_down = false,
@@ -238,6 +293,9 @@ impl Task {
     fn advance(&mut self) {
         self.reads.backoff.expire(self.now);
         self.sends.backoff.expire(self.now);
+        // The attempt may have just been cut off from onit.
+        self.recover_attempt();
+        self.expire_request();
         // It may end the task, whose delegations must then be canceled.
         self.enforce_turn_limits();
         self.release_peers();
@@ -247,6 +305,8 @@ impl Task {
         self.wake_if_gathered();
         // A receipt goes into the outbox ahead of an update.
         self.acknowledge();
+        // A question goes out alone, and holds back updates from then on.
+        self.ask_caller();
         self.keep_cadence();
         self.keep_place_in_line();
         // One read then serves every message and turn that the rules above have made due.
@@ -259,6 +319,16 @@ impl Task {
     fn edit(&mut self) -> &mut Record {
         self.step.changed = true;
         &mut self.record
+    }
+
+    fn edit_attempt(&mut self, change: impl FnOnce(&mut attempt::Attempt)) {
+        if let Some(attempt) = &mut self.edit().attempt {
+            change(attempt);
+        }
+    }
+
+    fn note_attempt(&mut self, note: AttemptNote) {
+        self.attempt_notes.push(note);
     }
 
     fn note(&mut self, note: Note) {

@@ -5,9 +5,9 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Kind, Usage, Verdict};
+use super::{Decider, Kind, Usage, Verdict};
 use crate::model::{
-    DelegationId, Intent, MessageId, Part, PeerName, PeerResult, TaskId, TaskState,
+    ApprovalId, DelegationId, Intent, MessageId, Part, PeerName, PeerResult, TaskId, TaskState,
 };
 
 /// Something that happened to a task.
@@ -55,7 +55,7 @@ pub enum Note {
     Started {
         attempt: u32,
     },
-    /// onit crashed while the attempt ran.
+    /// The attempt was lost, to a crash of onit or of its host.
     Interrupted {
         attempt: u32,
     },
@@ -104,6 +104,71 @@ pub enum Note {
     Stopped {
         state: TaskState,
     },
+}
+
+/// Something that happened to an attempt. [`Note`] is closed to new variants, and this is not.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AttemptNote {
+    /// onit has left it at work.
+    Detached,
+    /// onit has found it again.
+    Attached,
+    Asked {
+        approval: ApprovalId,
+        tool: String,
+        request: String,
+    },
+    Decided {
+        approval: ApprovalId,
+        approved: bool,
+        by: Decider,
+        reason: String,
+    },
+    Voided {
+        approval: ApprovalId,
+    },
+    Steered {
+        message_id: MessageId,
+    },
+}
+
+/// An entry of a timeline, of either sort.
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub(crate) enum AnyNote {
+    Task(Note),
+    Attempt(AttemptNote),
+}
+
+impl From<Note> for AnyNote {
+    fn from(note: Note) -> Self {
+        Self::Task(note)
+    }
+}
+
+impl fmt::Display for AttemptNote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Detached => write!(f, "left its attempt at work"),
+            Self::Attached => write!(f, "found its attempt again"),
+            Self::Asked { approval, tool, .. } => {
+                write!(f, "approval {approval} waits, for the tool {tool:?}")
+            }
+            Self::Decided {
+                approval,
+                approved,
+                by,
+                ..
+            } => {
+                let decision = if *approved { "approved" } else { "denied" };
+                write!(f, "approval {approval}: {decision} by {by:?}")
+            }
+            Self::Voided { approval } => write!(f, "approval {approval} is void"),
+            Self::Steered { message_id } => write!(f, "the turn took message {message_id:?}"),
+        }
+    }
 }
 
 impl Note {

@@ -98,7 +98,7 @@ impl Task {
             Advice::FailIfWaitedLong => self.time_since(first) >= self.policy.outage_limit,
             Advice::Fail => true,
         };
-        let is_waiting = self.turns.run.is_none() && self.parked_until().is_none();
+        let is_waiting = self.record.attempt.is_none() && self.parked_until().is_none();
         if let Some(generation) = self
             .record
             .open_generation()

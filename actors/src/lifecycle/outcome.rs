@@ -1,15 +1,13 @@
 //! Outcomes: the first one wins, and however a turn ends, no caller is left waiting.
 
-use std::time::Duration;
-
-use super::{Availability, Effect, Kind, Note, Reason, RunId, Task, Ticket, record::Stage};
+use super::{
+    AttemptNote, Availability, Effect, Kind, Note, Reason, RunId, Task, Ticket, record::Stage,
+    turn::Parting,
+};
 use crate::{
     model::{Intent, MessageId, Outcome},
     ports::{Failure, TurnEnd},
 };
-
-/// How long a worker may take to exit once it has named its outcome.
-const TIME_TO_EXIT: Duration = Duration::from_secs(5);
 
 impl From<Failure> for Outcome {
     fn from(failure: Failure) -> Self {
@@ -20,8 +18,8 @@ impl From<Failure> for Outcome {
 impl Task {
     pub(super) fn on_outcome(&mut self, id: RunId, ticket: Ticket, outcome: Outcome) {
         self.note_working(id);
-        let answer = self.turns.at_work(id).map(|message| {
-            self.forget_results(self.turns.run.as_ref().map_or(0, |run| run.told));
+        let answer = self.at_work(id).map(|message| {
+            self.forget_results(self.record.attempt.as_ref().map_or(0, |it| it.told));
             self.fence(&message, outcome);
             Vec::new()
         });
@@ -32,13 +30,24 @@ impl Task {
         let Some(run) = self.turns.end(id) else {
             return;
         };
-        self.edit().update(&run.message, |g| g.is_running = false);
+        match (&end, run.parting) {
+            (TurnEnd::Stopped, Some(Parting::Detached)) => {
+                return self.note_attempt(AttemptNote::Detached);
+            }
+            (TurnEnd::Stopped, Some(Parting::Lost)) => return self.lose_attempt(),
+            _ => {}
+        }
+        let Some(attempt) = self.end_attempt() else {
+            return;
+        };
         let end = match end {
             // A worker owes no final text once it has named its outcome, or delegated.
             TurnEnd::Failed {
                 failure: Failure::NoAnswer,
                 ..
-            } if run.fenced || self.has_reason_to_wait(&run) => TurnEnd::Answered(String::new()),
+            } if attempt.has_outcome() || self.has_reason_to_wait(&attempt) => {
+                TurnEnd::Answered(String::new())
+            }
             end => end,
         };
         let reason = |cause| Reason {
@@ -69,17 +78,17 @@ impl Task {
             TurnEnd::Answered(_) | TurnEnd::Failed { .. } => Some(Availability::Finished),
         };
 
-        let (message, was_stopped) = (&run.message, run.deadline.is_none());
+        let (message, was_stopped) = (&attempt.message, attempt.is_stopping());
         match end {
             // How a worker goes down once it is told to stop is no fault of the task.
             TurnEnd::Failed { .. } if was_stopped => self.refund(message),
             TurnEnd::Answered(text) if was_stopped && text.trim().is_empty() => {
                 self.refund(message)
             }
-            TurnEnd::Answered(_) if run.fenced => {}
-            TurnEnd::Answered(_) if self.has_reason_to_wait(&run) => self.park(&run),
+            TurnEnd::Answered(_) if attempt.has_outcome() => {}
+            TurnEnd::Answered(_) if self.has_reason_to_wait(&attempt) => self.park(&attempt),
             TurnEnd::Answered(text) => {
-                self.forget_results(run.told);
+                self.forget_results(attempt.told);
                 self.fence(message, Outcome::new(Intent::Complete, text));
             }
             // A service manager may signal onit and its workers all at once.
@@ -111,15 +120,10 @@ impl Task {
             message_id: message.clone(),
             intent: outcome.intent,
         });
-        let exit_by = self.now + TIME_TO_EXIT;
-        if let Some(run) = self
-            .turns
-            .run
-            .as_mut()
-            .filter(|run| run.message == *message)
-        {
-            run.fenced = true;
-            run.deadline = run.deadline.map(|_| exit_by);
+        if self.record.has_attempt_for(message) {
+            self.void_request();
+            let now = self.now;
+            self.edit_attempt(|attempt| attempt.fence(now));
         }
         self.write_outcome(message, outcome);
     }
@@ -139,6 +143,7 @@ impl Task {
         // Trouble with updates must not delay an outcome.
         self.reads.abandon_if_unawaited();
         self.reads.reset_backoff();
+        self.sends.is_paused = false;
     }
 
     fn refund(&mut self, message: &MessageId) {

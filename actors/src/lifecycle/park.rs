@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Note, Task, after, delegation::Delegation, record::Stage, turn::Run};
+use super::{Note, Task, after, attempt::Attempt, delegation::Delegation, record::Stage};
 use crate::{
     model::{Intent, TaskState},
     ports::Failure,
@@ -15,18 +15,21 @@ const TIME_TO_GATHER: Duration = Duration::from_secs(1);
 
 impl Task {
     /// Whether a turn that names no outcome leaves its generation something to wait for.
-    pub(super) fn has_reason_to_wait(&self, run: &Run) -> bool {
-        let generation = self.record.generation(&run.message);
-        let has_unheard = self.record.results.len() > run.told;
+    pub(super) fn has_reason_to_wait(&self, attempt: &Attempt) -> bool {
+        let generation = self.record.generation(&attempt.message);
+        let has_unheard = self.record.results.len() > attempt.told;
         let awaits = self.record.delegations.iter().any(Delegation::is_awaited);
         generation.is_some_and(|g| g.stage.is_open()) && (has_unheard || awaits)
     }
 
-    pub(super) fn park(&mut self, run: &Run) {
-        self.forget_results(run.told);
+    pub(super) fn park(&mut self, attempt: &Attempt) {
+        self.forget_results(attempt.told);
         let until = after(self.now, self.policy.delegation_timeout);
-        self.edit().update(&run.message, |generation| {
-            generation.stage = Stage::Parked { until };
+        self.edit().update(&attempt.message, |generation| {
+            match generation.stage {
+                Stage::Ready => generation.stage = Stage::Parked { until },
+                _ => generation.parks_until = Some(until),
+            }
             (generation.attempts, generation.started) = (0, false);
         });
         self.note(Note::Parked { until });

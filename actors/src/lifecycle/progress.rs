@@ -12,6 +12,7 @@ use crate::{
 
 const EXCERPT_CHARACTERS: usize = 2000;
 const PARKED: &str = "The task is waiting on delegated work.";
+const AWAITING_APPROVAL: &str = "The work is waiting for a step to be approved.";
 const QUEUED: &str = "The task is queued and will start as soon as a worker is free.";
 
 #[derive(Debug, Default)]
@@ -30,6 +31,10 @@ struct Summarizing {
 }
 
 impl Progress {
+    pub fn lacks_excerpt(&self) -> bool {
+        self.excerpt.is_empty()
+    }
+
     pub fn is_summarizing(&self) -> bool {
         self.summarizing.is_some()
     }
@@ -91,6 +96,7 @@ impl Task {
             .is_none_or(|g| !g.stage.is_acknowledged())
             || !self.reads.verified
             || self.record.has_unsent(Kind::Update)
+            || self.record.is_asking_caller()
             || self.progress.summarizing.is_some()
             || last.is_some_and(|last| last.elapsed >= elapsed);
         if skipped {
@@ -105,7 +111,10 @@ impl Task {
         if self.parked_until().is_some() {
             return self.write_update(elapsed, PARKED.into());
         }
-        if !self.turns.has_live_run() {
+        if self.record.request().is_some() {
+            return self.write_update(elapsed, AWAITING_APPROVAL.into());
+        }
+        if !self.record.has_live_attempt() {
             let sentence = self.outage_reason().map_or(QUEUED.into(), |reason| {
                 format!("The task is queued. {}", self.say_unavailable(reason))
             });

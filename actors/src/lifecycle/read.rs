@@ -38,6 +38,8 @@ pub(super) struct Read {
     pub clears_through: u64,
     /// The task had its slot when it started.
     pub clears_turn: bool,
+    /// A follow-up was due to go into the turn when it started.
+    pub clears_steering: bool,
 }
 
 impl Reads {
@@ -97,7 +99,7 @@ impl Task {
             .reads
             .in_flight
             .as_ref()
-            .is_some_and(|read| read.clears_turn);
+            .is_some_and(|read| read.clears_turn || read.clears_steering);
         let last = match starts_turn {
             true => record.last_settled()?,
             false => record.generations.len().checked_sub(1)?,
@@ -119,8 +121,9 @@ impl Task {
         let (send_is_due, turn_is_due) = (self.send_is_due(), self.turn_is_due());
         let is_wanted = self.reads.wanted && self.is_held() && !self.draining;
         let allowed = !self.reads.backoff.holds_back(self.draining);
-        if self.reads.waiting.is_empty() && !(allowed && (is_wanted || send_is_due || turn_is_due))
-        {
+        let steering_is_due = self.steering_is_due();
+        let is_due = is_wanted || send_is_due || turn_is_due || steering_is_due;
+        if self.reads.waiting.is_empty() && !(allowed && is_due) {
             return;
         }
         self.reads.started += 1;
@@ -132,6 +135,7 @@ impl Task {
             quiet: !self.sends.is_busy(),
             clears_through: if send_is_due { self.record.written } else { 0 },
             clears_turn: turn_is_due,
+            clears_steering: steering_is_due,
         });
         self.perform(Effect::Read(id));
     }
@@ -163,7 +167,7 @@ impl Task {
 
     /// Whether onit has work in hand for the task, and so follows it without being told to.
     pub(super) fn is_held(&self) -> bool {
-        self.record.owes_caller() || self.turns.has_live_run()
+        self.record.owes_caller() || self.record.has_live_attempt()
     }
 
     /// A read says nothing about a generation whose message it lacks.
@@ -178,14 +182,17 @@ impl Task {
         self.reads.verified = true;
         let was_held = self.is_held();
         self.confirm_from(view);
+        self.hear_answer(view);
         let admitted = self.admit(view, &read, was_held);
-        if view.state.is_active() {
+        let shows_question = self.is_stopped_by_question(view);
+        if view.state.is_active() || shows_question {
             if view.is_barred {
                 self.fail_open_generation(Failure::CallerBarred.into());
             }
             if self.record.is_given_up {
                 self.fail_open_generation(Outcome::new(Intent::Fail, GIVEN_UP));
             }
+            self.sends.is_paused = shows_question && !self.turn_policy.can_resume;
             if read.quiet {
                 self.revise_outbox();
                 self.shorten_second_receipt(view);
@@ -194,7 +201,12 @@ impl Task {
             if read.clears_turn {
                 self.start_turn(view);
             }
+            if read.clears_steering {
+                self.steer(view);
+            }
+            self.recall_request(view);
         } else {
+            self.sends.is_paused = false;
             self.on_stopped(Some(view.state), read.quiet);
         }
         self.end_giving_up(view.state);

@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::{
-    Kind, Note, Outlook, Task,
+    FollowUps, Kind, Note, Outlook, Task,
     record::{Outgoing, Stage},
 };
 use crate::model::{MessageId, Role, TaskView};
@@ -46,7 +46,7 @@ impl Task {
         self.edit()
             .update(&message, |g| g.stage = Stage::Acknowledging);
         self.write(&message, Kind::Receipt, text, Vec::new());
-        if outlook == Outlook::Queued {
+        if outlook == Outlook::Queued && !self.joins_turn() {
             self.note(Note::Queued);
         }
         if fresh && self.record.outbox.len() == 1 {
@@ -78,7 +78,8 @@ impl Task {
         record.receipted = true;
         record.update(message, |generation| {
             if generation.stage == Stage::Acknowledging {
-                generation.stage = Stage::Ready;
+                let parked = generation.parks_until.take();
+                generation.stage = parked.map_or(Stage::Ready, |until| Stage::Parked { until });
             }
         });
     }
@@ -99,12 +100,20 @@ impl Task {
         })
     }
 
+    /// Whether the current generation is for the turn at work.
+    fn joins_turn(&self) -> bool {
+        let record = &self.record;
+        let has_joined = (record.current()).is_some_and(|g| record.has_attempt_for(&g.message));
+        record.has_live_attempt() && (has_joined || self.turn_policy.follow_ups != FollowUps::Queue)
+    }
+
     fn greeting(&self) -> String {
         format!("Task {} received.", self.id)
     }
 
     fn receipt_text(&self, outlook: Outlook) -> String {
         let work = match outlook {
+            _ if self.joins_turn() => "Work goes on.",
             Outlook::Starting => "Work is starting.",
             Outlook::Queued => "Work is queued.",
         };

@@ -1,13 +1,18 @@
 //! The part of a task that is journaled. Its JSON form is part of the journal's format.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, ops::Not};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Cancellation, delegation::Delegation};
+use super::{
+    Cancellation, Work,
+    attempt::{Attempt, PendingRequest},
+    delegation::Delegation,
+    question::Question,
+};
 use crate::model::{
-    Artifact, Caller, ContextId, Intent, MessageId, Outcome, PeerResult, TaskState,
+    Artifact, AttemptId, Caller, ContextId, Intent, MessageId, Outcome, PeerResult, TaskState,
 };
 
 /// Besides those that a turn or a reply still refers to.
@@ -44,6 +49,16 @@ pub struct Record {
     /// What peers have said that no turn has finished with, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) results: Vec<PeerResult>,
+    /// Boxed, since most live tasks only wait.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) attempt: Option<Box<Attempt>>,
+    #[serde(default)]
+    pub(super) work: Work,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) question: Option<Question>,
+    /// The caller's messages that answered a request for approval, and so are not for any turn.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) decisions: Vec<MessageId>,
     /// The next read fails the task, if it is active.
     #[serde(skip)]
     pub(super) is_given_up: bool,
@@ -77,7 +92,36 @@ impl Record {
 
     /// Whether onit still owes anyone anything for this task.
     pub fn is_unfinished(&self) -> bool {
-        self.owes_caller() || self.owes_peers()
+        self.owes_caller() || self.owes_peers() || self.attempt.is_some()
+    }
+
+    /// The attempt that has started and not ended.
+    pub fn attempt_id(&self) -> Option<&AttemptId> {
+        Some(&self.attempt.as_ref()?.id)
+    }
+
+    /// What the task keeps of its attempts.
+    pub fn work(&self) -> &Work {
+        &self.work
+    }
+
+    pub(super) fn has_live_attempt(&self) -> bool {
+        self.attempt.as_ref().is_some_and(|it| it.is_live())
+    }
+
+    pub(super) fn has_attempt_for(&self, message: &MessageId) -> bool {
+        self.attempt
+            .as_ref()
+            .is_some_and(|it| it.message == *message)
+    }
+
+    /// The request for approval that waits.
+    pub(super) fn request(&self) -> Option<&PendingRequest> {
+        self.attempt.as_ref()?.request()
+    }
+
+    pub(super) fn is_decision(&self, message: &MessageId) -> bool {
+        self.decisions.contains(message)
     }
 
     /// Whether the task is due a turn or a message.
@@ -98,6 +142,7 @@ impl Record {
             last_update: None,
             delegations: Vec::new(),
             results: Vec::new(),
+            work: Work::default(),
             ..self
         }
     }
@@ -143,7 +188,9 @@ impl Record {
         let settled = self.last_settled();
         for index in (0..old).rev() {
             let generation = &self.generations[index];
-            let is_needed = generation.is_running
+            let steering = self.attempt.as_ref().and_then(|it| it.steering.as_ref());
+            let is_needed = self.has_attempt_for(&generation.message)
+                || steering == Some(&generation.message)
                 || Some(index) == settled
                 || self.has_reply_to(&generation.message);
             if !is_needed {
@@ -171,8 +218,14 @@ pub(super) struct Generation {
     pub attempts: u32,
     /// Whether any attempt at this turn was ever launched.
     pub started: bool,
-    /// An attempt has started and not ended. In a record that is loaded, a crash cut it off.
-    #[serde(default)]
+    /// A turn that did not answer it may have been given its message.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub was_given: bool,
+    /// The turn that it took over was parked before its receipt was confirmed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parks_until: Option<Timestamp>,
+    /// Format 1 kept only this of an attempt. A crash has cut that one off.
+    #[serde(default, skip_serializing_if = "Not::not")]
     pub is_running: bool,
 }
 

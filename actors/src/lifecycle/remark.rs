@@ -29,9 +29,9 @@ pub struct Usage {
 
 impl Task {
     pub(super) fn on_remark(&mut self, id: RunId, remark: Remark) {
-        let Some(run) = self.turns.run.as_mut().filter(|run| run.id == id) else {
+        if !self.turns.is_run(id) {
             return;
-        };
+        }
         let complaint = match remark {
             Remark::Usage(usage) => return self.note(Note::Usage(usage)),
             Remark::Warning(warning) => Note::Warned { warning },
@@ -39,8 +39,9 @@ impl Task {
                 tool: sentence::tool_name(&name).unwrap_or_default(),
             },
         };
-        if run.complaints < COMPLAINTS_KEPT {
-            run.complaints += 1;
+        let attempt = self.record.attempt.as_ref();
+        if attempt.is_some_and(|it| it.complaints < COMPLAINTS_KEPT) {
+            self.edit_attempt(|it| it.complaints += 1);
             self.note(complaint);
         }
     }

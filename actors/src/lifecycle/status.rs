@@ -117,12 +117,12 @@ impl Task {
     fn wait(&self) -> (Wait, Option<Timestamp>) {
         match self.phase() {
             _ if self.journal_down => (Wait::Journal, None),
-            Phase::Running => (Wait::Turn, self.turns.deadline()),
+            Phase::Running => (Wait::Turn, self.turn_deadline()),
             Phase::Parked => (Wait::Peers, self.parked_until()),
             Phase::Verifying => (Wait::Read, self.reads.backoff.until()),
             _ if self.reads.backoff.error().is_some() => (Wait::Read, self.reads.backoff.until()),
             Phase::Acknowledging | Phase::Replying => (Wait::Send, self.sends.backoff.until()),
-            _ if self.turns.run.is_some() => (Wait::Exit, self.turns.deadline()),
+            _ if self.turns.run.is_some() => (Wait::Exit, self.turn_deadline()),
             Phase::Queued => match self.outage_reason() {
                 Some(reason) => (Wait::Agent(reason.cause), self.outage_ends_at()),
                 None => (Wait::Slot, None),
@@ -138,11 +138,7 @@ impl Task {
         let Some(generation) = self.record.current().filter(|_| is_known) else {
             return Phase::Verifying;
         };
-        let is_running = self
-            .turns
-            .run
-            .as_ref()
-            .is_some_and(|r| r.message == generation.message);
+        let is_running = self.record.has_attempt_for(&generation.message);
         match generation.stage {
             Stage::Admitted | Stage::Acknowledging => Phase::Acknowledging,
             Stage::Ready if is_running => Phase::Running,

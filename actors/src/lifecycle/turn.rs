@@ -5,11 +5,11 @@ use std::{collections::VecDeque, mem, time::Duration};
 use jiff::Timestamp;
 
 use super::{
-    Availability, Claim, Effect, Note, Outlook, Place, Rejection, RunId, Task, after,
-    record::Stage, sentence,
+    AttemptNote, Availability, Claim, Command, Effect, Instruction, Note, Outlook, Place,
+    Rejection, RunId, Task, after, attempt::Attempt, record::Stage, sentence,
 };
 use crate::{
-    model::{Message, MessageId, Role, TaskView},
+    model::{Message, MessageId, Role, TaskView, digest},
     ports::{Failure, ModelError, Observation, Turn},
 };
 
@@ -29,28 +29,29 @@ pub(super) struct Turns {
     /// The place that the scheduler was last asked for.
     place: Option<Place>,
     outlook: Option<Outlook>,
+    /// A report has changed the record, and left it to a later commit.
+    pub has_unsaved_report: bool,
 }
 
+/// This process's hold on the record's attempt, and what it knows of it that is not worth storing.
 #[derive(Debug)]
 pub(super) struct Run {
-    pub id: RunId,
-    pub message: MessageId,
-    /// When it will be stopped. `None` once it has been told to.
-    pub deadline: Option<Timestamp>,
-    /// It has its outcome, and is only being given time to exit.
-    pub fenced: bool,
-    /// How many denials and warnings it has put in the timeline.
-    pub complaints: u32,
-    /// How many of the record's results it was woken for.
-    pub told: usize,
+    id: RunId,
     tools: VecDeque<String>,
-    started_at: Timestamp,
-    /// From its start until it last heard from the model.
+    /// From the attempt's start until it last heard from the model.
     pub worked_for: Duration,
     pub limit_resets_at: Option<Timestamp>,
     model_error: Option<ModelError>,
-    /// Its deadline was put off once, because onit was late to look.
-    is_overtime: bool,
+    pub parting: Option<Parting>,
+    /// What its deadline was put off to, because onit was late to look.
+    overtime: Option<Timestamp>,
+}
+
+/// Why a run ends although onit has not seen its attempt end.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Parting {
+    Detached,
+    Lost,
 }
 
 impl Run {
@@ -72,28 +73,23 @@ impl Turns {
         !self.has_slot && self.place.as_ref().is_some_and(|place| place.ready)
     }
 
-    /// Whether an attempt is at work, as opposed to on its way out.
-    pub fn has_live_run(&self) -> bool {
-        self.run
-            .as_ref()
-            .is_some_and(|run| run.deadline.is_some() && !run.fenced)
+    pub fn is_run(&self, id: RunId) -> bool {
+        self.run.as_ref().is_some_and(|run| run.id == id)
     }
 
-    /// The generation that an attempt works for, if it may still act.
-    pub fn at_work(&self, id: RunId) -> Result<MessageId, Rejection> {
-        match self
-            .run
-            .as_ref()
-            .filter(|run| run.id == id && run.deadline.is_some())
-        {
-            Some(run) if run.fenced => Err(Rejection::AlreadyDecided),
-            Some(run) => Ok(run.message.clone()),
-            None => Err(Rejection::AttemptOver),
-        }
-    }
-
-    pub fn deadline(&self) -> Option<Timestamp> {
-        self.run.as_ref()?.deadline
+    fn begin(&mut self) -> RunId {
+        self.launched += 1;
+        let id = RunId(self.launched);
+        self.run = Some(Run {
+            id,
+            tools: VecDeque::new(),
+            worked_for: Duration::ZERO,
+            limit_resets_at: None,
+            model_error: None,
+            parting: None,
+            overtime: None,
+        });
+        id
     }
 
     pub fn tools(&self) -> Vec<String> {
@@ -117,6 +113,34 @@ impl Turns {
 }
 
 impl Task {
+    /// Whether a worker has been given the task's attempt, and has not returned.
+    pub fn has_run(&self) -> bool {
+        self.turns.run.is_some()
+    }
+
+    /// The generation that an attempt works for, if it may still act.
+    pub(super) fn at_work(&self, id: RunId) -> Result<MessageId, Rejection> {
+        let attempt = self.record.attempt.as_ref();
+        match attempt.filter(|it| self.turns.is_run(id) && !it.is_stopping()) {
+            Some(attempt) if attempt.has_outcome() => Err(Rejection::AlreadyDecided),
+            Some(attempt) => Ok(attempt.message.clone()),
+            None => Err(Rejection::AttemptOver),
+        }
+    }
+
+    pub(super) fn turn_deadline(&self) -> Option<Timestamp> {
+        let (run, attempt) = self.turns.run.as_ref().zip(self.record.attempt.as_ref())?;
+        let is_working = attempt.is_live() && attempt.request().is_none();
+        let overtime = run.overtime.filter(|_| is_working);
+        attempt.deadline().max(overtime)
+    }
+
+    pub(super) fn instruct(&mut self, instruction: Instruction) {
+        let run = self.turns.run.as_ref().map(|run| run.id);
+        let command = run.map(|run| Command::Instruct(run, instruction));
+        self.commands.extend(command);
+    }
+
     pub(super) fn on_placed(&mut self, outlook: Outlook) {
         self.turns.outlook = Some(outlook);
     }
@@ -134,12 +158,16 @@ impl Task {
             Observation::Working => self.note_working(id),
             Observation::LimitResetsAt(reset) => run.limit_resets_at = Some(reset),
             Observation::ModelError(error) => run.model_error = Some(error),
+            Observation::Attached => self.note_attempt(AttemptNote::Attached),
+            Observation::Detached => run.parting = Some(Parting::Detached),
+            Observation::Lost => run.parting = Some(Parting::Lost),
         }
     }
 
     pub(super) fn note_working(&mut self, id: RunId) {
-        if let Some(run) = self.turns.run.as_mut().filter(|run| run.id == id) {
-            let worked_for = self.now.duration_since(run.started_at);
+        let run = self.turns.run.as_mut().filter(|run| run.id == id);
+        if let Some((run, attempt)) = run.zip(self.record.attempt.as_ref()) {
+            let worked_for = self.now.duration_since(attempt.started_at);
             run.worked_for = worked_for.try_into().unwrap_or_default();
             (self.availability, self.outage) = (Some(Availability::Working), None);
         }
@@ -152,11 +180,12 @@ impl Task {
             return;
         };
         if run.tools.back() != Some(&name) {
-            run.tools.push_back(name);
+            run.tools.push_back(name.clone());
         }
         if run.tools.len() > TOOLS_KEPT {
             run.tools.pop_front();
         }
+        self.keep_tool_name(&name);
     }
 
     pub(super) fn outlook(&self) -> Option<Outlook> {
@@ -195,7 +224,7 @@ impl Task {
     pub(super) fn turn_is_due(&self) -> bool {
         self.turns.has_slot
             && !self.turns.slot_is_spent
-            && self.turns.run.is_none()
+            && self.record.attempt.is_none()
             && self.place().is_some_and(|place| place.ready)
     }
 
@@ -220,76 +249,109 @@ impl Task {
         self.remember_request(&turn.messages);
         self.edit().update(&turn.message, |generation| {
             generation.attempts += 1;
-            (generation.started, generation.is_running) = (true, true);
+            generation.started = true;
         });
-        self.turns.launched += 1;
-        let id = RunId(self.turns.launched);
-        self.turns.run = Some(Run {
-            id,
-            message: turn.message.clone(),
-            deadline: Some(after(self.now, self.policy.turn_timeout)),
-            fenced: false,
-            complaints: 0,
-            // A first turn is about the caller's message, and its worker may look at nothing else.
-            told: if turn.number > 1 {
-                turn.results.len()
-            } else {
-                0
-            },
-            tools: VecDeque::new(),
-            started_at: self.now,
-            worked_for: Duration::ZERO,
-            limit_resets_at: None,
-            model_error: None,
-            is_overtime: false,
-        });
+        self.edit().work.attempts += 1;
+        // With the time in it, a journal that was restored gives no id twice.
+        let name = format!("{}/{}/{}", self.id, self.record.work.attempts, self.now);
+        let id = format!("{:016x}", digest(&name)).into();
+        let mut attempt =
+            Attempt::new(id, turn.message.clone(), self.now, self.policy.turn_timeout);
+        // A first turn is about the caller's message, and its worker may look at nothing else.
+        if turn.number > 1 {
+            attempt.told = turn.results.len();
+        }
+        self.edit().attempt = Some(attempt.into());
         self.note(Note::Started {
             attempt: turn.attempt,
         });
-        self.perform(Effect::StartTurn(id, Box::new(turn)));
+        let run = self.turns.begin();
+        self.perform(Effect::StartTurn(run, Box::new(turn)));
     }
 
-    pub(super) fn notice_interruption(&mut self) {
-        let all = &self.record.generations;
-        let cut_off = all.iter().position(|g| g.is_running);
-        if let Some(index) = cut_off.filter(|_| self.turns.run.is_none()) {
+    /// Looks for an attempt that no worker of this process holds, or else counts it as lost.
+    pub(super) fn recover_attempt(&mut self) {
+        if let Some(index) = self.record.generations.iter().position(|g| g.is_running) {
             let generation = &mut self.edit().generations[index];
             generation.is_running = false;
             let attempt = generation.attempts;
             self.note(Note::Interrupted { attempt });
         }
+        let Some(attempt) = self.record.attempt.as_ref().filter(|_| !self.has_run()) else {
+            return;
+        };
+        if !self.turn_policy.reattach {
+            return self.lose_attempt();
+        }
+        if self.draining {
+            return;
+        }
+        let (decided, is_stopping) = (attempt.decided.clone(), attempt.is_stopping());
+        self.turns.has_slot = true;
+        let run = self.turns.begin();
+        self.commands.push(Command::Attach(run));
+        if let Some((number, decision)) = decided {
+            self.instruct(Instruction::Decide(number, decision));
+        }
+        if is_stopping {
+            self.perform(Effect::StopTurn);
+        }
+    }
+
+    /// Gives the summarizer the request of a turn that an earlier onit started.
+    pub(super) fn recall_request(&mut self, view: &TaskView) {
+        if self.record.has_live_attempt() && self.progress.lacks_excerpt() {
+            let messages: Vec<_> = self.split_history(view).1.into_iter().cloned().collect();
+            self.remember_request(&messages);
+        }
+    }
+
+    /// The attempt stays spent.
+    pub(super) fn lose_attempt(&mut self) {
+        if let Some(lost) = self.end_attempt() {
+            let generation = self.record.generation(&lost.message);
+            let attempt = generation.map_or(0, |g| g.attempts);
+            self.note(Note::Interrupted { attempt });
+        }
+    }
+
+    pub(super) fn end_attempt(&mut self) -> Option<Box<Attempt>> {
+        self.void_request();
+        let attempt = self.edit().attempt.take()?;
+        self.note_usage(&attempt.id);
+        Some(attempt)
     }
 
     pub(super) fn stop_turn(&mut self) {
-        if self
-            .turns
-            .run
-            .as_mut()
-            .and_then(|run| run.deadline.take())
-            .is_some()
-        {
+        let attempt = self.record.attempt.as_ref();
+        if attempt.is_some_and(|it| !it.is_stopping()) {
+            self.void_request();
+            self.edit_attempt(Attempt::stop);
             self.perform(Effect::StopTurn);
         }
     }
 
     pub(super) fn enforce_turn_limits(&mut self) {
-        let is_late = |deadline| after(deadline, LATE) < self.now;
-        match &mut self.turns.run {
-            Some(run) if run.deadline.is_some_and(is_late) && !run.fenced && !run.is_overtime => {
-                (run.deadline, run.is_overtime) = (Some(after(self.now, TIME_TO_CATCH_UP)), true);
+        let Some(attempt) = &self.record.attempt else {
+            let spent = self
+                .record
+                .open_generation()
+                .filter(|_| self.reads.verified);
+            if let Some(spent) = spent.filter(|g| g.attempts >= self.policy.max_attempts) {
+                self.fence(&spent.message.clone(), Failure::TooManyAttempts.into());
             }
-            Some(run) if run.deadline.is_some_and(|deadline| deadline <= self.now) => {
-                let message = run.message.clone();
-                self.stop_turn();
-                self.fence(&message, Failure::TimedOut.into());
-            }
-            None if self.reads.verified => {
-                let spent = self.record.open_generation();
-                if let Some(spent) = spent.filter(|g| g.attempts >= self.policy.max_attempts) {
-                    self.fence(&spent.message.clone(), Failure::TooManyAttempts.into());
-                }
-            }
-            Some(_) | None => {}
+            return;
+        };
+        let deadline = self.turn_deadline().filter(|at| *at <= self.now);
+        let Some((run, deadline)) = self.turns.run.as_mut().zip(deadline) else {
+            return;
+        };
+        if after(deadline, LATE) < self.now && attempt.is_live() && run.overtime.is_none() {
+            run.overtime = Some(after(self.now, TIME_TO_CATCH_UP));
+        } else {
+            let message = attempt.message.clone();
+            self.stop_turn();
+            self.fence(&message, Failure::TimedOut.into());
         }
     }
 
@@ -304,11 +366,12 @@ impl Task {
         let settled = all.iter().rposition(|m| from_caller(m) && is_settled(m));
         let first = (settled.map_or(0, |last| last + 1)..all.len()).find(|&i| from_caller(&all[i]));
         let (past, since) = all.split_at(first.unwrap_or(all.len()));
-        (past, since.iter().filter(|m| from_caller(m)).collect())
+        let is_for_turn = |m: &&Message| from_caller(m) && !self.record.is_decision(&m.id);
+        (past, since.iter().filter(is_for_turn).collect())
     }
 
     fn place(&self) -> Option<Place> {
-        let wants_none = self.draining || self.parked_until().is_some();
+        let wants_none = self.draining || self.parked_until().is_some() || self.sends.is_paused;
         let generation = self.record.open_generation().filter(|_| !wants_none)?;
         // A task that cannot be read would only sit on its slot.
         let can_start = self.reads.verified && self.reads.backoff.until().is_none();

@@ -86,3 +86,13 @@ text_id! {
     /// A conversation, as the agent that holds it names it.
     ConversationId
 }
+
+text_id! {
+    /// One attempt at a turn, by which a later onit finds it again.
+    AttemptId
+}
+
+text_id! {
+    /// One request for approval.
+    ApprovalId
+}

@@ -6,7 +6,9 @@ mod parts;
 mod view;
 
 pub use delegation::{DelegationId, Errand, PeerResult, Standing};
-pub use ids::{CallerId, ContextId, ConversationId, MessageId, PeerName, TaskId};
+pub use ids::{
+    ApprovalId, AttemptId, CallerId, ContextId, ConversationId, MessageId, PeerName, TaskId,
+};
 pub(crate) use parts::digest;
 pub use parts::{Artifact, Intent, Outcome, Part};
 pub use view::{Caller, Message, Role, TaskState, TaskView};

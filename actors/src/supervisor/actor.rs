@@ -13,16 +13,14 @@ use actix::prelude::*;
 use jiff::Timestamp;
 use tokio::sync::{Semaphore, oneshot};
 
-use super::{
-    Gate, Options, Pass, Purpose, Request, Scheduler, Settings, Snapshots, suspended::Suspended,
-};
+use super::{Gate, Options, Pass, Purpose, Scheduler, Settings, Snapshots, suspended::Suspended};
 use crate::{
     backoff::Backoff,
     journal::Journal,
     lifecycle::{Availability, Claim, Event, Input, Record, Suspension, Unavailable},
     model::TaskId,
     ports::Ports,
-    task::{Answer, Origin, Retire, Routed, Services, TaskActor},
+    task::{Answer, AnyRequest, Origin, Retire, Routed, Services, TaskActor},
     timer::Timer,
 };
 
@@ -48,6 +46,7 @@ pub(crate) struct Supervisor {
     /// Tasks that have passed the gate and not yet joined the queue.
     newcomers: HashSet<TaskId>,
     gate: Gate,
+    drain_notice: Option<fn() -> Input>,
     grace_is_over: bool,
     timer: Timer,
     drained: Vec<oneshot::Sender<()>>,
@@ -78,10 +77,13 @@ impl Supervisor {
         snapshots: Arc<Snapshots>,
         unfinished: Vec<(TaskId, Option<Box<Record>>)>,
     ) -> Addr<Self> {
+        let mut turn_policy = options.turns;
+        turn_policy.can_resume = ports.authority.can_resume();
         Self::create(|ctx| {
             let mut supervisor = Self {
                 services: Rc::new(Services {
                     settings,
+                    turn_policy,
                     journal,
                     ports,
                     snapshots,
@@ -102,6 +104,7 @@ impl Supervisor {
                 passes: 0,
                 newcomers: Default::default(),
                 gate: Gate::Open,
+                drain_notice: None,
                 grace_is_over: false,
                 timer: Timer::default(),
                 drained: Vec::new(),
@@ -109,6 +112,10 @@ impl Supervisor {
             for (task, record) in unfinished {
                 match record {
                     Some(record) => {
+                        if turn_policy.reattach && record.attempt_id().is_some() {
+                            let (caller, context) = (&record.caller.id, &record.context);
+                            supervisor.scheduler.occupy(&task, caller, context);
+                        }
                         supervisor.spawn(&task, Origin::Record(record), Failures::default())
                     }
                     None => supervisor.suspended.load_later(task),
@@ -133,8 +140,8 @@ impl Supervisor {
                 awaits_rebuild: false,
             },
         );
-        if self.gate == Gate::Closed {
-            self.tell(task, Event::Drain);
+        if let Some(notice) = self.drain_notice {
+            self.tell(task, notice());
         }
         if self.grace_is_over {
             self.tell(task, Event::GraceOver);
@@ -180,7 +187,7 @@ impl Supervisor {
         self.route(task, Routed::Input(input.into()));
     }
 
-    fn tell_all(&mut self, event: impl Fn() -> Event) {
+    fn tell_all<I: Into<Input>>(&mut self, event: impl Fn() -> I) {
         for task in self.actors.keys().cloned().collect::<Vec<_>>() {
             self.tell(&task, event());
         }
@@ -322,7 +329,7 @@ impl Handler<Enter> for Supervisor {
 
 pub(super) struct Route {
     pub task: TaskId,
-    pub request: Request,
+    pub request: AnyRequest,
     pub answer: Answer,
 }
 
@@ -446,7 +453,11 @@ impl Handler<Report> for Supervisor {
     }
 }
 
-pub(super) struct Drain(pub oneshot::Sender<()>);
+pub(super) struct Drain {
+    /// What each task is told.
+    pub notice: fn() -> Input,
+    pub done: oneshot::Sender<()>,
+}
 
 impl Message for Drain {
     type Result = ();
@@ -455,8 +466,9 @@ impl Message for Drain {
 impl Handler<Drain> for Supervisor {
     type Result = ();
 
-    fn handle(&mut self, Drain(done): Drain, ctx: &mut Context<Self>) {
+    fn handle(&mut self, Drain { notice, done }: Drain, ctx: &mut Context<Self>) {
         self.gate = Gate::Closed;
+        self.drain_notice = Some(notice);
         self.drained.push(done);
         for (task, _) in self.actors.extract_if(|_, child| child.awaits_rebuild) {
             self.services.snapshots.withdraw(&task);
@@ -464,7 +476,7 @@ impl Handler<Drain> for Supervisor {
         for task in mem::take(&mut self.suspended).into_tasks() {
             self.services.snapshots.withdraw(&task);
         }
-        self.tell_all(|| Event::Drain);
+        self.tell_all(notice);
         ctx.run_later(self.services.settings.grace, |supervisor, _| {
             supervisor.grace_is_over = true;
             supervisor.tell_all(|| Event::GraceOver);

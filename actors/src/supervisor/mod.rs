@@ -10,7 +10,7 @@ mod sweep;
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use actix::prelude::*;
-use tokio::sync::oneshot;
+use tokio::sync::{broadcast, oneshot};
 
 use self::actor::{Drain, Enter, Route};
 pub(crate) use self::{
@@ -23,10 +23,14 @@ pub use self::{
 };
 use crate::{
     journal::{Journal, JournalError},
-    lifecycle::{Cancellation, Hint, Phase, Policy, Status, Unavailable, Verdict},
+    lifecycle::{
+        Approval, Cancellation, Decision, Event, Hint, Input, Phase, Policy, Status, TurnPolicy,
+        Unavailable, Verdict,
+    },
     metrics::Metrics,
-    model::TaskId,
+    model::{ApprovalId, TaskId},
     ports::Ports,
+    task::AnyRequest,
 };
 
 /// The limits and intervals that the actors run by.
@@ -51,6 +55,8 @@ pub struct Options {
     pub usage_limit: Duration,
     /// Past this many actors, a task that only waits in the queue gives up its own. `None` means 10,240.
     pub max_actors: Option<usize>,
+    /// Its `can_resume` is taken from the authority.
+    pub turns: TurnPolicy,
 }
 
 impl Options {
@@ -155,10 +161,40 @@ impl Gateway {
         self.enter(task, purpose).await?.submit(request).await
     }
 
+    /// The requests that wait for a decision, the oldest first.
+    pub fn approvals(&self) -> Vec<Approval> {
+        self.snapshots.approvals()
+    }
+
+    /// Each request that begins to wait from now on.
+    pub fn new_approvals(&self) -> broadcast::Receiver<Approval> {
+        self.snapshots.new_approvals.subscribe()
+    }
+
+    /// Hands over the operator's decision. The verdict is `Admitted` if it was the first, and is durable.
+    pub async fn decide(
+        &self,
+        task: &TaskId,
+        approval: ApprovalId,
+        decision: Decision,
+    ) -> Result<Verdict, Unavailable> {
+        let pass = self.enter(task, Purpose::Other).await?;
+        pass.route(AnyRequest::Decide(approval, decision)).await
+    }
+
     /// Closes the gate, and returns when nothing is left under way.
     pub async fn drain(&self) {
+        self.shut_down(|| Event::Drain.into()).await;
+    }
+
+    /// Drains, for a worker that leaves its attempts at work: the grace period stops no live one.
+    pub async fn leave(&self) {
+        self.shut_down(|| Input::Leave).await;
+    }
+
+    async fn shut_down(&self, notice: fn() -> Input) {
         let (done, drained) = oneshot::channel();
-        self.supervisor.do_send(Drain(done));
+        self.supervisor.do_send(Drain { notice, done });
         // A supervisor that is gone has nothing left to drain.
         let _ = drained.await;
     }
@@ -212,6 +248,10 @@ pub struct Pass {
 impl Pass {
     /// Hands over the request, and waits until its verdict is durable.
     pub async fn submit(self, request: Request) -> Result<Verdict, Unavailable> {
+        self.route(AnyRequest::Task(request)).await
+    }
+
+    async fn route(self, request: AnyRequest) -> Result<Verdict, Unavailable> {
         let (answer, verdict) = oneshot::channel();
         let task = self.task.clone();
         self.supervisor.do_send(Route {

@@ -1,25 +1,33 @@
 //! Where the actors publish snapshots of themselves, for the admin listener to read.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use jiff::Timestamp;
 use serde::Serialize;
+use tokio::sync::broadcast;
 
 use crate::{
-    lifecycle::{Phase, Status},
+    lifecycle::{Approval, Phase, Status},
     metrics::Metrics,
     model::TaskId,
     ports::Outage,
 };
 
+/// For a listener that is slow. A turn has one request at a time.
+const NEW_APPROVALS_KEPT: usize = 256;
+
 pub(crate) struct Snapshots {
     pub metrics: Metrics,
+    /// Each request once, when it has been journaled.
+    pub new_approvals: broadcast::Sender<Approval>,
     supervisor: Mutex<SupervisorStatus>,
     /// Boxed, since half of a tree's slots are empty.
     tasks: Mutex<BTreeMap<TaskId, Box<Status>>>,
+    approvals: Mutex<BTreeMap<TaskId, Approval>>,
+    awaiting_answers: Mutex<BTreeSet<TaskId>>,
 }
 
 /// The supervisor's counts, and the state of its gate.
@@ -49,8 +57,11 @@ impl Snapshots {
     pub fn new(metrics: Metrics) -> Self {
         Self {
             metrics,
+            new_approvals: broadcast::Sender::new(NEW_APPROVALS_KEPT),
             supervisor: Mutex::default(),
             tasks: Mutex::default(),
+            approvals: Mutex::default(),
+            awaiting_answers: Mutex::default(),
         }
     }
 
@@ -77,12 +88,14 @@ impl Snapshots {
         counts
     }
 
-    pub fn phase_of_each(&self) -> HashMap<TaskId, Phase> {
-        let tasks = lock(&self.tasks);
-        tasks
-            .iter()
-            .map(|(id, it)| (id.clone(), it.phase))
-            .collect()
+    /// Every task with an actor, and whether it is idle. Any other will soon read by itself.
+    pub fn idleness(&self) -> HashMap<TaskId, bool> {
+        let (tasks, awaiting) = (lock(&self.tasks), lock(&self.awaiting_answers));
+        let is_idle = |it: &Status| {
+            matches!(it.phase, Phase::Parked | Phase::Stopping) || awaiting.contains(&it.task_id)
+        };
+        let all = tasks.iter();
+        all.map(|(id, it)| (id.clone(), is_idle(it))).collect()
     }
 
     pub fn task(&self, id: &TaskId) -> Option<Status> {
@@ -95,6 +108,24 @@ impl Snapshots {
 
     pub fn withdraw(&self, id: &TaskId) {
         lock(&self.tasks).remove(id);
+        self.publish_approval(id, None, false);
+    }
+
+    pub fn approvals(&self) -> Vec<Approval> {
+        let mut all: Vec<_> = lock(&self.approvals).values().cloned().collect();
+        all.sort_by_key(|approval| approval.expires_at);
+        all
+    }
+
+    pub fn publish_approval(&self, id: &TaskId, approval: Option<Approval>, awaits_answer: bool) {
+        match awaits_answer {
+            true => lock(&self.awaiting_answers).insert(id.clone()),
+            false => lock(&self.awaiting_answers).remove(id),
+        };
+        match approval {
+            Some(approval) => lock(&self.approvals).insert(id.clone(), approval),
+            None => lock(&self.approvals).remove(id),
+        };
     }
 }
 

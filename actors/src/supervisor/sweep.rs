@@ -13,7 +13,7 @@ use super::{Gate, Gateway, Request, Settings};
 use crate::{
     backoff::Backoff,
     journal::Journal,
-    lifecycle::{Hint, Phase},
+    lifecycle::Hint,
     model::{ContextId, TaskId},
     ports::{Authority, AuthorityError, Listed},
 };
@@ -64,10 +64,10 @@ async fn sweep(
     authority: &dyn Authority,
     time_limit: Duration,
 ) -> Result<(), AuthorityError> {
-    let mut unlisted = gateway.snapshots.phase_of_each();
+    let mut unlisted = gateway.snapshots.idleness();
     // These have no actor, and a lost cancellation would leave their peers at work.
     for task in journal.asking_with_delegations().await.unwrap_or_default() {
-        unlisted.entry(task).or_insert(Phase::Parked);
+        unlisted.entry(task).or_insert(true);
     }
     let mut listed = authority.list_active().await?;
     listed.sort();
@@ -77,9 +77,7 @@ async fn sweep(
     // Each run is one context's tasks, which are admitted one after another to keep their order.
     let mut runs: Vec<Vec<(TaskId, Hint)>> = Vec::new();
     for Listed { task, context, .. } in listed {
-        // A task in any other phase will soon read by itself, and so find a follow-up.
-        let is_idle = |phase| matches!(phase, Phase::Parked | Phase::Stopping);
-        if seen.insert(task.clone()) && unlisted.remove(&task).is_none_or(is_idle) {
+        if seen.insert(task.clone()) && unlisted.remove(&task).unwrap_or(true) {
             let run = *contexts.entry(context).or_insert_with(|| {
                 runs.push(Vec::new());
                 runs.len() - 1

@@ -8,7 +8,9 @@ use jiff::Timestamp;
 use super::{TaskActor, post};
 use crate::{
     journal::JournalError,
-    lifecycle::{Effect, Event, Input, Note, Suspension, Transition, Unavailable},
+    lifecycle::{
+        AnyNote, AttemptNote, Command, Effect, Event, Input, Suspension, Transition, Unavailable,
+    },
     ports::{AuthorityError, Delivery, PeerCall, PeerError, TurnEnd},
     supervisor::Report,
 };
@@ -21,7 +23,8 @@ const COMMIT_DELAY: Duration = Duration::from_millis(25);
 #[derive(Default)]
 pub(super) struct Unsaved {
     changed: bool,
-    notes: Vec<(Timestamp, Note)>,
+    notes: Vec<(Timestamp, AnyNote)>,
+    commands: Vec<Command>,
     effects: Vec<Effect>,
     /// The last commit failed.
     failing: bool,
@@ -34,23 +37,32 @@ impl TaskActor {
     pub(super) fn decide(&mut self, input: impl Into<Input>) {
         let (input, now) = (input.into(), Timestamp::now());
         self.unsaved.grace_is_over |= matches!(input, Input::Event(Event::GraceOver));
-        let Transition { step, availability } = self.task.apply(input, now);
+        let Transition {
+            step,
+            availability,
+            notes,
+            commands,
+        } = self.task.apply(input, now);
         // It leaves no trace outside, so it need not wait for the commit.
         if let Some(availability) = availability {
             let report = Report::Availability(self.task.id().clone(), availability);
             self.services.supervisor.do_send(report);
         }
         self.services.snapshots.metrics.observe(&step);
+        for note in &notes {
+            log::info!(target: "onit", "task {:?}: {note}", self.task.id());
+        }
         for note in &step.notes {
             log::log!(target: "onit", note.level(), "task {:?}: {note}", self.task.id());
         }
         // An event that came to nothing leaves nothing in the journal.
         if !self.task.record().is_blank() {
-            self.unsaved.changed |= step.changed || !step.notes.is_empty();
-            self.unsaved
-                .notes
-                .extend(step.notes.into_iter().map(|note| (now, note)));
+            let notes = notes.into_iter().map(AnyNote::Attempt);
+            let notes = notes.chain(step.notes.into_iter().map(AnyNote::Task));
+            self.unsaved.notes.extend(notes.map(|note| (now, note)));
+            self.unsaved.changed |= step.changed || !self.unsaved.notes.is_empty();
         }
+        self.unsaved.commands.extend(commands);
         self.unsaved.effects.extend(step.effects);
     }
 
@@ -102,9 +114,11 @@ impl TaskActor {
             effects,
             delay,
             failing,
+            commands,
             ..
         } = &self.unsaved;
         !failing
+            && commands.is_empty()
             && effects.iter().all(can_wait)
             && (delay.is_some() || effects.iter().any(joins_line))
     }
@@ -126,6 +140,12 @@ impl TaskActor {
     fn act(&mut self, ctx: &mut Context<Self>) {
         // Whoever gets an answer may look at the task next.
         self.services.snapshots.publish(self.task.status());
+        let (snapshots, task) = (&self.services.snapshots, &self.task);
+        snapshots.publish_approval(task.id(), task.approval(), task.awaits_answer());
+        self.instructions.take_if(|_| !self.task.has_run());
+        for command in mem::take(&mut self.unsaved.commands) {
+            self.obey(command, ctx);
+        }
         for effect in mem::take(&mut self.unsaved.effects) {
             self.perform(effect, ctx);
         }
@@ -134,7 +154,13 @@ impl TaskActor {
 
     fn on_committed(&mut self, ctx: &mut Context<Self>) {
         self.unsaved.changed = false;
-        self.unsaved.notes = Vec::new();
+        let asks = |(_, note): &(_, _)| matches!(note, AnyNote::Attempt(AttemptNote::Asked { .. }));
+        if mem::take(&mut self.unsaved.notes).iter().any(asks)
+            && let Some(approval) = self.task.approval()
+        {
+            // No one need be listening.
+            let _ = self.services.snapshots.new_approvals.send(approval);
+        }
         if mem::take(&mut self.unsaved.failing) {
             log::info!(
                 "task {:?}: the journal can be written again",
@@ -154,6 +180,10 @@ impl TaskActor {
             );
             self.decide(Event::JournalDown);
         }
+        // An attempt must not lose its lease for this. Its instructions wait for the commit.
+        let is_attach = |it: &mut Command| matches!(it, Command::Attach(_));
+        let attach: Vec<_> = self.unsaved.commands.extract_if(.., is_attach).collect();
+        attach.into_iter().for_each(|it| self.obey(it, ctx));
         let mut kept = Vec::new();
         while !self.unsaved.effects.is_empty() {
             for effect in mem::take(&mut self.unsaved.effects) {

@@ -1,15 +1,15 @@
 //! Performing what the lifecycle has decided.
 
-use std::{panic::AssertUnwindSafe, rc::Rc};
+use std::{panic::AssertUnwindSafe, rc::Rc, sync::Arc};
 
 use actix::prelude::*;
 use futures_util::FutureExt;
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::{Services, TaskActor, TurnLink, post};
 use crate::{
-    lifecycle::{Effect, Event, Kind, RunId},
+    lifecycle::{Command, Effect, Event, Kind, RunId},
     ports::{AuthorityError, Delivery, PeerCall, Reply, SummaryRequest, Turn},
     supervisor::Claimed,
 };
@@ -28,6 +28,7 @@ impl TaskActor {
             }
             Effect::Send(reply) => {
                 let kind = self.task.kind_in_flight().unwrap_or(Kind::Update);
+                let kind = (!self.task.is_asking_for_approval()).then_some(kind);
                 let work = async move { Event::Sent(send(&services, reply, kind).await) };
                 self.run_to_the_end(work, ctx);
             }
@@ -43,7 +44,7 @@ impl TaskActor {
                 }
             }
             Effect::Claim(claim) => services.supervisor.do_send(Claimed(id, claim)),
-            Effect::StartTurn(run, turn) => self.start_turn(run, *turn, ctx),
+            Effect::StartTurn(run, turn) => self.start_run(run, Some(*turn), ctx),
             Effect::StopTurn => self.turn = None,
             Effect::Summarize { elapsed, request } => {
                 let work = async move {
@@ -66,19 +67,40 @@ impl TaskActor {
         }
     }
 
-    fn start_turn(&mut self, run: RunId, turn: Turn, ctx: &mut Context<Self>) {
+    pub(super) fn obey(&mut self, command: Command, ctx: &mut Context<Self>) {
+        match command {
+            Command::Attach(run) => self.start_run(run, None, ctx),
+            Command::Instruct(run, instruction) => {
+                if let Some((_, worker)) = self.instructions.as_ref().filter(|it| it.0 == run) {
+                    // A worker that has returned needs no instruction.
+                    let _ = worker.send(instruction);
+                }
+            }
+        }
+    }
+
+    /// Without a turn, the worker attaches to the attempt.
+    fn start_run(&mut self, run: RunId, turn: Option<Turn>, ctx: &mut Context<Self>) {
         let stop = CancellationToken::new();
+        let (sender, instructions) = mpsc::unbounded_channel();
         self.turn = Some(stop.clone().drop_guard());
+        self.instructions = Some((run, sender));
         let link = TurnLink {
             task: ctx.address(),
             run,
             stop,
+            assignment: self.task.assignment().unwrap_or_default().into(),
+            instructions: Arc::new(instructions.into()),
         };
         let worker = self.services.ports.worker.clone();
-        self.run_to_the_end(
-            async move { Event::TurnEnded(run, worker.run(turn, link).await) },
-            ctx,
-        );
+        let work = async move {
+            let end = match turn {
+                Some(turn) => worker.run(turn, link).await,
+                None => worker.attach(link).await,
+            };
+            Event::TurnEnded(run, end)
+        };
+        self.run_to_the_end(work, ctx);
     }
 
     /// For work that may be dropped at any point.
@@ -122,7 +144,8 @@ fn cancel(work: Option<SpawnHandle>, ctx: &mut Context<TaskActor>) {
     }
 }
 
-async fn send(services: &Services, mut reply: Reply, kind: Kind) -> Delivery {
+/// A request for approval has no kind.
+async fn send(services: &Services, mut reply: Reply, kind: Option<Kind>) -> Delivery {
     let authority = &services.ports.authority;
     if !reply.artifacts.is_empty() && !authority.takes_references() {
         match services.journal.expand(&reply.artifacts).await {
@@ -130,7 +153,10 @@ async fn send(services: &Services, mut reply: Reply, kind: Kind) -> Delivery {
             Err(error) => return Delivery::Unknown(AuthorityError::new(error)),
         }
     }
-    authority.reply_as(&reply, kind).await
+    match kind {
+        Some(kind) => authority.reply_as(&reply, kind).await,
+        None => authority.ask_for_approval(&reply).await,
+    }
 }
 
 /// The timeout covers the wait for a permit too, since a late sentence is of no use.

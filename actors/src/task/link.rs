@@ -1,12 +1,14 @@
 //! A running attempt's line back to its task.
 
+use std::sync::Arc;
+
 use actix::Addr;
-use tokio::sync::oneshot;
+use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::{FromWorker, TaskActor};
 use crate::{
-    lifecycle::{Rejection, Remark, RunId},
+    lifecycle::{Assignment, Instruction, Rejection, Remark, Report, RunId},
     model::{Errand, Outcome, Standing},
     ports::Observation,
 };
@@ -17,9 +19,36 @@ pub struct TurnLink {
     pub(super) task: Addr<TaskActor>,
     pub(super) run: RunId,
     pub(super) stop: CancellationToken,
+    pub(super) assignment: Arc<Assignment>,
+    pub(super) instructions: Arc<Mutex<mpsc::UnboundedReceiver<Instruction>>>,
 }
 
 impl TurnLink {
+    /// Which attempt this is.
+    pub fn assignment(&self) -> &Assignment {
+        &self.assignment
+    }
+
+    /// Hands over a numbered report, and waits until the task has taken it. That is not yet durable.
+    pub async fn report(&self, number: u64, report: Report) {
+        let report = FromWorker::Report(self.run, number, report);
+        let _ = self.task.send(report).await;
+    }
+
+    /// `Ok` means that all that was reported before is journaled.
+    pub async fn flush(&self) -> Result<(), Rejection> {
+        let (answer, journaled) = oneshot::channel();
+        self.task.do_send(FromWorker::Flush(answer));
+        let journaled = journaled.await.unwrap_or(Err(Rejection::AttemptOver));
+        journaled.map(drop)
+    }
+
+    /// What the task wants of the attempt next. `None` comes once the worker has returned and its
+    /// result is journaled, or the task's actor is gone. Cancel safe.
+    pub async fn instruction(&self) -> Option<Instruction> {
+        self.instructions.lock().await.recv().await
+    }
+
     /// Waits until the task has taken the name, so that a flood of them cannot pile up.
     pub async fn used_tool(&self, name: String) -> Result<(), Rejection> {
         if self.stop.is_cancelled() {

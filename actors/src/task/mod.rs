@@ -11,17 +11,17 @@ mod link;
 use std::{cell::Cell, collections::HashMap, rc::Rc, sync::Arc};
 
 use actix::prelude::*;
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio_util::sync::DropGuard;
 
 pub use self::link::TurnLink;
 use crate::{
     journal::{Journal, JournalError},
     lifecycle::{
-        Event, Input, Record, Rejection, Remark, RunId, Suspension, Task, Ticket, Unavailable,
-        Verdict,
+        self, Decision, Event, Input, Instruction, Record, Rejection, Remark, RunId, Suspension,
+        Task, Ticket, TurnPolicy, Unavailable, Verdict,
     },
-    model::{Errand, Outcome, Standing, TaskId},
+    model::{ApprovalId, Errand, Outcome, Standing, TaskId},
     ports::{Observation, Ports},
     supervisor::{Report, Request, Settings, Snapshots, Supervisor},
     timer::Timer,
@@ -33,6 +33,7 @@ type WorkerAnswer = oneshot::Sender<Result<Vec<Standing>, Rejection>>;
 /// What all the tasks' actors share.
 pub(crate) struct Services {
     pub settings: Settings,
+    pub turn_policy: TurnPolicy,
     pub journal: Journal,
     pub ports: Ports,
     pub snapshots: Arc<Snapshots>,
@@ -67,6 +68,8 @@ pub(crate) struct TaskActor {
     summary: Option<SpawnHandle>,
     /// Dropping it stops the turn, so a panic here leaves no worker behind.
     turn: Option<DropGuard>,
+    /// Dropping it tells the worker that the attempt's end is journaled.
+    instructions: Option<(RunId, mpsc::UnboundedSender<Instruction>)>,
 }
 
 /// Held by the actor and by each send and turn of it. The supervisor hears when the last lets go,
@@ -107,6 +110,7 @@ impl TaskActor {
             match Self::load(id.clone(), origin, &services).await {
                 Ok(task) => {
                     lease.has_started.set(true);
+                    let task = task.with_turn_policy(services.turn_policy);
                     Context::with_receiver(mailbox).run(Self::new(task, services, lease));
                 }
                 Err(error) => log::error!("task {id:?}: cannot load it from the journal: {error}"),
@@ -144,6 +148,7 @@ impl TaskActor {
             read: None,
             summary: None,
             turn: None,
+            instructions: None,
         }
     }
 
@@ -193,8 +198,14 @@ impl Actor for TaskActor {
 
 /// A message from the supervisor.
 pub(crate) enum Routed {
-    Request(Request, Answer),
+    Request(AnyRequest, Answer),
     Input(Input),
+}
+
+/// A [`Request`], or one that it has no room for.
+pub(crate) enum AnyRequest {
+    Task(Request),
+    Decide(ApprovalId, Decision),
 }
 
 impl Message for Routed {
@@ -212,6 +223,12 @@ impl Handler<Routed> for TaskActor {
             Routed::Request(request, answer) => {
                 let ticket = self.next_ticket();
                 self.answers.insert(ticket, answer);
+                let request = match request {
+                    AnyRequest::Task(request) => request,
+                    AnyRequest::Decide(id, decision) => {
+                        return self.step(Input::Decided(ticket, id, decision), ctx);
+                    }
+                };
                 match request {
                     Request::Hint(hint) => Event::Hint(ticket, hint),
                     Request::Cancel(cancellation) => Event::Cancel(ticket, cancellation),
@@ -228,6 +245,8 @@ enum FromWorker {
     Tool(RunId, String),
     Remark(RunId, Remark),
     Observation(RunId, Observation),
+    Report(RunId, u64, lifecycle::Report),
+    Flush(WorkerAnswer),
     Outcome(RunId, Outcome, WorkerAnswer),
     Errand(RunId, Errand, WorkerAnswer),
 }
@@ -243,20 +262,20 @@ impl Handler<FromWorker> for TaskActor {
         if self.is_leaving() {
             return;
         }
-        let event = match report {
-            FromWorker::Tool(run, name) => Event::ToolUsed(run, name),
-            FromWorker::Remark(run, remark) => Event::Remarked(run, remark),
-            FromWorker::Observation(run, seen) => {
-                return self.step(Input::Observed(run, seen), ctx);
-            }
+        let input = match report {
+            FromWorker::Tool(run, name) => Event::ToolUsed(run, name).into(),
+            FromWorker::Remark(run, remark) => Event::Remarked(run, remark).into(),
+            FromWorker::Observation(run, seen) => Input::Observed(run, seen),
+            FromWorker::Report(run, number, report) => Input::Reported(run, number, report),
+            FromWorker::Flush(answer) => Input::Flush(self.ticket_for(answer)),
             FromWorker::Outcome(run, outcome, answer) => {
-                Event::OutcomeNamed(run, self.ticket_for(answer), outcome)
+                Event::OutcomeNamed(run, self.ticket_for(answer), outcome).into()
             }
             FromWorker::Errand(run, errand, answer) => {
-                Event::Errand(run, self.ticket_for(answer), errand)
+                Event::Errand(run, self.ticket_for(answer), errand).into()
             }
         };
-        self.step(event, ctx);
+        self.step(input, ctx);
     }
 }
 

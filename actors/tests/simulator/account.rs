@@ -8,11 +8,13 @@ use std::{
 use jiff::Timestamp;
 use onit_actors::{
     lifecycle::{Cancellation, Effect, Kind, Note, ReadId, RunId, Step, Ticket},
-    model::{MessageId, TaskView},
+    model::{MessageId, Role, TaskView},
     ports::{Reply, Turn},
 };
 
-use crate::{Judged, peer::Peer, referee::Cause, worker::own_words_in};
+use crate::{
+    Judged, authority::answers_a_request, peer::Peer, referee::Cause, worker::own_words_in,
+};
 
 #[derive(Default)]
 pub struct Account {
@@ -40,6 +42,12 @@ pub struct Account {
     /// A cancellation or an overrun follow-up may have cost it a message.
     pub is_excused: bool,
     pub has_given_up_on_peer: bool,
+    /// For each text of a worker: the message that its turn began with, and all that it had by then.
+    pub spoken: BTreeMap<String, (MessageId, BTreeSet<MessageId>)>,
+    /// The follow-ups that were handed to a turn at work.
+    pub steered: BTreeSet<MessageId>,
+    /// A wait for an approval has put off a deadline.
+    pub has_waited: bool,
     pub live: Live,
 }
 
@@ -48,6 +56,8 @@ pub struct Account {
 pub struct Live {
     pub is_sending: bool,
     pub is_draining: bool,
+    /// A report that changes only its own count is left to a later commit.
+    pub has_unsaved_report: bool,
     pub run: Option<Run>,
     /// The last turn that ended as unavailable.
     pub refused: Option<Turn>,
@@ -65,7 +75,21 @@ pub struct Run {
     pub resets_at: Option<Timestamp>,
     started_at: Timestamp,
     /// onit has been awake since the turn's time was up.
-    was_seen_overdue: bool,
+    pub was_seen_overdue: bool,
+}
+
+impl Run {
+    pub fn new(id: RunId, turn: Turn, started_at: Timestamp) -> Self {
+        Self {
+            id,
+            turn,
+            is_stopped: false,
+            has_outcome: false,
+            resets_at: None,
+            started_at,
+            was_seen_overdue: false,
+        }
+    }
 }
 
 impl Account {
@@ -88,7 +112,10 @@ impl Account {
             "O5: {message} is stopped or superseded, and runs"
         );
         rule!(
-            turn.messages.last().is_some_and(|it| it.id == *message),
+            turn.messages
+                .last()
+                .is_some_and(|it| it.id == *message
+                    || view.is_some_and(|view| answers_a_request(view, message))),
             "O5: the turn lacks its message"
         );
         rule!(
@@ -119,19 +146,24 @@ impl Account {
             );
             rule!(!self.heard.contains(&text), "Q1: {text:?} wakes it twice");
         }
-        self.live.run = Some(Run {
-            id,
-            turn: turn.clone(),
-            is_stopped: false,
-            has_outcome: false,
-            resets_at: None,
-            started_at: now,
-            was_seen_overdue: false,
-        });
+        self.live.run = Some(Run::new(id, turn.clone(), now));
         Ok(())
     }
 
-    pub fn send(&mut self, reply: &Reply) -> Judged {
+    pub fn check_repeats(&self, turn: &Turn, may_repeat: bool) -> Judged {
+        let is_marked = may_repeat || turn.interrupted || turn.number > 1;
+        let repeated = turn
+            .messages
+            .iter()
+            .find(|it| self.steered.contains(&it.id));
+        rule!(
+            is_marked || repeated.is_none(),
+            "F1: {repeated:?} comes again, unmarked"
+        );
+        Ok(())
+    }
+
+    pub fn send(&mut self, reply: &Reply, view: Option<&TaskView>) -> Judged {
         rule!(!self.live.is_sending, "D3: two sends are in flight");
         self.live.is_sending = true;
         rule!(
@@ -154,6 +186,28 @@ impl Account {
             reply.intent.is_none() || !is_superseded,
             "O5: a superseded outcome is sent as final"
         );
+        view.map_or(Ok(()), |view| self.check_all_were_taken(reply, view))
+    }
+
+    /// An outcome ends the task only if its worker had every message by then.
+    fn check_all_were_taken(&self, reply: &Reply, view: &TaskView) -> Judged {
+        let words = own_words_in(&reply.text).filter(|_| reply.intent.is_some());
+        let Some((first, taken)) = words.and_then(|it| self.spoken.get(it)) else {
+            return Ok(());
+        };
+        let [first, last] = [first, &reply.answers].map(|it| view.position_of(it).unwrap_or(0));
+        for message in view.messages[first..=last]
+            .iter()
+            .filter(|it| it.role == Role::Caller)
+        {
+            let id = &message.id;
+            rule!(
+                taken.contains(id)
+                    || answers_a_request(view, id)
+                    || self.is_canceled(id, Some(view)),
+                "F1: the outcome is of a turn that never had {id}"
+            );
+        }
         Ok(())
     }
 
@@ -176,7 +230,7 @@ impl Account {
                     other.answers == last.answers || names_its_task(other) && names_its_task(last)
                 }
                 Kind::Update if self.kind_of(other) == kind => {
-                    other.serial > last.serial || other.text == *text
+                    other.serial > last.serial || other.text == *text && !is_news_of_a_request(text)
                 }
                 _ => own_words_in(text).is_some_and(|words| other.text.contains(words)),
             };
@@ -213,7 +267,7 @@ impl Account {
             .live
             .run
             .as_mut()
-            .filter(|run| now >= run.started_at + limit)
+            .filter(|run| now >= run.started_at + limit && !self.has_waited)
         else {
             return Ok(());
         };
@@ -255,7 +309,11 @@ impl Account {
             "C1: a cancellation is answered with a send in flight"
         );
         let running = self.live.run.as_ref().filter(|run| !run.is_stopped);
-        let runs_on = running.is_some_and(|run| self.is_canceled(&run.turn.message, view));
+        // A decision or a follow-up can have moved the turn on to a later message.
+        let may_have_moved = self.has_waited || !self.steered.is_empty();
+        let latest = self.admitted.last().filter(|_| may_have_moved);
+        let is_canceled = |run: &Run| self.is_canceled(latest.unwrap_or(&run.turn.message), view);
+        let runs_on = running.is_some_and(is_canceled);
         rule!(!runs_on, "C1: a canceled turn is not stopped");
         Ok(())
     }
@@ -275,4 +333,9 @@ pub fn woken_by(turn: &Turn) -> Vec<String> {
     texts
         .filter(|it| turn.number > 1 && it.starts_with("peer text"))
         .collect()
+}
+
+/// Such an update is off the cadence, and may have the words of an earlier one.
+pub fn is_news_of_a_request(text: &str) -> bool {
+    text.contains("he request") && !text.ends_with("s elapsed)")
 }

@@ -11,7 +11,8 @@ use onit_actors::{
 #[derive(Default)]
 pub struct Authority {
     pub tasks: Vec<TaskView>,
-    /// It knows a repeated reply, and refuses an outcome that a follow-up has overtaken.
+    /// It knows a repeated reply, refuses an outcome that a follow-up has overtaken, and lets a
+    /// worker go on from a request for approval.
     pub is_exact: bool,
     pub is_down: bool,
     taken: BTreeSet<(TaskId, u64)>,
@@ -30,15 +31,14 @@ impl Authority {
             },
             ..TaskView::default()
         });
-        self.hear(self.tasks.len() - 1, now);
+        self.hear(self.tasks.len() - 1, "work", now);
         self.tasks.len() - 1
     }
 
-    /// Adds a caller's message, whose text is its id.
-    pub fn hear(&mut self, index: usize, now: Timestamp) {
+    /// Adds a caller's message.
+    pub fn hear(&mut self, index: usize, text: &str, now: Timestamp) {
         let task = &mut self.tasks[index];
-        let id = format!("m{}", task.messages.len());
-        append(task, Role::Caller, &id, now);
+        append(task, Role::Caller, text, now);
         task.state = TaskState::Working;
     }
 
@@ -54,7 +54,8 @@ impl Authority {
         if self.is_exact && self.taken.contains(&key) {
             return Delivery::Delivered;
         }
-        if !task.state.is_active() {
+        let is_open = task.state.is_active() || self.is_exact && request_shown(task).is_some();
+        if !is_open {
             return Delivery::Stopped;
         }
         if self.is_exact && reply.intent.is_some() && *latest(task) != reply.answers {
@@ -71,12 +72,30 @@ pub fn latest(task: &TaskView) -> &MessageId {
     &task.latest_caller_message().expect("a first message").id
 }
 
+/// The request in a question that asks for approval.
+pub fn request_in(text: &str) -> Option<&str> {
+    text.strip_prefix("Approval ")?.lines().last()
+}
+
+pub fn request_shown(task: &TaskView) -> Option<&str> {
+    let last = task.messages.last()?.texts().next()?;
+    request_in(last).filter(|_| task.state == TaskState::InputRequired)
+}
+
+/// Whether a caller's message is its first since a question that asked for approval.
+pub fn answers_a_request(task: &TaskView, id: &MessageId) -> bool {
+    let before = task.messages[..task.position_of(id).unwrap_or(0)]
+        .iter()
+        .rev();
+    let mut replies = before.take_while(|it| it.role == Role::Worker);
+    replies.any(|it| it.texts().any(|text| request_in(text).is_some()))
+}
+
 fn append(task: &mut TaskView, role: Role, text: &str, created_at: Timestamp) {
-    let (id, parts) = (text.into(), vec![Part::from_text(text)]);
     task.messages.push(Message {
-        id,
+        id: format!("m{}", task.messages.len()).into(),
         role,
-        parts,
+        parts: vec![Part::from_text(text)],
         created_at,
     });
 }

@@ -36,7 +36,8 @@ pub struct Agent {
 struct Outage {
     since: Timestamp,
     tried: BTreeSet<Conversation>,
-    last_refused: TaskId,
+    /// Until it has left the queue. With a further message it comes as a newcomer.
+    last_refused: Option<TaskId>,
     /// Under a usage limit, no turn starts from the one time to the other.
     quiet: Option<(Timestamp, Timestamp)>,
 }
@@ -54,6 +55,9 @@ impl Agent {
         {
             self.waiting.insert(task.clone(), place);
         }
+        if let Some(outage) = self.outage.as_mut().filter(|_| claim.place.is_none()) {
+            outage.last_refused.take_if(|it| it == task);
+        }
         self.outage
             .take_if(|_| self.waiting.is_empty() && self.running.is_empty());
     }
@@ -67,13 +71,17 @@ impl Agent {
                 "U3: {task} starts under a usage limit"
             );
             rule!(
-                outage.last_refused != *task || !self.has_untried_task(),
+                outage.last_refused.as_ref() != Some(task) || !self.has_untried_task(),
                 "U1: {task} is tried again while another conversation waits"
             );
         }
         let place = self.waiting.remove(task).expect("a place");
         self.running.insert(task.clone(), conversation(&place));
         Ok(())
+    }
+
+    pub fn occupied(&mut self, task: &TaskId, conversation: Conversation) {
+        self.running.insert(task.clone(), conversation);
     }
 
     pub fn saw(&mut self, task: &TaskId, evidence: Evidence, limit: Duration, now: Timestamp) {
@@ -84,13 +92,13 @@ impl Agent {
         let outage = self.outage.get_or_insert_with(|| Outage {
             since: now,
             tried: BTreeSet::new(),
-            last_refused: task.clone(),
+            last_refused: None,
             quiet: None,
         });
         // The clock may have been set back.
         outage.since = outage.since.min(now);
         outage.tried.insert(self.running[task].clone());
-        outage.last_refused = task.clone();
+        outage.last_refused = Some(task.clone());
         let awaited =
             resets_at.filter(|reset| now < *reset && *reset <= outage.since + USAGE_LIMIT);
         outage.quiet = awaited.map(|reset| (now, reset.min(now + Duration::from_mins(5))));

@@ -30,7 +30,7 @@ fn work_off(mut world: World, trouble: Trouble) -> Result<usize, String> {
     for second in (0..3 * 3600).step_by(30) {
         while world.advance()? {}
         trouble(&mut world, second);
-        if !world.onit.attempts.is_empty() {
+        if !world.at_work().is_empty() {
             world.answer(0);
         }
         while world.advance()? {}
@@ -62,7 +62,7 @@ fn brief_limits_eight_minutes_apart(world: &mut World, second: u64) {
 }
 
 fn an_hour_over_the_limit(world: &mut World, second: u64) {
-    if second < 3600 && !world.onit.attempts.is_empty() {
+    if second < 3600 && !world.at_work().is_empty() {
         world.refuse(0, Some(world.now + Duration::from_secs(3600 - second)));
     }
 }

@@ -7,19 +7,20 @@ use std::{
 
 use jiff::Timestamp;
 use onit_actors::{
-    lifecycle::{Availability, Claim, Effect, Event, Hint, Input, Phase, Policy, Task, Ticket},
-    model::{Role, TaskView},
-    model::{TaskId, TaskState},
-    ports::Outage,
-    ports::Window,
+    lifecycle::{
+        Availability, Claim, Command, Effect, Event, Hint, Input, Phase, Policy, Record, Task,
+        Ticket,
+    },
+    model::{Role, TaskId, TaskState, TaskView},
+    ports::{Outage, Window},
     supervisor::Scheduler,
 };
 
 use crate::{
     Judged,
     availability::Evidence,
+    host::Host,
     services::Job,
-    worker::Attempt,
     world::{USAGE_LIMIT, World},
 };
 
@@ -31,9 +32,9 @@ pub struct Process {
     to_supervisor: VecDeque<Report>,
     /// Calls on their way out, and answers on their way back.
     pub jobs: Vec<(TaskId, Job)>,
-    pub attempts: Vec<Attempt>,
     /// When a shutdown's grace period ends.
     pub draining: Option<Timestamp>,
+    leaves_attempts: bool,
 }
 
 pub struct Actor {
@@ -56,7 +57,9 @@ enum Move {
     Retire(TaskId),
     Supervise,
     Finish(usize),
+    Instruct(usize),
     Stop(usize),
+    Leave(usize),
 }
 
 impl Process {
@@ -66,8 +69,8 @@ impl Process {
             scheduler: Scheduler::with_limits(slots, policy, USAGE_LIMIT),
             to_supervisor: VecDeque::new(),
             jobs: Vec::new(),
-            attempts: Vec::new(),
             draining: None,
+            leaves_attempts: false,
         }
     }
 
@@ -82,12 +85,19 @@ impl Process {
         }
     }
 
-    fn tell_all(&mut self, event: fn() -> Event) {
+    fn tell_all<I: Into<Input>>(&mut self, event: impl Fn() -> I) {
         let actors = self.actors.values_mut();
         actors.for_each(|actor| actor.mail.push_back((event().into(), true)));
     }
 
-    fn moves(&self, now: Timestamp) -> Vec<Move> {
+    fn drain_notice(&self) -> fn() -> Input {
+        match self.leaves_attempts {
+            true => || Input::Leave,
+            false => || Event::Drain.into(),
+        }
+    }
+
+    fn moves(&self, hosts: &[Host], now: Timestamp) -> Vec<Move> {
         let mut moves = Vec::new();
         for (id, actor) in &self.actors {
             if !actor.mail.is_empty() {
@@ -104,8 +114,13 @@ impl Process {
         }
         moves.extend(self.to_supervisor.front().map(|_| Move::Supervise));
         moves.extend((0..self.jobs.len()).map(Move::Finish));
-        let stopped = (0..self.attempts.len()).filter(|it| self.attempts[*it].must_stop);
-        moves.extend(stopped.map(Move::Stop));
+        for (index, host) in hosts.iter().enumerate() {
+            let must_stop = host.must_stop && host.is_working() && host.is_in_touch();
+            let is_left = self.leaves_attempts && host.can_be_left();
+            moves.extend(host.has_instructions().then_some(Move::Instruct(index)));
+            moves.extend(must_stop.then_some(Move::Stop(index)));
+            moves.extend(is_left.then_some(Move::Leave(index)));
+        }
         moves
     }
 }
@@ -113,7 +128,7 @@ impl Process {
 impl World {
     /// Makes one of the moves that are open to onit, and says whether there was one.
     pub fn advance(&mut self) -> Result<bool, String> {
-        let mut moves = self.onit.moves(self.clock());
+        let mut moves = self.onit.moves(&self.hosts, self.clock());
         let Some(chosen) = self.dice.among(moves.len()) else {
             return Ok(false);
         };
@@ -125,13 +140,15 @@ impl World {
             Move::Retire(task) => self.retire(&task)?,
             Move::Supervise => self.supervise()?,
             Move::Finish(job) => self.finish_job(job)?,
-            Move::Stop(attempt) => self.stop_attempt(attempt),
+            Move::Instruct(host) => self.take_instruction(host)?,
+            Move::Stop(host) => self.stop_attempt(host),
+            Move::Leave(host) => self.leave(host),
         }
         Ok(true)
     }
 
     /// Hands a request to its task, unless the gate is closed.
-    pub fn request(&mut self, task: &TaskId, event: impl FnOnce(Ticket) -> Event) {
+    pub fn request<I: Into<Input>>(&mut self, task: &TaskId, event: impl FnOnce(Ticket) -> I) {
         if self.onit.draining.is_none() {
             self.launch(task);
             let ticket = self.ticket();
@@ -147,18 +164,17 @@ impl World {
             .iter()
             .filter(|_| !self.authority.is_down);
         let hints = views.filter_map(|view| {
-            let phase = self
-                .onit
-                .actors
-                .get(&view.id)
-                .map(|it| it.task.status().phase);
-            let is_idle = phase.is_none_or(|it| matches!(it, Phase::Parked | Phase::Stopping));
+            let held = self.onit.actors.get(&view.id).map(|it| &it.task);
+            let is_idle = held.is_none_or(|task| {
+                matches!(task.status().phase, Phase::Parked | Phase::Stopping)
+                    || task.awaits_answer()
+            });
             let is_asking = self.journal.get(&view.id).is_some_and(|record| {
                 record.state == TaskState::InputRequired && record.has_open_delegations()
             });
             let hint = match view.state.is_active() {
                 true => is_idle.then_some(Hint::Listed),
-                false => (phase.is_some() || is_asking).then_some(Hint::Unlisted),
+                false => (held.is_some() || is_asking).then_some(Hint::Unlisted),
             };
             Some((view.id.clone(), hint?))
         });
@@ -169,16 +185,19 @@ impl World {
 
     pub fn shut_down(&mut self) {
         if self.onit.draining.is_none() {
-            self.log(|| "SIGTERM".into());
-            self.onit.draining = Some(self.now + GRACE);
-            self.onit.tell_all(|| Event::Drain);
+            let is_ctrl_c = self.dice.one_in(3);
+            self.log(|| if is_ctrl_c { "Ctrl-C" } else { "SIGTERM" }.into());
+            self.onit.leaves_attempts = self.turn_policy.reattach && !is_ctrl_c;
+            self.onit.draining = Some(self.now + GRACE * self.dice.below(2) as u32);
+            let notice = self.onit.drain_notice();
+            self.onit.tell_all(notice);
         }
     }
 
     /// What the supervisor does as time passes.
     pub fn keep_time(&mut self) -> Judged {
         match self.onit.draining {
-            Some(_) if self.onit.actors.is_empty() => self.restart("clean exit"),
+            Some(_) if self.onit.actors.is_empty() => self.restart("clean exit")?,
             Some(end) if end <= self.now => {
                 self.onit.draining = Some(Timestamp::MAX);
                 self.onit.tell_all(|| Event::GraceOver);
@@ -189,27 +208,32 @@ impl World {
     }
 
     /// Only the journal is left, and the calls that had already set out.
-    pub fn restart(&mut self, why: &str) {
+    pub fn restart(&mut self, why: &str) -> Judged {
         self.log(|| format!("{why}, and a new start"));
-        self.referee.restarted();
+        self.orphan_hosts();
+        self.referee.restarted(&self.hosts, &self.journal)?;
         for (task, job) in std::mem::take(&mut self.onit.jobs) {
             if self.dice.one_in(2) {
                 self.serve(&task, job);
             }
         }
         self.onit = Process::new(self.slots, &self.policy);
-        for (task, record) in &mut self.journal {
-            let stored = serde_json::to_vec(record).expect("a record");
-            *record = serde_json::from_slice(&stored).expect("a record that can be read back");
-            if record.is_unfinished() {
-                let task = Task::new(task.clone(), record.clone(), self.policy);
-                let mail = [(Event::Wake.into(), true)].into();
-                self.onit
-                    .actors
-                    .insert(task.id().clone(), Actor { task, mail });
+        for (task, record) in self.journal.clone() {
+            let stored = serde_json::to_vec(&record).expect("a record");
+            let record: Record = serde_json::from_slice(&stored).expect("a readable record");
+            if self.turn_policy.reattach && record.attempt_id().is_some() {
+                let (caller, context) = (record.caller.id.clone(), record.context.clone());
+                self.onit.scheduler.occupy(&task, &caller, &context);
+                self.referee.agent.occupied(&task, (caller, context));
+            }
+            let is_unfinished = record.is_unfinished();
+            self.journal.insert(task.clone(), record);
+            if is_unfinished {
+                self.launch(&task);
             }
         }
         self.sweep();
+        Ok(())
     }
 
     fn launch(&mut self, id: &TaskId) {
@@ -217,7 +241,7 @@ impl World {
             let record = self.journal.get(id).cloned().unwrap_or_default();
             let task = Task::new(id.clone(), record, self.policy);
             Actor {
-                task,
+                task: task.with_turn_policy(self.turn_policy),
                 mail: [(Event::Wake.into(), true)].into(),
             }
         });
@@ -233,8 +257,13 @@ impl World {
         }
         if let (false, Some(suspension)) = (self.is_naive, actor.task.suspension()) {
             let record = self.journal[id].clone();
-            actor.task = Task::resume(id.clone(), record, self.policy, suspension);
+            let task = Task::resume(id.clone(), record, self.policy, suspension);
+            actor.task = task.with_turn_policy(self.turn_policy);
         }
+        let must_leave_alone = matches!(input, Input::Event(Event::GraceOver))
+            && self.onit.leaves_attempts
+            && actor.task.next_deadline().is_none_or(|due| due > now)
+            && (self.hosts.iter()).any(|it| it.turn.task == *id && it.is_undecided());
         let evidence = self.referee.evidence_in(id, &input);
         let cause = self.referee.before(&actor.task, &input, now);
         let told = self.history.is_some().then(|| describe(&input));
@@ -244,39 +273,63 @@ impl World {
             }
             other => other,
         };
-        let (step, availability) = match input {
-            Input::Event(event) if self.is_naive => (actor.task.handle(event, now), None),
+        let (step, availability, notes, commands) = match input {
+            Input::Event(event) if self.is_naive => {
+                (actor.task.handle(event, now), None, vec![], vec![])
+            }
             input => {
-                let transition = actor.task.apply(input, now);
-                (transition.step, transition.availability)
+                let all = actor.task.apply(input, now);
+                (all.step, all.availability, all.notes, all.commands)
             }
         };
+        rule!(
+            !(must_leave_alone && step.effects.contains(&Effect::StopTurn)),
+            "T2: the end of the grace period stops an attempt that onit leaves"
+        );
         if evidence.is_some() || availability.is_some() {
             let report = Report::Turn(id.clone(), evidence, availability);
             self.onit.to_supervisor.push_back(report);
         }
-        self.log(|| format!("{id} {} -> {:?}", told.unwrap_or_default(), step.notes));
+        self.log(|| {
+            format!(
+                "{id} {} -> {notes:?} {:?}",
+                told.unwrap_or_default(),
+                step.notes
+            )
+        });
         if self.is_unlucky(400) {
-            self.restart("crash before the commit");
-            return Ok(());
+            return self.restart("crash before the commit");
         }
 
         let task = &self.onit.actors[id].task;
         self.referee
             .committed(task, &step, &cause, self.journal.get(id), now)?;
+        for note in &notes {
+            self.referee.noted(id, note)?;
+        }
         if step.changed {
             self.journal.insert(id.clone(), task.record().clone());
         }
+        self.release_hosts(id);
+        for command in commands {
+            if self.is_unlucky(50) {
+                return self.restart("crash after the commit");
+            }
+            match command {
+                Command::Attach(run) => self.attach(id, run),
+                Command::Instruct(run, instruction) => self.instruct(id, run, instruction),
+                other => return Err(format!("the model knows no {other:?}")),
+            }
+        }
         for effect in step.effects {
             if self.is_unlucky(400) {
-                self.restart("crash after the commit");
-                break;
+                return self.restart("crash after the commit");
             }
             self.referee.performed(
                 id,
                 &effect,
                 &cause,
-                (&self.onit, &self.authority, &self.peer),
+                (&self.onit, &self.hosts, &self.authority, &self.peer),
                 now,
             )?;
             self.perform(id, effect);
@@ -285,7 +338,7 @@ impl World {
     }
 
     fn perform(&mut self, id: &TaskId, effect: Effect) {
-        let (task, onit) = (id.clone(), &mut self.onit);
+        let (task, now, onit) = (id.clone(), self.clock(), &mut self.onit);
         match effect {
             Effect::Read(read) => onit.jobs.push((task, Job::Read(read))),
             Effect::Send(reply) => onit.jobs.push((task, Job::Send(reply))),
@@ -293,10 +346,13 @@ impl World {
             Effect::Summarize { elapsed, .. } => onit.jobs.push((task, Job::Summarize(elapsed))),
             Effect::Claim(claim) => onit.to_supervisor.push_back(Report::Claim(task, claim)),
             Effect::ReportOutage(cause) => onit.to_supervisor.push_back(Report::Outage(cause)),
-            Effect::StartTurn(run, turn) => onit.attempts.push(Attempt::new(run, *turn)),
+            Effect::StartTurn(run, turn) => {
+                let attempt = self.journal[id].attempt_id().cloned().unwrap_or_default();
+                self.hosts.push(Host::new(attempt, run, *turn, now));
+            }
             Effect::StopTurn => {
-                let own = onit.attempts.iter_mut().filter(|it| it.turn.task == task);
-                own.for_each(|attempt| attempt.must_stop = true);
+                let own = self.hosts.iter_mut().filter(|it| it.turn.task == task);
+                own.for_each(|host| host.must_stop = true);
             }
             Effect::AbandonSummary | Effect::Answer(..) | Effect::AnswerWorker(..) => {}
         }

@@ -1,8 +1,8 @@
 //! The production lifecycle and scheduler, in a world where anything can go wrong at any step.
 //!
 //! ```text
-//! world ── callers, workers, the clock, mishaps ──> gateway ──> authority, peer
-//!                                                      └──> referee, after every step
+//! world ── callers, approvers, the clock, mishaps ──> gateway ──> authority, peer, hosts
+//!                                                        └──> referee, after every step
 //! ```
 //!
 //! A seed decides a whole history. `SEEDS=1000000` tries more of them, and `SEED=7` replays one.
@@ -17,11 +17,13 @@ macro_rules! rule {
 }
 
 mod account;
+mod approvers;
 mod authority;
 mod availability;
 mod bad_day;
 mod dice;
 mod gateway;
+mod host;
 mod outage;
 mod peer;
 mod referee;
@@ -103,6 +105,17 @@ fn the_histories_reach_every_kind_of_trouble() {
         "crash after",
         "clean exit",
         "elapsed)",
+        "Attached",
+        "Detached",
+        "has its host back",
+        "vanishes",
+        "lease runs out",
+        "approved: true, by: Operator",
+        "approved: true, by: Caller",
+        "by: Onit",
+        "Voided",
+        "asked again",
+        "Steered {",
     ]);
 
     for seed in 0..DEFAULT_SEEDS {

@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, time::Duration};
 use jiff::Timestamp;
 use onit_actors::{
     lifecycle::{
-        Cancellation, Effect, Event, Input, Kind, Note, Phase, Policy, Record, Ruling, RunId, Step,
-        Task, Ticket,
+        AttemptNote, Cancellation, Effect, Event, Input, Kind, Note, Phase, Policy, Record, Ruling,
+        RunId, Step, Task, Ticket, TurnPolicy,
     },
     model::{TaskId, TaskState, TaskView},
     ports::{Failure, Observation, Reply, Turn, TurnEnd},
@@ -14,19 +14,23 @@ use onit_actors::{
 
 use crate::{
     Judged,
-    account::{Account, Live, woken_by},
-    authority::{Authority, latest},
+    account::{Account, Live, Run, is_news_of_a_request, woken_by},
+    approvers::Approvals,
+    authority::{Authority, latest, request_in, request_shown},
     availability::{Agent, Evidence},
     gateway::Process,
+    host::Host,
     peer::Peer,
 };
 
 pub struct Referee {
     policy: Policy,
+    turn_policy: TurnPolicy,
     slots: usize,
     tasks: BTreeMap<TaskId, Account>,
     unanswered: BTreeMap<u64, TaskId>,
     pub agent: Agent,
+    pub approvals: Approvals,
 }
 
 /// What matters of the event that a step came from.
@@ -45,13 +49,15 @@ pub enum Cause {
 }
 
 impl Referee {
-    pub fn new(policy: Policy, slots: usize) -> Self {
+    pub fn new(policy: Policy, turn_policy: TurnPolicy, slots: usize) -> Self {
         Self {
             policy,
+            turn_policy,
             slots,
             tasks: BTreeMap::new(),
             unanswered: BTreeMap::new(),
             agent: Agent::default(),
+            approvals: Approvals::default(),
         }
     }
 
@@ -80,7 +86,8 @@ impl Referee {
                 .acknowledged
                 .extend([generation(), latest(view).clone()]);
         }
-        account.answered.extend(reply.intent.map(|_| generation()));
+        let is_outcome = reply.intent.is_some() && request_in(&reply.text).is_none();
+        account.answered.extend(is_outcome.then(generation));
         account.is_excused |= reply.intent.is_some() && *latest(view) != reply.answers;
         account.arrived.push(reply.clone());
     }
@@ -116,12 +123,52 @@ impl Referee {
         }
     }
 
-    pub fn restarted(&mut self) {
+    pub fn attached(&mut self, id: RunId, host: &Host, now: Timestamp) {
+        let mut run = Run::new(id, host.turn.clone(), host.started_at);
+        run.was_seen_overdue = now >= host.started_at + self.policy.turn_timeout;
+        self.account(&host.turn.task).live.run = Some(run);
+    }
+
+    pub fn spoke(&mut self, host: &Host, words: &str) {
+        let knew = (host.turn.message.clone(), host.taken.clone());
+        self.account(&host.turn.task)
+            .spoken
+            .insert(words.into(), knew);
+    }
+
+    pub fn steered(&mut self, host: &Host) -> Judged {
+        let task = &host.turn.task;
+        for message in &host.offered {
+            rule!(
+                !host.taken.contains(message),
+                "{task}: F1: a turn is given {message} twice"
+            );
+        }
+        self.account(task)
+            .steered
+            .extend(host.offered.iter().cloned());
+        Ok(())
+    }
+
+    pub fn noted(&mut self, task: &TaskId, note: &AttemptNote) -> Judged {
+        self.account(task).has_waited |= matches!(note, AttemptNote::Asked { .. });
+        self.approvals.committed(note)
+    }
+
+    pub fn restarted(&mut self, hosts: &[Host], journal: &BTreeMap<TaskId, Record>) -> Judged {
+        for Host { id, turn, .. } in hosts {
+            rule!(
+                journal[&turn.task].attempt_id() == Some(id),
+                "{}: T1: the journal does not know an attempt",
+                turn.task
+            );
+        }
         self.unanswered.clear();
         self.agent = Agent::default();
         self.tasks
             .values_mut()
             .for_each(|it| it.live = Live::default());
+        Ok(())
     }
 
     pub fn retired(&mut self, task: &TaskId) -> Judged {
@@ -138,12 +185,21 @@ impl Referee {
     }
 
     pub fn before(&mut self, task: &Task, input: &Input, now: Timestamp) -> Cause {
+        let can_resume = self.turn_policy.can_resume;
         let account = self.account(task.id());
         let live = &mut account.live;
         let is_idle = || live.run.is_none() && task.status().phase != Phase::Parked;
         let event = match input {
             Input::Outage(_) | Input::Event(Event::Outage(_)) if is_idle() => return Cause::Outage,
             Input::Event(event) => event,
+            Input::Reported(..) => {
+                live.has_unsaved_report = true;
+                return Cause::Other;
+            }
+            Input::Leave => {
+                live.is_draining = true;
+                return Cause::Other;
+            }
             _ => return Cause::Other,
         };
         if let Event::Cancel(ticket, _) | Event::OperatorCancel(ticket) = event {
@@ -156,7 +212,10 @@ impl Referee {
                 return Cause::Outage;
             }
             Event::Read(id, Ok(view)) if live.read == Some(*id) => {
-                let active = view.as_ref().filter(|it| it.state.is_active());
+                let is_asking = |it| can_resume && request_shown(it).is_some();
+                let active = view
+                    .as_ref()
+                    .filter(|it| it.state.is_active() || is_asking(it));
                 live.last_read = active.map(|it| latest(it).clone());
                 return Cause::Read;
             }
@@ -195,7 +254,12 @@ impl Referee {
         now: Timestamp,
     ) -> Judged {
         let is_stored = stored.map_or(task.record().is_blank(), |it| it == task.record());
-        rule!(step.changed || is_stored, "A4: a change was not journaled");
+        let live = &mut self.account(task.id()).live;
+        live.has_unsaved_report &= !step.changed;
+        rule!(
+            step.changed || is_stored || live.has_unsaved_report,
+            "A4: a change was not journaled"
+        );
         rule!(
             task.next_deadline().is_none_or(|due| due > now),
             "its timer would spin"
@@ -210,9 +274,9 @@ impl Referee {
                 self.agent.check_failure(task.id())?;
             }
             match note {
-                Note::Wrote { serial, kind, .. } => {
+                Note::Wrote { serial, kind, text } => {
                     account.kinds.insert(*serial, *kind);
-                    if *kind == Kind::Update {
+                    if *kind == Kind::Update && !is_news_of_a_request(text) {
                         account.check_cadence(cause, self.policy.interval_seconds, now)?;
                     }
                 }
@@ -258,7 +322,7 @@ impl Referee {
         task: &TaskId,
         effect: &Effect,
         cause: &Cause,
-        (onit, authority, peer): (&Process, &Authority, &Peer),
+        (onit, hosts, authority, peer): (&Process, &[Host], &Authority, &Peer),
         now: Timestamp,
     ) -> Judged {
         match effect {
@@ -267,7 +331,12 @@ impl Referee {
                     matches!(cause, Cause::Read),
                     "A1: a turn starts without a fresh read"
                 );
-                self.check_room(turn, onit)?;
+                self.check_room(turn, hosts)?;
+                let assignment = onit.actors[task].task.assignment();
+                let may_repeat = assignment
+                    .ok_or("T1: a turn starts with no attempt")?
+                    .may_repeat;
+                self.account(task).check_repeats(turn, may_repeat)?;
                 self.agent.started(task);
                 self.account(task)
                     .start(*id, turn, authority.task(task), peer, now)
@@ -284,7 +353,7 @@ impl Referee {
                     .for_each(|run| run.is_stopped = true);
                 Ok(())
             }
-            Effect::Send(reply) => self.account(task).send(reply),
+            Effect::Send(reply) => self.account(task).send(reply, authority.task(task)),
             Effect::Summarize { .. } => {
                 rule!(
                     !self.account(task).live.is_draining,
@@ -349,12 +418,16 @@ impl Referee {
         Ok(())
     }
 
-    fn check_room(&self, turn: &Turn, onit: &Process) -> Judged {
+    fn check_room(&self, turn: &Turn, hosts: &[Host]) -> Judged {
+        let mut others = hosts.iter().filter(|it| it.is_working()).map(|it| &it.turn);
         rule!(
-            onit.attempts.len() < self.slots,
+            others.clone().all(|it| it.task != turn.task),
+            "T4: two attempts run at once"
+        );
+        rule!(
+            others.clone().count() < self.slots,
             "A5: there are more turns than slots"
         );
-        let mut others = onit.attempts.iter().map(|it| &it.turn);
         let shares = others.any(|it| it.caller == turn.caller && it.context == turn.context);
         rule!(!shares, "A5: two turns share a context");
         rule!(

@@ -4,59 +4,35 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use onit_actors::{
-    lifecycle::{Event, Input, RunId},
-    model::{DelegationId, Errand, Intent, Outcome, TaskId, TaskState},
-    ports::{Failure, Observation, Outage, Turn, TurnEnd},
+    lifecycle::Report,
+    model::{DelegationId, Errand, Intent, Outcome, TaskState},
+    ports::{Failure, Observation, Outage, TurnEnd},
 };
 
-use crate::world::World;
+use crate::{host::HostEvent, world::World};
 
-pub struct Attempt {
-    pub run: RunId,
-    pub turn: Turn,
-    pub must_stop: bool,
-}
-
-impl Attempt {
-    pub fn new(run: RunId, turn: Turn) -> Self {
-        let must_stop = false;
-        Self {
-            run,
-            turn,
-            must_stop,
-        }
-    }
-}
-
-/// A worker's text, marked so that it is found inside whatever onit says around it.
-fn own_words(number: u64) -> String {
-    format!("«{number}»")
-}
-
+/// A worker's own text is marked, so that it is found inside whatever onit says around it.
 pub fn own_words_in(text: &str) -> Option<&str> {
     text.get(text.find('«')?..text.find('»')? + '»'.len_utf8())
 }
 
 impl World {
     pub fn let_a_worker_act(&mut self) {
-        let Some(index) = self.dice.among(self.onit.attempts.len()) else {
+        let at_work = self.at_work();
+        let Some(index) = self.dice.among(at_work.len()).map(|it| at_work[it]) else {
             return;
         };
-        let Attempt { run, turn, .. } = &self.onit.attempts[index];
-        let (run, task) = (*run, turn.task.clone());
-        let asking = turn
-            .results
-            .iter()
-            .find(|it| it.state == TaskState::InputRequired);
-        let asking = asking.and_then(|question| question.task_id.clone());
-        let event = match self.dice.below(20) {
-            _ if self.always_refused.contains(&task) => return self.refuse(index, None),
+        let host = &self.hosts[index];
+        let (waits, has_offer) = (host.request.is_some(), !host.offered.is_empty());
+        let event = match self.dice.below(28) {
+            _ if self.always_refused.contains(&host.turn.task) => return self.refuse(index, None),
+            _ if has_offer && self.dice.one_in(2) => self.take_follow_up(index),
+            // One that waits for a decision seldom gives up.
+            _ if waits && !self.dice.one_in(6) => return,
             0..=5 => return self.answer(index),
             6 => {
-                let failure =
-                    self.dice
-                        .pick(&[Failure::Exited(1), Failure::Killed, Failure::NoAnswer]);
-                let detail = String::new();
+                let failures = [Failure::Exited(1), Failure::Killed, Failure::NoAnswer];
+                let (failure, detail) = (self.dice.pick(&failures), String::new());
                 return self.end_attempt(index, TurnEnd::Failed { failure, detail });
             }
             7 | 8 => {
@@ -64,30 +40,27 @@ impl World {
                 let reset = minutes.map(|it| self.clock() + Duration::from_mins(it));
                 return self.refuse(index, reset);
             }
-            9..=12 => self.outcome_from(run),
-            13..=17 => self.message_to_peer(run, asking),
-            18 => Event::Errand(run, self.ticket(), Errand::Cancel(DelegationId(1))),
-            _ => Event::ToolUsed(run, "Bash".into()),
+            9..=12 => HostEvent::Outcome(self.outcome_from(index)),
+            13..=17 => self.message_to_peer(index),
+            18 => HostEvent::Errand(Errand::Cancel(DelegationId(1))),
+            19 => HostEvent::Tool,
+            _ => self.ask_or_withdraw(index),
         };
-        self.onit.post(&task, event);
+        self.tell(index, event);
     }
 
     pub fn answer(&mut self, index: usize) {
-        if self
-            .always_refused
-            .contains(&self.onit.attempts[index].turn.task)
-        {
+        if self.always_refused.contains(&self.hosts[index].turn.task) {
             return self.refuse(index, None);
         }
-        let text = own_words(self.ticket().0);
+        let text = self.own_words(index);
         self.end_attempt(index, TurnEnd::Answered(text));
     }
 
     pub fn refuse(&mut self, index: usize, resets_at: Option<Timestamp>) {
-        let Attempt { run, turn, .. } = &self.onit.attempts[index];
         if let Some(reset) = resets_at {
-            let observed = Input::Observed(*run, Observation::LimitResetsAt(reset));
-            self.onit.post(&turn.task.clone(), observed);
+            let limit = Observation::LimitResetsAt(reset);
+            self.tell(index, HostEvent::Observed(limit));
         }
         let (cause, detail) = (Outage::RateLimited, String::new());
         self.end_attempt(index, TurnEnd::Unavailable { cause, detail });
@@ -102,35 +75,62 @@ impl World {
     }
 
     fn end_attempt(&mut self, index: usize, end: TurnEnd) {
-        let Attempt { run, turn, .. } = self.onit.attempts.swap_remove(index);
-        self.onit.post(&turn.task, Event::TurnEnded(run, end));
+        self.hosts[index].request = None;
+        self.tell(index, HostEvent::Ended(end));
         if self.is_unlucky(6) {
-            let too_late = self.outcome_from(run);
-            self.onit.post(&turn.task, too_late);
+            let too_late = self.outcome_from(index);
+            self.tell_after_the_end(index, too_late);
         }
     }
 
-    fn outcome_from(&mut self, run: RunId) -> Event {
+    fn own_words(&mut self, index: usize) -> String {
+        let words = format!("«{}»", self.ticket().0);
+        self.referee.spoke(&self.hosts[index], &words);
+        words
+    }
+
+    fn outcome_from(&mut self, index: usize) -> Outcome {
         let intents = [
             Intent::Complete,
             Intent::AskCaller,
             Intent::AskCaller,
             Intent::Fail,
         ];
-        let (ticket, intent) = (self.ticket(), self.dice.pick(&intents));
-        let outcome = Outcome::new(intent, own_words(ticket.0));
-        Event::OutcomeNamed(run, ticket, outcome)
+        Outcome::new(self.dice.pick(&intents), self.own_words(index))
     }
 
     /// Its texts are few, so that a rerun is likely to repeat one.
-    fn message_to_peer(&mut self, run: RunId, task: Option<TaskId>) -> Event {
-        let ticket = self.ticket();
-        let errand = Errand::Send {
+    fn message_to_peer(&mut self, index: usize) -> HostEvent {
+        let mut results = self.hosts[index].turn.results.iter();
+        let asking = results.find(|it| it.state == TaskState::InputRequired);
+        HostEvent::Errand(Errand::Send {
             peer: "peer".into(),
-            task,
-            message: format!("d{}", ticket.0).into(),
+            task: asking.and_then(|question| question.task_id.clone()),
+            message: Default::default(),
             text: format!("job {}", self.dice.below(2)),
-        };
-        Event::Errand(run, ticket, errand)
+        })
+    }
+
+    fn ask_or_withdraw(&mut self, index: usize) -> HostEvent {
+        let (request, at) = (format!("request {}.", self.ticket().0), self.clock());
+        let host = &mut self.hosts[index];
+        if let Some((number, _)) = host.request.take() {
+            return HostEvent::Report(Report::Withdrew(number));
+        }
+        let (number, tool) = (host.next_number(), "shell".into());
+        host.request = Some((number, request.clone()));
+        HostEvent::Report(Report::Asked {
+            number,
+            tool,
+            request,
+            at,
+        })
+    }
+
+    fn take_follow_up(&mut self, index: usize) -> HostEvent {
+        let host = &mut self.hosts[index];
+        let last = host.offered.last().cloned().expect("a follow-up");
+        host.taken.extend(host.offered.drain(..));
+        HostEvent::Report(Report::Steered(last))
     }
 }

@@ -7,15 +7,19 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 use onit_actors::{
-    lifecycle::{Cancellation, Event, Hint, Policy, Record, Ticket},
+    lifecycle::{
+        Approver, Cancellation, Event, FollowUps, Hint, Policy, Record, Ticket, TurnPolicy,
+    },
     model::{TaskId, TaskState},
 };
 
 use crate::{
     Judged,
-    authority::{Authority, latest},
+    approvers::Approvers,
+    authority::{Authority, latest, request_shown},
     dice::Dice,
     gateway::Process,
+    host::Host,
     peer::Peer,
     referee::Referee,
 };
@@ -32,8 +36,11 @@ pub struct World {
     /// How wrong onit's clock is.
     skew: SignedDuration,
     pub policy: Policy,
+    pub turn_policy: TurnPolicy,
     pub slots: usize,
     pub onit: Process,
+    pub hosts: Vec<Host>,
+    pub approvers: Approvers,
     pub journal: BTreeMap<TaskId, Record>,
     pub authority: Authority,
     pub calls_to_authority: usize,
@@ -73,14 +80,23 @@ impl World {
         let mut authority = Authority::default();
         authority.is_exact = dice.one_in(2);
         let slots = dice.pick(&[1, 2]);
+        let mut turn_policy = TurnPolicy::default();
+        turn_policy.reattach = dice.one_in(2);
+        turn_policy.approver = dice.pick(&[Approver::None, Approver::Operator, Approver::Caller]);
+        turn_policy.approval_timeout = Duration::from_secs(dice.pick(&[20, 600]));
+        turn_policy.follow_ups =
+            dice.pick(&[FollowUps::Queue, FollowUps::Steer, FollowUps::Interrupt]);
+        turn_policy.can_resume = authority.is_exact;
         Self {
             now: Timestamp::UNIX_EPOCH + Duration::from_hours(24),
             skew: SignedDuration::ZERO,
             onit: Process::new(slots, &policy),
+            hosts: Vec::new(),
+            approvers: Approvers::default(),
             journal: BTreeMap::new(),
             calls_to_authority: 0,
             peer: Peer::default(),
-            referee: Referee::new(policy, slots),
+            referee: Referee::new(policy, turn_policy, slots),
             webhooks: Vec::new(),
             tickets: 0,
             is_calm: false,
@@ -89,15 +105,17 @@ impl World {
             history: None,
             dice,
             policy,
+            turn_policy,
             slots,
             authority,
         }
     }
 
-    /// For a test that has changed the policy or the slots.
+    /// For a test that has changed the policy or the slots, and wants plain turns.
     pub fn apply_settings(&mut self) {
+        self.turn_policy = TurnPolicy::default();
         self.onit = Process::new(self.slots, &self.policy);
-        self.referee = Referee::new(self.policy, self.slots);
+        self.referee = Referee::new(self.policy, self.turn_policy, self.slots);
     }
 
     pub fn with_history(self) -> Self {
@@ -146,7 +164,15 @@ impl World {
     pub fn settle(&mut self) -> Judged {
         self.log(|| "the faults stop".into());
         (self.is_calm, self.authority.is_down, self.peer.is_down) = (true, false, false);
+        (0..self.hosts.len()).for_each(|host| self.reconnect(host));
         for _ in 0..MINUTES_TO_SETTLE {
+            for task in 0..self.authority.tasks.len() {
+                // Inkbox takes nothing more until its caller has answered.
+                if !self.authority.is_exact && request_shown(&self.authority.tasks[task]).is_some()
+                {
+                    self.follow_up(task, "no");
+                }
+            }
             self.sweep();
             self.finish_all_work()?;
             let is_active = self.authority.tasks.iter().any(|it| it.state.is_active());
@@ -184,10 +210,10 @@ impl World {
     pub fn finish_all_work(&mut self) -> Judged {
         for _ in 0..100_000 {
             if !self.advance()? {
-                if self.onit.attempts.is_empty() {
-                    return Ok(());
+                match self.at_work().first() {
+                    Some(host) => self.answer(*host),
+                    None => return Ok(()),
                 }
-                self.answer(0);
             }
         }
         Err("it spins".into())
@@ -195,14 +221,15 @@ impl World {
 
     pub fn pass(&mut self, time: Duration) -> Judged {
         self.now += time;
+        self.expire_leases();
         self.keep_time()
     }
 
     fn disturb(&mut self) -> Judged {
         let task = self.dice.below(self.authority.tasks.len());
-        match self.dice.below(100) {
+        match self.dice.below(125) {
             0..5 if self.authority.tasks.len() < MOST_TASKS => self.create_task(),
-            5..11 => self.follow_up(task),
+            5..11 => self.follow_up(task, "more work"),
             11..13 => self.cancel(task),
             13..30 => self.deliver_webhook(),
             30..33 => self.forge_webhook(task),
@@ -213,7 +240,7 @@ impl World {
                 self.pass(Duration::from_secs(seconds))?;
             }
             64 => self.jump_the_clock()?,
-            65 => self.restart("kill -9"),
+            65 | 100 => self.restart("kill -9")?,
             66 => self.shut_down(),
             67..70 => self.authority.is_down = self.dice.one_in(4),
             70..72 => self.peer.is_down = self.dice.one_in(3),
@@ -223,6 +250,9 @@ impl World {
                     Event::OperatorCancel,
                 );
             }
+            101..104 => self.disturb_a_host(),
+            104..108 => self.let_the_operator_decide(),
+            108..115 => self.let_a_caller_decide(),
             _ => self.let_a_worker_act(),
         }
         Ok(())
@@ -239,10 +269,12 @@ impl World {
     }
 
     /// No one knows whether Inkbox lets a message reopen a canceled task, so here it does.
-    fn follow_up(&mut self, task: usize) {
-        let state = self.authority.tasks[task].state;
+    pub fn follow_up(&mut self, task: usize, text: &str) {
+        let view = &self.authority.tasks[task];
+        let state = view.state;
+        self.approvers.by_caller.remove(&view.id);
         if !state.is_terminal() || state == TaskState::Canceled && !self.authority.is_exact {
-            self.authority.hear(task, self.now);
+            self.authority.hear(task, text, self.now);
             self.announce(task);
         }
     }
@@ -251,7 +283,13 @@ impl World {
         let view = &self.authority.tasks[task];
         let (id, message) = (view.id.clone(), latest(view).clone());
         let context = view.context.clone();
-        self.log(|| format!("{id} gets {message}"));
+        let text: String = view
+            .messages
+            .last()
+            .into_iter()
+            .flat_map(|it| it.texts())
+            .collect();
+        self.log(|| format!("{id} gets {message}, {text:?}"));
         let message = Some(message);
         self.send_webhook(id, Webhook::Message(Hint::Message { context, message }));
     }

@@ -1,14 +1,18 @@
 //! One turn over ACP: greet, open a session, prepare it, prompt it.
 
-use std::{collections::VecDeque, mem};
+use std::{collections::VecDeque, mem, time::Duration};
 
-use onit_actors::{lifecycle::Usage, ports::Outage};
+use onit_actors::{
+    lifecycle::{Decision, Usage},
+    ports::Outage,
+};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
+    approvals::Approvals,
     failure, gemini,
-    policy::Policy,
+    policy::{Policy, Tool},
     quirks::{OpenSession, PromptEnd, Quirks},
     tools::Tools,
     wire::{
@@ -20,6 +24,7 @@ use crate::{
     agents::{
         TurnSpec,
         dialogue::{Dialogue, Ending, Step, WORKING},
+        request::RequestId,
     },
     base::MAX_ANSWER_BYTES,
 };
@@ -37,6 +42,7 @@ pub struct Client<Q> {
     asked: u64,
     preparations: VecDeque<Request>,
     tools: Tools,
+    approvals: Approvals,
     /// The final text has no message of its own: it is what was said since the last tool started.
     text: String,
 }
@@ -71,6 +77,7 @@ impl<Q: Quirks> Client<Q> {
             asked: 0,
             preparations: VecDeque::new(),
             tools: Tools::default(),
+            approvals: Approvals::default(),
             text: String::new(),
         }
     }
@@ -181,11 +188,36 @@ impl<Q: Quirks> Client<Q> {
             steps.push(self.tools.start(call, gemini::name_in_request(&request)));
         }
         let tool = self.tools.asking(call);
-        steps.extend(self.policy.answer(id, line, &request, tool, &self.quirks));
+        steps.extend(self.answer(id, line, &request, tool));
         if is_new && matches!(steps.last(), Some(Step::Denied(_))) {
             steps.push(self.tools.end(call.tool_call_id.clone()));
         }
         steps
+    }
+
+    /// `request` is what `line` holds.
+    fn answer(
+        &mut self,
+        id: &Value,
+        line: &[u8],
+        request: &PermissionRequest<ToolCall>,
+        tool: Tool,
+    ) -> Vec<Step> {
+        let offered = |kind| {
+            let option = request.options.iter().find(|option| option.kind == kind);
+            option.map(|it| it.option_id.as_str())
+        };
+        let choose = |option| Step::Say(wire::permission_answer(id, option));
+        // An answer for always would be saved in the user's settings.
+        let allow = offered("allow_once");
+        if allow.is_some() && self.policy.grants(&tool, line, &self.quirks) {
+            return vec![choose(allow)];
+        }
+        let allow = allow.filter(|_| self.policy.asks);
+        match allow.and_then(|allow| self.approvals.ask(id, allow, &tool.name, line)) {
+            Some(ask) => vec![ask],
+            None => vec![choose(offered("reject_once")), Step::Denied(tool.name)],
+        }
     }
 
     fn updated(&mut self, line: &[u8]) -> Option<Vec<Step>> {
@@ -195,7 +227,11 @@ impl<Q: Quirks> Client<Q> {
             return None;
         }
         let mut steps = Vec::new();
-        match notice.update.session_update.as_str() {
+        let kind = notice.update.session_update.as_str();
+        if self.policy.asks && kind.starts_with("tool_call") {
+            self.approvals.note(line);
+        }
+        match kind {
             "tool_call" => {
                 let call: ToolCall = update(line)?;
                 let name = call.title.as_ref().and_then(|it| self.quirks.name_in(it));
@@ -246,6 +282,16 @@ impl<Q: Quirks> Dialogue for Client<Q> {
             },
             _ => Vec::new(),
         }
+    }
+
+    /// A refusal has no room for a reason, and some agents end their turn at one.
+    fn decide(&mut self, request: &RequestId, decision: &Decision) -> Option<Vec<Step>> {
+        let allow = || Vec::from_iter(self.approvals.allow(request));
+        decision.approved.then(allow)
+    }
+
+    fn patience(&self) -> Option<Duration> {
+        Q::PATIENCE
     }
 }
 

@@ -11,19 +11,15 @@ use crate::{
         dialogue::{Dialogue, Ending, Step},
         one_shot::ask_once,
     },
-    process::{Launcher, Program},
+    process::Program,
 };
 
 /// Agents start in about five seconds.
 pub const START_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub async fn greet(launcher: &Launcher, program: Program) -> Result<Greeting, String> {
+pub async fn greet(program: Program) -> Result<Greeting, String> {
     let dialogue = Box::new(Hello);
-    let answer = timeout(
-        START_TIMEOUT,
-        ask_once(launcher, Launch { program, dialogue }),
-    )
-    .await;
+    let answer = timeout(START_TIMEOUT, ask_once(Launch { program, dialogue })).await;
     let answer = answer.map_err(|_| format!("it said nothing for {START_TIMEOUT:?}"))??;
     wire::result(answer.as_bytes()).ok_or_else(|| "it refused `initialize`".into())
 }

@@ -1,5 +1,6 @@
 //! Any agent that speaks the Agent Client Protocol on its stdin and stdout.
 
+mod approvals;
 mod client;
 mod failure;
 mod gemini;
@@ -27,7 +28,7 @@ impl Agent for Acp {
     async fn check(&self) -> Vec<Finding> {
         let setup = &self.0;
         let program = setup.program.clone().with_arguments(&setup.arguments);
-        match greeting::greet(&setup.launcher, program).await {
+        match greeting::greet(program).await {
             Ok(greeting) => findings(greeting, setup.permissions),
             Err(cause) => vec![Finding::problem(
                 format!("the agent does not answer over ACP: {cause}"),
@@ -38,10 +39,6 @@ impl Agent for Acp {
 
     async fn turn(&self, spec: &TurnSpec<'_>) -> anyhow::Result<Launch> {
         Ok(launch(self.0.program.clone(), Standard, &self.0, spec))
-    }
-
-    fn can_summarize(&self) -> bool {
-        false
     }
 
     async fn summarize(&self, _question: &SummarySpec<'_>) -> Result<String, String> {
@@ -60,6 +57,7 @@ pub(super) fn launch(
         level: setup.permissions,
         allow_tools: setup.allow_tools.clone(),
         project: spec.directory.into(),
+        asks: setup.asks,
     };
     let program = program.with_arguments(&setup.arguments);
     Launch {

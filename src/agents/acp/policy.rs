@@ -2,13 +2,11 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use serde_json::Value;
-
 use super::{
     Quirks,
     wire::{self, PermissionRequest, Places, ToolCall, ToolKind},
 };
-use crate::agents::{Permissions, dialogue::Step};
+use crate::agents::Permissions;
 
 /// How agents name the tools of the MCP server `onit`.
 const ONIT_PREFIXES: [&str; 2] = ["mcp__onit__", "onit_"];
@@ -17,6 +15,8 @@ pub struct Policy {
     pub level: Permissions,
     pub allow_tools: Vec<String>,
     pub project: PathBuf,
+    /// What it does not grant is put to an approver.
+    pub asks: bool,
 }
 
 /// What is safe to keep of a tool call.
@@ -42,28 +42,12 @@ impl Tool {
 }
 
 impl Policy {
-    /// `request` is what `line` holds.
-    pub fn answer(
-        &self,
-        id: &Value,
-        line: &[u8],
-        request: &PermissionRequest<ToolCall>,
-        tool: Tool,
-        quirks: &impl Quirks,
-    ) -> Vec<Step> {
-        let is_granted = self.level == Permissions::Full
+    /// `line` holds the request for this tool.
+    pub fn grants(&self, tool: &Tool, line: &[u8], quirks: &impl Quirks) -> bool {
+        self.level == Permissions::Full
             || tool.is_onits
-            || self.is_listed(&tool)
-            || quirks.grants(self.level, tool.kind, self.stays_in_project(line));
-
-        // An answer for always would be saved in the user's settings.
-        let offered = |kind| request.options.iter().find(|option| option.kind == kind);
-        let grant = offered("allow_once").filter(|_| is_granted);
-        let option = grant.or_else(|| offered("reject_once"));
-        let answer = wire::permission_answer(id, option.map(|it| it.option_id.as_str()));
-        let mut steps = vec![Step::Say(answer)];
-        steps.extend(grant.is_none().then_some(Step::Denied(tool.name)));
-        steps
+            || self.is_listed(tool)
+            || quirks.grants(self.level, tool.kind, self.stays_in_project(line))
     }
 
     fn is_listed(&self, tool: &Tool) -> bool {

@@ -1,5 +1,7 @@
 //! Where an agent may depart from ACP, or say more than it requires.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -12,6 +14,8 @@ use crate::agents::Permissions;
 pub trait Quirks: Send {
     /// Whether the agent reports the end of every tool that it starts.
     const ENDS_EVERY_TOOL: bool = true;
+    /// How long it waits for a permission, if not for ever.
+    const PATIENCE: Option<Duration> = None;
 
     /// Whether an answer to `session/load` that is no error means that the session exists.
     fn was_found(&self, _loaded: &Opened) -> bool {

@@ -40,6 +40,7 @@ impl Replay<'_> {
             level: self.level,
             allow_tools: self.allow_tools.iter().map(|&it| it.into()).collect(),
             project: project.into(),
+            asks: false,
         };
         let mut client = Client::new(quirks, policy, self.model.map(Into::into), &spec);
         let mut steps = client.open();

@@ -6,7 +6,7 @@ use super::{Claude, settings::Settings};
 use crate::{
     agents::Permissions,
     base::Finding,
-    process::{Captured, Exit, Program},
+    process::{Captured, Exit, Program, capture},
 };
 
 /// Older releases may ignore `client_composed` and settings that the levels rest on.
@@ -94,9 +94,8 @@ impl Claude {
     }
 
     async fn ask(&self, program: Program, input: &str) -> Captured {
-        let (launcher, stop) = (&self.0.launcher, tokio::time::sleep(CHECK_TIMEOUT));
-        let said = launcher.capture(program, input.as_bytes(), MAX_OUTPUT_BYTES, stop);
-        said.await
+        let stop = tokio::time::sleep(CHECK_TIMEOUT);
+        capture(program, input.as_bytes(), MAX_OUTPUT_BYTES, stop).await
     }
 }
 

@@ -1,4 +1,4 @@
-//! The lines that Claude Code writes. There is no field for a tool's arguments or results.
+//! The lines that Claude Code writes. Only a request has a field for a tool's arguments.
 
 use std::{fmt, marker::PhantomData};
 
@@ -7,7 +7,7 @@ use serde::{
     de::{IgnoredAny, SeqAccess, Visitor},
 };
 
-use super::settings::Settings;
+use super::{control::ControlRequest, settings::Settings};
 
 /// Far more than the blocks of a real message, or the denials of a real turn.
 pub const MAX_ITEMS: usize = 1000;
@@ -15,10 +15,14 @@ pub const MAX_ITEMS: usize = 1000;
 pub enum OutputLine {
     /// To a request of onit's, with the settings if it holds them.
     Reply(Option<Settings>),
+    Request(ControlRequest),
+    Withdrawal(ControlRequest),
     Init(Init),
     Denied(Denial),
     Assistant(Message),
     User(Message),
+    /// A message of onit's, once it is taken.
+    Echo(String),
     Result(RunResult),
     /// A piece of a message that is being written.
     Partial(Partial),
@@ -31,9 +35,16 @@ impl OutputLine {
     /// Reads the line twice, since a tagged enum would copy all of it first.
     pub fn parse(line: &[u8]) -> Option<Self> {
         use serde_json::from_slice;
-        let Tag { r#type, subtype } = from_slice(line).ok()?;
+        let Tag {
+            r#type,
+            subtype,
+            uuid,
+            is_replay,
+        } = from_slice(line).ok()?;
         let event = match (r#type, subtype) {
             ("control_response", _) => Ok(Self::Reply(Settings::from_reply(line))),
+            ("control_request", _) => from_slice(line).map(Self::Request),
+            ("control_cancel_request", _) => from_slice(line).map(Self::Withdrawal),
             ("system", Some("init")) => from_slice(line).map(Self::Init),
             ("system", Some("permission_denied")) => from_slice(line).map(Self::Denied),
             ("system", Some("api_retry" | "model_fallback" | "compact_boundary")) => {
@@ -42,6 +53,7 @@ impl OutputLine {
             ("stream_event", _) => from_slice(line).map(Self::Partial),
             ("rate_limit_event", _) => from_slice(line).map(Self::RateLimit),
             ("assistant", _) => from_slice(line).map(Self::Assistant),
+            ("user", _) if is_replay => Ok(Self::Echo(uuid?.into())),
             ("user", _) => from_slice(line).map(Self::User),
             ("result", _) => from_slice(line).map(Self::Result),
             _ => return None,
@@ -54,6 +66,9 @@ impl OutputLine {
 struct Tag<'a> {
     r#type: &'a str,
     subtype: Option<&'a str>,
+    uuid: Option<&'a str>,
+    #[serde(default, rename = "isReplay")]
+    is_replay: bool,
 }
 
 #[derive(Deserialize)]
@@ -69,6 +84,16 @@ pub struct Partial {
 #[derive(Deserialize)]
 pub struct PartialKind {
     pub r#type: String,
+    /// At a message's start.
+    pub message: Option<Counted>,
+    /// At its end.
+    pub usage: Option<TokenCounts>,
+}
+
+#[derive(Deserialize)]
+pub struct Counted {
+    #[serde(default)]
+    pub usage: TokenCounts,
 }
 
 #[derive(Deserialize)]
@@ -139,6 +164,21 @@ pub struct TokenCounts {
     pub cache_creation_input_tokens: Option<u64>,
     pub cache_read_input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
+}
+
+impl TokenCounts {
+    pub fn input(&self) -> u64 {
+        let sorts = [
+            self.input_tokens,
+            self.cache_creation_input_tokens,
+            self.cache_read_input_tokens,
+        ];
+        sorts.into_iter().flatten().fold(0, u64::saturating_add)
+    }
+
+    pub fn output(&self) -> u64 {
+        self.output_tokens.unwrap_or_default()
+    }
 }
 
 /// A list of tiny items takes many times its line's size in memory, so it is cut short.

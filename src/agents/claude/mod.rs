@@ -1,6 +1,7 @@
 //! Claude Code, in print mode with `stream-json` both ways.
 
 mod check;
+mod control;
 mod events;
 mod permissions;
 mod settings;
@@ -9,16 +10,17 @@ mod stream;
 mod tests;
 
 use std::{
-    io,
+    fs::OpenOptions,
+    io::{self, Write},
+    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
 
 use async_trait::async_trait;
 use serde_json::json;
-use tokio::{fs::OpenOptions, io::AsyncWriteExt};
 
 use self::stream::Stream;
-use super::{Agent, Launch, Setup, SummarySpec, TurnSpec, one_shot::ask_once};
+use super::{Agent, Launch, MCP_TIMEOUT, Setup, SummarySpec, TurnSpec, one_shot::ask_once};
 use crate::{agents::Permissions, base::Finding, process::Program};
 
 const STREAM_JSON: [&str; 4] = [
@@ -58,10 +60,11 @@ impl Agent for Claude {
             "headers": {"Authorization": format!("Bearer {}", spec.token)},
             // Otherwise the model would have to search for the outcome tools.
             "alwaysLoad": true,
+            "timeout": MCP_TIMEOUT.as_millis(),
         });
         let servers = json!({"mcpServers": {"onit": server}}).to_string();
-        let servers = write_private(spec.scratch, "mcp.json", &servers).await?;
-        let instructions = write_private(spec.scratch, "instructions", spec.instructions).await?;
+        let servers = write_private(spec.scratch, "mcp.json", &servers)?;
+        let instructions = write_private(spec.scratch, "instructions", spec.instructions)?;
         let files = spec.files.map(|files| path_option("--add-dir", files));
         let mut program = self
             .turn_program()
@@ -71,6 +74,7 @@ impl Agent for Claude {
             .with_arguments(files.into_iter().flatten())
             // A long answer is then not mistaken for silence.
             .with_arguments(["--include-partial-messages"])
+            .with_arguments(self.0.steers.then_some("--replay-user-messages"))
             .with_arguments(spec.resume.map(|id| format!("--resume={id}")))
             // Work in the background would outlast the first `result`, which ends the turn.
             .with_variable("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", 1);
@@ -80,16 +84,12 @@ impl Agent for Claude {
         let mut dialogue = Box::new(Stream::new(spec.prompt));
         dialogue.is_resuming = spec.resume.is_some();
         dialogue.wants_sandbox = self.0.permissions == Permissions::Edit;
+        (dialogue.asks, dialogue.steers) = (self.0.asks, self.0.steers);
         Ok(Launch { program, dialogue })
-    }
-
-    fn can_summarize(&self) -> bool {
-        true
     }
 
     async fn summarize(&self, question: &SummarySpec<'_>) -> Result<String, String> {
         let instructions = write_private(question.scratch, "instructions", question.instructions)
-            .await
             .map_err(|error| format!("cannot write its instructions: {error}"))?;
         let program = self
             .streaming(question.model)
@@ -98,7 +98,7 @@ impl Agent for Claude {
             .with_arguments(path_option("--system-prompt-file", &instructions))
             .with_variable(MAX_RETRIES, 0);
         let dialogue = Box::new(Stream::new(question.prompt));
-        ask_once(&self.0.launcher, Launch { program, dialogue }).await
+        ask_once(Launch { program, dialogue }).await
     }
 }
 
@@ -112,7 +112,11 @@ impl Claude {
     fn turn_program(&self) -> Program {
         let setup = &self.0;
         self.streaming(setup.model.as_deref())
-            .with_arguments(permissions::options(setup.permissions, &setup.allow_tools))
+            .with_arguments(permissions::options(
+                setup.permissions,
+                &setup.allow_tools,
+                setup.asks,
+            ))
             .with_arguments(&setup.arguments)
     }
 }
@@ -121,12 +125,10 @@ fn path_option(name: &str, path: &Path) -> [String; 2] {
     [name.into(), path.display().to_string()]
 }
 
-async fn write_private(folder: &Path, name: &str, text: &str) -> io::Result<PathBuf> {
+fn write_private(folder: &Path, name: &str, text: &str) -> io::Result<PathBuf> {
     let path = folder.join(name);
     let mut options = OpenOptions::new();
     options.write(true).create(true).truncate(true).mode(0o600);
-    let mut file = options.open(&path).await?;
-    file.write_all(text.as_bytes()).await?;
-    file.flush().await?;
+    options.open(&path)?.write_all(text.as_bytes())?;
     Ok(path)
 }

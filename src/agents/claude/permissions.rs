@@ -1,7 +1,7 @@
 //! The three levels, as Claude Code's options.
 //!
 //! Its user's allow rules add to whatever is set here. So a level rests on what they cannot undo:
-//! a tool that is absent, or a block that holds in every mode.
+//! a tool that is absent, a block that holds in every mode, or an ask rule.
 
 use serde_json::{Value, json};
 
@@ -9,6 +9,11 @@ use crate::agents::Permissions;
 
 const NO_EDITS_OUTSIDE: &str = "blockWritesOutsideWorkingDirectories";
 const READING_TOOLS: [&str; 3] = ["Read", "Glob", "Grep"];
+const WRITING_TOOLS: [&str; 3] = ["Bash", "Edit", "Write"];
+/// As an ask rule. Without it, an allow rule for a command would let that leave the sandbox unasked.
+pub const LEAVING_THE_SANDBOX: &str = "Bash(dangerouslyDisableSandbox:true)";
+/// These are offered once there is someone to ask, and want more than a yes or a no.
+const FOR_A_PERSON: [&str; 3] = ["AskUserQuestion", "EnterPlanMode", "ExitPlanMode"];
 /// These work on after the turn, take it to another folder, or reach the user's other sessions.
 const BEYOND_THE_TURN: [&str; 8] = [
     "CronCreate",
@@ -21,29 +26,36 @@ const BEYOND_THE_TURN: [&str; 8] = [
     "Workflow",
 ];
 
-pub fn options(level: Permissions, allow_tools: &[String]) -> Vec<String> {
+/// With `asks`, what the level would deny comes to onit as a request.
+pub fn options(level: Permissions, allow_tools: &[String], asks: bool) -> Vec<String> {
     let named: Vec<&str> = allow_tools.iter().map(|rule| tool_of(rule)).collect();
     let mut options = match level {
-        Permissions::ReadOnly => read_only(&named),
-        Permissions::Edit => edit(),
+        Permissions::ReadOnly => read_only(&named, asks),
+        Permissions::Edit => edit(asks),
         Permissions::Full => vec!["--permission-mode=bypassPermissions".into()],
     };
     let withheld = BEYOND_THE_TURN.iter().filter(|tool| !named.contains(tool));
+    let withheld = withheld.chain(FOR_A_PERSON.iter().filter(|_| asks));
     options.extend(withheld.map(|tool| format!("--disallowedTools={tool}")));
     options.extend(
         allow_tools
             .iter()
             .map(|rule| format!("--allowedTools={rule}")),
     );
-    options.extend(["--allowedTools=mcp__onit", "--permission-prompts=none"].map(String::from));
+    let prompts = match asks {
+        true => "--permission-prompt-tool=stdio",
+        false => "--permission-prompts=none",
+    };
+    options.extend(["--allowedTools=mcp__onit", prompts].map(String::from));
     options
 }
 
 /// For a sandbox that confines every command. By itself, Claude Code approves only those that it
 /// can analyse, which leaves out loops, `export` and here-documents.
-pub fn allow_every_command() -> Value {
+pub fn allow_every_command(asks: bool) -> Value {
     // This takes the place of the `permissions` in `edit`.
-    let permissions = json!({"allow": ["Bash"], NO_EDITS_OUTSIDE: true});
+    let mut permissions = edit_rules(asks);
+    permissions["allow"] = json!(["Bash"]);
     let request =
         json!({"subtype": "apply_flag_settings", "settings": {"permissions": permissions}});
     json!({"type": "control_request", "request_id": "allow", "request": request})
@@ -54,24 +66,35 @@ fn tool_of(rule: &str) -> &str {
     rule.split_once('(').map_or(rule, |(tool, _)| tool)
 }
 
-fn read_only(named: &[&str]) -> Vec<String> {
-    // If `allow_tools` brings the shell back, a sandbox of the user's must not approve the rest.
-    let settings = json!({"sandbox": {"autoAllowBashIfSandboxed": false}});
+fn read_only(named: &[&str], asks: bool) -> Vec<String> {
+    let on_request = WRITING_TOOLS.into_iter();
+    let on_request: Vec<_> = on_request
+        .filter(|it| asks && !named.contains(it))
+        .collect();
+    let settings = json!({
+        "permissions": {"ask": on_request},
+        // If the shell is there, a sandbox of the user's must not approve its commands.
+        "sandbox": {"autoAllowBashIfSandboxed": false},
+    });
+    let tools = [&READING_TOOLS, named, &on_request].concat().join(",");
     vec![
-        "--permission-mode=dontAsk".into(),
-        format!("--tools={}", [&READING_TOOLS, named].concat().join(",")),
+        format!(
+            "--permission-mode={}",
+            if asks { "default" } else { "dontAsk" }
+        ),
+        format!("--tools={tools}"),
         "--strict-mcp-config".into(),
         format!("--settings={settings}"),
     ]
 }
 
-fn edit() -> Vec<String> {
+fn edit(asks: bool) -> Vec<String> {
     let settings = json!({
-        "permissions": {NO_EDITS_OUTSIDE: true},
+        "permissions": edit_rules(asks),
         "sandbox": {
             "enabled": true,
             "autoAllowBashIfSandboxed": true,
-            "allowUnsandboxedCommands": false,
+            "allowUnsandboxedCommands": asks,
             // Otherwise, what an allow rule covers would run with no sandbox at all.
             "failIfUnavailable": true,
         },
@@ -80,4 +103,8 @@ fn edit() -> Vec<String> {
         "--permission-mode=acceptEdits".into(),
         format!("--settings={settings}"),
     ]
+}
+
+fn edit_rules(asks: bool) -> Value {
+    json!({NO_EDITS_OUTSIDE: true, "ask": Vec::from_iter(asks.then_some(LEAVING_THE_SANDBOX))})
 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::events::first_items;
+use super::{events::first_items, permissions::LEAVING_THE_SANDBOX};
 
 /// There is no field for the rest, which may hold keys.
 #[derive(Default, Deserialize)]
@@ -37,6 +37,8 @@ struct Filesystem {
 struct PermissionRules {
     #[serde(deserialize_with = "first_items")]
     allow: Vec<String>,
+    #[serde(deserialize_with = "first_items")]
+    ask: Vec<String>,
     #[serde(deserialize_with = "first_items")]
     additional_directories: Vec<String>,
 }
@@ -99,9 +101,14 @@ impl Settings {
     /// onit asks for one, but an organization's settings or `worker.args` can overrule it.
     fn has_strict_sandbox(&self) -> bool {
         let sandbox = &self.sandbox;
+        let asks_to_leave = self
+            .permissions
+            .ask
+            .iter()
+            .any(|it| it == LEAVING_THE_SANDBOX);
         sandbox.enabled
             && sandbox.fail_if_unavailable
-            && sandbox.allow_unsandboxed_commands == Some(false)
+            && (sandbox.allow_unsandboxed_commands == Some(false) || asks_to_leave)
             && !sandbox.filesystem.disabled
     }
 }

@@ -3,17 +3,23 @@
 use std::{collections::HashSet, mem};
 
 use jiff::Timestamp;
-use onit_actors::{lifecycle::Usage, ports::Observation};
+use onit_actors::{
+    lifecycle::{Decision, Usage},
+    ports::Observation,
+};
 use serde_json::json;
+use uuid::Uuid;
 
 use super::{
-    events::{Block, Denial, LimitInfo, MAX_ITEMS, OutputLine, RunResult},
+    control,
+    events::{Block, Denial, LimitInfo, MAX_ITEMS, OutputLine, PartialKind, RunResult},
     permissions,
     settings::Settings,
 };
 use crate::agents::{
     dialogue::{Dialogue, Ending, Step, WORKING},
     errors::{AgentError, Meaning, claude::meaning_of},
+    request::RequestId,
 };
 
 const NO_SUCH_CONVERSATION: &str = "No conversation found";
@@ -27,6 +33,12 @@ pub struct Stream {
     pub is_resuming: bool,
     /// If so, the prompt waits until Claude Code has said what its sandbox is like.
     pub wants_sandbox: bool,
+    pub asks: bool,
+    pub steers: bool,
+    /// The id of a follow-up that it has not taken yet.
+    steering: Option<String>,
+    /// Counted as the messages come, since a run that is stopped may give no result.
+    usage: Usage,
     used_tools: bool,
     /// What the latest message said of the model service.
     last_error: Option<Meaning>,
@@ -45,6 +57,11 @@ impl Dialogue for Stream {
     fn on_line(&mut self, line: &[u8]) -> Vec<Step> {
         match OutputLine::parse(line) {
             Some(OutputLine::Reply(settings)) => self.ask(settings),
+            Some(OutputLine::Request(request)) => vec![request.into_step(self.asks)],
+            Some(OutputLine::Withdrawal(it)) => vec![Step::Withdraw(RequestId(it.request_id))],
+            Some(OutputLine::Echo(id)) => {
+                Vec::from_iter(self.steering.take_if(|it| *it == id).map(|_| Step::Steered))
+            }
             Some(OutputLine::Init(init)) => vec![Step::Conversation(init.session_id)],
             Some(OutputLine::Denied(denial)) => self.denied(denial).into_iter().collect(),
             Some(OutputLine::Assistant(said)) => {
@@ -53,15 +70,26 @@ impl Dialogue for Stream {
                 steps.extend(self.tool_steps(said.message.content));
                 steps
             }
-            Some(OutputLine::Partial(partial)) => {
-                Vec::from_iter((partial.event.r#type == "content_block_delta").then_some(WORKING))
-            }
+            Some(OutputLine::Partial(partial)) => Vec::from_iter(self.on_partial(partial.event)),
             Some(OutputLine::Progress) => vec![Step::Progress],
             Some(OutputLine::RateLimit(limit)) => Vec::from_iter(reset_of(limit.rate_limit_info)),
             Some(OutputLine::User(said)) => self.tool_steps(said.message.content),
             Some(OutputLine::Result(result)) => self.conclude(result),
             None => Vec::new(),
         }
+    }
+
+    fn decide(&mut self, request: &RequestId, decision: &Decision) -> Option<Vec<Step>> {
+        Some(vec![control::answer(request, decision)])
+    }
+
+    fn steer(&mut self, prompt: &str) -> Vec<Step> {
+        let id = self.steering.insert(Uuid::new_v4().to_string());
+        vec![user_message(prompt, id)]
+    }
+
+    fn has_untold_cost(&self) -> bool {
+        self.usage != Usage::default()
     }
 }
 
@@ -79,16 +107,22 @@ impl Stream {
         };
         let mut steps = Vec::new();
         if settings.is_some_and(|settings| settings.confine_every_command()) {
-            steps.push(Step::Say(permissions::allow_every_command()));
+            steps.push(Step::Say(permissions::allow_every_command(self.asks)));
         }
-        let message = json!({
-            "type": "user",
-            "message": {"role": "user", "content": prompt},
-            // Without this, `@/any/path` in the text sends that file to the model, unchecked.
-            "client_composed": true,
-        });
-        steps.extend([Step::Say(message), Step::CloseInput]);
+        steps.push(user_message(&prompt, &Uuid::new_v4().to_string()));
+        steps.extend((!self.asks && !self.steers).then_some(Step::CloseInput));
         steps
+    }
+
+    fn on_partial(&mut self, event: PartialKind) -> Option<Step> {
+        let (count, more) = match event.r#type.as_str() {
+            "content_block_delta" => return Some(WORKING),
+            "message_start" => (&mut self.usage.input_tokens, event.message?.usage.input()),
+            "message_delta" => (&mut self.usage.output_tokens, event.usage?.output()),
+            _ => return None,
+        };
+        *count = count.saturating_add(more);
+        Some(Step::Usage(self.usage))
     }
 
     fn tool_steps(&mut self, blocks: Vec<Block>) -> Vec<Step> {
@@ -117,8 +151,14 @@ impl Stream {
 
     fn conclude(&mut self, mut result: RunResult) -> Vec<Step> {
         let denials = mem::take(&mut result.permission_denials).into_iter();
+        // What an approver has denied is in the timeline already.
+        let denials = denials.take(if self.asks { 0 } else { MAX_ITEMS });
         let mut steps: Vec<_> = denials.filter_map(|denial| self.denied(denial)).collect();
-        let usage = usage(&result);
+        let usage = Usage {
+            input_tokens: result.usage.input().max(self.usage.input_tokens),
+            output_tokens: result.usage.output().max(self.usage.output_tokens),
+            conversation_cost_usd: result.total_cost_usd,
+        };
         // A run that never reached the model claims that the conversation has cost nothing.
         if usage.input_tokens > 0 || usage.output_tokens > 0 {
             steps.push(Step::Usage(usage));
@@ -164,16 +204,12 @@ fn reset_of(limit: LimitInfo) -> Option<Step> {
     Some(Step::Observed(Observation::LimitResetsAt(reset)))
 }
 
-fn usage(result: &RunResult) -> Usage {
-    let tokens = &result.usage;
-    let input = [
-        tokens.input_tokens,
-        tokens.cache_creation_input_tokens,
-        tokens.cache_read_input_tokens,
-    ];
-    Usage {
-        input_tokens: input.into_iter().flatten().fold(0, u64::saturating_add),
-        output_tokens: tokens.output_tokens.unwrap_or_default(),
-        conversation_cost_usd: result.total_cost_usd,
-    }
+fn user_message(text: &str, id: &str) -> Step {
+    Step::Say(json!({
+        "type": "user",
+        "uuid": id,
+        "message": {"role": "user", "content": text},
+        // Without this, `@/any/path` in the text sends that file to the model, unchecked.
+        "client_composed": true,
+    }))
 }

@@ -72,12 +72,15 @@ fn a_turn_gives_its_conversation_tools_denials_usage_and_answer() {
 }
 
 #[test]
-fn partial_messages_add_no_steps() {
+fn partial_messages_add_nothing_but_usage() {
     let steps = replay(Stream::new("Hello."), "partial-messages");
 
+    let [Step::Conversation(_), between @ .., Step::Ended(_)] = &steps[..] else {
+        panic!("{steps:?}");
+    };
     assert!(matches!(
-        steps[..],
-        [Step::Conversation(_), Step::Usage(_), Step::Ended(_)]
+        between,
+        [Step::Usage(_), Step::Usage(_), Step::Usage(_)]
     ));
 }
 

@@ -1,24 +1,60 @@
 //! Answers to Codex's requests. It waits for ever on one that gets none.
 
+use std::collections::{HashMap, VecDeque};
+
+use onit_actors::lifecycle::Decision;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::wire;
-use crate::agents::{Permissions, dialogue::Step};
+use crate::agents::{
+    Permissions,
+    dialogue::Step,
+    request::{Request, RequestId, denial},
+};
 
 pub const SHELL: &str = "shell";
 pub const PATCH: &str = "apply_patch";
+/// The id of the call that tells the model why a request is denied.
+pub const REASON: &str = "reason";
 const METHOD_NOT_FOUND: i32 = -32601;
+/// What a request has that says nothing of what would run. Any other field is shown.
+const BOOKKEEPING: [&str; 11] = [
+    "approvalId",
+    "availableDecisions",
+    "commandActions",
+    "environmentId",
+    "itemId",
+    "proposedExecpolicyAmendment",
+    "proposedNetworkPolicyAmendments",
+    "requestedSchema",
+    "startedAtMs",
+    "threadId",
+    "turnId",
+];
 
 pub fn mcp_tool(server: &str, tool: &str) -> String {
     format!("mcp__{server}__{tool}")
 }
 
-/// The default approves nothing.
+/// The default approves nothing, and asks no one.
 #[derive(Default)]
 pub struct Approvals {
     everything: bool,
     tools: Vec<String>,
+    asks: bool,
+    /// By item. A request to apply one does not repeat it.
+    patches: HashMap<String, Value>,
+    waiting: Vec<Waiting>,
+    /// Each is declined once its reason is in the thread.
+    denied: VecDeque<Waiting>,
+}
+
+struct Waiting {
+    id: RequestId,
+    /// Of the answer's one field.
+    key: &'static str,
+    thread: String,
 }
 
 /// An MCP server's question for a person, or Codex's own about one of that server's tools.
@@ -36,30 +72,44 @@ struct Subject {
     tool_name: Option<String>,
 }
 
+#[derive(Deserialize)]
+struct PatchEvent {
+    item: Patch,
+}
+
+#[derive(Deserialize)]
+struct Patch {
+    id: String,
+    changes: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Resolved {
+    request_id: Value,
+}
+
 impl Approvals {
-    pub fn new(permissions: Permissions, tools: Vec<String>) -> Self {
-        let everything = permissions == Permissions::Full;
-        Self { everything, tools }
+    pub fn new(permissions: Permissions, tools: Vec<String>, asks: bool) -> Self {
+        Self {
+            everything: permissions == Permissions::Full,
+            tools,
+            asks,
+            ..Self::default()
+        }
     }
 
-    pub fn answer(&self, id: Value, method: &str, line: &[u8]) -> Vec<Step> {
-        let reply = |result: Value| Step::Say(json!({"id": id, "result": result}));
-        let decide = |key: &str, tool: &str| {
-            if self.everything || self.tools.iter().any(|allowed| allowed == tool) {
-                vec![reply(json!({key: "accept"}))]
-            } else {
-                vec![reply(json!({key: "decline"})), Step::Denied(tool.into())]
-            }
-        };
+    pub fn answer(&mut self, id: Value, method: &str, line: &[u8]) -> Vec<Step> {
         match method {
-            "item/commandExecution/requestApproval" => decide("decision", SHELL),
-            "item/fileChange/requestApproval" => decide("decision", PATCH),
+            "item/commandExecution/requestApproval" => self.judge(id, "decision", SHELL, line),
+            "item/fileChange/requestApproval" => self.judge(id, "decision", PATCH, line),
             "mcpServer/elicitation/request" => match tool_to_approve(line) {
-                Some(tool) => decide("action", &tool),
-                None => vec![reply(json!({"action": "decline"}))],
+                Some(tool) => self.judge(id, "action", &tool, line),
+                None => vec![reply(&id, json!({"action": "decline"}))],
             },
+            // A grant would last for the rest of the turn, so no approver is asked.
             "item/permissions/requestApproval" => vec![
-                reply(json!({"permissions": {}})),
+                reply(&id, json!({"permissions": {}})),
                 Step::Denied("request_permissions".into()),
             ],
             _ => {
@@ -68,6 +118,84 @@ impl Approvals {
             }
         }
     }
+
+    /// Follows the notifications that bear on a request.
+    pub fn note(&mut self, method: &str, line: &[u8]) -> Option<Step> {
+        match method {
+            _ if !self.asks => {}
+            "item/started" => {
+                let PatchEvent { item } = wire::params(line)?;
+                self.patches.insert(item.id, item.changes);
+            }
+            "item/completed" => {
+                self.patches
+                    .remove(&wire::params::<PatchEvent>(line)?.item.id);
+            }
+            "serverRequest/resolved" => {
+                let id = RequestId(wire::params::<Resolved>(line)?.request_id);
+                return self.take(&id).map(|it| Step::Withdraw(it.id));
+            }
+            _ => {}
+        }
+        None
+    }
+
+    /// An answer has no room for a reason, so that goes into the thread first.
+    pub fn decide(&mut self, id: &RequestId, decision: &Decision) -> Option<Step> {
+        let waiting = self.take(id)?;
+        if decision.approved {
+            return Some(reply(&id.0, json!({waiting.key: "accept"})));
+        }
+        let reason = wire::inject(
+            REASON,
+            &waiting.thread,
+            &format!("onit: {}", denial(decision)),
+        );
+        self.denied.push_back(waiting);
+        Some(reason)
+    }
+
+    pub fn on_reason_given(&mut self) -> Option<Step> {
+        let Waiting { id, key, .. } = self.denied.pop_front()?;
+        Some(reply(&id.0, json!({key: "decline"})))
+    }
+
+    fn judge(&mut self, id: Value, key: &'static str, tool: &str, line: &[u8]) -> Vec<Step> {
+        if self.everything || self.tools.iter().any(|allowed| allowed == tool) {
+            return vec![reply(&id, json!({key: "accept"}))];
+        }
+        let Some((thread, request)) = self.describe(tool, line) else {
+            return vec![
+                reply(&id, json!({key: "decline"})),
+                Step::Denied(tool.into()),
+            ];
+        };
+        let id = RequestId(id);
+        let ask = Step::Ask(id.clone(), request);
+        self.waiting.push(Waiting { id, key, thread });
+        vec![ask]
+    }
+
+    /// A request's thread and its words, unless there is no one to ask or nothing to show.
+    fn describe(&self, tool: &str, line: &[u8]) -> Option<(String, Request)> {
+        let mut fields: Map<String, Value> = wire::params(line).filter(|_| self.asks)?;
+        let thread = fields.get("threadId")?.as_str()?.into();
+        if tool == PATCH {
+            let changes = self.patches.get(fields.get("itemId")?.as_str()?)?;
+            fields.insert("changes".into(), changes.clone());
+        }
+        fields.retain(|name, _| !BOOKKEEPING.contains(&name.as_str()));
+        Some((thread, Request::new(tool, fields)))
+    }
+
+    fn take(&mut self, id: &RequestId) -> Option<Waiting> {
+        let index = self.waiting.iter().position(|it| it.id == *id)?;
+        Some(self.waiting.remove(index))
+    }
+}
+
+fn reply(id: &Value, result: Value) -> Step {
+    Step::Say(json!({"id": id, "result": result}))
 }
 
 fn tool_to_approve(line: &[u8]) -> Option<String> {

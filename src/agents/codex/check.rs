@@ -10,7 +10,7 @@ use super::query::{self, QUERY_TIMEOUT, Replies};
 use crate::{
     agents::{Permissions, Setup},
     base::Finding,
-    process::Exit,
+    process::{Exit, capture},
 };
 
 const TESTED_VERSION: [u32; 3] = [0, 177, 3];
@@ -30,7 +30,7 @@ pub async fn run(setup: &Setup) -> Vec<Finding> {
         let probe = json!({"command": ["true"], "sandboxPolicy": {"type": "readOnly"}});
         calls.push(("command/exec", probe));
     }
-    let replies = query::ask(&setup.launcher, super::app_server(setup), calls).await;
+    let replies = query::ask(super::app_server(setup), calls).await;
     let found = replies.and_then(|replies| {
         findings.push(login(setup, &replies)?);
         findings.extend(needs_sandbox.then(|| sandbox(&replies)));
@@ -45,10 +45,7 @@ pub async fn run(setup: &Setup) -> Vec<Finding> {
 
 async fn version(setup: &Setup) -> Finding {
     let program = setup.program.clone().with_arguments(["--version"]);
-    let run = setup
-        .launcher
-        .capture(program, b"", 4096, sleep(QUERY_TIMEOUT));
-    let run = run.await;
+    let run = capture(program, b"", 4096, sleep(QUERY_TIMEOUT)).await;
     if run.exit != Exit::Code(0) {
         let what = format!("Codex does not run: {}: {}", run.exit, run.stderr.trim());
         return Finding::problem(what, INSTALL);

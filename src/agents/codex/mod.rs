@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use self::{approvals::Approvals, turn::Turn};
-use super::{Agent, Launch, Setup, SummarySpec, TurnSpec};
+use super::{Agent, Launch, MCP_TIMEOUT, Setup, SummarySpec, TurnSpec};
 use crate::{agents::Permissions, base::Finding, process::Program};
 
 const ABOUT_ASYNC_MESSAGES: &str = "No one answers `send_message_to_user_async`: \
@@ -31,16 +31,12 @@ impl Agent for Codex {
 
     async fn turn(&self, spec: &TurnSpec<'_>) -> anyhow::Result<Launch> {
         let setup = &self.0;
-        let approvals = Approvals::new(setup.permissions, setup.allow_tools.clone());
+        let approvals = Approvals::new(setup.permissions, setup.allow_tools.clone(), setup.asks);
         let thread = thread_settings(setup, spec);
         Ok(Launch {
             program: app_server(setup).in_directory(spec.directory.into()),
             dialogue: Box::new(Turn::new(thread, spec.prompt, approvals)),
         })
-    }
-
-    fn can_summarize(&self) -> bool {
-        true
     }
 
     async fn summarize(&self, question: &SummarySpec<'_>) -> Result<String, String> {
@@ -70,6 +66,7 @@ fn thread_settings(setup: &Setup, spec: &TurnSpec<'_>) -> Value {
                 "url": spec.mcp_url,
                 "http_headers": {"Authorization": format!("Bearer {}", spec.token)},
                 "required": true,
+                "tool_timeout_sec": MCP_TIMEOUT.as_secs(),
                 "default_tools_approval_mode": "approve",
                 // Or the model would have to search for tools of which it knows nothing.
                 "omit_tools_from": ["deferred", "code_mode"],

@@ -15,7 +15,7 @@ use crate::{
         dialogue::{Dialogue, Ending, Step},
         session::{Session, SessionEvent},
     },
-    process::{Launcher, Program},
+    process::Program,
 };
 
 /// Codex answers within a second, unless the machine is swamped.
@@ -36,19 +36,11 @@ impl Replies {
 }
 
 /// Makes each call once, in one process. The error quotes Codex.
-pub async fn ask(
-    launcher: &Launcher,
-    program: Program,
-    calls: Vec<(&'static str, Value)>,
-) -> Result<Replies, String> {
+pub async fn ask(program: Program, calls: Vec<(&'static str, Value)>) -> Result<Replies, String> {
     let replies = Map::new();
     let dialogue = Box::new(Query { calls, replies });
     let (silence, tool) = (QUERY_TIMEOUT, QUERY_TIMEOUT);
-    let session = Session::start(
-        launcher,
-        Launch { program, dialogue },
-        Limits { silence, tool },
-    );
+    let session = Session::start(Launch { program, dialogue }, Limits { silence, tool });
     let mut session = session.await.map_err(|error| error.to_string())?;
     let event = session.next().await;
     let report = session.end().await;

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::{approvals::Approvals, query, turn::Turn};
 use crate::{
     agents::{Launch, Setup, SummarySpec, one_shot::ask_once},
-    process::{Launcher, Program},
+    process::{Program, capture},
 };
 
 /// The catalog of Codex 0.177 takes 1 MB.
@@ -30,14 +30,11 @@ const FEATURES_OFF: [&str; 13] = [
 ];
 
 pub async fn ask(setup: &Setup, question: &SummarySpec<'_>) -> Result<String, String> {
-    let launcher = &setup.launcher;
     let codex = setup.program.clone().in_directory(question.scratch.into());
     let program = codex.clone().with_arguments(["app-server"]);
-    let (catalog, servers) = tokio::join!(
-        catalog_without_tools(launcher, codex),
-        mcp_servers(launcher, program.clone(), question.scratch),
-    );
+    let catalog = catalog_without_tools(codex).await;
     let catalog = catalog.ok_or("Codex did not list its models")?;
+    let servers = mcp_servers(program.clone(), question.scratch).await;
     let servers = servers.ok_or("Codex did not list its MCP servers")?;
     let catalog_file = question.scratch.join("models.json");
     let saved = tokio::fs::write(&catalog_file, catalog).await;
@@ -45,7 +42,7 @@ pub async fn ask(setup: &Setup, question: &SummarySpec<'_>) -> Result<String, St
 
     let thread = thread_settings(question, &catalog_file, servers);
     let dialogue = Box::new(Turn::new(thread, question.prompt, Approvals::default()));
-    ask_once(launcher, Launch { program, dialogue }).await
+    ask_once(Launch { program, dialogue }).await
 }
 
 fn thread_settings(question: &SummarySpec<'_>, catalog: &Path, servers: Vec<String>) -> Value {
@@ -77,13 +74,13 @@ fn thread_settings(question: &SummarySpec<'_>, catalog: &Path, servers: Vec<Stri
 }
 
 /// Some tools come with a model's entry in the catalog, and no setting removes those.
-async fn catalog_without_tools(launcher: &Launcher, codex: Program) -> Option<String> {
+async fn catalog_without_tools(codex: Program) -> Option<String> {
     #[derive(Deserialize, Serialize)]
     struct Catalog {
         models: Vec<Map<String, Value>>,
     }
     let program = codex.with_arguments(["debug", "models"]);
-    let listed = launcher.capture(program, b"", MAX_CATALOG_BYTES, pending());
+    let listed = capture(program, b"", MAX_CATALOG_BYTES, pending());
     let mut catalog: Catalog = serde_json::from_str(&listed.await.stdout?).ok()?;
     for model in &mut catalog.models {
         model.insert("tool_mode".into(), "direct".into());
@@ -93,7 +90,7 @@ async fn catalog_without_tools(launcher: &Launcher, codex: Program) -> Option<St
     serde_json::to_string(&catalog).ok()
 }
 
-async fn mcp_servers(launcher: &Launcher, program: Program, folder: &Path) -> Option<Vec<String>> {
+async fn mcp_servers(program: Program, folder: &Path) -> Option<Vec<String>> {
     #[derive(Deserialize)]
     struct Settings {
         config: McpServers,
@@ -103,7 +100,7 @@ async fn mcp_servers(launcher: &Launcher, program: Program, folder: &Path) -> Op
         mcp_servers: BTreeMap<String, IgnoredAny>,
     }
     let call = ("config/read", json!({"cwd": folder.to_string_lossy()}));
-    let replies = query::ask(launcher, program, vec![call]).await.ok()?;
+    let replies = query::ask(program, vec![call]).await.ok()?;
     let Settings { config } = replies.read("config/read").ok()?;
     Some(config.mcp_servers.into_keys().collect())
 }

@@ -33,6 +33,8 @@ const RATE_LIMITED: Meaning = Meaning::Outage(Outage::RateLimited);
 pub struct Transcript {
     thread: String,
     turn: Option<String>,
+    /// The turn's own input has shown as an item, so any further one is a follow-up's.
+    has_input: bool,
     /// What the model sent to its user in passing, which no one has seen yet.
     asides: String,
     last_message: String,
@@ -51,6 +53,10 @@ impl Transcript {
 
     pub fn thread(&self) -> &str {
         &self.thread
+    }
+
+    pub fn turn(&self) -> Option<&str> {
+        self.turn.as_deref()
     }
 
     pub fn note(&mut self, method: &str, line: &[u8]) -> Vec<Step> {
@@ -88,6 +94,9 @@ impl Transcript {
     fn item_completed(&mut self, ItemEvent { thread_id, item }: ItemEvent) -> Option<Step> {
         if tool_name(&item).is_some() {
             return Some(Step::ToolEnded { id: item.id });
+        }
+        if thread_id == self.thread && item.kind == "userMessage" {
+            return mem::replace(&mut self.has_input, true).then_some(Step::Steered);
         }
         let step = is_from_the_model(&item).then_some(WORKING);
         if thread_id == self.thread && item.kind == "agentMessage" {

@@ -2,26 +2,30 @@
 
 use std::mem;
 
-use onit_actors::ports::Outage;
+use onit_actors::{lifecycle::Decision, ports::Outage};
 use serde_json::{Value, json};
 
 use super::{
-    approvals::Approvals,
+    approvals::{Approvals, REASON},
     check::{Login, Settings},
     failure,
     transcript::Transcript,
     wire::{self, Message, ThreadOpened},
 };
-use crate::agents::dialogue::{Dialogue, Ending, Step};
+use crate::agents::{
+    dialogue::{Dialogue, Ending, Step},
+    request::RequestId,
+};
 
 const ACCOUNT: &str = "account/read";
 const CONFIG: &str = "config/read";
 const START: &str = "thread/start";
 const RESUME: &str = "thread/resume";
 const INJECT: &str = "thread/inject_items";
+const FOLLOW_UP: &str = "follow-up";
+const STEER: &str = "turn/steer";
 
-/// Codex searches a turn's input for `$name` and pulls in that skill. So the prompt goes into
-/// the thread as it is, and the input only points to it.
+/// A prompt is injected, and the turn's input only points to it.
 const INPUT: &str = "onit: act on the latest task message above.";
 
 pub struct Turn {
@@ -30,6 +34,8 @@ pub struct Turn {
     approvals: Approvals,
     /// From the moment that the thread is open.
     transcript: Option<Transcript>,
+    /// One that came before the turn had started.
+    follow_up: Option<String>,
 }
 
 impl Turn {
@@ -40,6 +46,7 @@ impl Turn {
             prompt: prompt.into(),
             approvals,
             transcript: None,
+            follow_up: None,
         }
     }
 
@@ -70,21 +77,33 @@ impl Turn {
                 None => vec![Step::Ended(Ending::Failed("Codex named no thread".into()))],
             },
             (INJECT, Some(transcript)) => {
-                let input = json!([{"type": "text", "text": INPUT}]);
-                let turn = json!({"threadId": transcript.thread(), "input": input});
+                let turn = json!({"threadId": transcript.thread(), "input": input()});
                 vec![wire::call("turn/start", turn)]
+            }
+            (FOLLOW_UP, Some(transcript)) => {
+                let (thread, turn) = (transcript.thread(), transcript.turn());
+                let steer = json!({"threadId": thread, "expectedTurnId": turn, "input": input()});
+                vec![wire::call(STEER, steer)]
             }
             _ => Vec::new(),
         }
     }
 
     fn add_prompt(&mut self, thread: String) -> Vec<Step> {
-        let content = json!([{"type": "input_text", "text": mem::take(&mut self.prompt)}]);
-        let items = json!([{"type": "message", "role": "user", "content": content}]);
-        let inject = wire::call(INJECT, json!({"threadId": thread, "items": items}));
+        let inject = wire::inject(INJECT, &thread, &mem::take(&mut self.prompt));
         self.transcript = Some(Transcript::new(thread.clone()));
         vec![Step::Conversation(thread), inject]
     }
+
+    fn add_follow_up(&mut self) -> Option<Step> {
+        let transcript = self.transcript.as_ref().filter(|it| it.turn().is_some())?;
+        let prompt = self.follow_up.take()?;
+        Some(wire::inject(FOLLOW_UP, transcript.thread(), &prompt))
+    }
+}
+
+fn input() -> Value {
+    json!([{"type": "text", "text": INPUT}])
 }
 
 impl Dialogue for Turn {
@@ -97,20 +116,35 @@ impl Dialogue for Turn {
             Some(Message::Request { id, method }) => self.approvals.answer(id, &method, line),
             Some(Message::Notification { method }) => {
                 let transcript = self.transcript.as_mut();
-                transcript.map_or_else(Vec::new, |it| it.note(&method, line))
+                let mut steps = transcript.map_or_else(Vec::new, |it| it.note(&method, line));
+                steps.extend(self.approvals.note(&method, line));
+                steps.extend(self.add_follow_up());
+                steps
+            }
+            Some(Message::Reply { to, .. }) if to == REASON => {
+                Vec::from_iter(self.approvals.on_reason_given())
             }
             Some(Message::Reply { to, error }) => match error {
                 None => self.go_on(&to, line),
                 Some(error) if to == RESUME && failure::is_lost_thread(&error) => {
                     vec![Step::Ended(Ending::ConversationLost)]
                 }
-                Some(_) if to == ACCOUNT || to == CONFIG => Vec::new(),
+                Some(_) if [ACCOUNT, CONFIG, FOLLOW_UP, STEER].contains(&to.as_str()) => Vec::new(),
                 Some(error) => {
                     failure::error_of(&error, &Value::Null).into_steps(format!("{to}: {error}"))
                 }
             },
             None => Vec::new(),
         }
+    }
+
+    fn decide(&mut self, request: &RequestId, decision: &Decision) -> Option<Vec<Step>> {
+        Some(Vec::from_iter(self.approvals.decide(request, decision)))
+    }
+
+    fn steer(&mut self, prompt: &str) -> Vec<Step> {
+        self.follow_up = Some(prompt.into());
+        Vec::from_iter(self.add_follow_up())
     }
 
     /// A call that Codex rejects makes no item, and is quoted on stderr.

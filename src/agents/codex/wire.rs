@@ -41,9 +41,24 @@ impl Message {
     }
 }
 
-/// No method is called twice in one process, so its name serves as the id.
+/// For a method that is called once in a process, so that its name serves as the id.
 pub fn call(method: &str, params: Value) -> Step {
-    Step::Say(json!({"id": method, "method": method, "params": params}))
+    call_as(method, method, params)
+}
+
+pub fn call_as(id: &str, method: &str, params: Value) -> Step {
+    Step::Say(json!({"id": id, "method": method, "params": params}))
+}
+
+/// Adds a message to a thread as it is. In a turn's input, `$name` would pull in that skill.
+pub fn inject(id: &str, thread: &str, text: &str) -> Step {
+    let content = json!([{"type": "input_text", "text": text}]);
+    let items = json!([{"type": "message", "role": "user", "content": content}]);
+    call_as(
+        id,
+        "thread/inject_items",
+        json!({"threadId": thread, "items": items}),
+    )
 }
 
 pub fn initialize() -> Step {

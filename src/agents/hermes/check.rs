@@ -8,21 +8,21 @@ use crate::{
         wire::Greeting,
     },
     base::Finding,
-    process::{Exit, Launcher, Program},
+    process::{Exit, Program, capture},
 };
 
 const TESTED_RELEASE: &str = "0.19.";
 const INSTALL: &str = "install it with its extras: pip install 'hermes-agent[acp,mcp]'";
 
-pub async fn check(launcher: &Launcher, hermes: Program) -> Vec<Finding> {
-    let mut findings = match greet(launcher, hermes.clone().with_arguments(["acp"])).await {
+pub async fn check(hermes: Program) -> Vec<Finding> {
+    let mut findings = match greet(hermes.clone().with_arguments(["acp"])).await {
         Ok(greeting) => vec![version(&greeting), provider(&greeting)],
         Err(cause) => {
             let what = format!("`hermes acp` does not answer: {cause}");
             return vec![Finding::problem(what, INSTALL)];
         }
     };
-    findings.push(mcp_extra(launcher, hermes).await);
+    findings.push(mcp_extra(hermes).await);
     findings
 }
 
@@ -48,11 +48,9 @@ fn provider(greeting: &Greeting) -> Finding {
 
 /// Without the package, Hermes ignores onit's MCP server in silence. Its own server does complain,
 /// and otherwise ends with its input.
-async fn mcp_extra(launcher: &Launcher, hermes: Program) -> Finding {
+async fn mcp_extra(hermes: Program) -> Finding {
     let server = hermes.with_arguments(["mcp", "serve"]);
-    let run = launcher
-        .capture(server, b"", 4096, sleep(START_TIMEOUT))
-        .await;
+    let run = capture(server, b"", 4096, sleep(START_TIMEOUT)).await;
     let what = match run.exit {
         Exit::Code(0) => return Finding::Good("Hermes has its mcp extra".into()),
         _ if run.stderr.contains("requires the 'mcp' package") => {

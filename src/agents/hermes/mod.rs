@@ -18,7 +18,7 @@ use super::{Agent, Launch, Setup, SummarySpec, TurnSpec, acp};
 use crate::{
     agents::Permissions,
     base::Finding,
-    process::{Exit, Program},
+    process::{Exit, Program, capture},
 };
 
 /// The toolset `context_engine` is empty, and an empty list would mean every tool.
@@ -81,7 +81,7 @@ impl Agent for Hermes {
     async fn check(&self) -> Vec<Finding> {
         let home = self.setup.data_folder.join("hermes/check");
         let mut findings = match self.program_with_home(home).await {
-            Ok(hermes) => check::check(&self.setup.launcher, hermes).await,
+            Ok(hermes) => check::check(hermes).await,
             Err(error) => vec![Finding::problem(format!("{error:#}"), "make it writable")],
         };
         findings.extend(variables::check(&self.users_home));
@@ -101,15 +101,10 @@ impl Agent for Hermes {
         Ok(acp::launch(program, quirks, &self.setup, spec))
     }
 
-    fn can_summarize(&self) -> bool {
-        true
-    }
-
     async fn summarize(&self, question: &SummarySpec<'_>) -> Result<String, String> {
         let program = self.one_shot(question).await;
         let program = program.map_err(|error| format!("{error:#}"))?;
-        let launcher = &self.setup.launcher;
-        let run = launcher.capture(program, b"", MAX_SUMMARY_BYTES, pending());
+        let run = capture(program, b"", MAX_SUMMARY_BYTES, pending());
         let run = run.await;
         match (run.exit, run.stdout) {
             (_, None) => Err("Hermes wrote over 64 KiB".into()),

@@ -1,6 +1,6 @@
 //! Where Hermes 0.19 departs from ACP. `tests/agents/test_hermes.py` pins these on the real one.
 
-use std::mem;
+use std::{mem, time::Duration};
 
 use serde_json::json;
 
@@ -56,6 +56,8 @@ pub struct HermesQuirks {
 
 impl Quirks for HermesQuirks {
     const ENDS_EVERY_TOOL: bool = false;
+    /// It denies a request by itself after a minute, whatever its settings say.
+    const PATIENCE: Option<Duration> = Some(Duration::from_secs(50));
 
     /// An unknown session loads as `{}`.
     fn was_found(&self, loaded: &Opened) -> bool {

@@ -18,7 +18,10 @@ use super::{
     subscriptions::{self, PushTarget},
     task::Header,
 };
-use crate::{a2a::KIND_KEY, base::new_id};
+use crate::{
+    a2a::{APPROVAL_KIND, KIND_KEY},
+    base::new_id,
+};
 
 /// Why the inbox changed nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -292,7 +295,7 @@ pub fn reply(
     db: &Connection,
     reply: Reply,
     text: Value,
-    kind: Option<Kind>,
+    kind: Option<&str>,
     now: Timestamp,
 ) -> Result<Delivery> {
     let Some(task) = rows::header(db, &reply.task)? else {
@@ -301,16 +304,16 @@ pub fn reply(
     if rows::has_reply(db, &task, reply.serial)? {
         return Ok(Delivery::Delivered);
     }
-    if !task.state.is_active() {
+    if !task.state.is_active() && !rows::shows_approval(db, &task)? {
         return Ok(Delivery::Stopped);
     }
     if reply.intent.is_some() && rows::latest_caller_message(db, &task)?.id != reply.answers {
         return Ok(Delivery::Superseded);
     }
     let (role, mut message) = from_worker(text);
-    // A client may show an update in passing, and keep the other messages.
-    if let Some(kind @ Kind::Update) = kind {
-        message.metadata = Some(Map::from_iter([(KIND_KEY.into(), kind.name().into())]));
+    // A client may show an update in passing, and ask its user for an approval.
+    if let Some(kind) = kind.filter(|it| [Kind::Update.name(), APPROVAL_KIND].contains(it)) {
+        message.metadata = Some(Map::from_iter([(KIND_KEY.into(), kind.into())]));
     }
     let event = InboxEvent {
         position: task.events + 1,

@@ -7,8 +7,10 @@ use onit_actors::{
     ports::Window,
 };
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
+use serde_json::json;
 
 use super::task::{Header, InboxEvent, InboxTask};
+use crate::a2a::APPROVAL_KIND;
 
 /// In this order, for [`read`].
 const SELECT: &str = "SELECT position, at, state, role, message, artifacts FROM inbox_events";
@@ -53,9 +55,11 @@ pub fn after(db: &Connection, task: &Header, position: u32, limit: u32) -> Resul
         .collect()
 }
 
-/// Every event but the updates.
+/// Every event but those in onit's own words.
 pub fn dialogue(db: &Connection, task: &Header) -> Result<Vec<InboxEvent>> {
-    select(db, "kind IS NOT ?", task, Kind::Update.name())
+    let own = json!([Kind::Receipt.name(), Kind::Update.name(), APPROVAL_KIND]);
+    let others = "coalesce(kind, '') NOT IN (SELECT value FROM json_each(?))";
+    select(db, others, task, own)
 }
 
 /// What the lifecycle needs. A follow-up comes with the event before it, which it may be answering.

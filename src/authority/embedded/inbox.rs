@@ -24,7 +24,10 @@ use super::{
     task::Header,
     watch::{Watch, Watchers},
 };
-use crate::base::received::{Upload, off_thread_if_large};
+use crate::{
+    a2a::APPROVAL_KIND,
+    base::received::{Upload, off_thread_if_large},
+};
 
 pub struct Inbox {
     pub(super) journal: Journal,
@@ -204,7 +207,7 @@ impl Inbox {
         found.await.map_err(AuthorityError::new)
     }
 
-    async fn record_reply(&self, reply: &Reply, kind: Option<Kind>) -> Delivery {
+    async fn record_reply(&self, reply: &Reply, kind: Option<&'static str>) -> Delivery {
         let (mut copy, mut contents) = (reply.clone(), Contents::default());
         let text = mem::take(&mut copy.text);
         let outline = move || (contents.add_text(text), contents);
@@ -270,7 +273,15 @@ impl Authority for Inbox {
     }
 
     async fn reply_as(&self, reply: &Reply, kind: Kind) -> Delivery {
-        self.record_reply(reply, Some(kind)).await
+        self.record_reply(reply, Some(kind.name())).await
+    }
+
+    async fn ask_for_approval(&self, reply: &Reply) -> Delivery {
+        self.record_reply(reply, Some(APPROVAL_KIND)).await
+    }
+
+    fn can_resume(&self) -> bool {
+        true
     }
 
     fn takes_references(&self) -> bool {

@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 use onit_actors::{
     journal::{Json, time},
-    lifecycle::Kind,
     model::{CallerId, ContextId, MessageId, Role, TaskId, TaskState},
     ports::Listed,
 };
@@ -13,6 +12,7 @@ use super::{
     events,
     task::{Header, InboxEvent},
 };
+use crate::a2a::APPROVAL_KIND;
 
 /// Small enough that a prune does not hold up the writes that share its commit.
 const PRUNE_BATCH: i64 = 200;
@@ -24,7 +24,7 @@ pub struct Labels<'a> {
     pub sender: Option<&'a CallerId>,
     /// It marks a retry of a reply.
     pub serial: Option<u64>,
-    pub kind: Option<Kind>,
+    pub kind: Option<&'a str>,
     pub hops: u32,
 }
 
@@ -99,6 +99,12 @@ pub fn has_reply(db: &Connection, task: &Header, serial: u64) -> Result<bool> {
     .exists([task.key, serial.cast_signed()])
 }
 
+/// Whether the task's last event is a request for approval, whose turn is still at work.
+pub fn shows_approval(db: &Connection, task: &Header) -> Result<bool> {
+    db.prepare_cached("SELECT 1 FROM inbox_events WHERE task = ? AND position = ? AND kind = ?")?
+        .exists(params![task.key, task.events, APPROVAL_KIND])
+}
+
 /// Every task starts with a caller's message, so only a pruned one gives an error.
 pub fn latest_caller_message(db: &Connection, task: &Header) -> Result<Latest> {
     db.prepare_cached("SELECT message_id, at FROM inbox_events WHERE task = ? AND position = ?")?
@@ -163,7 +169,7 @@ pub fn append(
         message.map(|(_, stored)| Json(stored)),
         (!event.artifacts.is_empty()).then_some(Json(&event.artifacts)),
         event.position,
-        labels.kind.map(Kind::name),
+        labels.kind,
     ])?;
     if event.position == 1 && labels.hops == 0 {
         return Ok(());

@@ -145,7 +145,7 @@ fn only_an_ended_task_is_pruned_and_a_replay_cannot_start_it_again() {
 }
 
 #[test]
-fn a_dialogue_leaves_out_updates_by_their_kind_and_not_by_their_words() {
+fn a_dialogue_leaves_out_receipts_and_updates_by_their_kind_and_not_by_their_words() {
     with_a_task(async |inbox| {
         for (serial, kind) in [
             (1, Kind::Receipt),
@@ -167,14 +167,7 @@ fn a_dialogue_leaves_out_updates_by_their_kind_and_not_by_their_words() {
         let dialogue = inbox.dialogue(&t1()).await.expect("a read");
 
         let texts: Vec<_> = dialogue.iter().flat_map(|it| it.texts()).collect();
-        assert_eq!(
-            texts,
-            [
-                "hello",
-                "receipt (5s elapsed)",
-                "earlier_answer (5s elapsed)"
-            ]
-        );
+        assert_eq!(texts, ["hello", "earlier_answer (5s elapsed)"]);
     });
 }
 

@@ -34,9 +34,9 @@ impl Authority for InkboxAuthority {
         Ok(Some(view))
     }
 
-    /// Inkbox keeps no kind with a message, but the timeline knows which texts were updates.
+    /// Inkbox keeps no kind with a message, but the timeline knows which texts were receipts and updates.
     async fn dialogue(&self, id: &TaskId) -> Result<Vec<Message>, AuthorityError> {
-        let updates = self.journal.updates_of(id.clone()).await;
+        let updates = self.journal.progress_texts(id.clone()).await;
         let updates = updates.map_err(AuthorityError::new)?;
         let mut messages = self.read(id).await?.unwrap_or_default().messages;
         messages.retain(|it| it.role == Role::Caller || !it.texts().any(|it| updates.contains(it)));

@@ -1,4 +1,4 @@
-//! `onit tasks` and `onit cancel`: the admin API from a terminal.
+//! `onit tasks`, `cancel`, `approvals`, `approve` and `deny`: the admin API from a terminal.
 
 mod tables;
 
@@ -7,7 +7,7 @@ use std::{process::ExitCode, time::Duration};
 use anyhow::{Context, anyhow, bail};
 use reqwest::StatusCode;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     Target,
@@ -58,7 +58,23 @@ pub struct CancelArgs {
 }
 
 #[derive(clap::Args)]
-struct Call {
+pub struct ApproveArgs {
+    /// The request, as `onit approvals` shows it
+    id: String,
+    #[command(flatten)]
+    call: Call,
+}
+
+#[derive(clap::Args)]
+pub struct DenyArgs {
+    #[command(flatten)]
+    request: ApproveArgs,
+    /// What the agent is told
+    reason: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Call {
     /// Print the admin API's JSON
     #[arg(long)]
     json: bool,
@@ -70,6 +86,8 @@ enum Route<'a> {
     List(&'a Filters),
     Task(&'a str),
     Cancel(&'a str),
+    Approvals,
+    Decide(&'a str, Value),
 }
 
 pub async fn tasks(TasksArgs { id, filters, call }: TasksArgs) -> anyhow::Result<ExitCode> {
@@ -92,13 +110,33 @@ pub async fn cancel(CancelArgs { id, call }: CancelArgs) -> anyhow::Result<ExitC
     })
 }
 
+pub async fn approvals(call: Call) -> anyhow::Result<ExitCode> {
+    let waiting = call.make(Route::Approvals).await?;
+    call.show(&waiting, |all| Ok(tables::approvals(all)))
+}
+
+pub async fn approve(ApproveArgs { id, call }: ApproveArgs) -> anyhow::Result<ExitCode> {
+    let verdict = call
+        .make(Route::Decide(&id, json!({"approved": true})))
+        .await?;
+    call.show(&verdict, |_| Ok(format!("Request {id} is approved.")))
+}
+
+pub async fn deny(DenyArgs { request, reason }: DenyArgs) -> anyhow::Result<ExitCode> {
+    let ApproveArgs { id, call } = request;
+    let denial = json!({"approved": false, "reason": reason.join(" ")});
+    let verdict = call.make(Route::Decide(&id, denial)).await?;
+    call.show(&verdict, |_| Ok(format!("Request {id} is denied.")))
+}
+
 impl Call {
     async fn make(&self, route: Route<'_>) -> anyhow::Result<Value> {
-        if let Route::Task(id) | Route::Cancel(id) = route {
-            ids::check_for_url(id, "a task's id").map_err(anyhow::Error::msg)?;
+        if let Route::Task(id) | Route::Cancel(id) | Route::Decide(id, _) = route {
+            ids::check_for_url(id, "an id").map_err(anyhow::Error::msg)?;
         }
         let admin = self.target.find(Listener::Admin)?;
         let tasks = http_client::below(&admin.url, &["admin", "tasks"]);
+        let approvals = http_client::below(&admin.url, &["admin", "approvals"]);
         let http = http_client::builder_for(&tasks)
             .timeout(REQUEST_TIMEOUT)
             .build()?;
@@ -106,6 +144,8 @@ impl Call {
             Route::List(filters) => http.get(tasks).query(filters),
             Route::Task(id) => http.get(ids::url(&tasks, id, "")),
             Route::Cancel(id) => http.post(ids::url(&tasks, id, "/cancel")),
+            Route::Approvals => http.get(approvals),
+            Route::Decide(id, decision) => http.post(ids::url(&approvals, id, "")).json(&decision),
         };
         if let Some(token) = &admin.token {
             request = request.bearer_auth(token.expose());

@@ -61,7 +61,12 @@ pub fn task(task: &Value) -> anyhow::Result<String> {
         ));
     }
     let timeline = items(&task["timeline"]).map(|entry| {
-        let text = [vec![cell(&entry["description"])], lines(&entry["detail"])].concat();
+        let text = [
+            vec![cell(&entry["description"])],
+            lines(&entry["detail"]),
+            lines(&entry["request"]),
+        ]
+        .concat();
         format!("{}\t{}", clock(&entry["at"]), text.join("\n\t  "))
     });
     Ok(format!(
@@ -72,6 +77,34 @@ pub fn task(task: &Value) -> anyhow::Result<String> {
     ))
 }
 
+/// Every line of a request is marked, so that none can pass for another request.
+pub fn approvals(waiting: &Value) -> String {
+    let show = |approval: &Value| {
+        format!(
+            "{}  {}, for task {}. It lapses in {}\n  | {}",
+            cell(&approval["id"]),
+            cell(&approval["tool"]),
+            id(&approval["task_id"]),
+            distance(&approval["expires_at"]),
+            lines(&approval["request"]).join("\n  | ")
+        )
+    };
+    let shown: Vec<_> = items(&waiting["approvals"]).map(show).collect();
+    if shown.is_empty() {
+        return "No request waits.".into();
+    }
+    shown.join("\n\n")
+}
+
+fn usage(usage: &Value) -> Option<String> {
+    let (input, output) = (usage["input_tokens"].as_u64()?, &usage["output_tokens"]);
+    let cost = usage["cost_usd"].as_f64().map(|usd| format!(", ${usd:.4}"));
+    Some(format!(
+        "{input} input and {output} output tokens{}",
+        cost.unwrap_or_default()
+    ))
+}
+
 fn facts(task: &Value) -> Vec<String> {
     let actor = &task["actor"];
     let soon = |time: &Value| {
@@ -79,7 +112,7 @@ fn facts(task: &Value) -> Vec<String> {
             .map(|_| format!("{} UTC, in {}", clock(time), distance(time)))
     };
     let known = |value: &Value| Some(cell(value));
-    let tools: Vec<_> = items(&actor["tools"]).map(cell).collect();
+    let tools: Vec<_> = items(&task["tools"]).map(cell).collect();
     let facts = [
         ("Task", Some(id(&task["task_id"]))),
         ("Context", Some(id(&task["context_id"]))),
@@ -101,6 +134,9 @@ fn facts(task: &Value) -> Vec<String> {
         ),
         ("Next update", soon(&actor["next_update_at"])),
         ("Tools", Some(tools.join(", "))),
+        ("Conversation", known(&task["conversation_id"])),
+        ("Folder", known(&task["folder"])),
+        ("Usage", usage(&task["usage"])),
     ];
     let row = |(name, fact): (&str, Option<String>)| {
         Some(format!("{name}\t{}", fact.filter(|it| !it.is_empty())?))

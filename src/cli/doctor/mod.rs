@@ -13,7 +13,7 @@ mod workspace;
 use std::{io::Write, process::ExitCode};
 
 use super::Choice;
-use crate::{base::Finding, config::Config, process::Launcher};
+use crate::{base::Finding, config::Config, runner::local::Hosts};
 
 pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
     let mut printer = Printer::default();
@@ -29,25 +29,26 @@ pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
 }
 
 async fn examine(config: &Config, printer: &mut Printer) {
-    let launcher = Launcher::without_journal();
+    let hosts = Hosts::without_journal();
 
     let (journal, is_served) = machine::journal(config);
     printer.add("journal", [journal]);
     printer.add("ports", machine::ports(config, is_served));
     printer.add("tls", [certificates::check(config)]);
 
-    let (findings, can_summarize) = worker::check(config, launcher.clone()).await;
+    let (findings, can_summarize) = worker::check(config, hosts.clone()).await;
     printer.add("worker", findings);
     let fix = "mend that, or set worker.workspace = \"shared\"";
-    let workspace = workspace::check(config, launcher.clone()).await;
+    let workspace = workspace::check(config, hosts.clone()).await;
     printer.add(
         "workspace",
         workspace.unwrap_or_else(|error| vec![problem(error, fix)]),
     );
-    printer.add("summaries", summary::check(config, launcher, can_summarize));
+    printer.add("summaries", summary::check(config, hosts, can_summarize));
 
     printer.add("secrets", machine::secrets(config));
     printer.add("admin", config.open_admin());
+    printer.add("approvals", config.approval_risks());
     printer.add("authority", authority::check(config).await);
     printer.add("peers", authority::peers(config).await);
 }

@@ -3,14 +3,14 @@
 use crate::{
     base::Finding,
     config::Config,
-    process::Launcher,
+    runner::local::Hosts,
     summary::{Kind, build},
 };
 
 /// Calls no model. `worker_can` is `None` if the worker could not be asked.
-pub fn check(config: &Config, launcher: Launcher, worker_can: Option<bool>) -> Option<Finding> {
+pub fn check(config: &Config, hosts: Hosts, worker_can: Option<bool>) -> Option<Finding> {
     let summary = &config.summary;
-    let kind = build(summary, &config.folder, launcher, None).and_then(|_| summary.checked_kind());
+    let kind = build(summary, &config.folder, hosts, None).and_then(|_| summary.checked_kind());
     let good = |what: &str| Finding::Good(what.into());
     Some(match kind {
         Err(error) => Finding::problem(format!("{error:#}"), "correct the [summary] settings"),

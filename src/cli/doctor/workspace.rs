@@ -3,12 +3,11 @@
 use crate::{
     base::Finding,
     config::Config,
-    process::Launcher,
-    runner::{Workspace, workspace},
+    runner::{Workspace, local::Hosts, workspace},
 };
 
 /// Looks at the workspace without changing it.
-pub async fn check(config: &Config, launcher: Launcher) -> anyhow::Result<Vec<Finding>> {
+pub async fn check(config: &Config, hosts: Hosts) -> anyhow::Result<Vec<Finding>> {
     let (worker, served) = (&config.worker, config.served_folder());
     if worker.workspace == Workspace::Shared {
         let sharing = format!("in {}, {} at a time", served.display(), worker.slots());
@@ -21,5 +20,5 @@ pub async fn check(config: &Config, launcher: Launcher) -> anyhow::Result<Vec<Fi
             Finding::Good(format!("turns run {sharing}"))
         }]);
     }
-    workspace::check(&served, &config.data_folder()?, worker.slots(), launcher).await
+    workspace::check(&served, &config.data_folder()?, worker.slots(), hosts).await
 }

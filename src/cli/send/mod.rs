@@ -1,5 +1,6 @@
 //! `onit send`: gives an agent a task, and follows it until it ends or asks a question.
 
+mod approve;
 mod compose;
 mod follow;
 mod report;
@@ -7,11 +8,14 @@ mod ticker;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use a2a_types::{Message, Role, SendMessageResponse};
+use a2a_types::{Message, Role, SendMessageResponse, Task};
 use anyhow::{Context, anyhow};
 
 use self::{follow::Follower, report::OutcomePrinter};
-use super::{Target, terminal::parse_id};
+use super::{
+    Target,
+    terminal::{note, parse_id},
+};
 use crate::{
     a2a::client::{Address, Client, Error, card_url},
     http::Listener,
@@ -78,18 +82,54 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             _ => anyhow!("cannot use {url}: {error}"),
         })?;
 
-    let mut follower = Follower::new(&client, &message);
-    let response = follower.send().await;
-    let response = match response.with_context(|| format!("cannot send to {url}"))? {
-        follow::Sent::Answered(answer) => SendMessageResponse::Message(answer),
-        follow::Sent::Task(id) => {
-            let stopped = follower.until_stopped(&id).await;
-            SendMessageResponse::Task(stopped.with_context(|| format!("cannot follow task {id}"))?)
-        }
-    };
-    drop(follower);
-    match response {
-        SendMessageResponse::Message(answer) => report.bare_answer(&answer),
-        SendMessageResponse::Task(task) => report.outcome(&task),
+    let mut response = exchange(&client, &message, url).await?;
+    loop {
+        let task = match response {
+            SendMessageResponse::Message(answer) => return report.bare_answer(&answer),
+            SendMessageResponse::Task(task) => task,
+        };
+        let Some(answer) = approve::ask(&task).await? else {
+            return report.outcome(&task);
+        };
+        response = decide(&client, &task, &answer, url).await?;
     }
+}
+
+/// Sends a message, and follows its task until that stops.
+async fn exchange(
+    client: &Client,
+    message: &Message,
+    url: &str,
+) -> anyhow::Result<SendMessageResponse> {
+    let mut follower = Follower::new(client, message);
+    let response = follower.send().await;
+    Ok(
+        match response.with_context(|| format!("cannot send to {url}"))? {
+            follow::Sent::Answered(answer) => SendMessageResponse::Message(answer),
+            follow::Sent::Task(id) => {
+                let stopped = follower.until_stopped(&id).await;
+                SendMessageResponse::Task(
+                    stopped.with_context(|| format!("cannot follow task {id}"))?,
+                )
+            }
+        },
+    )
+}
+
+/// The operator may have decided while the person read. The answer would then be a follow-up.
+async fn decide(
+    client: &Client,
+    asked: &Task,
+    answer: &Message,
+    url: &str,
+) -> anyhow::Result<SendMessageResponse> {
+    let request_id = |task| approve::request_in(task).map(|it| it.message_id.clone());
+    let mut follower = Follower::new(client, asked.status.message.as_ref().unwrap_or(answer));
+    let task = follower.until_stopped(&asked.id).await?;
+    drop(follower);
+    if request_id(&task) == request_id(asked) {
+        return exchange(client, answer, url).await;
+    }
+    note("That request was over before your answer, which was not sent.");
+    Ok(SendMessageResponse::Task(task))
 }

@@ -1,7 +1,7 @@
 //! What a live task is waiting for, in words.
 
 use onit_actors::{
-    lifecycle::{Phase, Status, Wait},
+    lifecycle::{Approval, Phase, Status, Wait},
     supervisor::{Gate, SupervisorStatus},
 };
 use serde::Serialize;
@@ -15,12 +15,15 @@ pub struct Live {
 }
 
 impl Live {
-    pub fn new(mut status: Status, supervisor: &SupervisorStatus) -> Self {
+    pub fn new(mut status: Status, supervisor: &SupervisorStatus, approvals: &[Approval]) -> Self {
         let pause = supervisor.paused_until.and(supervisor.outage);
         if let (Wait::Slot, Some(cause)) = (status.wait, pause) {
             (status.wait, status.until) = (Wait::Agent(cause), supervisor.paused_until);
         }
-        let mut waiting_for = words(&status, supervisor);
+        let mut waiting_for = match approvals.iter().find(|it| it.task_id == status.task_id) {
+            Some(approval) => format!("a decision on approval {}", approval.id),
+            None => words(&status, supervisor),
+        };
         let peers_error = status.delegations.iter().find_map(|it| it.error.as_ref());
         if let Some(error) = status.error.as_ref().or(peers_error) {
             waiting_for += &format!(". The last try failed: {error}");

@@ -1,6 +1,7 @@
 //! The operator's routes.
 
 mod actions;
+mod approvals;
 mod dashboard;
 mod live;
 mod task;
@@ -21,7 +22,7 @@ use serde_json::{Value, json};
 
 use self::{
     live::Live,
-    task::{TaskOverview, TaskReport},
+    task::{TaskOverview, TaskReport, WorkReport},
 };
 use super::{Authenticated, Problem, document};
 use crate::authority::embedded::Intake;
@@ -43,6 +44,8 @@ pub fn configure(routes: &mut web::ServiceConfig) {
         .configure(dashboard::configure)
         .service(web::resource("/metrics").get(metrics))
         .service(web::resource("/admin/actors").get(actors))
+        .service(web::resource("/admin/approvals").get(approvals::list))
+        .service(web::resource("/admin/approvals/{id}").post(approvals::decide))
         .service(
             web::resource("/admin/tasks")
                 .get(tasks)
@@ -82,10 +85,11 @@ async fn actors(
 ) -> Result<Json<Value>, Problem> {
     let ActorsQuery { limit } = query(&request)?;
     let supervisor = admin.gateway.status();
+    let approvals = admin.gateway.approvals();
     let tasks = admin.gateway.tasks(limit.unwrap_or(usize::MAX));
     let tasks: Vec<_> = tasks
         .into_iter()
-        .map(|it| Live::new(it, &supervisor))
+        .map(|it| Live::new(it, &supervisor, &approvals))
         .collect();
     Ok(Json(json!({
         "authority": if admin.intake.is_some() { "embedded" } else { "inkbox" },
@@ -133,9 +137,10 @@ async fn task(
 ) -> Result<HttpResponse, Problem> {
     let stored = admin.journal.outline_task(id.into_inner()).await?;
     let stored = stored.ok_or(NO_SUCH_TASK)?;
+    let work = WorkReport::read(&admin.journal, &stored.summary.task_id).await?;
     let overview = admin.overview(stored.summary);
     let report = admin.journal.read(move |db| {
-        let report = TaskReport::new(overview, stored.timeline, ContentReader(db))?;
+        let report = TaskReport::new(overview, work, stored.timeline, ContentReader(db))?;
         Ok(Document::new(&json!(report)))
     });
     let body = document::body(report.await?, &admin.journal);
@@ -156,7 +161,8 @@ async fn overview(
 impl Admin {
     fn overview(&self, summary: Summary) -> TaskOverview {
         let status = self.gateway.task(&summary.task_id);
-        let actor = status.map(|status| Live::new(status, &self.gateway.status()));
+        let actor = status
+            .map(|status| Live::new(status, &self.gateway.status(), &self.gateway.approvals()));
         TaskOverview { summary, actor }
     }
 }

@@ -1,11 +1,12 @@
 //! One task as the operator sees it: what was said, and beside it what happened.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
 use onit_actors::{
-    journal::{ContentReader, Entry, Summary},
-    model::Role,
+    journal::{ContentReader, Entry, Journal, JournalError, Summary},
+    lifecycle::Spending,
+    model::{ConversationId, Role, TaskId},
 };
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -24,8 +25,19 @@ pub struct TaskOverview {
 pub struct TaskReport {
     #[serde(flatten)]
     overview: TaskOverview,
+    #[serde(flatten)]
+    work: WorkReport,
     messages: Vec<ShownMessage>,
     timeline: Vec<DescribedEntry>,
+}
+
+/// What is kept of all the task's attempts.
+#[derive(Serialize)]
+pub struct WorkReport {
+    tools: BTreeSet<String>,
+    conversation_id: Option<ConversationId>,
+    folder: Option<String>,
+    usage: Option<Spending>,
 }
 
 #[derive(Serialize)]
@@ -39,14 +51,28 @@ struct ShownMessage {
     details: Map<String, Value>,
 }
 
+impl WorkReport {
+    pub async fn read(journal: &Journal, task: &TaskId) -> Result<Self, JournalError> {
+        let work = journal.work_of(task.clone()).await?;
+        Ok(Self {
+            tools: work.tools,
+            conversation_id: work.conversation,
+            folder: work.folder,
+            usage: journal.spending_of(task.clone()).await?,
+        })
+    }
+}
+
 impl TaskReport {
     pub fn new(
         overview: TaskOverview,
+        work: WorkReport,
         mut timeline: Vec<Entry>,
         content: ContentReader<'_>,
     ) -> rusqlite::Result<Self> {
         Ok(Self {
             overview,
+            work,
             messages: take_messages(&mut timeline, content)?,
             timeline: timeline.into_iter().map(DescribedEntry::from).collect(),
         })

@@ -44,7 +44,30 @@ fn describe(note: &Map<String, Value>) -> String {
         "read_failed" => format!("Could not read the task: {}", of("error")),
         "queued" => "Queued".into(),
         "started" => format!("Started attempt {}", of("attempt")),
-        "interrupted" => format!("Attempt {} was cut off by a crash of onit", of("attempt")),
+        "interrupted" => format!("Attempt {} was cut off by a crash", of("attempt")),
+        "detached" => "Left the attempt at work, for onit's next start".into(),
+        "attached" => "Found the attempt again".into(),
+        "asked" => format!(
+            "Approval {}: the tool {} waits for it",
+            of("approval"),
+            of("tool")
+        ),
+        "decided" => {
+            let decision = if of("approved") == "true" {
+                "approved"
+            } else {
+                "denied"
+            };
+            let text = format!(
+                "Approval {}: {decision} by {}. {}",
+                of("approval"),
+                of("by"),
+                of("reason")
+            );
+            text.trim_end().into()
+        }
+        "voided" => format!("Approval {}: no longer needed", of("approval")),
+        "steered" => format!("The turn took message {}", of("message_id")),
         "denied" => format!("Denied the tool {}, by worker.permissions", of("tool")),
         "warned" => format!("Warning: {}", of("warning")),
         "usage" => {

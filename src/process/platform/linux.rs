@@ -2,14 +2,14 @@
 
 use std::{
     ffi::{CString, OsStr},
-    io,
-    path::PathBuf,
+    fs::File,
+    io, iter,
+    os::fd::AsRawFd,
+    path::{Path, PathBuf},
 };
 
 use procfs::process::{Process, all_processes};
 use rustix::process::{Pid, Signal, getpid, kill_process, set_child_subreaper};
-
-use crate::process::keeper;
 
 pub const CAVEAT: Option<&str> = None;
 
@@ -18,9 +18,22 @@ pub fn own_binary() -> io::Result<PathBuf> {
     Ok("/proc/self/exe".into())
 }
 
-pub fn become_keeper() -> io::Result<()> {
-    rustix::thread::set_name(&CString::new(keeper::NAME)?)?;
+pub fn become_host(name: &str) -> io::Result<()> {
+    rustix::thread::set_name(&CString::new(name)?)?;
     Ok(set_child_subreaper(Some(getpid()))?)
+}
+
+/// A path to an open folder that leaves room in a socket's address, which has 108 bytes.
+pub fn short_path(folder: &File, _path: &Path) -> PathBuf {
+    format!("/proc/self/fd/{}", folder.as_raw_fd()).into()
+}
+
+/// The values that a process and its ancestors were started with for this variable.
+pub fn inherited_values(process: Pid, variable: &str) -> Vec<String> {
+    let parent = |process: &Process| Process::new(process.stat().ok()?.ppid).ok();
+    let line = iter::successors(Process::new(process.as_raw_pid()).ok(), parent);
+    line.filter_map(|process| value_in(&process, variable))
+        .collect()
 }
 
 /// Here every orphan is adopted.
@@ -39,11 +52,15 @@ pub fn kill_children() {
 /// Every other process that was started with this variable, and its value there.
 pub fn processes_with(variable: &str) -> Vec<(Pid, String)> {
     let found = |process: Process| {
-        let value = process.environ().ok()?.remove(OsStr::new(variable))?;
         let pid = Pid::from_raw(process.pid).filter(|pid| *pid != getpid())?;
-        Some((pid, value.into_string().ok()?))
+        Some((pid, value_in(&process, variable)?))
     };
     processes().filter_map(found).collect()
+}
+
+fn value_in(process: &Process, variable: &str) -> Option<String> {
+    let value = process.environ().ok()?.remove(OsStr::new(variable))?;
+    value.into_string().ok()
 }
 
 /// A process may end while it is being listed, so errors are skipped.

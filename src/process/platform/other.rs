@@ -1,20 +1,33 @@
-//! Without adoption or `/proc`, as on macOS, a process group is all that a keeper can reach.
+//! Without adoption or `/proc`, as on macOS, a process group is all that a host can reach.
 
-use std::{env, io, path::PathBuf};
+use std::{
+    env,
+    fs::File,
+    io,
+    path::{Path, PathBuf},
+};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
 pub const CAVEAT: Option<&str> = Some(
     "on this system a process can outlive its turn, if it leaves the worker's process group \
-     or if its keeper is killed",
+     or if its host is killed",
 );
 
 pub fn own_binary() -> io::Result<PathBuf> {
     env::current_exe()
 }
 
-pub fn become_keeper() -> io::Result<()> {
+pub fn become_host(_name: &str) -> io::Result<()> {
     Ok(())
+}
+
+pub fn short_path(_folder: &File, path: &Path) -> PathBuf {
+    path.into()
+}
+
+pub fn inherited_values(_process: Pid, _variable: &str) -> Vec<String> {
+    Vec::new()
 }
 
 /// A group keeps its id for as long as it has a member, even once its leader is reaped.

@@ -6,7 +6,10 @@ use anyhow::{Context, anyhow};
 use rustix::io::Errno;
 use tokio::time::sleep;
 
-use crate::process::{Exit, Launcher, Program};
+use crate::{
+    process::{Exit, Program},
+    runner::local::Hosts,
+};
 
 /// Enough to check out a very large repository.
 const COMMAND_TIMEOUT: Duration = Duration::from_mins(30);
@@ -53,15 +56,15 @@ const SHORTAGES: [(&str, Errno); 9] = [
     ("resource temporarily unavailable", Errno::AGAIN),
 ];
 
-/// It runs under a keeper, so no `git` of a killed onit is at work when the next one starts.
+/// It runs in a host, so no `git` of a killed onit is at work when the next one starts.
 #[derive(Clone)]
 pub struct Git {
     program: Program,
-    launcher: Launcher,
+    hosts: Hosts,
 }
 
 impl Git {
-    pub fn in_folder(folder: &Path, launcher: Launcher) -> anyhow::Result<Self> {
+    pub fn in_folder(folder: &Path, hosts: Hosts) -> anyhow::Result<Self> {
         let program = Program::find(&["git".into()], folder)?
             .with_arguments(NO_HOOKS)
             // Names that are not UTF-8 then survive a trip through text.
@@ -75,7 +78,7 @@ impl Git {
             .with_variable("GIT_AUTHOR_EMAIL", "onit@localhost")
             .with_variable("GIT_COMMITTER_NAME", "onit")
             .with_variable("GIT_COMMITTER_EMAIL", "onit@localhost");
-        Ok(Self { program, launcher })
+        Ok(Self { program, hosts })
     }
 
     /// Git is told where the worktree's records are, since a worker can rewrite its `.git` file.
@@ -85,7 +88,7 @@ impl Git {
             program: program
                 .with_variable("GIT_DIR", records.display())
                 .with_variable("GIT_WORK_TREE", folder.display()),
-            launcher: self.launcher.clone(),
+            hosts: self.hosts.clone(),
         }
     }
 
@@ -97,7 +100,7 @@ impl Git {
                 .with_variable("GIT_WORK_TREE", folder.display())
                 .with_variable("GIT_OBJECT_DIRECTORY", objects.display())
                 .with_variable("GIT_INDEX_FILE", index.display()),
-            launcher: self.launcher.clone(),
+            hosts: self.hosts.clone(),
         }
     }
 
@@ -125,7 +128,7 @@ impl Git {
         let program = self.program.clone();
         let program = program.with_arguments(arguments.iter().copied());
         let ran = self
-            .launcher
+            .hosts
             .capture(
                 program,
                 input.as_bytes(),

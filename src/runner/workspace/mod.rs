@@ -22,12 +22,12 @@ use std::{
 };
 
 use anyhow::Context;
-use onit_actors::ports::Turn;
+use onit_actors::{lifecycle::Record, ports::Turn};
 use tokio::{sync::Mutex, task::spawn_blocking, time::sleep};
 
 use self::{git::Git, name::Name, project::Project};
 pub use self::{git::REPOSITORY_VARIABLES, worktree::Worktree};
-use crate::{base::Finding, process::Launcher};
+use crate::{base::Finding, runner::local::Hosts};
 
 const FOLDER: &str = "worktrees";
 const LONGEST_SWEEP_INTERVAL: Duration = Duration::from_hours(1);
@@ -44,6 +44,7 @@ pub struct Settings {
 pub struct Worktrees {
     project: Arc<Project>,
     folder: PathBuf,
+    idle_limit: Duration,
     /// Those that turns hold. It stays locked while one is made or removed, since git cannot
     /// safely do two of those at once.
     in_use: Mutex<Vec<Weak<Worktree>>>,
@@ -51,22 +52,21 @@ pub struct Worktrees {
 }
 
 impl Worktrees {
-    pub async fn open(settings: Settings, launcher: Launcher) -> anyhow::Result<Arc<Self>> {
-        let project = Project::find(&settings.served, launcher).await;
+    pub async fn open(settings: Settings, hosts: Hosts) -> anyhow::Result<Arc<Self>> {
+        let project = Project::find(&settings.served, hosts).await;
         let project = project.context("cannot use worker.workspace = \"worktree\"")?;
         let folder = settings.data_folder.join(FOLDER);
         create_private(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
         let ownership = File::open(&folder)?;
         let owned = ownership.try_lock();
         owned.with_context(|| format!("another onit uses {}", folder.display()))?;
-        let worktrees = Arc::new(Self {
+        Ok(Arc::new(Self {
             project: Arc::new(project),
             folder: folder.canonicalize()?,
+            idle_limit: settings.idle_limit,
             in_use: Mutex::default(),
             _ownership: ownership,
-        });
-        actix::spawn(worktrees.clone().remove_idle_forever(settings.idle_limit));
-        Ok(worktrees)
+        }))
     }
 
     /// The turn's worktree, which stays for as long as it is held.
@@ -82,7 +82,16 @@ impl Worktrees {
         Ok(worktree)
     }
 
-    async fn remove_idle_forever(self: Arc<Self>, idle: Duration) {
+    /// The worktree of an attempt that is at work in it, and so must be left as it is.
+    pub async fn rejoin(&self, task: &Record) -> Option<Arc<Worktree>> {
+        let name = Name::of(&self.project.served, &task.caller.id, &task.context);
+        let worktree = Some(Arc::new(self.named(name))).filter(|it| it.folder.exists())?;
+        self.in_use.lock().await.push(Arc::downgrade(&worktree));
+        Some(worktree)
+    }
+
+    pub async fn remove_idle_forever(self: Arc<Self>) {
+        let idle = self.idle_limit;
         loop {
             let folder = self.folder.clone();
             let names = spawn_blocking(move || names_in(&folder)).await;
@@ -120,9 +129,9 @@ pub async fn check(
     served: &Path,
     data_folder: &Path,
     slots: usize,
-    launcher: Launcher,
+    hosts: Hosts,
 ) -> anyhow::Result<Vec<Finding>> {
-    let project = Project::find(served, launcher.clone()).await?;
+    let project = Project::find(served, hosts.clone()).await?;
     let (folder, leftovers) = (
         data_folder.join(FOLDER),
         data_folder.join(leftovers::FOLDER),
@@ -133,7 +142,7 @@ pub async fn check(
         folder.display(),
         names_in(&folder).len()
     ))];
-    findings.extend(filters::check(&Git::in_folder(&project.top, launcher)?).await?);
+    findings.extend(filters::check(&Git::in_folder(&project.top, hosts)?).await?);
     if fs::read_dir(&leftovers).is_ok_and(|mut inside| inside.next().is_some()) {
         findings.push(Finding::warning(
             format!("{} holds files of removed worktrees", leftovers.display()),

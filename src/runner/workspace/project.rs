@@ -9,7 +9,7 @@ use anyhow::{Context, ensure};
 use tokio::sync::Mutex;
 
 use super::{git::Git, name::Name};
-use crate::process::Launcher;
+use crate::runner::local::Hosts;
 
 pub struct Project {
     pub git: Git,
@@ -26,8 +26,8 @@ pub struct Project {
 
 impl Project {
     /// Changes nothing.
-    pub async fn find(served: &Path, launcher: Launcher) -> anyhow::Result<Self> {
-        let git = Git::in_folder(served, launcher)?;
+    pub async fn find(served: &Path, hosts: Hosts) -> anyhow::Result<Self> {
+        let git = Git::in_folder(served, hosts)?;
         let top = git.run(&["rev-parse", "--show-toplevel"]).await;
         let top =
             top.with_context(|| format!("{} is not in a git repository", served.display()))?;

@@ -1,6 +1,6 @@
 //! What the operator sees and does.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::http::{Response, get, post};
 use super::onit::Onit;
@@ -37,6 +37,37 @@ impl Onit {
         let url = format!("{}/admin/tasks/{task_id}/cancel", self.admin_url);
         let response = post(&url, "{}").send();
         assert_eq!(response.status, 200, "{}", response.body);
+    }
+
+    /// The `event` of each entry in the task's timeline.
+    #[track_caller]
+    pub fn events(&self, task_id: &str) -> Vec<String> {
+        let timeline = self.inspect(task_id)["timeline"].take();
+        let entries = timeline.as_array().into_iter().flatten();
+        entries
+            .filter_map(|it| Some(it["event"].as_str()?.into()))
+            .collect()
+    }
+
+    /// Waits until this request is listed, and returns its entry.
+    #[track_caller]
+    pub fn wait_for_approval(&self, request: &str) -> Value {
+        wait_for(&format!("the request {request:?}"), || {
+            let all = self.admin("/admin/approvals").json();
+            let mut all = all["approvals"].as_array()?.iter();
+            all.find(|it| it["request"] == request).cloned()
+        })
+    }
+
+    #[track_caller]
+    pub fn decide(&self, approval: &Value, approved: bool, reason: &str) -> Response {
+        let id = approval["id"].as_str().expect("an id");
+        let url = format!("{}/admin/approvals/{id}", self.admin_url);
+        let request = post(&url, json!({ "approved": approved, "reason": reason }));
+        match self.setup.has_operator_token() {
+            true => request.bearer(OPERATOR_TOKEN).send(),
+            false => request.send(),
+        }
     }
 
     /// Waits for the task's actor to be in `phase`, and returns what it shows then.

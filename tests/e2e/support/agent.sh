@@ -49,6 +49,15 @@ hit_limit() {
     refuse 429
 }
 
+read_follow_up() {
+    IFS= read -r line
+    printf '%s\n' "$line" >>"$run/input"
+}
+
+take_follow_up() {
+    printf '%s\n' "$line" | sed 's/^{/{"isReplay":true,/'
+}
+
 is_told() {
     grep -q "$1" "$run/input"
 }

@@ -95,6 +95,21 @@ impl Onit {
         id.expect("a task").to_owned()
     }
 
+    /// Adds a message to a task over A2A, without waiting.
+    #[track_caller]
+    pub fn say(&self, task_id: &str, text: &str) {
+        let answer = self.call("SendMessage", without_waiting(follow_up(task_id, text)));
+        assert_eq!(answer["error"], Value::Null);
+    }
+
+    /// Waits for the task to complete, and returns its answer.
+    #[track_caller]
+    pub fn answer_to(&self, task_id: &str) -> String {
+        let task = self.wait_for_state(task_id, "COMPLETED");
+        let answer = task["artifacts"][0]["parts"][0]["text"].as_str();
+        answer.expect("an answer").into()
+    }
+
     /// Polls `GetTask` until the task is in `TASK_STATE_<state>`, and returns it.
     #[track_caller]
     pub fn wait_for_state(&self, task_id: &str, state: &str) -> Value {
@@ -104,6 +119,12 @@ impl Onit {
             (task["status"]["state"] == state).then_some(task)
         })
     }
+}
+
+/// The text of a task's status message.
+pub fn status_text(task: &Value) -> &str {
+    let text = task["status"]["message"]["parts"][0]["text"].as_str();
+    text.unwrap_or_default()
 }
 
 /// The params of a `SendMessage`.

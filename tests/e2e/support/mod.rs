@@ -13,10 +13,12 @@ mod setup;
 mod turns;
 mod wait;
 
-pub use caller::{embedded_event, follow_up, gist, user_message, without_waiting};
+pub use caller::{embedded_event, follow_up, gist, status_text, user_message, without_waiting};
 pub use http::{Request, Response, delete, get, post};
 pub use onit::Onit;
-pub use process::{Exit, Pid, Process, Signal, children_of, is_running, parse_pid, send_signal};
+pub use process::{
+    Exit, Pid, Process, Signal, children_of, is_running, parent_of, parse_pid, send_signal,
+};
 pub use receiver::Receiver;
 pub use replies::Kind::{EarlierAnswer, FollowUpReceipt, Outcome, Receipt, Update};
 pub use replies::{FALLBACK, reads_of, sends_of, sends_to};

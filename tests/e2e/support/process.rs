@@ -95,6 +95,10 @@ pub fn children_of(parent: Pid) -> Vec<Pid> {
         .collect()
 }
 
+pub fn parent_of(pid: Pid) -> Option<Pid> {
+    state_and_parent(pid)?.1
+}
+
 pub fn parse_pid(text: &str) -> Option<Pid> {
     Pid::from_raw(text.trim().parse().ok()?)
 }

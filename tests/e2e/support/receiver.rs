@@ -71,7 +71,10 @@ fn serve(mut connection: &TcpStream, state: &Mutex<State>) -> Option<()> {
     let mut reader = BufReader::new(connection);
     let lines = reader.by_ref().lines().map_while(Result::ok).skip(1);
     let headers: HashMap<String, String> = lines
-        .map_while(|line| line.split_once(": ").map(|(k, v)| (k.into(), v.into())))
+        .map_while(|line| {
+            line.split_once(": ")
+                .map(|(k, v)| (k.to_lowercase(), v.into()))
+        })
         .collect();
     let length = headers.get("content-length")?.parse().ok()?;
     let body = serde_json::from_reader(reader.take(length)).ok()?;

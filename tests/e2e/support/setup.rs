@@ -99,6 +99,10 @@ impl Setup {
         self.with("progress.interval_seconds", 1)
     }
 
+    pub fn with_turns_that_outlive_onit(self) -> Self {
+        self.with("worker.reattach_seconds", 600)
+    }
+
     pub fn with_frequent_sweeps(self) -> Self {
         self.with("authority.sweep_seconds", 0.1)
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::folder::{Folder, read};
 use super::http::{Response, get, post};
 use super::onit::Onit;
-use super::process::{is_running, parse_pid};
+use super::process::{is_running, parent_of, parse_pid};
 use super::wait::wait_until;
 
 /// One run of the worker.
@@ -56,6 +56,12 @@ impl Turn {
         fs::remove_file(self.0.join("paused")).expect("a paused turn");
     }
 
+    /// Waits for the worker to `touch "$run/NAME"`.
+    #[track_caller]
+    pub fn wait_for_file(&self, name: &str) {
+        wait_until(name, || self.0.join(name).exists());
+    }
+
     pub fn input(&self) -> String {
         read(&self.0.join("input"))
     }
@@ -100,6 +106,11 @@ impl Turn {
     pub fn pids(&self) -> Vec<Pid> {
         let pids = read(&self.0.join("pids"));
         pids.lines().filter_map(parse_pid).collect()
+    }
+
+    #[track_caller]
+    pub fn host(&self) -> Pid {
+        parent_of(self.pids()[0]).expect("a running worker")
     }
 
     /// Whether any of its processes is left.

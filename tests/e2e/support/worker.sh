@@ -29,6 +29,13 @@ outcome() {
     call outcome "{\"intent\": \"$1\", \"text\": \"$2\"}"
 }
 
+# Asks for approval of the request $1, and prints the answer.
+approval() {
+    : >"$run/asking"
+    curl --silent --data "{\"tool\": \"shell\", \"request\": \"$1\"}" "$ONIT_TURN_URL/approval" \
+        --header "Authorization: Bearer $ONIT_TURN_TOKEN"
+}
+
 # delegate PEER TEXT
 delegate() {
     call delegate "{\"peer\": \"$1\", \"text\": \"$2\"}"

@@ -35,9 +35,10 @@ CREATE TABLE new_tasks (
     title      TEXT NOT NULL,
     record     TEXT NOT NULL,
     agent      TEXT NOT NULL DEFAULT '',
+    running    INTEGER NOT NULL DEFAULT 0, -- its record has an attempt that has not ended
     UNIQUE (id, agent)
 ) STRICT;
-INSERT INTO new_tasks SELECT *, '' FROM tasks;
+INSERT INTO new_tasks SELECT *, '', 0 FROM tasks;
 DROP TABLE tasks;
 ALTER TABLE new_tasks RENAME TO tasks;
 CREATE INDEX tasks_unfinished ON tasks (key) WHERE unfinished;
@@ -54,12 +55,40 @@ CREATE TABLE new_conversations (
     started_at INTEGER NOT NULL,
     updated_at INTEGER NOT NULL,
     agent      TEXT NOT NULL DEFAULT '',
+    cost_usd   REAL, -- its total so far, from which the next attempt's share is counted
     UNIQUE (caller, context, program, agent)
 ) STRICT;
-INSERT INTO new_conversations SELECT *, '' FROM conversations;
+INSERT INTO new_conversations SELECT *, '', (
+    SELECT note ->> 'conversation_cost_usd' FROM tasks JOIN timeline ON task = tasks.key
+    WHERE context = old.context AND at >= old.started_at AND CASE
+        WHEN substr(note, 1, 17) = '{"event":"usage",' AND json_valid(note) AND json_valid(record)
+        THEN record ->> '$.caller.id' = old.caller
+    END
+    ORDER BY timeline.key DESC LIMIT 1
+) FROM conversations AS old;
 DROP TABLE conversations;
 ALTER TABLE new_conversations RENAME TO conversations;
 CREATE INDEX conversations_updated ON conversations (updated_at);
+
+-- Each attempt's own share. It is kept when its task is pruned.
+CREATE TABLE usage (
+    task          TEXT NOT NULL,
+    attempt       TEXT NOT NULL,
+    agent         TEXT NOT NULL DEFAULT '',
+    caller        TEXT NOT NULL,
+    at            INTEGER NOT NULL, -- of its first report
+    input_tokens  INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    cost_usd      REAL,
+    PRIMARY KEY (task, attempt)
+) STRICT, WITHOUT ROWID;
+
+-- Which task has made a request for approval. The request itself is in the task's record and timeline.
+CREATE TABLE approvals (
+    id   TEXT PRIMARY KEY,
+    task INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE
+) STRICT, WITHOUT ROWID;
+CREATE INDEX approvals_task ON approvals (task);
 
 -- A task's row says all that a change to it must check, so no change reads its events.
 CREATE TABLE new_inbox_tasks (

@@ -7,6 +7,7 @@ mod delivery;
 mod outcome;
 mod peer;
 mod progress;
+mod questions;
 mod recovery;
 mod sentences;
 mod shutdown;

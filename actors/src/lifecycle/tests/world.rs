@@ -38,6 +38,7 @@ pub enum Fault {
 pub struct World {
     pub task: Task,
     pub policy: Policy,
+    turn_policy: TurnPolicy,
     stored: String,
     now: Timestamp,
     events: VecDeque<Event>,
@@ -90,6 +91,7 @@ impl World {
         let mut world = Self {
             task: Task::new("t".into(), Record::default(), policy),
             policy,
+            turn_policy: TurnPolicy::default(),
             stored: serde_json::to_string(&Record::default()).unwrap(),
             now: Timestamp::UNIX_EPOCH,
             events: VecDeque::new(),
@@ -133,6 +135,27 @@ impl World {
     pub fn admitted(mut self) -> Self {
         assert_eq!(self.webhook("m1"), Some(Ok(Ruling::Admitted)));
         self
+    }
+
+    /// The caller is the approver, with 20 seconds to decide, and the authority is like Inkbox.
+    pub fn asking_the_caller(mut self) -> Self {
+        self.turn_policy.approver = Approver::Caller;
+        self.turn_policy.approval_timeout = Duration::from_secs(20);
+        self.task.turn_policy = self.turn_policy;
+        self
+    }
+
+    pub fn ask_for_approval(&mut self, number: u64, request: &str) {
+        let report = Report::Asked {
+            number,
+            tool: "shell".into(),
+            request: request.into(),
+            at: self.now,
+        };
+        let input = Input::Reported(self.run.unwrap(), number, report);
+        let step = self.task.apply(input, self.now).step;
+        self.take(step);
+        self.tell(Event::Wake);
     }
 
     pub fn failing(mut self, faults: impl IntoIterator<Item = Fault>) -> Self {
@@ -290,7 +313,8 @@ impl World {
             "t".into(),
             serde_json::from_str(&self.stored).unwrap(),
             self.policy,
-        );
+        )
+        .with_turn_policy(self.turn_policy);
         (self.run, self.place, self.held_read, self.held_send) = (None, None, None, None);
         (self.has_slot, self.tickets) = (false, 0);
         self.verdicts.clear();
@@ -334,17 +358,21 @@ impl World {
                 return;
             };
             let step = self.task.handle(event, self.now);
-            let record = serde_json::to_string(self.task.record()).unwrap();
-            assert!(
-                step.changed || record == self.stored,
-                "a change went unstored"
-            );
-            self.stored = record;
-            step.effects
-                .into_iter()
-                .for_each(|effect| self.perform(effect));
+            self.take(step);
         }
         panic!("the task spins: {:#?}", self.task);
+    }
+
+    fn take(&mut self, step: Step) {
+        let record = serde_json::to_string(self.task.record()).unwrap();
+        assert!(
+            step.changed || record == self.stored,
+            "a change went unstored"
+        );
+        self.stored = record;
+        for effect in step.effects {
+            self.perform(effect);
+        }
     }
 
     fn perform(&mut self, effect: Effect) {

@@ -145,6 +145,14 @@ impl Scheduler {
         Some(task)
     }
 
+    /// Gives a task the slot and the context that its attempt had under an earlier onit.
+    pub fn occupy(&mut self, task: &TaskId, caller: &CallerId, context: &ContextId) {
+        let key = (caller.clone(), context.clone());
+        self.callers.entry(caller.clone()).or_default().running += 1;
+        self.change_line(&key, |line| line.busy = true);
+        self.running.insert(task.clone(), key);
+    }
+
     /// Takes what a task's turn has shown about the agent, and says whom to tell what.
     pub fn report(
         &mut self,

@@ -1,11 +1,11 @@
-//! The routes by which a running turn reports its tools, delegates, and names its outcome.
+//! The routes by which a running turn reports, asks, delegates, and names its outcome.
 
 mod delegation;
-mod directory;
 mod mcp;
+mod server;
 mod tools;
 
-use std::{net::SocketAddr, sync::Arc};
+use std::sync::Arc;
 
 use actix_web::{
     HttpRequest, HttpResponse, ResponseError,
@@ -15,18 +15,20 @@ use actix_web::{
 use futures_util::StreamExt;
 use onit_actors::{
     content::Reference,
-    lifecycle::Rejection,
+    lifecycle::{Decision, Rejection, Spending},
     model::{Intent, Outcome},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
+use subtle::ConstantTimeEq;
 use tokio::task::spawn_blocking;
 
-use self::delegation::Action;
-pub use self::directory::PeerDirectory;
+pub use self::server::Routes;
+use self::{delegation::Action, server::Current};
 use super::{
     attachments,
-    tokens::{Token, Tokens, TurnHandle},
+    protocol::{Event, Refusal},
+    turn::Turn,
 };
 use crate::{
     a2a::parse_artifacts,
@@ -41,48 +43,19 @@ const MAX_BODY_BYTES: usize = 2 * MAX_ANSWER_BYTES;
 /// Outside content. An outcome has many artifacts, each with many parts.
 const MAX_VALUES: usize = 500_000;
 
-#[derive(Clone)]
-pub struct TurnRoutes {
-    address: SocketAddr,
-    tokens: Tokens,
-    peers: Arc<dyn PeerDirectory>,
-}
-
-impl TurnRoutes {
-    pub fn new(listening_on: SocketAddr, peers: Arc<dyn PeerDirectory>) -> Self {
-        Self {
-            address: listening_on,
-            tokens: Tokens::default(),
-            peers,
-        }
-    }
-
-    pub fn configure(&self, app: &mut web::ServiceConfig) {
-        let serve = |action| {
-            move |request, tokens, peers, body| about_peers(action, request, tokens, peers, body)
-        };
-        app.app_data(Data::new(self.tokens.clone()))
-            .app_data(Data::from(self.peers.clone()))
-            .service(web::resource("/peers").get(serve(Action::ListPeers)))
-            .service(web::resource("/delegate").post(serve(Action::Send)))
-            .service(web::resource("/delegations").get(serve(Action::Check)))
-            .service(web::resource("/delegations/cancel").post(serve(Action::Cancel)))
-            .service(web::resource("/tool").post(tool))
-            .service(web::resource("/outcome").post(outcome))
-            .service(web::resource("/mcp").post(mcp::serve));
-    }
-
-    pub fn has_peers(&self) -> bool {
-        !self.peers.is_empty()
-    }
-
-    pub(super) fn url(&self) -> String {
-        format!("http://{}", self.address)
-    }
-
-    pub(super) fn issue_token(&self, handle: TurnHandle) -> Token {
-        self.tokens.issue(handle)
-    }
+fn configure(app: &mut web::ServiceConfig) {
+    let serve = |action| move |request, body| about_peers(action, request, body);
+    let read = |path, action| web::resource(path).get(serve(action)).head(serve(action));
+    app.service(read("/peers", Action::ListPeers))
+        .service(web::resource("/delegate").post(serve(Action::Send)))
+        .service(read("/delegations", Action::Check))
+        .service(web::resource("/delegations/cancel").post(serve(Action::Cancel)))
+        .service(web::resource("/tool").post(tool))
+        .service(web::resource("/usage").post(usage))
+        .service(web::resource("/approval").post(approval))
+        .service(web::resource("/outcome").post(outcome))
+        .service(web::resource("/mcp").post(mcp::serve))
+        .default_service(web::to(async || RouteError::NoSuchRoute.error_response()));
 }
 
 /// It has no field for arguments or results, so they go no further than the parser.
@@ -99,47 +72,87 @@ struct OutcomeBody {
     artifacts: Value,
 }
 
-async fn tool(
-    request: HttpRequest,
-    tokens: Data<Tokens>,
-    body: Payload,
-) -> Result<HttpResponse, RouteError> {
-    let handle = authorize(&request, &tokens)?;
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct UsageBody {
+    #[serde(default)]
+    input_tokens: u64,
+    #[serde(default)]
+    output_tokens: u64,
+    cost_usd: Option<f64>,
+}
+
+#[derive(Deserialize)]
+struct ApprovalBody {
+    tool: String,
+    request: String,
+}
+
+async fn tool(request: HttpRequest, body: Payload) -> Result<HttpResponse, RouteError> {
+    let turn = authorize(&request)?;
     let (body, _): (ToolBody, _) = read_json(body).await?;
-    handle.link.used_tool(body.name).await?;
+    turn.job.outbox.call(Event::Tool(body.name), "").await?;
     Ok(accepted())
 }
 
-async fn outcome(
-    request: HttpRequest,
-    tokens: Data<Tokens>,
-    body: Payload,
-) -> Result<HttpResponse, RouteError> {
-    let handle = authorize(&request, &tokens)?;
+async fn usage(request: HttpRequest, body: Payload) -> Result<HttpResponse, RouteError> {
+    let turn = authorize(&request)?;
+    let (body, _): (UsageBody, _) = read_json(body).await?;
+    if body.cost_usd.is_some_and(|usd| usd < 0.0) {
+        return Err(RouteError::Malformed("`cost_usd` is below 0".into()));
+    }
+    let mut spending = Spending::default();
+    (spending.input_tokens, spending.output_tokens) = (body.input_tokens, body.output_tokens);
+    spending.cost_usd = body.cost_usd;
+    turn.job.outbox.call(Event::Usage(spending), "").await?;
+    Ok(accepted())
+}
+
+async fn approval(request: HttpRequest, body: Payload) -> Result<HttpResponse, RouteError> {
+    let turn = authorize(&request)?;
+    let (ApprovalBody { tool, request }, _) = read_json(body).await?;
+    if request.trim().is_empty() {
+        return Err(RouteError::Malformed("`request` is empty".into()));
+    }
+    let job = &turn.job;
+    let decision = if turn.has_approver {
+        let asked = job.approvals.ask(&job.outbox, tool, request);
+        let decided = job.stop.run_until_cancelled(asked).await;
+        decided.ok_or(Refusal::AttemptOver)?
+    } else {
+        job.outbox.tell(Event::Denied(tool));
+        Decision::new(
+            false,
+            "No one is there to ask: worker.approvals is \"none\".",
+        )
+    };
+    Ok(HttpResponse::Ok().json(decision))
+}
+
+async fn outcome(request: HttpRequest, body: Payload) -> Result<HttpResponse, RouteError> {
+    let turn = authorize(&request)?;
     let (body, upload): (OutcomeBody, _) = read_json(body).await?;
-    body.name(&handle, upload).await?;
+    body.name(&turn, upload).await?;
     Ok(accepted())
 }
 
 async fn about_peers(
     action: Action,
     request: HttpRequest,
-    tokens: Data<Tokens>,
-    peers: Data<dyn PeerDirectory>,
     body: Payload,
 ) -> Result<HttpResponse, RouteError> {
-    let handle = authorize(&request, &tokens)?;
+    let turn = authorize(&request)?;
     let arguments = match action {
         Action::Send | Action::Cancel => read_json(body).await?.0,
         Action::ListPeers | Action::Check => Value::Null,
     };
-    Ok(HttpResponse::Ok().json(action.perform(&handle, peers.get_ref(), arguments).await?))
+    Ok(HttpResponse::Ok().json(action.perform(&turn, arguments).await?))
 }
 
 impl OutcomeBody {
-    async fn name(self, handle: &TurnHandle, mut upload: Upload) -> Result<(), RouteError> {
+    async fn name(self, turn: &Turn, mut upload: Upload) -> Result<(), RouteError> {
         check_text(&self.text)?;
-        let (mut artifacts, directory) = (self.artifacts, handle.directory.clone());
+        let (mut artifacts, directory) = (self.artifacts, turn.directory.clone());
         let read = spawn_blocking(move || {
             attachments::load(&mut artifacts, &directory, &mut upload.contents)?;
             let artifacts = parse_artifacts(artifacts)?;
@@ -153,7 +166,15 @@ impl OutcomeBody {
             text: self.text,
             artifacts,
         };
-        Ok(handle.name_outcome(outcome, &upload.contents).await?)
+        let contents: Vec<_> = upload.contents.iter().collect();
+        let event = Event::Outcome(outcome, contents.iter().map(|it| it.len()).collect());
+        let mut has_outcome = turn.has_outcome.lock().await;
+        if *has_outcome {
+            return Err(Refusal::from(Rejection::AlreadyDecided).into());
+        }
+        turn.job.outbox.call(event, contents.concat()).await?;
+        *has_outcome = true;
+        Ok(())
     }
 }
 
@@ -171,12 +192,15 @@ fn from_json<T: DeserializeOwned>(value: Value) -> Result<T, RouteError> {
     serde_json::from_value(value).map_err(|error| RouteError::Malformed(error.to_string()))
 }
 
-fn authorize(request: &HttpRequest, tokens: &Tokens) -> Result<Arc<TurnHandle>, RouteError> {
+fn authorize(request: &HttpRequest) -> Result<Arc<Turn>, RouteError> {
+    let current = request.app_data::<Data<Current>>();
+    let turn = current.and_then(|it| it.get().clone());
+    let is_its = |turn: &Arc<Turn>, token: &str| turn.token.as_bytes().ct_eq(token.as_bytes());
     let header = request.headers().get(header::AUTHORIZATION);
     header
         .and_then(|value| value.to_str().ok()?.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .and_then(|(_, token)| tokens.handle(token.trim()))
+        .and_then(|(_, token)| turn.filter(|turn| is_its(turn, token.trim()).into()))
         .ok_or(RouteError::Unauthorized)
 }
 
@@ -216,19 +240,19 @@ enum RouteError {
     Unauthorized,
     #[error("{what} is larger than {mib} MiB", what = .0, mib = .1 >> 20)]
     TooLarge(&'static str, usize),
-    #[error("there is no such peer")]
-    NoSuchPeer,
+    #[error("there is no such route")]
+    NoSuchRoute,
     #[error(transparent)]
-    Rejected(#[from] Rejection),
+    Refused(#[from] Refusal),
 }
 
 impl ResponseError for RouteError {
     fn status_code(&self) -> StatusCode {
         match self {
             Self::Malformed(_) => StatusCode::BAD_REQUEST,
-            Self::Unauthorized | Self::Rejected(Rejection::AttemptOver) => StatusCode::UNAUTHORIZED,
-            Self::NoSuchPeer | Self::Rejected(Rejection::NoSuchDelegation) => StatusCode::NOT_FOUND,
-            Self::Rejected(_) => StatusCode::CONFLICT,
+            Self::Unauthorized | Self::Refused(Refusal::AttemptOver) => StatusCode::UNAUTHORIZED,
+            Self::NoSuchRoute | Self::Refused(Refusal::NotFound(_)) => StatusCode::NOT_FOUND,
+            Self::Refused(Refusal::Conflict(_)) => StatusCode::CONFLICT,
             Self::TooLarge(..) => StatusCode::PAYLOAD_TOO_LARGE,
         }
     }

@@ -1,4 +1,4 @@
-//! What the turn routes need to know about peers.
+//! What a turn needs to know about peers.
 
 use async_trait::async_trait;
 use onit_actors::model::PeerName;

@@ -1,17 +1,18 @@
-//! Idle keepers. Starting one costs about as much as a short turn, so they are reused.
+//! Idle hosts. Starting one costs more than a short turn, so they are reused.
 
 use std::{
+    mem,
     sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
     time::{Duration, Instant},
 };
 
-use super::wire::ToKeeper;
+use super::Host;
 
 /// Bridges the gaps in a stream of tasks, and lets a quiet onit shrink back to one process.
 const IDLE_LIMIT: Duration = Duration::from_secs(30);
 
 pub struct Pool {
-    idle: Mutex<Vec<(ToKeeper, Instant)>>,
+    idle: Mutex<Vec<(Host, Instant)>>,
 }
 
 impl Pool {
@@ -23,15 +24,20 @@ impl Pool {
     }
 
     /// The one that worked last, so that any surplus stays idle and expires.
-    pub fn take(&self) -> Option<ToKeeper> {
-        self.idle().pop().map(|(keeper, _)| keeper)
+    pub fn take(&self) -> Option<Host> {
+        self.idle().pop().map(|(host, _)| host)
     }
 
-    pub fn put_back(&self, keeper: ToKeeper) {
-        self.idle().push((keeper, Instant::now()));
+    pub fn take_all(&self) -> impl Iterator<Item = Host> + use<> {
+        let all = mem::take(&mut *self.idle());
+        all.into_iter().map(|(host, _)| host)
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<(ToKeeper, Instant)>> {
+    pub fn put_back(&self, host: Host) {
+        self.idle().push((host, Instant::now()));
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<(Host, Instant)>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -2,14 +2,11 @@
 
 use std::sync::atomic::Ordering;
 
-use actix_web::{
-    HttpRequest, HttpResponse,
-    web::{Data, Payload},
-};
+use actix_web::{HttpRequest, HttpResponse, web::Payload};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{PeerDirectory, RouteError, Tokens, authorize, read_json, tools};
+use super::{RouteError, authorize, read_json, tools};
 
 /// Newest first. They differ in nothing that is used here.
 const VERSIONS: [&str; 3] = ["2025-11-25", "2025-06-18", "2025-03-26"];
@@ -31,13 +28,8 @@ struct Params {
     arguments: Value,
 }
 
-pub async fn serve(
-    request: HttpRequest,
-    tokens: Data<Tokens>,
-    peers: Data<dyn PeerDirectory>,
-    body: Payload,
-) -> Result<HttpResponse, RouteError> {
-    let handle = authorize(&request, &tokens)?;
+pub async fn serve(request: HttpRequest, body: Payload) -> Result<HttpResponse, RouteError> {
+    let turn = authorize(&request)?;
     let (call, upload): (Call, _) = read_json(body).await?;
     let (Some(id), Some(method)) = (call.id, call.method) else {
         return Ok(HttpResponse::Accepted().finish());
@@ -47,23 +39,13 @@ pub async fn serve(
         "initialize" => Ok(introduction(&params.protocol_version)),
         "ping" => Ok(json!({})),
         "tools/list" => {
-            handle.has_listed_tools.store(true, Ordering::Relaxed);
-            Ok(json!({ "tools": tools::list(!peers.is_empty()) }))
+            turn.has_listed_tools.store(true, Ordering::Relaxed);
+            Ok(json!({ "tools": tools::list(turn.has_peers) }))
         }
-        "tools/call" => {
-            match tools::call(
-                &handle,
-                peers.get_ref(),
-                &params.name,
-                params.arguments,
-                upload,
-            )
-            .await
-            {
-                Some(result) => Ok(tool_result(result)),
-                None => Err((INVALID_PARAMS, "there is no such tool")),
-            }
-        }
+        "tools/call" => match tools::call(&turn, &params.name, params.arguments, upload).await {
+            Some(result) => Ok(tool_result(result)),
+            None => Err((INVALID_PARAMS, "there is no such tool")),
+        },
         _ => Err((NO_SUCH_METHOD, "there is no such method")),
     };
     Ok(HttpResponse::Ok().json(match answer {

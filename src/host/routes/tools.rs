@@ -4,8 +4,8 @@ use onit_actors::model::Intent;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Action, OutcomeBody, PeerDirectory, RouteError, TurnHandle, from_json};
-use crate::base::received::Upload;
+use super::{Action, OutcomeBody, RouteError, from_json};
+use crate::{base::received::Upload, host::turn::Turn};
 
 const OUTCOME_TOOLS: [(&str, Intent, &str); 3] = [
     (
@@ -127,14 +127,13 @@ fn artifacts_schema() -> Value {
 
 /// What the model is told, or `None` if there is no such tool.
 pub async fn call(
-    handle: &TurnHandle,
-    peers: &dyn PeerDirectory,
+    turn: &Turn,
     name: &str,
     arguments: Value,
     upload: Upload,
 ) -> Option<Result<String, RouteError>> {
     if let Some((_, intent, _)) = OUTCOME_TOOLS.into_iter().find(|tool| tool.0 == name) {
-        return Some(name_outcome(handle, intent, arguments, upload).await);
+        return Some(name_outcome(turn, intent, arguments, upload).await);
     }
     let (_, action, required, _) = PEER_TOOLS.into_iter().find(|tool| tool.0 == name)?;
     // An answer that lacks its task would otherwise start a new one.
@@ -143,7 +142,7 @@ pub async fn call(
             "`{missing}` is missing"
         ))));
     }
-    let answer = action.perform(handle, peers, arguments).await;
+    let answer = action.perform(turn, arguments).await;
     Some(answer.map(|answer| match action {
         Action::Send => format!("{answer}\n{HOW_TO_WAIT}"),
         _ => answer.to_string(),
@@ -151,7 +150,7 @@ pub async fn call(
 }
 
 async fn name_outcome(
-    handle: &TurnHandle,
+    turn: &Turn,
     intent: Intent,
     arguments: Value,
     upload: Upload,
@@ -162,6 +161,6 @@ async fn name_outcome(
         text,
         artifacts,
     };
-    body.name(handle, upload).await?;
+    body.name(turn, upload).await?;
     Ok("The caller will get this. Your turn is over: use no more tools.".into())
 }

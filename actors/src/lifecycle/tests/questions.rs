@@ -1,0 +1,84 @@
+//! Requests that are put to the caller, at an authority that takes no reply until it has answered.
+
+use super::*;
+use crate::model::Errand;
+
+fn asking() -> World {
+    let mut world = World::running().asking_the_caller();
+    world.ask_for_approval(1, "git push");
+    assert_eq!(world.view.state, TaskState::InputRequired);
+    world
+}
+
+fn decided(world: &World) -> Option<(u64, bool)> {
+    let (number, decision) = world.task.record.attempt.as_ref()?.decided.as_ref()?;
+    Some((*number, decision.approved))
+}
+
+#[test]
+fn the_wait_does_not_count_against_the_turns_time() {
+    let turn_timeout = Duration::from_secs(10);
+    let world = World::with(Policy {
+        turn_timeout,
+        ..policy()
+    });
+    let mut world = world.admitted().asking_the_caller();
+    world.wait(4);
+    world.ask_for_approval(1, "git push");
+    world.wait(15);
+    world.follow_up("yes");
+    world.wait(5);
+    assert_eq!(decided(&world), Some((1, true)));
+    world.wait(1);
+    assert_eq!(world.last_said(), "The work timed out.");
+}
+
+#[test]
+fn a_turn_that_is_lost_runs_again_only_once_the_caller_has_answered() {
+    let mut world = asking();
+    world.restart();
+    assert!(world.turns.len() == 1 && !world.has_slot && world.place.is_none());
+    world.follow_up("go on");
+    assert_eq!(world.prompts(), ["m1", "m1 go on"]);
+}
+
+#[test]
+fn a_second_request_behind_a_lapsed_one_does_not_end_the_turn() {
+    let mut world = asking();
+    world.wait(20);
+    world.ask_for_approval(2, "npm install");
+    world.hint(Hint::Unlisted);
+    assert!(world.run.is_some());
+    world.follow_up("yes");
+    assert_eq!(decided(&world), Some((1, false)));
+    assert!(world.last_said().ends_with("npm install"));
+    world.follow_up("approve");
+    assert_eq!(decided(&world), Some((2, true)));
+}
+
+#[test]
+fn an_outcome_behind_a_lapsed_request_is_kept_for_the_callers_next_message() {
+    let mut world = asking();
+    world.wait(20);
+    world.answer("Not pushed.");
+    world.wait(3600);
+    world.follow_up("yes");
+    assert!(world.said().contains(&"Earlier answer: Not pushed."));
+}
+
+#[test]
+fn a_turn_that_parks_after_a_decision_is_not_woken_before_that_receipt() {
+    let mut world = asking().failing([Fault::Hold]);
+    let errand = Errand::Send {
+        peer: "peer".into(),
+        task: None,
+        message: "d1".into(),
+        text: "Review it.".into(),
+    };
+    world.run_errand(errand).unwrap();
+    world.follow_up("yes");
+    world.answer("");
+    assert_eq!(world.task.status().phase, Phase::Acknowledging);
+    world.release_send();
+    assert_eq!(world.task.status().phase, Phase::Parked);
+}

@@ -1,0 +1,179 @@
+//! A turn of any agent. It is one run of the agent's program, unless the conversation must be
+//! replaced or the agent cannot wait for a decision.
+
+use std::{path::Path, sync::atomic::Ordering};
+
+use onit_actors::{
+    lifecycle::{Decision, Spending},
+    model::ConversationId,
+    ports::{Failure, Outage},
+};
+use serde_json::{Value, json};
+
+use super::{
+    protocol::{AgentJob, End, Event, FILES_FOLDER, Warning},
+    run::{Run, RunReport, Start, Undecided},
+    turn::Turn,
+};
+use crate::agents::{
+    self, Agent, TurnSpec,
+    request::{Request, denial},
+    session::Session,
+};
+
+struct AgentTurn<'a> {
+    agent: Box<dyn Agent>,
+    job: AgentJob,
+    body: &'a str,
+    scratch: &'a Path,
+    turn: &'a Turn,
+    mcp_url: String,
+    /// Of the runs so far.
+    spent: Spending,
+}
+
+pub async fn run(
+    job: AgentJob,
+    body: &str,
+    scratch: &Path,
+    turn: &Turn,
+    routes_url: &str,
+) -> anyhow::Result<End> {
+    let mut this = AgentTurn {
+        agent: agents::build(job.setup.clone())?,
+        job,
+        body,
+        scratch,
+        turn,
+        mcp_url: format!("{routes_url}/mcp"),
+        spent: Spending::default(),
+    };
+    let mut report = match this.job.resume.clone() {
+        Some(known) => this.resume(known).await?,
+        None => this.run_once(Start::First, &this.prompt(), None).await?,
+    };
+    while let Some(undecided) = report.undecided.take() {
+        report = this.go_on(undecided, report.conversation).await?;
+    }
+    if report.has_answered && !turn.has_listed_tools.load(Ordering::Relaxed) {
+        turn.job.outbox.tell(Event::Warning(Warning::NoTools));
+    }
+    Ok(report.end)
+}
+
+impl<'a> AgentTurn<'a> {
+    /// Starts once more, in a new conversation, if the old one may be what went wrong.
+    async fn resume(&mut self, known: ConversationId) -> anyhow::Result<RunReport<'a>> {
+        let start = Start::Resuming(known.clone(), self.job.cost_before);
+        let resumed = self.run_once(start, &self.prompt(), None).await?;
+        if !may_be_damaged(&resumed) {
+            return Ok(resumed);
+        }
+        let was_refused = matches!(resumed.end, End::Unavailable { .. });
+        let suspected = Event::Suspected {
+            conversation: known,
+            was_refused,
+            first_message: self.job.first_message.clone(),
+        };
+        let job = &self.turn.job;
+        let answer = job.stop.run_until_cancelled(job.outbox.call(suspected, ""));
+        let Some(Ok(Value::String(history))) = answer.await else {
+            return Ok(resumed);
+        };
+        job.outbox.tell(Event::Warning(Warning::StartedAfresh));
+        self.job.history = history;
+        let fresh = self
+            .run_once(Start::Replacing, &self.prompt(), None)
+            .await?;
+        Ok(match was_refused && !fresh.reached_model {
+            true => resumed,
+            false => fresh,
+        })
+    }
+
+    /// Tells a new run of the agent what was decided on a request of the last.
+    async fn go_on(
+        &mut self,
+        Undecided { request, decision }: Undecided<'a>,
+        conversation: Option<ConversationId>,
+    ) -> anyhow::Result<RunReport<'a>> {
+        let Some(decision) = self.turn.job.stop.run_until_cancelled(decision).await else {
+            return Ok(RunReport::default());
+        };
+        let news = news_of(&request, &decision);
+        let granted = decision.approved.then_some(request);
+        if let Some(conversation) = conversation {
+            let cost = self.spent.conversation_cost_usd.unwrap_or_default();
+            let start = Start::Resuming(conversation, cost);
+            let resumed = self.run_once(start, &news, granted.clone()).await?;
+            if resumed.conversation.is_some() || resumed.end == End::Stopped {
+                return Ok(resumed);
+            }
+        }
+        let prompt = self.prompt() + &news;
+        self.run_once(Start::First, &prompt, granted).await
+    }
+
+    async fn run_once(
+        &mut self,
+        start: Start,
+        prompt: &str,
+        granted: Option<Request>,
+    ) -> anyhow::Result<RunReport<'a>> {
+        let files = self.scratch.join(FILES_FOLDER);
+        // A follow-up may bring the first file.
+        let has_files = self.job.has_files || self.job.setup.steers;
+        if has_files {
+            std::fs::create_dir_all(&files)?;
+        }
+        let spec = TurnSpec {
+            instructions: &self.job.instructions,
+            prompt,
+            resume: start.conversation(),
+            caller: &self.job.caller,
+            directory: &self.turn.directory,
+            scratch: self.scratch,
+            files: has_files.then_some(&files),
+            mcp_url: &self.mcp_url,
+            token: &self.turn.token,
+        };
+        let launch = self.agent.turn(&spec).await?;
+        let session = Session::start(launch, self.job.limits).await?;
+        let report = Run::new(self.turn, start, self.spent, granted)
+            .follow(session)
+            .await;
+        self.spent = report.spent;
+        Ok(report)
+    }
+
+    fn prompt(&self) -> String {
+        [&self.job.heading, &self.job.history, self.body].concat()
+    }
+}
+
+fn may_be_damaged(run: &RunReport<'_>) -> bool {
+    match &run.end {
+        _ if run.used_tools => false,
+        End::Unavailable {
+            cause, resets_at, ..
+        } => *cause != Outage::Shortage && resets_at.is_none() && !run.reached_model,
+        End::Failed { failure, .. } => match failure {
+            Failure::AgentError | Failure::Exited(_) => true,
+            Failure::Stalled | Failure::NoAnswer => run.conversation.is_none(),
+            _ => false,
+        },
+        End::Answered(_) | End::Stopped | End::Abandoned => false,
+    }
+}
+
+fn news_of(request: &Request, decision: &Decision) -> String {
+    let decided = match decision.approved {
+        true => "It is approved. Make exactly that call again.".into(),
+        false => denial(decision),
+    };
+    format!(
+        "onit: you were paused at a call that needs approval, and it has not run: {}\n\
+         onit: {decided} Go on with the task.\n",
+        json!(request.text)
+    )
+}

@@ -1,0 +1,88 @@
+//! Any program as a worker: the task on stdin, the answer on stdout.
+
+use std::time::Duration;
+
+use onit_actors::ports::Failure;
+use tokio::time::timeout;
+
+use super::{
+    protocol::{End, Event},
+    turn::{Turn, end_of},
+};
+use crate::{
+    base::MAX_ANSWER_BYTES,
+    process::{Captured, Exit, Program, capture},
+};
+
+/// A command that has not failed to start by then shows that a shortage is over.
+const TIME_TO_START: Duration = Duration::from_secs(1);
+
+pub async fn run(program: Program, input: &[u8], turn: &Turn, routes_url: &str) -> End {
+    let program = program
+        .in_directory(turn.directory.clone())
+        .with_variable("ONIT_TURN_URL", routes_url)
+        .with_variable("ONIT_TURN_TOKEN", &turn.token);
+    let job = &turn.job;
+    let stop = async {
+        if timeout(TIME_TO_START, job.stop.cancelled()).await.is_err() {
+            job.outbox.tell(Event::Working);
+            job.stop.cancelled().await;
+        }
+    };
+    turn_end(capture(program, input, MAX_ANSWER_BYTES, stop).await)
+}
+
+fn turn_end(captured: Captured) -> End {
+    let detail = match captured.stderr.as_str() {
+        "" => captured.exit.to_string(),
+        stderr => format!("{}; stderr: {stderr}", captured.exit),
+    };
+    match (&captured.exit, &captured.stdout) {
+        (_, None) => End::failed(Failure::TooMuchOutput, detail),
+        (Exit::Code(0), Some(answer)) if !answer.trim().is_empty() => {
+            End::Answered(answer.trim_end().into())
+        }
+        (exit, Some(_)) => end_of(exit, detail),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn judged(exit: Exit, stdout: Option<&str>) -> End {
+        turn_end(Captured {
+            exit,
+            stdout: stdout.map(Into::into),
+            stderr: "a warning".into(),
+        })
+    }
+
+    #[test]
+    fn an_answer_loses_only_its_trailing_white_space() {
+        let end = judged(Exit::Code(0), Some("  42 \n\n"));
+
+        assert_eq!(end, End::Answered("  42".into()));
+    }
+
+    #[test]
+    fn every_other_end_is_a_failure_with_stderr_for_the_operator() {
+        for (exit, stdout, expected) in [
+            (Exit::Code(3), Some("half"), Failure::Exited(3)),
+            (Exit::Code(143), Some(""), Failure::Killed),
+            (Exit::Signal(9), Some(""), Failure::Killed),
+            (Exit::HostLost, Some(""), Failure::Killed),
+            (Exit::Code(0), None, Failure::TooMuchOutput),
+            (Exit::Signal(13), None, Failure::TooMuchOutput),
+        ] {
+            let End::Failed {
+                failure, detail, ..
+            } = judged(exit, stdout)
+            else {
+                panic!("expected {expected:?}");
+            };
+            assert_eq!(failure, expected);
+            assert!(detail.ends_with("a warning"));
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! The host: onit's binary in a second role, which does one job at a time beside its programs.
+//!
+//! ```text
+//! onit ── one connection ── host ─┬─ the agent's dialogue, or a command's pipes
+//!   commands in, and a lease      ├─ the turn routes, on its own loopback port
+//!   numbered events out           ├─ a scratch folder, with the caller's files
+//!                                 └─ every process below it
+//! ```
+//!
+//! A turn is one kind of job. So is every other program that onit runs, such as `git`.
+
+mod agent;
+mod approvals;
+mod attachments;
+mod command;
+pub mod connection;
+mod job;
+mod listener;
+mod outbox;
+pub mod protocol;
+mod routes;
+mod run;
+mod scratch;
+mod serve;
+mod turn;
+
+pub use self::{
+    serve::{NAME, run_if_asked},
+    turn::{end_before_start, end_of},
+};

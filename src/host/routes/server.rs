@@ -1,0 +1,86 @@
+//! The listener of the turn routes. A host has one, for whichever turn it runs.
+
+use std::{
+    cell::OnceCell,
+    io,
+    net::{self, Ipv4Addr, SocketAddr},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use actix_http::HttpService;
+use actix_service::{Service, ServiceFactory, map_config};
+use actix_web::{App, dev::AppConfig, middleware::NormalizePath, web};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    time::sleep,
+};
+
+use crate::host::turn::Turn;
+
+/// For a shortage of files to pass.
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+pub struct Routes {
+    address: OnceCell<SocketAddr>,
+    current: web::Data<Current>,
+}
+
+/// The turn whose token is valid.
+#[derive(Default)]
+pub struct Current(Mutex<Option<Arc<Turn>>>);
+
+impl Current {
+    pub fn get(&self) -> MutexGuard<'_, Option<Arc<Turn>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Routes {
+    /// Serves this turn until [`close`](Self::close), and gives the routes' URL.
+    pub fn open(&self, turn: Arc<Turn>) -> io::Result<String> {
+        let address = match self.address.get() {
+            Some(address) => *address,
+            None => self.listen()?,
+        };
+        *self.current.get() = Some(turn);
+        Ok(format!("http://{}", self.address.get_or_init(|| address)))
+    }
+
+    pub fn close(&self) {
+        *self.current.get() = None;
+    }
+
+    fn listen(&self) -> io::Result<SocketAddr> {
+        let socket = net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        let address = socket.local_addr()?;
+        socket.set_nonblocking(true)?;
+        actix::spawn(serve(TcpListener::from_std(socket)?, self.current.clone()));
+        Ok(address)
+    }
+}
+
+/// It runs on the host's own thread. Many commands call no route, so it is built at the first call.
+async fn serve(listener: TcpListener, current: web::Data<Current>) -> Result<(), ()> {
+    let mut socket = accept(&listener).await;
+    let app = App::new()
+        .wrap(NormalizePath::trim())
+        .app_data(current)
+        .configure(super::configure);
+    let http = HttpService::build().h1(map_config(app, |()| AppConfig::default()));
+    let http = http.tcp().new_service(()).await?;
+    loop {
+        actix::spawn(http.call(socket));
+        socket = accept(&listener).await;
+    }
+}
+
+async fn accept(listener: &TcpListener) -> TcpStream {
+    loop {
+        match listener.accept().await {
+            Ok((socket, _)) if socket.set_nodelay(true).is_ok() => return socket,
+            _ => sleep(ACCEPT_RETRY).await,
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! One attempt at a turn, whatever the kind of worker.
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
+
+use onit_actors::{
+    journal::JournalError,
+    ports::{Failure, Outage},
+};
+use tokio::sync::Mutex;
+use uuid::Uuid;
+
+use super::{
+    agent, command,
+    job::{Input, Shared},
+    protocol::{End, Event, TurnJob, WorkerJob},
+    routes::Routes,
+};
+use crate::process::{Exit, is_shortage};
+
+/// How a shell reports that SIGHUP, SIGINT or SIGTERM ended its command.
+const SIGNALED_IN_A_SHELL: [i32; 3] = [129, 130, 143];
+/// An onit that is there enforces the time limit first.
+const TIME_FOR_ONIT: Duration = Duration::from_secs(1);
+
+/// What a worker and its calls to the turn routes share.
+pub struct Turn {
+    pub job: Arc<Shared>,
+    pub token: String,
+    pub directory: PathBuf,
+    pub has_peers: bool,
+    pub has_approver: bool,
+    /// An agent that cannot reach the MCP server may go on without saying so.
+    pub has_listed_tools: AtomicBool,
+    /// Locked while an outcome is on its way, so that onit hears of one at a time.
+    pub has_outcome: Mutex<bool>,
+}
+
+pub async fn run(job: TurnJob, input: Input, shared: &Arc<Shared>, routes: &Routes) -> End {
+    let turn = Arc::new(Turn {
+        job: shared.clone(),
+        token: Uuid::new_v4().simple().to_string(),
+        directory: job.directory,
+        has_peers: job.has_peers,
+        has_approver: job.has_approver,
+        has_listed_tools: false.into(),
+        has_outcome: false.into(),
+    });
+    let mut is_timed_out = false;
+    let time_limit = async {
+        let limit = job.time_limit.saturating_add(TIME_FOR_ONIT);
+        shared.approvals.sleep_while_working(limit).await;
+        is_timed_out = !shared.stop.is_cancelled();
+        shared.stop.cancel();
+        std::future::pending().await
+    };
+    let ended = tokio::select! {
+        ended = run_worker(job.worker, input, &turn, routes) => ended,
+        never = time_limit => never,
+    };
+    routes.close();
+    let mut end = match ended {
+        _ if is_timed_out => End::failed(Failure::TimedOut, ""),
+        // A program that exits with 0 on SIGTERM has still not finished its work.
+        _ if shared.abandoned.is_cancelled() => End::Abandoned,
+        _ if shared.stop.is_cancelled() => End::Stopped,
+        Ok(end) => end,
+        Err(error) => end_before_start(&error),
+    };
+    if let End::Failed { detail, .. } | End::Unavailable { detail, .. } = &mut end {
+        *detail = detail.replace(&turn.token, "[token]");
+    }
+    end
+}
+
+/// An error means that the worker never started.
+async fn run_worker(
+    worker: WorkerJob,
+    input: Input,
+    turn: &Arc<Turn>,
+    routes: &Routes,
+) -> anyhow::Result<End> {
+    let scratch = input.scratch?.unwrap_or_default();
+    let url = routes.open(turn.clone())?;
+    let folder = turn.directory.to_string_lossy().into_owned();
+    turn.job.outbox.tell(Event::Started(folder));
+    match worker {
+        WorkerJob::Command(program) => Ok(command::run(program, &input.payload, turn, &url).await),
+        WorkerJob::Agent(job) => {
+            let body = String::from_utf8_lossy(&input.payload);
+            agent::run(*job, &body, &scratch, turn, &url).await
+        }
+    }
+}
+
+/// What it means that a program ended so, without having answered.
+pub fn end_of(exit: &Exit, detail: String) -> End {
+    let failure = match exit {
+        Exit::Code(0) => Failure::NoAnswer,
+        Exit::Code(code) if SIGNALED_IN_A_SHELL.contains(code) => Failure::Killed,
+        Exit::Code(code) => Failure::Exited(*code),
+        Exit::Signal(_) | Exit::HostLost => Failure::Killed,
+        Exit::NotStarted(_) => Failure::CouldNotStart,
+        Exit::Shortage(_) => {
+            return End::Unavailable {
+                cause: Outage::Shortage,
+                detail,
+                resets_at: None,
+            };
+        }
+    };
+    End::failed(failure, detail)
+}
+
+/// What it means that an attempt could not even be prepared.
+pub fn end_before_start(error: &anyhow::Error) -> End {
+    let is_passing = error
+        .chain()
+        .any(|cause| cause.is::<JournalError>() || cause.downcast_ref().is_some_and(is_shortage));
+    let exit = if is_passing {
+        Exit::Shortage
+    } else {
+        Exit::NotStarted
+    };
+    end_of(&exit(String::new()), format!("{error:#}"))
+}

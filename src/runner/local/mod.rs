@@ -1,0 +1,165 @@
+//! Hosts on this machine: starting them, reusing them, and finding those of an earlier onit.
+
+mod jobs;
+mod pool;
+mod sockets;
+mod survivors;
+
+use std::{
+    env, fs, io,
+    os::{fd::OwnedFd, unix::net::UnixStream},
+    path::{Path, PathBuf},
+    process::Stdio,
+    sync::Arc,
+};
+
+use anyhow::Context;
+use futures_util::future::join_all;
+use tokio::{process::Command, sync::RwLock, task::spawn_blocking};
+use uuid::Uuid;
+
+pub use self::survivors::{Survivor, find_survivors};
+use self::{pool::Pool, sockets::Sockets};
+use crate::{
+    base::variables::is_own_variable,
+    host::{self, connection::Connection, protocol::ToHost},
+    process::{Marker, platform},
+};
+
+/// Starts the hosts of one journal.
+#[derive(Clone)]
+pub struct Hosts {
+    marker: Marker,
+    /// `None` unless turns may outlive onit.
+    sockets: Option<Arc<Sockets>>,
+    pool: Arc<Pool>,
+    /// Read by each release that is under way.
+    releases: Arc<RwLock<()>>,
+}
+
+/// Dropping it hangs up, at which a job with no lease is stopped.
+pub struct Host {
+    pub connection: Connection,
+    /// The private folder of its job, if that has one.
+    pub scratch: Option<PathBuf>,
+    marker: Marker,
+    /// One of another release could not read this onit's jobs.
+    is_own: bool,
+}
+
+impl Hosts {
+    pub fn new(journal: &Path, can_outlive_onit: bool) -> anyhow::Result<Self> {
+        let marker = Marker::of_file(journal);
+        let marker = marker.with_context(|| format!("cannot read {}", journal.display()))?;
+        let sockets = can_outlive_onit.then(|| Sockets::create(journal));
+        let sockets = sockets
+            .transpose()
+            .context("cannot make a folder for hosts")?;
+        Ok(Self::with(marker, sockets))
+    }
+
+    /// For a command that owns no journal, and must leave a running onit's processes alone.
+    pub fn without_journal() -> Self {
+        Self::with(Marker::unique(), None)
+    }
+
+    fn with(marker: Marker, sockets: Option<Sockets>) -> Self {
+        if let Some(caveat) = platform::CAVEAT {
+            log::warn!("{caveat}");
+        }
+        Self {
+            marker,
+            sockets: sockets.map(Arc::new),
+            pool: Pool::start(),
+            releases: Arc::default(),
+        }
+    }
+
+    /// A host for one job, with this private folder.
+    pub async fn take(&self, scratch: Option<PathBuf>) -> io::Result<Host> {
+        // Someone may have killed one while it was idle.
+        let idle = std::iter::from_fn(|| self.pool.take()).find(|it| it.connection.is_quiet());
+        let mut host = idle.map_or_else(|| self.start(), Ok)?;
+        if let Some(folder) = scratch.clone() {
+            host.connection.sender.send(ToHost::Open(folder)).await;
+        }
+        host.scratch = scratch;
+        Ok(host)
+    }
+
+    /// Frees a host whose job has ended with this event.
+    pub async fn release(&self, host: Host, last_event: u64) {
+        host.connection.sender.send(ToHost::Ack(last_event)).await;
+        if host.is_own {
+            self.pool.put_back(host);
+        } else {
+            host.connection.close().await;
+        }
+    }
+
+    /// The same, once its result is safe elsewhere.
+    pub fn release_after(
+        &self,
+        safe: impl Future<Output = ()> + Send + 'static,
+        host: Host,
+        last_event: u64,
+    ) {
+        let (hosts, under_way) = (self.clone(), self.releases.clone().try_read_owned());
+        tokio::spawn(async move {
+            safe.await;
+            hosts.release(host, last_event).await;
+            drop(under_way);
+        });
+    }
+
+    /// Sees that no host waits for an onit to take a result that is taken.
+    pub async fn close(&self) {
+        let _all_released = self.releases.write().await;
+        join_all(self.pool.take_all().map(|host| host.connection.close())).await;
+    }
+
+    fn start(&self) -> io::Result<Host> {
+        let name = Uuid::new_v4().simple().to_string();
+        let (marker, (ours, theirs)) = (self.marker.for_host(&name), UnixStream::pair()?);
+        let mut command = Command::new(platform::own_binary()?);
+        // Programs inherit the host's environment, and could read it even if they did not.
+        for (name, _) in env::vars_os() {
+            if is_own_variable(&name.to_string_lossy()) {
+                command.env_remove(name);
+            }
+        }
+        command
+            .arg0(host::NAME)
+            .envs([marker.as_variable()])
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            // Whoever reads onit's log may be waiting for its end.
+            .stderr(Stdio::null());
+        if let Some(sockets) = &self.sockets {
+            let (listener, path) = sockets.bind(&name)?;
+            command.stdout(OwnedFd::from(listener)).arg(path);
+        }
+        // Tokio reaps a child whose handle is dropped.
+        command.spawn()?;
+        Ok(Host {
+            connection: Connection::from_std(ours)?,
+            scratch: None,
+            marker,
+            is_own: true,
+        })
+    }
+}
+
+impl Host {
+    /// For a host that has died: returns when nothing of its job is left.
+    pub async fn clean_up(self) {
+        drop(self.connection);
+        if let Err(error) = self.marker.kill_marked(&[]).await {
+            log::error!("a host died and left something running: {error}");
+        }
+        if let Some(folder) = self.scratch {
+            // The next onit removes what is left.
+            let _ = spawn_blocking(|| fs::remove_dir_all(folder)).await;
+        }
+    }
+}
