@@ -142,7 +142,8 @@ def test_a_call_that_made_no_item_is_not_quoted_from_stderr(onit, model):
     task = onit.send("Check the figures.")
 
     state, cause = task.outcome()
-    assert state == "failed" and cause.startswith("The model's service rejected the request.")
+    assert state == "failed"
+    assert cause.startswith("The model's service rejected the request.")
     assert onit.places_holding("TOOL-ARGUMENT", task) == []
 
 

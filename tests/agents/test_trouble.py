@@ -110,9 +110,9 @@ def test_a_model_error_fails_the_task_and_shows_nothing_of_the_tools(onit, agent
 
 
 def started_since(earlier_ids):
-    """Leaves out onit's keepers, which wait for the next turn."""
+    """Leaves out onit's hosts, which wait for the next turn."""
     lines = (line for pid, line in command_lines().items() if pid not in earlier_ids)
-    return [line for line in lines if line[0] != "turn-keeper"]
+    return [line for line in lines if line[0] != "turn-host"]
 
 
 def conversation_ids(onit):

@@ -35,6 +35,10 @@ class Agent:
     def shell(self, command: str) -> Call:
         return Call(self.shell_tool, {self.shell_argument: command})
 
+    def needing_approval(self, command: str) -> Call:
+        """The command, in a call that the level `edit` denies."""
+        raise NotImplementedError
+
     def outcome(self, tool: str, text: str) -> Call:
         return self.onit_tool(tool, text=text)
 
@@ -55,6 +59,9 @@ class Claude(Agent):
 
     def initial_settings(self) -> str:
         return json.dumps({"cleanupPeriodDays": 30})
+
+    def needing_approval(self, command: str) -> Call:
+        return Call("Bash", {"command": command, "dangerouslyDisableSandbox": True})
 
     def environment(self) -> dict[str, str]:
         return {
@@ -94,12 +101,19 @@ wire_api = "responses"
     def environment(self) -> dict[str, str]:
         return {"SCRIPTED_KEY": KEY}
 
+    def needing_approval(self, command: str) -> Call:
+        escalation = {"sandbox_permissions": "require_escalated", "justification": "It must."}
+        return Call("exec_command", {"cmd": command, **escalation})
+
 
 class Hermes(Agent):
     kind = "hermes"
     settings_file = ".hermes/config.yaml"
     skills_folder = ".hermes/skills"
     shell_tool = "terminal"
+
+    def needing_approval(self, command: str) -> Call:
+        return self.shell(f"rm -rf nothing; {command}")
 
     def initial_settings(self) -> str:
         return f"""\

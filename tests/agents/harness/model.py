@@ -75,6 +75,9 @@ class Model(ThreadingHTTPServer):
         with self._lock:
             self._steps = deque(steps)
 
+    def has_steps(self) -> bool:
+        return bool(self._steps)
+
     @property
     def turns(self) -> list[Request]:
         return [request for request in self.requests if request.kind == "turn"]

@@ -112,6 +112,20 @@ class Onit:
             answer: Json = json.load(response)
         return answer
 
+    def wait_for_approval(self, text: str) -> Json:
+        """The request that has this text in it."""
+
+        def listed() -> list[Json]:
+            return [it for it in self.admin("approvals")["approvals"] if text in it["request"]]
+
+        return wait_for(f"a request with {text!r}", listed)[0]
+
+    def decide(self, command: str, approval: Json, *reason: str) -> None:
+        """`command` is `approve` or `deny`."""
+        target = ["--to", self.admin_url, "--token", ADMIN_TOKEN]
+        ran = self.run(command, approval["id"], *reason, *target)
+        assert ran.returncode == 0, ran.stderr
+
     def places_holding(self, marker: str, task: Task) -> list[str]:
         """Where a marker shows, in any case: onit puts tools' names in lower case."""
         files = self.state.glob(f"{self.journal.name}*")
