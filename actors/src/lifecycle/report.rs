@@ -145,7 +145,9 @@ impl Task {
     pub(super) fn keep_tool_name(&mut self, name: &str) {
         let known = &self.record.work.tools;
         if known.len() < TOOL_NAMES_KEPT && !known.contains(name) {
-            self.edit().work.tools.insert(name.into());
+            // It goes with the next commit, so that the live status shows the tool at once.
+            self.record.work.tools.insert(name.into());
+            self.turns.has_unsaved_report = true;
         }
     }
 

@@ -238,6 +238,7 @@ impl Referee {
             Event::Cancel(_, asked) => return Cause::Cancel(asked.clone()),
             Event::PeerAnswered(_, Err(_)) => return Cause::PeerError,
             Event::OperatorCancel(_) => account.is_excused = true,
+            Event::ToolUsed(..) => live.has_unsaved_report = true,
             Event::Sent(_) => live.is_sending = false,
             Event::Drain => live.is_draining = true,
             _ => {}

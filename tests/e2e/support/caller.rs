@@ -24,7 +24,9 @@ impl Onit {
     #[track_caller]
     pub fn follow_up(&self, task: &Task, text: &str) {
         task.follow_up(text);
-        self.admit(task);
+        // A read of onit's own, such as the one after a restart, may find it first.
+        let result = self.deliver(&task.message_event()).result();
+        assert!(["admitted", "duplicate"].contains(&&*result), "{result}");
     }
 
     /// Cancels the task at Inkbox and tells onit.
