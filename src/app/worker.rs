@@ -11,9 +11,10 @@ use onit_actors::{
 use crate::{
     agents::{self, Setup},
     config::Config,
+    host::Redactor,
     runner::{
-        AgentWorker, Departure, PeerDirectory, Redactor, RefusalTracker, Runner, Scratch,
-        Survivors, WorkerKind, Workspace,
+        AgentWorker, Departure, PeerDirectory, RefusalTracker, Runner, Scratch, Survivors,
+        WorkerKind, Workspace,
         local::{Hosts, find_survivors},
         workspace::{self, Worktrees},
     },

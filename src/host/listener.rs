@@ -42,7 +42,7 @@ impl Listener {
             let peer = socket.peer_cred().ok();
             let peer = peer.and_then(|it| Pid::from_raw(it.pid()?));
             // A worker that could speak as onit could approve its own requests.
-            if !peer.is_some_and(|peer| own.is_above(peer)) {
+            if !peer.is_some_and(|peer| own.may_be_above(peer)) {
                 return Some(socket);
             }
         }

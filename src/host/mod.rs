@@ -18,6 +18,7 @@ mod job;
 mod listener;
 mod outbox;
 pub mod protocol;
+mod redact;
 mod routes;
 mod run;
 mod scratch;
@@ -25,6 +26,7 @@ mod serve;
 mod turn;
 
 pub use self::{
+    redact::Redactor,
     serve::{NAME, run_if_asked},
     turn::{end_before_start, end_of},
 };

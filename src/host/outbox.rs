@@ -35,6 +35,7 @@ struct State {
 struct Kept {
     frame: Frame,
     is_result: bool,
+    is_errand: bool,
 }
 
 impl Outbox {
@@ -60,7 +61,12 @@ impl Outbox {
     }
 
     pub fn answer(&self, number: u64, answer: Answer) {
-        if let Some(caller) = self.state().callers.remove(&number) {
+        let mut state = self.state();
+        // Its answer means that it is journaled. Sent again, it could undo what came after it.
+        if state.kept.get(&number).is_some_and(|it| it.is_errand) {
+            state.kept.remove(&number);
+        }
+        if let Some(caller) = state.callers.remove(&number) {
             // It may have hung up.
             let _ = caller.send(answer);
         }
@@ -136,13 +142,21 @@ impl State {
                 Event::Outcome(..) | Event::Usage(_) | Event::Conversation(_)
             ),
         };
+        let is_errand = matches!(event, Event::Peers(_));
         let message = FromHost::Event {
             number,
             is_call,
             event,
         };
         let frame = Frame::new(&message, payload);
-        self.kept.insert(number, Kept { frame, is_result });
+        self.kept.insert(
+            number,
+            Kept {
+                frame,
+                is_result,
+                is_errand,
+            },
+        );
         self.callers.extend(caller.map(|it| (number, it)));
         number
     }

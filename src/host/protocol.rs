@@ -15,6 +15,7 @@ use onit_actors::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Redactor;
 use crate::{
     agents::{Limits, Setup},
     base::{Finding, os_path},
@@ -91,6 +92,8 @@ pub struct TurnJob {
     pub time_limit: Duration,
     pub has_peers: bool,
     pub has_approver: bool,
+    /// The onit that hears of a failure may have other secrets.
+    pub redactor: Redactor,
     pub worker: WorkerJob,
 }
 

@@ -166,6 +166,8 @@ impl<'a> Attendant<'a> {
             if is_taken {
                 return true;
             }
+            // onit was there until now, so the whole lease is left.
+            self.heard.send_replace(());
             match self.wait_for_onit().await {
                 Some(next) => *onit = next,
                 None => return false,

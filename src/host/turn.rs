@@ -8,6 +8,7 @@ use std::{
 
 use onit_actors::{
     journal::JournalError,
+    lifecycle::Spending,
     ports::{Failure, Outage},
 };
 use tokio::sync::Mutex;
@@ -37,6 +38,8 @@ pub struct Turn {
     pub has_listed_tools: AtomicBool,
     /// Locked while an outcome is on its way, so that onit hears of one at a time.
     pub has_outcome: Mutex<bool>,
+    /// What the worker has posted to `/usage`.
+    pub spent: Mutex<Spending>,
 }
 
 pub async fn run(job: TurnJob, input: Input, shared: &Arc<Shared>, routes: &Routes) -> End {
@@ -48,6 +51,7 @@ pub async fn run(job: TurnJob, input: Input, shared: &Arc<Shared>, routes: &Rout
         has_approver: job.has_approver,
         has_listed_tools: false.into(),
         has_outcome: false.into(),
+        spent: Mutex::default(),
     });
     let mut is_timed_out = false;
     let time_limit = async {
@@ -71,7 +75,7 @@ pub async fn run(job: TurnJob, input: Input, shared: &Arc<Shared>, routes: &Rout
         Err(error) => end_before_start(&error),
     };
     if let End::Failed { detail, .. } | End::Unavailable { detail, .. } = &mut end {
-        *detail = detail.replace(&turn.token, "[token]");
+        *detail = job.redactor.clean(&detail.replace(&turn.token, "[token]"));
     }
     end
 }

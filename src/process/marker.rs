@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::bail;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde::{Deserialize, Serialize};
 use tokio::{task::spawn_blocking, time::sleep};
 use uuid::Uuid;
@@ -55,11 +55,11 @@ impl Marker {
     }
 
     /// Whether a process is below any host of this one's journal. It cannot leave its host, nor
-    /// change its host's marker.
-    pub fn is_above(&self, process: Pid) -> bool {
+    /// change its host's marker. One that has ended may have been, and have passed on its sockets.
+    pub fn may_be_above(&self, process: Pid) -> bool {
         let journal = self.0.split_inclusive('/').next().unwrap_or_default();
         let mut markers = platform::inherited_values(process, VARIABLE).into_iter();
-        markers.any(|marker| marker.starts_with(journal))
+        markers.any(|marker| marker.starts_with(journal)) || test_kill_process(process).is_err()
     }
 
     /// Returns once no process has a marker that begins with this one, and with none of `spared`.
@@ -136,5 +136,22 @@ fn signal_all(marked: &[MarkedProcess], signal: Signal) {
 impl fmt::Display for Marker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_process_that_has_ended_is_not_taken_for_an_outsider() -> io::Result<()> {
+        let mut child = Command::new("true").spawn()?;
+        child.wait()?;
+
+        assert!(Marker::unique().may_be_above(Pid::from_child(&child)));
+        assert!(!Marker::unique().may_be_above(rustix::process::getpid()));
+        Ok(())
     }
 }

@@ -143,7 +143,15 @@ impl<'a> Attempt<'a> {
             if let Event::Ended(end) = event {
                 return Parting::Ended(end, number);
             }
-            let answer = self.take(number, event, payload).await;
+            // A call can wait for ever on a journal that cannot be written. The host still has it.
+            let has_waited_long = async {
+                leaving.cancelled().await;
+                sleep(PAUSE).await;
+            };
+            let answer = tokio::select! {
+                answer = self.take(number, event, payload) => answer,
+                () = has_waited_long, if may_leave => return Parting::Left,
+            };
             if is_call {
                 answers.send(ToHost::Answer(number, answer)).await;
             }
@@ -171,8 +179,7 @@ impl<'a> Attempt<'a> {
         if self.runner.lease.is_zero() {
             hosts.release(host, number).await;
         } else {
-            let journaled = async move { while link.instruction().await.is_some() {} };
-            hosts.release_after(journaled, host, number);
+            hosts.release_after(is_journaled(link), host, number);
         }
         self.judge(end).await
     }
@@ -197,6 +204,16 @@ impl<'a> Attempt<'a> {
         }
         self.runner.turn_end(end, &self.link).await
     }
+}
+
+/// `false` if the task's actor has gone without storing the attempt's end.
+async fn is_journaled(link: TurnLink) -> bool {
+    while let Some(instruction) = link.instruction().await {
+        if instruction == Instruction::Release {
+            return true;
+        }
+    }
+    false
 }
 
 fn is_killed(end: &End) -> bool {

@@ -80,6 +80,7 @@ impl Runner {
             time_limit: self.time_limit,
             has_peers: !self.peers.is_empty(),
             has_approver: self.has_approver,
+            redactor: self.redactor.clone(),
             worker,
         });
         let start = Frame::new(&ToHost::Start(job.into()), payload);

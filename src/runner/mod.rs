@@ -12,7 +12,6 @@ mod job;
 pub mod local;
 mod port;
 mod prompt;
-mod redact;
 mod refusals;
 mod scratch;
 pub mod workspace;
@@ -23,7 +22,6 @@ pub use self::{
     directory::PeerDirectory,
     job::WorkerKind,
     port::{Departure, Runner, Survivors},
-    redact::Redactor,
     refusals::RefusalTracker,
     scratch::Scratch,
 };

@@ -18,13 +18,13 @@ use onit_actors::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    PeerDirectory, Redactor, Scratch, WorkerKind,
+    PeerDirectory, Scratch, WorkerKind,
     attempt::Attempt,
     job::Prepared,
     local::{Hosts, Survivor},
     workspace::{Worktree, Worktrees},
 };
-use crate::host::{end_before_start, protocol::End};
+use crate::host::{Redactor, end_before_start, protocol::End};
 
 pub struct Runner {
     pub kind: WorkerKind,

@@ -249,3 +249,16 @@ fn doctor_says_who_else_could_approve() {
         report(setup().with("worker.approvals", "caller")).contains("every caller can approve")
     );
 }
+
+#[test]
+fn a_request_whose_client_hangs_up_makes_way_for_the_next() {
+    let onit = setup().start();
+    let first = r#"curl -s -d '{"tool": "shell", "request": "first"}' "$ONIT_TURN_URL/approval" -H "Authorization: Bearer $ONIT_TURN_TOKEN""#;
+    let id = onit.start_task(&format!("{first} & pause; kill $!; approval second"));
+    let abandoned = onit.wait_for_approval("first");
+
+    onit.paused_turn(&id, 1).resume();
+
+    onit.wait_for_approval("second");
+    assert_eq!(onit.decide(&abandoned, true, "").status, 409);
+}

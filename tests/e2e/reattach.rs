@@ -284,3 +284,76 @@ fn the_work_of_a_turn_that_is_found_again_is_committed_from_its_worktree() {
     let files = ["b.txt", "c.txt"].map(|name| repository.file_on(&branch, name));
     assert_eq!(files, ["before", "after"]);
 }
+
+#[test]
+fn a_delegation_that_was_canceled_is_not_made_again_after_a_restart() {
+    let peer = Setup::embedded().start();
+    let onit = setup()
+        .with_peer("b", &peer.url, "unused-token-0000")
+        .start();
+    let id = onit.start_task("pause");
+    let turn = onit.paused_turn(&id, 1);
+    turn.call("delegate", json!({ "peer": "b", "text": "pause" }))
+        .json();
+    turn.call("delegations/cancel", json!({ "delegation": 1 }))
+        .json();
+
+    let _onit = onit.kill().start();
+
+    assert_eq!(
+        turn.get("delegations")["delegations"]
+            .as_array()
+            .map(Vec::len),
+        Some(1)
+    );
+}
+
+/// Moves the journal away, which makes it unwritable, and shuts onit down after `meanwhile`.
+fn restart_after_journal_trouble(onit: Onit, meanwhile: impl FnOnce()) -> Onit {
+    let (journal, aside) = (
+        onit.folder().join("journal.db"),
+        onit.folder().join("aside"),
+    );
+    fs::rename(&journal, &aside).expect("a move");
+    meanwhile();
+    wait_until("a write to fail", || {
+        onit.folder().log().contains("cannot write the journal")
+    });
+    let setup = onit.terminate();
+    fs::rename(aside, journal).expect("a move");
+    setup.start()
+}
+
+#[test]
+fn a_result_or_a_call_that_could_not_be_journaled_is_kept_for_the_next_onit() {
+    for ending in ["echo done", "delegate b true; outcome complete done"] {
+        let peer = Setup::embedded().start();
+        let setup = setup().with_peer("b", &peer.url, "unused-token-0000");
+        let onit = setup.with("shutdown.grace_seconds", 0).start();
+        let id = onit.start_task(&format!("pause; {ending}"));
+        let turn = onit.paused_turn(&id, 1);
+        wait_until("the start to be journaled", || {
+            onit.inspect(&id)["folder"].is_string()
+        });
+
+        let onit = restart_after_journal_trouble(onit, || turn.resume());
+
+        assert_eq!((onit.answer_to(&id), onit.runs(&id)), ("done".into(), 1));
+    }
+}
+
+#[test]
+fn a_secret_that_only_the_last_onit_knew_stays_out_of_the_journal() {
+    let onit = setup().with_env("API_TOKEN", "the-old-secret").start();
+    let id = onit.start_task("pause; echo $API_TOKEN >&2; exit 1");
+    let turn = onit.paused_turn(&id, 1);
+
+    let onit = onit
+        .terminate()
+        .with_env("API_TOKEN", "the-new-secret")
+        .start();
+    turn.resume();
+
+    onit.wait_for_state(&id, "FAILED");
+    assert!(!onit.folder().has_kept("the-old-secret"));
+}

@@ -67,3 +67,16 @@ fn a_finished_task_names_its_tools_its_conversation_and_its_folder() {
     );
     assert_eq!(shown["folder"], json!(onit.folder().path()));
 }
+
+#[test]
+fn a_total_that_a_report_leaves_out_stays_as_it_was() {
+    let onit = Setup::embedded().start();
+    let id = onit.start_task("pause; echo done");
+    let turn = onit.paused_turn(&id, 1);
+
+    turn.call("usage", json!({"input_tokens": 900, "output_tokens": 40}))
+        .json();
+    turn.call("usage", json!({"cost_usd": 0.5})).json();
+
+    wait_until("the usage", || totals(&onit, &id) == json!([900, 40, 0.5]));
+}

@@ -43,6 +43,8 @@ pub enum Instruction {
     Decide(u64, Decision),
     /// Follow-ups for the turn at work. The last one's id confirms them all.
     Steer(Vec<Message>),
+    /// The last word, once the worker has returned: its result is journaled.
+    Release,
 }
 
 /// What one attempt has cost so far.

@@ -9,7 +9,8 @@ use super::{TaskActor, post};
 use crate::{
     journal::JournalError,
     lifecycle::{
-        AnyNote, AttemptNote, Command, Effect, Event, Input, Suspension, Transition, Unavailable,
+        AnyNote, AttemptNote, Command, Effect, Event, Input, Instruction, Suspension, Transition,
+        Unavailable,
     },
     ports::{AuthorityError, Delivery, PeerCall, PeerError, TurnEnd},
     supervisor::Report,
@@ -142,7 +143,9 @@ impl TaskActor {
         self.services.snapshots.publish(self.task.status());
         let (snapshots, task) = (&self.services.snapshots, &self.task);
         snapshots.publish_approval(task.id(), task.approval(), task.awaits_answer());
-        self.instructions.take_if(|_| !self.task.has_run());
+        if let Some((_, worker)) = self.instructions.take_if(|_| !self.task.has_run()) {
+            let _ = worker.send(Instruction::Release);
+        }
         for command in mem::take(&mut self.unsaved.commands) {
             self.obey(command, ctx);
         }

@@ -43,8 +43,7 @@ impl TurnLink {
         journaled.map(drop)
     }
 
-    /// What the task wants of the attempt next. `None` comes once the worker has returned and its
-    /// result is journaled, or the task's actor is gone. Cancel safe.
+    /// What the task wants of the attempt next. `None` means that it has no more to say. Cancel safe.
     pub async fn instruction(&self) -> Option<Instruction> {
         self.instructions.lock().await.recv().await
     }

@@ -68,7 +68,6 @@ pub(crate) struct TaskActor {
     summary: Option<SpawnHandle>,
     /// Dropping it stops the turn, so a panic here leaves no worker behind.
     turn: Option<DropGuard>,
-    /// Dropping it tells the worker that the attempt's end is journaled.
     instructions: Option<(RunId, mpsc::UnboundedSender<Instruction>)>,
 }
 

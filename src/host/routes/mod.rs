@@ -15,7 +15,7 @@ use actix_web::{
 use futures_util::StreamExt;
 use onit_actors::{
     content::Reference,
-    lifecycle::{Decision, Rejection, Spending},
+    lifecycle::{Decision, Rejection},
     model::{Intent, Outcome},
 };
 use serde::{Deserialize, de::DeserializeOwned};
@@ -75,10 +75,8 @@ struct OutcomeBody {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct UsageBody {
-    #[serde(default)]
-    input_tokens: u64,
-    #[serde(default)]
-    output_tokens: u64,
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
     cost_usd: Option<f64>,
 }
 
@@ -101,24 +99,28 @@ async fn usage(request: HttpRequest, body: Payload) -> Result<HttpResponse, Rout
     if body.cost_usd.is_some_and(|usd| usd < 0.0) {
         return Err(RouteError::Malformed("`cost_usd` is below 0".into()));
     }
-    let mut spending = Spending::default();
-    (spending.input_tokens, spending.output_tokens) = (body.input_tokens, body.output_tokens);
-    spending.cost_usd = body.cost_usd;
-    turn.job.outbox.call(Event::Usage(spending), "").await?;
+    let mut spent = turn.spent.lock().await;
+    spent.input_tokens = body.input_tokens.unwrap_or(spent.input_tokens);
+    spent.output_tokens = body.output_tokens.unwrap_or(spent.output_tokens);
+    spent.cost_usd = body.cost_usd.or(spent.cost_usd);
+    turn.job.outbox.call(Event::Usage(*spent), "").await?;
     Ok(accepted())
 }
 
-async fn approval(request: HttpRequest, body: Payload) -> Result<HttpResponse, RouteError> {
-    let turn = authorize(&request)?;
+async fn approval(call: HttpRequest, body: Payload) -> Result<HttpResponse, RouteError> {
+    let turn = authorize(&call)?;
     let (ApprovalBody { tool, request }, _) = read_json(body).await?;
     if request.trim().is_empty() {
         return Err(RouteError::Malformed("`request` is empty".into()));
     }
     let job = &turn.job;
     let decision = if turn.has_approver {
-        let asked = job.approvals.ask(&job.outbox, tool, request);
-        let decided = job.stop.run_until_cancelled(asked).await;
-        decided.ok_or(Refusal::AttemptOver)?
+        tokio::select! {
+            biased;
+            () = job.stop.cancelled() => return Err(Refusal::AttemptOver.into()),
+            decision = job.approvals.ask(&job.outbox, tool, request) => decision,
+            () = server::hang_up_of(&call) => return Err(Refusal::AttemptOver.into()),
+        }
     } else {
         job.outbox.tell(Event::Denied(tool));
         Decision::new(

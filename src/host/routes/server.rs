@@ -4,13 +4,18 @@ use std::{
     cell::OnceCell,
     io,
     net::{self, Ipv4Addr, SocketAddr},
+    os::fd::{AsFd, OwnedFd},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use actix_http::HttpService;
+use actix_http::{Extensions, HttpService};
 use actix_service::{Service, ServiceFactory, map_config};
-use actix_web::{App, dev::AppConfig, middleware::NormalizePath, web};
+use actix_web::{App, HttpRequest, dev::AppConfig, middleware::NormalizePath, web};
+use rustix::{
+    io::Errno,
+    net::{RecvFlags, recv},
+};
 use tokio::{
     net::{TcpListener, TcpStream},
     time::sleep,
@@ -20,6 +25,7 @@ use crate::host::turn::Turn;
 
 /// For a shortage of files to pass.
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+const LOOK_FOR_HANG_UP_EVERY: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub struct Routes {
@@ -68,11 +74,27 @@ async fn serve(listener: TcpListener, current: web::Data<Current>) -> Result<(),
         .wrap(NormalizePath::trim())
         .app_data(current)
         .configure(super::configure);
-    let http = HttpService::build().h1(map_config(app, |()| AppConfig::default()));
+    let keep_socket = |socket: &TcpStream, data: &mut Extensions| {
+        data.insert(socket.as_fd().try_clone_to_owned().ok());
+    };
+    let http = HttpService::build().on_connect_ext(keep_socket);
+    let http = http.h1(map_config(app, |()| AppConfig::default()));
     let http = http.tcp().new_service(()).await?;
     loop {
         actix::spawn(http.call(socket));
         socket = accept(&listener).await;
+    }
+}
+
+/// Resolves when a call's client has hung up. actix goes on with a handler even then.
+pub async fn hang_up_of(call: &HttpRequest) {
+    let is_closed = |socket| {
+        let peeked = recv(socket, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT);
+        peeked.map_or_else(|error| error != Errno::AGAIN, |(bytes, _)| bytes == 0)
+    };
+    let socket = call.conn_data::<Option<OwnedFd>>().and_then(Option::as_ref);
+    while !socket.is_some_and(is_closed) {
+        sleep(LOOK_FOR_HANG_UP_EVERY).await;
     }
 }
 

@@ -97,17 +97,18 @@ impl Hosts {
         }
     }
 
-    /// The same, once its result is safe elsewhere.
+    /// The same, once its result is safe elsewhere. If that is never, the host keeps it for the next onit.
     pub fn release_after(
         &self,
-        safe: impl Future<Output = ()> + Send + 'static,
+        is_safe: impl Future<Output = bool> + Send + 'static,
         host: Host,
         last_event: u64,
     ) {
         let (hosts, under_way) = (self.clone(), self.releases.clone().try_read_owned());
         tokio::spawn(async move {
-            safe.await;
-            hosts.release(host, last_event).await;
+            if is_safe.await {
+                hosts.release(host, last_event).await;
+            }
             drop(under_way);
         });
     }

@@ -2,6 +2,8 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, env};
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::variables::is_secret_name;
 
 /// Shorter values are switches, and redacting them would hide ordinary words.
@@ -10,6 +12,7 @@ const MIN_SECRET_BYTES: usize = 8;
 const MAX_DETAIL_BYTES: usize = 16 * 1024;
 
 /// `set -x`, `curl -v` and a model service's 401 all print secrets.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Redactor {
     secrets: Vec<String>,
 }
