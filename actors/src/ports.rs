@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     TurnLink,
-    lifecycle::Kind,
+    lifecycle::{Kind, WrapUp},
     model::{
         Artifact, Caller, ContextId, Intent, Message, MessageId, PeerName, PeerResult, Standing,
         TaskId, TaskState, TaskView,
@@ -158,6 +158,10 @@ pub trait Worker: Send + Sync {
         link.observe(Observation::Lost).await;
         TurnEnd::Stopped
     }
+
+    /// Saves the work of an attempt that called [`TurnLink::check_out`], however that ended. After a
+    /// crash it is called again. Dropping a call must end whatever it started.
+    async fn wrap_up(&self, _work: &mut WrapUp) {}
 }
 
 /// All that a worker is given for one attempt.
@@ -206,6 +210,8 @@ pub enum Observation {
     LimitResetsAt(Timestamp),
     /// Should the turn end with [`Failure::AgentError`], this is why.
     ModelError(ModelError),
+    /// This step of getting the attempt's place ready has begun.
+    Preparing(&'static str),
     /// [`Worker::attach`] has found the attempt.
     Attached,
     /// Should the turn end as stopped, the attempt is still at work, and is to be attached to.

@@ -74,6 +74,18 @@ impl Journal {
         .await
     }
 
+    /// The ids that begin or end with this text. It reads the whole index of ids.
+    pub async fn ids_like(&self, part: String, limit: u32) -> Result<Vec<TaskId>, JournalError> {
+        self.read(move |db| {
+            db.prepare_cached(
+                "SELECT id FROM tasks WHERE ?1 IN (substr(id, 1, length(?1)), substr(id, -length(?1))) LIMIT ?2",
+            )?
+            .query_map((part, limit), |row| row.get(0))?
+            .collect()
+        })
+        .await
+    }
+
     /// One task as a list shows it.
     pub async fn summarize_task(&self, id: TaskId) -> Result<Option<Summary>, JournalError> {
         self.read(move |db| {

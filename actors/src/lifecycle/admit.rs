@@ -159,8 +159,8 @@ impl Task {
         };
         let outcome = match (&self.record.outcome, generation.stage) {
             (Some(outcome), _) => outcome.clone(),
-            (None, Stage::Canceled) => Failure::Canceled.into(),
-            (None, _) => Outcome::new(Intent::Fail, WORK_LOST),
+            (None, Stage::Canceled) => self.naming_branch(Failure::Canceled.into()),
+            (None, _) => self.naming_branch(Outcome::new(Intent::Fail, WORK_LOST)),
         };
         self.write_outcome(&generation.message.clone(), outcome);
     }

@@ -63,7 +63,8 @@ impl Task {
             return self.perform(Effect::Answer(ticket, Ok(verdict)));
         };
         self.cancel_through(self.record.generations.len() - 1);
-        self.write_outcome(&message, Failure::CanceledByOperator.into());
+        let outcome = self.naming_branch(Failure::CanceledByOperator.into());
+        self.write_outcome(&message, outcome);
         let is_repeat = false;
         self.cancellations.push(Unanswered { ticket, is_repeat });
     }

@@ -61,15 +61,18 @@ impl Task {
     ) {
         let record = self.edit();
         record.written += 1;
-        let serial = record.written;
-        record.outbox.push_back(Outgoing {
-            serial,
+        let message = Outgoing {
+            serial: record.written,
             answers: answers.clone(),
             kind,
-            text: text.clone(),
+            text,
             artifacts,
-        });
-        self.note(Note::Wrote { serial, kind, text });
+        };
+        // The timeline gets a held outcome once its text is final.
+        if !self.record.is_held_back(&message) {
+            self.note(message.as_note());
+        }
+        self.edit().outbox.push_back(message);
     }
 
     pub(super) fn drop_messages(
@@ -77,6 +80,9 @@ impl Task {
         reason: &'static str,
         is_dropped: impl Fn(&Outgoing) -> bool,
     ) {
+        if let Some(held) = self.record.held_outcome().filter(|m| is_dropped(m)) {
+            self.note(held.as_note());
+        }
         let outbox = self.record.outbox.iter();
         let serials: Vec<u64> = outbox.filter(|m| is_dropped(m)).map(|m| m.serial).collect();
         for serial in serials {
@@ -93,6 +99,7 @@ impl Task {
             || self.sends.backoff.holds_back(self.draining)
             || self.sends.is_paused
             || self.journal_down
+            || self.record.is_held_back(front)
             || (self.draining && front.kind == Kind::Update);
         !held_back
     }
@@ -154,6 +161,9 @@ impl Task {
         let Some(front) = self.record.outbox.front().filter(|_| !self.sends.is_busy()) else {
             return;
         };
+        if self.record.is_held_back(front) {
+            return;
+        }
         let unanswered = view
             .latest_caller_message()
             .is_some_and(|m| m.id == front.answers);
@@ -177,7 +187,7 @@ impl Task {
             .record
             .outbox
             .front()
-            .filter(|m| m.kind.intent().is_some())
+            .filter(|m| m.kind.intent().is_some() && !self.record.is_held_back(m))
         else {
             return;
         };

@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Decision, Instruction, Notice, Remark, Report, delegation::MAX_PEER_MESSAGES};
+use super::{
+    Checkout, Decision, Instruction, Notice, Remark, Report, WrapUp, delegation::MAX_PEER_MESSAGES,
+};
 use crate::{
     model::{
         ApprovalId, CallerId, ContextId, Errand, MessageId, Outcome, PeerName, Standing, TaskId,
@@ -31,6 +33,10 @@ pub enum Input {
     Decided(Ticket, ApprovalId, Decision),
     /// Like [`Event::Drain`], but the worker leaves a live attempt at work for the next onit.
     Leave,
+    /// The attempt is about to work here, and so is owed a wrap-up. It is answered like a flush.
+    CheckedOut(RunId, Ticket, Checkout),
+    /// What came of a [`Command::WrapUp`]. `None` means that it was stopped.
+    WrappedUp(Option<Box<WrapUp>>),
 }
 
 /// What [`Effect`] has no room for. A step's commands come before its effects.
@@ -40,6 +46,8 @@ pub enum Command {
     /// Find the attempt that an earlier onit started. It ends like one from [`Effect::StartTurn`].
     Attach(RunId),
     Instruct(RunId, Instruction),
+    /// Have the worker save an attempt's work. [`Effect::StopTurn`] stops that too.
+    WrapUp(Box<WrapUp>),
 }
 
 impl From<Event> for Input {

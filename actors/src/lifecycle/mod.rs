@@ -32,6 +32,7 @@ mod suspend;
 #[cfg(test)]
 mod tests;
 mod turn;
+mod wrap_up;
 
 use std::{mem, time::Duration};
 
@@ -48,6 +49,7 @@ pub use self::{
     status::{Phase, Status, Wait},
     steer::FollowUps,
     suspend::Suspension,
+    wrap_up::{Checkout, WrapUp},
 };
 pub(crate) use self::{
     note::AnyNote,
@@ -138,6 +140,7 @@ pub struct Task {
     outage: Option<outage::Heard>,
     draining: bool,
     leaves_attempt: bool,
+    grace_is_over: bool,
     journal_down: bool,
     now: Timestamp,
     step: Step,
@@ -164,6 +167,7 @@ impl Task {
             outage: None,
             draining: false,
             leaves_attempt: false,
+            grace_is_over: false,
             journal_down: false,
             now: Timestamp::UNIX_EPOCH,
             step: Step::default(),
@@ -247,6 +251,8 @@ impl Task {
             Input::Reported(run, number, report) => self.on_report(run, number, report),
             Input::Flush(ticket) => self.on_flush(ticket),
             Input::Decided(ticket, id, decision) => self.on_decision(ticket, &id, decision),
+            Input::CheckedOut(run, ticket, checkout) => self.on_checked_out(run, ticket, checkout),
+            Input::WrappedUp(done) => self.on_wrapped_up(done),
             Input::Leave => {
                 self.leaves_attempt = true;
                 self.on_drain();
@@ -276,8 +282,7 @@ impl Task {
             Event::TurnEnded(run, end) => self.on_turn_ended(run, end),
             Event::Summarized { elapsed, sentence } => self.on_summarized(elapsed, sentence),
             Event::Drain => self.on_drain(),
-            Event::GraceOver if self.leaves_attempt && self.record.has_live_attempt() => {}
-            Event::GraceOver => self.stop_turn(),
+            Event::GraceOver => self.on_grace_over(),
             Event::JournalDown => self.journal_down = true,
             Event::JournalUp => self.journal_down = false,
         }
@@ -287,6 +292,15 @@ impl Task {
         self.draining = true;
         // Shutdown need not wait for a read that nothing will come of.
         self.reads.abandon_if_unawaited();
+    }
+
+    fn on_grace_over(&mut self) {
+        self.grace_is_over = true;
+        if self.turns.wrap_up.is_some() {
+            self.perform(Effect::StopTurn);
+        } else if !(self.leaves_attempt && self.record.has_live_attempt()) {
+            self.stop_turn();
+        }
     }
 
     /// Does whatever has become due. Each rule comes after those that can give it work.
@@ -308,6 +322,8 @@ impl Task {
         // A question goes out alone, and holds back updates from then on.
         self.ask_caller();
         self.keep_cadence();
+        // It keeps the slot that the task would otherwise give back.
+        self.wrap_up_if_due();
         self.keep_place_in_line();
         // One read then serves every message and turn that the rules above have made due.
         self.read_if_needed();

@@ -111,6 +111,9 @@ pub enum Note {
 #[serde(tag = "event", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum AttemptNote {
+    Preparing {
+        step: &'static str,
+    },
     /// onit has left it at work.
     Detached,
     /// onit has found it again.
@@ -132,6 +135,10 @@ pub enum AttemptNote {
     Steered {
         message_id: MessageId,
     },
+    /// Some of its work could not be saved, pushed or published.
+    WrapUpFailed {
+        detail: String,
+    },
 }
 
 /// An entry of a timeline, of either sort.
@@ -151,6 +158,7 @@ impl From<Note> for AnyNote {
 impl fmt::Display for AttemptNote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Preparing { step } => write!(f, "getting ready: {step}"),
             Self::Detached => write!(f, "left its attempt at work"),
             Self::Attached => write!(f, "found its attempt again"),
             Self::Asked { approval, tool, .. } => {
@@ -167,6 +175,7 @@ impl fmt::Display for AttemptNote {
             }
             Self::Voided { approval } => write!(f, "approval {approval} is void"),
             Self::Steered { message_id } => write!(f, "the turn took message {message_id:?}"),
+            Self::WrapUpFailed { .. } => write!(f, "part of the wrap-up failed; see its timeline"),
         }
     }
 }

@@ -125,6 +125,9 @@ impl Task {
             let now = self.now;
             self.edit_attempt(|attempt| attempt.fence(now));
         }
+        if !self.hold_next_message() {
+            outcome = self.naming_branch(outcome);
+        }
         self.write_outcome(message, outcome);
     }
 

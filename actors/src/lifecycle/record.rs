@@ -10,6 +10,7 @@ use super::{
     attempt::{Attempt, PendingRequest},
     delegation::Delegation,
     question::Question,
+    wrap_up::Pending,
 };
 use crate::model::{
     Artifact, AttemptId, Caller, ContextId, Intent, MessageId, Outcome, PeerResult, TaskState,
@@ -52,6 +53,8 @@ pub struct Record {
     /// Boxed, since most live tasks only wait.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) attempt: Option<Box<Attempt>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) wrap_up: Option<Pending>,
     #[serde(default)]
     pub(super) work: Work,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -92,7 +95,7 @@ impl Record {
 
     /// Whether onit still owes anyone anything for this task.
     pub fn is_unfinished(&self) -> bool {
-        self.owes_caller() || self.owes_peers() || self.attempt.is_some()
+        self.owes_caller() || self.owes_peers() || self.attempt.is_some() || self.owes_wrap_up()
     }
 
     /// The attempt that has started and not ended.
@@ -264,7 +267,7 @@ impl Stage {
     }
 }
 
-/// A message in the outbox. Its text never changes.
+/// A message in the outbox. Its text never changes once it may have been sent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Outgoing {
     pub serial: u64,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Decision, Effect, Note, Remark, RunId, Task, Ticket, Usage};
+use super::{Checkout, Decision, Effect, Note, Remark, RunId, Task, Ticket, Usage};
 use crate::model::{AttemptId, Caller, ContextId, ConversationId, Message, MessageId, TaskId};
 
 /// More than any agent has, and few enough that invented names cannot swell the record.
@@ -73,6 +73,8 @@ pub struct Assignment {
     pub conversation: Option<ConversationId>,
     /// An earlier turn may have been given some of this one's messages.
     pub may_repeat: bool,
+    /// As the task's attempts have left it so far.
+    pub checkout: Option<Checkout>,
 }
 
 /// What a task keeps of all its attempts, for the operator.
@@ -91,6 +93,15 @@ pub struct Work {
     /// Of the last attempt that reported any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spending: Option<(AttemptId, Spending)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkout: Option<Box<Checkout>>,
+}
+
+impl Work {
+    /// The branch that it is on, if the task's conversation has one of its own.
+    pub fn branch(&self) -> Option<&str> {
+        self.checkout.as_ref()?.branch.as_deref()
+    }
 }
 
 impl Task {
@@ -105,6 +116,7 @@ impl Task {
             caller: record.caller.clone(),
             conversation: record.work.conversation.clone(),
             may_repeat: unsettled.iter().any(|g| g.was_given),
+            checkout: record.work.checkout.as_deref().cloned(),
         })
     }
 

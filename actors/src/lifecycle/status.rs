@@ -85,7 +85,7 @@ pub enum Wait {
     Slot,
     Agent(Outage),
     Turn,
-    /// For a turn that is superseded, fenced or canceled.
+    /// For a turn that is superseded, fenced or canceled, or whose work is being saved.
     Exit,
     Peers,
 }
@@ -119,6 +119,7 @@ impl Task {
             _ if self.journal_down => (Wait::Journal, None),
             Phase::Running => (Wait::Turn, self.turn_deadline()),
             Phase::Parked => (Wait::Peers, self.parked_until()),
+            _ if self.turns.wrap_up.is_some() => (Wait::Exit, None),
             Phase::Verifying => (Wait::Read, self.reads.backoff.until()),
             _ if self.reads.backoff.error().is_some() => (Wait::Read, self.reads.backoff.until()),
             Phase::Acknowledging | Phase::Replying => (Wait::Send, self.sends.backoff.until()),

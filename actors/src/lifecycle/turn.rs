@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     AttemptNote, Availability, Claim, Command, Effect, Instruction, Note, Outlook, Place,
-    Rejection, RunId, Task, after, attempt::Attempt, record::Stage, sentence,
+    Rejection, RunId, Task, after, attempt::Attempt, record::Stage, sentence, wrap_up::Pending,
 };
 use crate::{
     model::{Message, MessageId, Role, TaskView, digest},
@@ -22,6 +22,8 @@ const TIME_TO_CATCH_UP: Duration = Duration::from_secs(5);
 #[derive(Debug, Default)]
 pub(super) struct Turns {
     pub run: Option<Run>,
+    /// The wrap-up that is under way, as it was when it started.
+    pub wrap_up: Option<Pending>,
     launched: u64,
     has_slot: bool,
     /// The slot has served its turn, and the next turn must queue for its own.
@@ -92,6 +94,12 @@ impl Turns {
         id
     }
 
+    /// After a restart, the supervisor has given the task its slot again.
+    pub fn begin_wrap_up(&mut self, wrap_up: Pending) {
+        (self.has_slot, self.slot_is_spent) = (true, true);
+        self.wrap_up = Some(wrap_up);
+    }
+
     pub fn tools(&self) -> Vec<String> {
         self.run
             .iter()
@@ -158,6 +166,7 @@ impl Task {
             Observation::Working => self.note_working(id),
             Observation::LimitResetsAt(reset) => run.limit_resets_at = Some(reset),
             Observation::ModelError(error) => run.model_error = Some(error),
+            Observation::Preparing(step) => self.note_attempt(AttemptNote::Preparing { step }),
             Observation::Attached => self.note_attempt(AttemptNote::Attached),
             Observation::Detached => run.parting = Some(Parting::Detached),
             Observation::Lost => run.parting = Some(Parting::Lost),
@@ -189,7 +198,7 @@ impl Task {
     }
 
     pub(super) fn outlook(&self) -> Option<Outlook> {
-        if self.turns.run.is_some() || self.draining {
+        if self.turns.run.is_some() || self.turns.wrap_up.is_some() || self.draining {
             return Some(Outlook::Queued);
         }
         self.turns.outlook
@@ -197,7 +206,7 @@ impl Task {
 
     /// Tells the scheduler whenever what the task needs from it has changed.
     pub(super) fn keep_place_in_line(&mut self) {
-        if self.turns.run.is_some() || self.turn_is_due() {
+        if self.turns.run.is_some() || self.turns.wrap_up.is_some() || self.turn_is_due() {
             return;
         }
         let place = self.place();

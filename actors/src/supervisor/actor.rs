@@ -112,7 +112,8 @@ impl Supervisor {
             for (task, record) in unfinished {
                 match record {
                     Some(record) => {
-                        if turn_policy.reattach && record.attempt_id().is_some() {
+                        let may_be_at_work = turn_policy.reattach && record.attempt_id().is_some();
+                        if may_be_at_work || record.owes_wrap_up() {
                             let (caller, context) = (&record.caller.id, &record.context);
                             supervisor.scheduler.occupy(&task, caller, context);
                         }

@@ -183,10 +183,10 @@ impl TaskActor {
             );
             self.decide(Event::JournalDown);
         }
-        // An attempt must not lose its lease for this. Its instructions wait for the commit.
-        let is_attach = |it: &mut Command| matches!(it, Command::Attach(_));
-        let attach: Vec<_> = self.unsaved.commands.extract_if(.., is_attach).collect();
-        attach.into_iter().for_each(|it| self.obey(it, ctx));
+        // An attempt must not lose its lease or its work for this. Its instructions wait for the commit.
+        let is_urgent = |it: &mut Command| !matches!(it, Command::Instruct(..));
+        let urgent: Vec<_> = self.unsaved.commands.extract_if(.., is_urgent).collect();
+        urgent.into_iter().for_each(|it| self.obey(it, ctx));
         let mut kept = Vec::new();
         while !self.unsaved.effects.is_empty() {
             for effect in mem::take(&mut self.unsaved.effects) {

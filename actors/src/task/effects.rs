@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Services, TaskActor, TurnLink, post};
 use crate::{
-    lifecycle::{Command, Effect, Event, Kind, RunId},
+    lifecycle::{Command, Effect, Event, Input, Kind, RunId, WrapUp},
     ports::{AuthorityError, Delivery, PeerCall, Reply, SummaryRequest, Turn},
     supervisor::Claimed,
 };
@@ -70,6 +70,7 @@ impl TaskActor {
     pub(super) fn obey(&mut self, command: Command, ctx: &mut Context<Self>) {
         match command {
             Command::Attach(run) => self.start_run(run, None, ctx),
+            Command::WrapUp(work) => self.start_wrap_up(work, ctx),
             Command::Instruct(run, instruction) => {
                 if let Some((_, worker)) = self.instructions.as_ref().filter(|it| it.0 == run) {
                     // A worker that has returned needs no instruction.
@@ -103,6 +104,17 @@ impl TaskActor {
         self.run_to_the_end(work, ctx);
     }
 
+    fn start_wrap_up(&mut self, mut work: Box<WrapUp>, ctx: &mut Context<Self>) {
+        let stop = CancellationToken::new();
+        self.turn = Some(stop.clone().drop_guard());
+        let worker = self.services.ports.worker.clone();
+        let wrap_up = async move {
+            let finished = stop.run_until_cancelled(worker.wrap_up(&mut work)).await;
+            Input::WrappedUp(finished.map(|()| work))
+        };
+        self.run_to_the_end(wrap_up, ctx);
+    }
+
     /// For work that may be dropped at any point.
     fn run_within(
         &self,
@@ -113,17 +125,21 @@ impl TaskActor {
     }
 
     /// For work that goes on while the actor commits, and even if it panics.
-    fn run_to_the_end(&self, work: impl Future<Output = Event> + 'static, ctx: &mut Context<Self>) {
+    fn run_to_the_end(
+        &self,
+        work: impl Future<Output: Into<Input>> + 'static,
+        ctx: &mut Context<Self>,
+    ) {
         let lease = Rc::clone(&self.lease);
         let finished = actix::spawn(async move {
             let _lease = lease;
-            work.await
+            work.await.into()
         });
         ctx.spawn(
             finished
                 .into_actor(self)
                 .map(|finished, _, ctx| match finished {
-                    Ok(event) => post(event, ctx),
+                    Ok::<Input, _>(input) => post(input, ctx),
                     // The work panicked. The supervisor rebuilds the task from the journal.
                     Err(_) => ctx.stop(),
                 }),

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{FromWorker, TaskActor};
 use crate::{
-    lifecycle::{Assignment, Instruction, Rejection, Remark, Report, RunId},
+    lifecycle::{Assignment, Checkout, Instruction, Rejection, Remark, Report, RunId},
     model::{Errand, Outcome, Standing},
     ports::Observation,
 };
@@ -39,6 +39,16 @@ impl TurnLink {
     pub async fn flush(&self) -> Result<(), Rejection> {
         let (answer, journaled) = oneshot::channel();
         self.task.do_send(FromWorker::Flush(answer));
+        let journaled = journaled.await.unwrap_or(Err(Rejection::AttemptOver));
+        journaled.map(drop)
+    }
+
+    /// `Ok` means that this is journaled, and that [`Worker::wrap_up`](crate::ports::Worker::wrap_up)
+    /// will follow the attempt.
+    pub async fn check_out(&self, checkout: Checkout) -> Result<(), Rejection> {
+        let (answer, journaled) = oneshot::channel();
+        self.task
+            .do_send(FromWorker::CheckedOut(self.run, checkout, answer));
         let journaled = journaled.await.unwrap_or(Err(Rejection::AttemptOver));
         journaled.map(drop)
     }

@@ -18,8 +18,8 @@ pub use self::link::TurnLink;
 use crate::{
     journal::{Journal, JournalError},
     lifecycle::{
-        self, Decision, Event, Input, Instruction, Record, Rejection, Remark, RunId, Suspension,
-        Task, Ticket, TurnPolicy, Unavailable, Verdict,
+        self, Checkout, Decision, Event, Input, Instruction, Record, Rejection, Remark, RunId,
+        Suspension, Task, Ticket, TurnPolicy, Unavailable, Verdict,
     },
     model::{ApprovalId, Errand, Outcome, Standing, TaskId},
     ports::{Observation, Ports},
@@ -246,6 +246,7 @@ enum FromWorker {
     Observation(RunId, Observation),
     Report(RunId, u64, lifecycle::Report),
     Flush(WorkerAnswer),
+    CheckedOut(RunId, Checkout, WorkerAnswer),
     Outcome(RunId, Outcome, WorkerAnswer),
     Errand(RunId, Errand, WorkerAnswer),
 }
@@ -267,6 +268,9 @@ impl Handler<FromWorker> for TaskActor {
             FromWorker::Observation(run, seen) => Input::Observed(run, seen),
             FromWorker::Report(run, number, report) => Input::Reported(run, number, report),
             FromWorker::Flush(answer) => Input::Flush(self.ticket_for(answer)),
+            FromWorker::CheckedOut(run, checkout, answer) => {
+                Input::CheckedOut(run, self.ticket_for(answer), checkout)
+            }
             FromWorker::Outcome(run, outcome, answer) => {
                 Event::OutcomeNamed(run, self.ticket_for(answer), outcome).into()
             }
@@ -279,12 +283,12 @@ impl Handler<FromWorker> for TaskActor {
 }
 
 /// What a timer, or work that the actor started, came to.
-struct Posted(Event);
+struct Posted(Input);
 
 /// Puts an event in the actor's own mailbox. actix can poll a spawned future once more after
 /// `ctx.wait`, so a step taken straight from one could overlap a commit.
-fn post(event: Event, ctx: &Context<TaskActor>) {
-    ctx.address().do_send(Posted(event));
+fn post(input: impl Into<Input>, ctx: &Context<TaskActor>) {
+    ctx.address().do_send(Posted(input.into()));
 }
 
 impl Message for Posted {
@@ -294,9 +298,9 @@ impl Message for Posted {
 impl Handler<Posted> for TaskActor {
     type Result = ();
 
-    fn handle(&mut self, Posted(event): Posted, ctx: &mut Context<Self>) {
+    fn handle(&mut self, Posted(input): Posted, ctx: &mut Context<Self>) {
         if !self.is_leaving() {
-            self.step(event, ctx);
+            self.step(input, ctx);
         }
     }
 }

@@ -16,6 +16,7 @@ fn backlog(conversations: usize, is_naive: bool) -> World {
     let mut world = World::new(0);
     (world.policy.outage_limit, world.policy.interval_seconds) = (Duration::from_mins(15), 0);
     (world.slots, world.is_calm, world.is_naive) = (1, true, is_naive);
+    world.has_checkouts = false;
     world.apply_settings();
     for task in 0..TASKS {
         world.now += Duration::from_millis(1);

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use onit_actors::{
     lifecycle::{
         Availability, Claim, Command, Effect, Event, Hint, Input, Phase, Policy, Record, Task,
-        Ticket,
+        Ticket, WrapUp,
     },
     model::{Role, TaskId, TaskState, TaskView},
     ports::{Outage, Window},
@@ -32,6 +32,7 @@ pub struct Process {
     to_supervisor: VecDeque<Report>,
     /// Calls on their way out, and answers on their way back.
     pub jobs: Vec<(TaskId, Job)>,
+    pub wrap_ups: Vec<WrapUp>,
     /// When a shutdown's grace period ends.
     pub draining: Option<Timestamp>,
     leaves_attempts: bool,
@@ -60,6 +61,7 @@ enum Move {
     Instruct(usize),
     Stop(usize),
     Leave(usize),
+    WrapUp(usize),
 }
 
 impl Process {
@@ -69,6 +71,7 @@ impl Process {
             scheduler: Scheduler::with_limits(slots, policy, USAGE_LIMIT),
             to_supervisor: VecDeque::new(),
             jobs: Vec::new(),
+            wrap_ups: Vec::new(),
             draining: None,
             leaves_attempts: false,
         }
@@ -114,6 +117,7 @@ impl Process {
         }
         moves.extend(self.to_supervisor.front().map(|_| Move::Supervise));
         moves.extend((0..self.jobs.len()).map(Move::Finish));
+        moves.extend((0..self.wrap_ups.len()).map(Move::WrapUp));
         for (index, host) in hosts.iter().enumerate() {
             let must_stop = host.must_stop && host.is_working() && host.is_in_touch();
             let is_left = self.leaves_attempts && host.can_be_left();
@@ -143,6 +147,7 @@ impl World {
             Move::Instruct(host) => self.take_instruction(host)?,
             Move::Stop(host) => self.stop_attempt(host),
             Move::Leave(host) => self.leave(host),
+            Move::WrapUp(work) => self.finish_wrap_up(work),
         }
         Ok(true)
     }
@@ -221,7 +226,7 @@ impl World {
         for (task, record) in self.journal.clone() {
             let stored = serde_json::to_vec(&record).expect("a record");
             let record: Record = serde_json::from_slice(&stored).expect("a readable record");
-            if self.turn_policy.reattach && record.attempt_id().is_some() {
+            if self.turn_policy.reattach && record.attempt_id().is_some() || record.owes_wrap_up() {
                 let (caller, context) = (record.caller.id.clone(), record.context.clone());
                 self.onit.scheduler.occupy(&task, &caller, &context);
                 self.referee.agent.occupied(&task, (caller, context));
@@ -318,6 +323,7 @@ impl World {
             match command {
                 Command::Attach(run) => self.attach(id, run),
                 Command::Instruct(run, instruction) => self.instruct(id, run, instruction),
+                Command::WrapUp(work) => self.start_wrap_up(work)?,
                 other => return Err(format!("the model knows no {other:?}")),
             }
         }
@@ -332,6 +338,12 @@ impl World {
                 (&self.onit, &self.hosts, &self.authority, &self.peer),
                 now,
             )?;
+            match &effect {
+                Effect::StartTurn(run, turn) => self.check_out(*run, turn)?,
+                Effect::StopTurn => self.stop_wrap_up(id),
+                Effect::Send(reply) => self.check_wrapped_up(reply)?,
+                _ => {}
+            }
             self.perform(id, effect);
         }
         Ok(())

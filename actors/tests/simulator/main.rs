@@ -21,6 +21,7 @@ mod approvers;
 mod authority;
 mod availability;
 mod bad_day;
+mod checkouts;
 mod dice;
 mod gateway;
 mod host;
@@ -116,6 +117,8 @@ fn the_histories_reach_every_kind_of_trouble() {
         "Voided",
         "asked again",
         "Steered {",
+        "WrappedUp(Some",
+        "WrappedUp(None",
     ]);
 
     for seed in 0..DEFAULT_SEEDS {

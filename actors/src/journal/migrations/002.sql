@@ -35,7 +35,7 @@ CREATE TABLE new_tasks (
     title      TEXT NOT NULL,
     record     TEXT NOT NULL,
     agent      TEXT NOT NULL DEFAULT '',
-    running    INTEGER NOT NULL DEFAULT 0, -- its record has an attempt that has not ended
+    running    INTEGER NOT NULL DEFAULT 0, -- its record has an attempt that has not ended, or is not wrapped up
     UNIQUE (id, agent)
 ) STRICT;
 INSERT INTO new_tasks SELECT *, '', 0 FROM tasks;
