@@ -22,15 +22,13 @@ use std::{
     process::ExitCode,
 };
 
-use clap::Parser;
-
 use crate::base::output::Output;
 
 fn main() -> ExitCode {
     if let Some(status) = host::run_if_asked() {
         return status;
     }
-    let command_line = cli::CommandLine::parse();
+    let command_line = cli::parse();
     let stderr = Output::stderr();
     log_to(&stderr);
     let ran = actix::System::new().block_on(command_line.run());

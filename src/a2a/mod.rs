@@ -1,5 +1,6 @@
 //! The A2A 1.0 wire format and a client, shared by the server, the peers and the commands.
 
+pub mod changes;
 pub mod client;
 mod content;
 pub mod fields;

@@ -2,6 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
+use anyhow::Context;
 use onit_actors::{
     journal::Journal,
     lifecycle::FollowUps,
@@ -12,11 +13,12 @@ use crate::{
     agents::{self, Setup},
     config::Config,
     host::Redactor,
+    process::Program,
     runner::{
         AgentWorker, Departure, PeerDirectory, RefusalTracker, Runner, Scratch, Survivors,
         WorkerKind, Workspace,
         local::{Hosts, find_survivors},
-        workspace::{self, Worktrees},
+        workspace,
     },
     summary::AgentSummarizer,
 };
@@ -44,15 +46,15 @@ pub async fn build(
     let found = find_survivors(&hosts, &journal, journal_path).await?;
     let in_use: Vec<_> = found.iter().map(|it| it.hello.scratch.as_path()).collect();
     let scratch = Scratch::for_journal(journal_path, &in_use);
-    let worktrees = worktrees(config, hosts.clone()).await?;
-    let survivors = Survivors::hold(found, worktrees.as_deref()).await;
-    if let Some(worktrees) = worktrees.clone() {
-        actix::spawn(worktrees.remove_idle_forever());
+    let workspace = open_workspace(config, journal_path, hosts.clone(), journal.clone()).await?;
+    let survivors = Survivors::hold(found, workspace.as_deref()).await;
+    if let Some(workspace) = workspace.clone() {
+        actix::spawn(workspace.keep_tidy());
     }
     Ok(Runner {
         kind,
         directory: worker.directory(folder)?,
-        worktrees,
+        workspace,
         lease: worker.reattach_seconds,
         time_limit: worker.timeout_seconds.0,
         has_approver: worker.has_approver(),
@@ -102,15 +104,54 @@ pub fn agent(config: &Config) -> anyhow::Result<Option<Setup>> {
     Ok(Some(setup))
 }
 
-/// `None` if turns share the served folder.
-async fn worktrees(config: &Config, hosts: Hosts) -> anyhow::Result<Option<Arc<Worktrees>>> {
-    if config.worker.workspace == Workspace::Shared {
+/// `None` if onit has nothing to do with git.
+pub fn workspace_settings(
+    config: &Config,
+    journal: &Path,
+) -> anyhow::Result<Option<workspace::Settings>> {
+    let worker = &config.worker;
+    let has_worktrees = worker.workspace == Workspace::Worktree;
+    if !has_worktrees && !worker.git.patch {
         return Ok(None);
     }
-    let settings = workspace::Settings {
-        served: config.worker.directory(&config.folder)?,
+    let publish = Some(&worker.git.publish).filter(|it| !it.is_empty());
+    let publish = publish.map(|it| Program::find(it, &config.folder));
+    Ok(Some(workspace::Settings {
+        served: worker.directory(&config.folder)?,
         data_folder: config.data_folder()?,
-        idle_limit: config.worker.worktree_idle_seconds.0,
+        journal: journal.into(),
+        has_worktrees,
+        idle_limit: worker.worktree_idle_seconds.0,
+        git: worker.git.clone(),
+        variables: worker.env.0.clone(),
+        publish: publish
+            .transpose()
+            .context("cannot run worker.git.publish")?,
+    }))
+}
+
+async fn open_workspace(
+    config: &Config,
+    journal_path: &Path,
+    hosts: Hosts,
+    journal: Journal,
+) -> anyhow::Result<Option<Arc<workspace::Workspace>>> {
+    let Some(settings) = workspace_settings(config, journal_path)? else {
+        return Ok(None);
     };
-    Worktrees::open(settings, hosts).await.map(Some)
+    let key = match settings.has_worktrees {
+        true => "worker.workspace = \"worktree\"",
+        false => "worker.git.patch",
+    };
+    if config
+        .worker
+        .max_concurrent
+        .is_some_and(|it| it.get() > config.worker.slots())
+    {
+        log::warn!("turns run one at a time, since they share a folder and worker.git.patch is on");
+    }
+    let opened = workspace::Workspace::open(settings, hosts, journal).await;
+    Ok(Some(
+        opened.with_context(|| format!("cannot use {key}"))?.into(),
+    ))
 }

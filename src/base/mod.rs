@@ -7,6 +7,7 @@ mod finding;
 pub mod http_client;
 mod id;
 pub mod json;
+pub mod mcp;
 pub mod os_path;
 pub mod output;
 pub mod received;

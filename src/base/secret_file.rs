@@ -20,11 +20,15 @@ pub fn read(file: &Path) -> anyhow::Result<Option<Secret>> {
     secret.with_context(|| format!("cannot read the token in {}", file.display()))
 }
 
-/// Writes the whole file or none of it.
 pub fn write(file: &Path, secret: &Secret) -> anyhow::Result<()> {
+    write_whole(file, format!("{}\n", secret.expose()).as_bytes())
+}
+
+/// Writes the whole file or none of it.
+pub fn write_whole(file: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     let write = || {
         let mut draft = NamedTempFile::new_in(file.parent().unwrap_or(file))?;
-        writeln!(draft, "{}", secret.expose())?;
+        draft.write_all(bytes)?;
         draft.as_file().sync_all()?;
         anyhow::Ok(draft.persist(file).map(drop)?)
     };

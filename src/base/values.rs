@@ -54,6 +54,12 @@ pub fn days<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::E
 #[serde(try_from = "String")]
 pub struct Text(String);
 
+impl Text {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
 impl TryFrom<String> for Text {
     type Error = &'static str;
 

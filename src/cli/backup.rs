@@ -5,8 +5,7 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::{Context, ensure};
 use onit_actors::journal;
 
-use super::terminal::print;
-use crate::config::Config;
+use super::{target::nearest_config, terminal::print};
 
 #[derive(clap::Args)]
 #[command(
@@ -21,7 +20,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let journal = Config::load(args.config.as_deref(), None)?.journal_path()?;
+    let journal = nearest_config(args.config.as_deref())?.journal_path()?;
     let (from, to) = (journal.display(), args.file.display());
     ensure!(
         journal.exists(),

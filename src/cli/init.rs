@@ -4,12 +4,13 @@ use std::{
     fs::OpenOptions,
     io::{ErrorKind, Write},
     os::unix::fs::OpenOptionsExt,
-    path::PathBuf,
-    process::ExitCode,
+    path::{Path, PathBuf},
+    process::{Command, ExitCode},
 };
 
 use anyhow::{Context, bail, ensure};
 
+use super::terminal::for_a_shell;
 use crate::agents::Kind;
 
 const FOR_AGENTS: &str = r#"# permissions = "edit"         # or "read-only", "full"
@@ -20,7 +21,7 @@ follow_ups = "steer"           # a follow-up goes into the running turn. Or "que
 #[derive(clap::Args)]
 pub struct Args {
     /// The file to write. The folder that it is in is the one served
-    #[arg(long, value_name = "FILE", default_value = "onit.toml")]
+    #[arg(long, value_name = "FILE", default_value = super::choice::USUAL_FILE)]
     config: PathBuf,
     /// The agent to serve
     #[arg(long, value_name = "KIND")]
@@ -44,6 +45,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         ),
     }
     let name = args.config.to_string_lossy();
+    let gives_patches = kind.is_agent() && has_commits(&args.config);
     // Private, since this is where tokens go.
     let mut options = OpenOptions::new();
     let created = options.write(true).create_new(true).mode(0o600);
@@ -52,7 +54,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             bail!("{name} already exists; edit it, or name another file with --config")
         }
         file => file
-            .and_then(|mut file| file.write_all(compose(kind, args.command).as_bytes()))
+            .and_then(|mut file| {
+                file.write_all(compose(kind, args.command, gives_patches).as_bytes())
+            })
             .with_context(|| format!("cannot write {name}"))?,
     }
     let file = for_a_shell(&name);
@@ -63,7 +67,21 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn compose(kind: Kind, command: Vec<String>) -> String {
+/// Whether the file's folder has committed files, which a patch needs.
+fn has_commits(file: &Path) -> bool {
+    let mut git = Command::new("git");
+    git.args(["rev-parse", "--verify", "--quiet", "HEAD:./"]);
+    git.current_dir(Path::new(".").join(file).parent().unwrap_or(file));
+    git.output().is_ok_and(|it| it.status.success())
+}
+
+fn compose(kind: Kind, command: Vec<String>, gives_patches: bool) -> String {
+    let patch = match gives_patches {
+        true => "patch = true                   # a task's change comes back with its answer",
+        false => {
+            "# patch = true                 # in a git repository: a task's change comes back with its answer"
+        }
+    };
     let command = if command.is_empty() {
         format!("# command = [\"/path/to/{}\"]", kind.name())
     } else {
@@ -73,17 +91,9 @@ fn compose(kind: Kind, command: Vec<String>) -> String {
         include_str!("init.toml.in"),
         kind = kind.name(),
         command = command,
+        patch = patch,
         for_agents = if kind.is_agent() { FOR_AGENTS } else { "" },
     )
-}
-
-fn for_a_shell(word: &str) -> String {
-    let is_plain = |c: char| c.is_alphanumeric() || "/._-".contains(c);
-    if word.chars().all(is_plain) {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
 }
 
 #[cfg(test)]
@@ -96,7 +106,7 @@ mod tests {
     #[test]
     fn every_commented_setting_is_a_real_one() -> anyhow::Result<()> {
         for &kind in Kind::value_variants() {
-            let text = compose(kind, Vec::new());
+            let text = compose(kind, Vec::new(), false);
             let is_setting = |line: &&str| line.contains(" = ") || line.starts_with('[');
             let lines = text.lines().map(|line| line.trim_start_matches("# "));
             let settings: Vec<_> = lines.filter(is_setting).collect();

@@ -2,10 +2,12 @@
 
 mod admin;
 mod backup;
+mod caller;
 mod choice;
 mod doctor;
 mod init;
-pub mod send;
+mod mistakes;
+mod short_id;
 mod target;
 pub mod terminal;
 
@@ -14,7 +16,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use self::choice::Choice;
-pub use self::target::Target;
+pub use self::{mistakes::parse, target::Target};
 use crate::app;
 
 const FIRST_STEPS: &str = "\
@@ -33,7 +35,7 @@ Tasks come in at http://127.0.0.1:8767, and the dashboard is at http://127.0.0.1
 #[derive(Parser)]
 #[command(
     version,
-    args_conflicts_with_subcommands = true,
+    override_usage = "onit <COMMAND>\n       onit [OPTIONS] [-- <COMMAND>...]",
     arg_required_else_help = true,
     after_help = FIRST_STEPS
 )]
@@ -49,10 +51,12 @@ enum Command {
     /// Run the gateway
     Serve(Choice),
     /// Give a task to a running gateway, and wait for its result
-    Send(send::Args),
+    Send(caller::SendArgs),
+    /// Show a task's result, or wait for it, as its caller
+    Get(caller::GetArgs),
     /// List a running gateway's tasks, or show one with its timeline
     Tasks(admin::TasksArgs),
-    /// Cancel a task
+    /// Cancel a task, as the operator or as its caller
     Cancel(admin::CancelArgs),
     /// List the requests that wait for a decision
     Approvals(admin::Call),
@@ -72,7 +76,8 @@ impl CommandLine {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         match self.command.unwrap_or(Command::Serve(self.serve)) {
             Command::Serve(choice) => app::run(choice.load()?, choice.config.as_deref()).await,
-            Command::Send(args) => send::run(args).await,
+            Command::Send(args) => caller::send(args).await,
+            Command::Get(args) => caller::get(args).await,
             Command::Tasks(args) => admin::tasks(args).await,
             Command::Cancel(args) => admin::cancel(args).await,
             Command::Approvals(call) => admin::approvals(call).await,
@@ -82,5 +87,15 @@ impl CommandLine {
             Command::Init(args) => init::run(args),
             Command::Doctor(choice) => doctor::run(choice).await,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn no_two_flags_clash() {
+        super::CommandLine::command().debug_assert();
     }
 }

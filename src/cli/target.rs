@@ -3,13 +3,14 @@
 use std::{
     env,
     net::{Ipv4Addr, SocketAddr},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
-use anyhow::{anyhow, ensure};
+use anyhow::{Context, anyhow, ensure};
 use onit_actors::journal::is_in_use;
 use url::Url;
 
+use super::terminal::for_a_shell;
 use crate::{base::Secret, config::Config, http::Listener};
 
 #[derive(clap::Args)]
@@ -17,24 +18,38 @@ pub struct Target {
     /// The server's URL [default: the gateway of this folder, or else the usual port]
     #[arg(long, value_name = "URL")]
     to: Option<Url>,
-    /// The token to show it [default: $ONIT_TOKEN for `send`, or else the local gateway's own]
+    /// The token to show it [default: $ONIT_TOKEN for a caller's command, or else the local gateway's own]
     #[arg(long)]
     token: Option<Secret>,
     /// Take the address and token from this config file
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Act as this one of the config's [callers]
+    #[arg(id = "as", long, value_name = "NAME", conflicts_with = "token")]
+    caller: Option<String>,
 }
 
 pub struct Endpoint {
     pub url: Url,
     pub token: Option<Secret>,
+    /// Whose token it is, if onit had to choose one of the config's callers.
+    pub chosen_caller: Option<String>,
 }
 
 impl Target {
     pub fn find(&self, listener: Listener) -> anyhow::Result<Endpoint> {
-        let config = Config::load(self.config.as_deref(), None)?;
+        let config = nearest_config(self.config.as_deref())?;
+        let caller = match &self.caller {
+            Some(name) => {
+                let found = config.callers.get_key_value(name);
+                Some(found.with_context(|| {
+                    format!("--as {name}: there is no such caller. Name their file with --config")
+                })?)
+            }
+            None => config.callers.iter().next(),
+        };
         let (address, configured) = match listener {
-            Listener::Public => (config.server.listen, config.callers.values().next()),
+            Listener::Public => (config.server.listen, caller.map(|(_, token)| token)),
             Listener::Admin => (config.admin.listen, config.admin.token.as_ref()),
         };
         let journal = config.journal_path();
@@ -49,19 +64,74 @@ impl Target {
         );
         // The local gateway's token goes to no other server, unless its config file is named.
         let is_local = url.origin() == local.origin() || self.config.is_some();
-        let exported = env::var("ONIT_TOKEN")
-            .ok()
-            .filter(|it| listener == Listener::Public && !it.is_empty());
+        let exported =
+            exported_token().filter(|_| listener == Listener::Public && self.caller.is_none());
         let exported =
             exported.map(|it| it.parse().map_err(|cause| anyhow!("ONIT_TOKEN: {cause}")));
-        let token = match (self.token.clone().or(exported.transpose()?), configured) {
+        let given = self.token.clone().or(exported.transpose()?);
+        let has_chosen = given.is_none() && is_local && self.caller.is_none();
+        let chosen_caller = caller.filter(|_| has_chosen).map(|(name, _)| name.clone());
+        let token = match (given, configured) {
             (Some(given), _) => Some(given),
             (None, _) if !is_local => None,
             (None, Some(configured)) => Some(configured.clone()),
             (None, None) => listener.stored_token(&journal?)?,
         };
-        Ok(Endpoint { url, token })
+        Ok(Endpoint {
+            url,
+            token,
+            chosen_caller,
+        })
     }
+
+    /// Whether the flags or the environment may stand for a caller rather than the operator.
+    pub fn may_be_caller(&self) -> bool {
+        self.to.is_some() || self.token.is_some() || exported_token().is_some()
+    }
+
+    pub fn names_caller(&self) -> bool {
+        self.caller.is_some()
+    }
+
+    /// The same flags, for a command that is there to be pasted. A token is never shown.
+    pub fn flags(&self) -> String {
+        let to = self.to.clone().map(|mut url| {
+            let _ = url.set_password(None);
+            url.as_str().trim_end_matches('/').to_owned()
+        });
+        let config = self.config.as_ref().map(|it| it.display().to_string());
+        let token = self.token.as_ref().map(|_| "TOKEN".to_owned());
+        let flags = [
+            ("to", to),
+            ("config", config),
+            ("as", self.caller.clone()),
+            ("token", token),
+        ];
+        let flag = |(name, value): (_, Option<String>)| {
+            Some(format!(" --{name} {}", for_a_shell(&value?)))
+        };
+        flags.into_iter().filter_map(flag).collect()
+    }
+}
+
+/// The named config, or else that of the nearest folder, from here upwards, that an onit serves.
+pub fn nearest_config(file: Option<&Path>) -> anyhow::Result<Config> {
+    let mut config = Config::load(file, None)?;
+    if file.is_none() {
+        let here = config.folder.clone();
+        let is_served = |folder: &&Path| {
+            config.folder = folder.into();
+            config
+                .journal_path()
+                .is_ok_and(|journal| is_in_use(&journal))
+        };
+        config.folder = here.ancestors().find(is_served).unwrap_or(&here).into();
+    }
+    Ok(config)
+}
+
+fn exported_token() -> Option<String> {
+    env::var("ONIT_TOKEN").ok().filter(|it| !it.is_empty())
 }
 
 /// Where a listener is reached from this machine.

@@ -6,6 +6,7 @@ pub mod admin;
 mod body;
 mod document;
 mod listener;
+mod mcp;
 mod problem;
 pub mod webhook;
 

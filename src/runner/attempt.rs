@@ -1,6 +1,6 @@
 //! Staying in touch with an attempt's host, until the attempt ends or onit leaves it.
 
-use std::{future::pending, path::Path, sync::Arc, time::Duration};
+use std::{future::pending, path::Path, time::Duration};
 
 use futures_util::FutureExt;
 use onit_actors::{
@@ -11,7 +11,7 @@ use onit_actors::{
 };
 use tokio::time::{sleep, timeout};
 
-use super::{Runner, local::Host, port::part, workspace::Worktree};
+use super::{Runner, local::Host, port::part, workspace::Occupancy};
 use crate::{
     host::{
         connection::{Connection, Receiver, Sender},
@@ -34,7 +34,7 @@ const RENEWALS_A_LEASE: u32 = 4;
 pub struct Attempt<'a> {
     pub runner: &'a Runner,
     pub link: TurnLink,
-    pub worktree: Option<Arc<Worktree>>,
+    pub occupancy: Option<Occupancy>,
     pub resumes: Option<ConversationId>,
     /// The events up to this number came about before this onit did.
     pub last_old_event: u64,
@@ -54,13 +54,13 @@ impl<'a> Attempt<'a> {
     pub fn started(
         runner: &'a Runner,
         link: TurnLink,
-        worktree: Option<Arc<Worktree>>,
+        occupancy: Option<Occupancy>,
         resumes: Option<ConversationId>,
     ) -> Self {
         Self {
             runner,
             link,
-            worktree,
+            occupancy,
             resumes,
             last_old_event: 0,
             has_started: false,
@@ -71,13 +71,13 @@ impl<'a> Attempt<'a> {
     pub fn attached(
         runner: &'a Runner,
         link: TurnLink,
-        worktree: Option<Arc<Worktree>>,
+        occupancy: Option<Occupancy>,
         last_old_event: u64,
     ) -> Self {
         Self {
             last_old_event,
             has_started: true,
-            ..Self::started(runner, link, worktree, None)
+            ..Self::started(runner, link, occupancy, None)
         }
     }
 
@@ -184,20 +184,13 @@ impl<'a> Attempt<'a> {
         self.judge(end).await
     }
 
-    async fn judge(self, mut end: End) -> TurnEnd {
+    async fn judge(mut self, end: End) -> TurnEnd {
         self.weigh_refusals(&end);
         if is_killed(&end) {
             let _ = timeout(TIME_TO_NOTICE_SHUTDOWN, self.link.stopped()).await;
         }
-        if let Some(worktree) = &self.worktree {
-            let saved = tokio::select! {
-                biased;
-                () = self.link.stopped() => return TurnEnd::Stopped,
-                saved = worktree.save_after_turn() => saved,
-            };
-            if let End::Answered(text) = &mut end {
-                saved.append_to(text);
-            }
+        if let Some(occupancy) = self.occupancy.take() {
+            occupancy.leave().await;
         }
         if self.must_stop() {
             return TurnEnd::Stopped;

@@ -12,7 +12,7 @@ use anyhow::{Context, bail, ensure};
 use onit_actors::lifecycle::{Approver, FollowUps, TurnPolicy};
 use serde::Deserialize;
 
-use super::workspace::REPOSITORY_VARIABLES;
+use super::workspace::{self, REPOSITORY_VARIABLES};
 use crate::{
     agents::{Kind, Limits, Permissions},
     base::{Seconds, values::zero_or_more_seconds, variables::is_secret_name},
@@ -36,6 +36,7 @@ pub struct Config {
     pub env: Variables,
     pub directory: Option<PathBuf>,
     pub workspace: Workspace,
+    pub git: workspace::Config,
     pub model: Option<String>,
     pub allow_tools: Vec<String>,
     pub permissions: Option<Permissions>,
@@ -99,6 +100,7 @@ impl Default for Config {
             env: Variables::default(),
             directory: None,
             workspace: Workspace::Shared,
+            git: workspace::Config::default(),
             model: None,
             allow_tools: Vec::new(),
             permissions: None,
@@ -122,6 +124,10 @@ impl Default for Config {
 impl Config {
     /// How many turns may run at once. Two agents in one folder would trample each other's edits.
     pub fn slots(&self) -> usize {
+        // A patch would hold the edits of every turn that ran beside its own.
+        if self.git.patch && self.workspace == Workspace::Shared {
+            return 1;
+        }
         let default = if self.kind.is_agent() && self.workspace == Workspace::Shared {
             1
         } else {
@@ -220,6 +226,6 @@ impl Config {
                 "worker.{key} is for agents, and a command would ignore it: set worker.kind, or remove it"
             );
         }
-        Ok(())
+        self.git.check(self.workspace == Workspace::Worktree)
     }
 }

@@ -15,7 +15,7 @@ use tokio_util::bytes::Bytes;
 use super::{attempt::Attempt, delegation};
 use crate::{
     base::received::off_thread_if_large,
-    host::protocol::{Answer, End, Event, Refusal},
+    host::protocol::{Answer, End, Event, PeerRequest, Refusal},
 };
 
 const STORE_RETRY: Duration = Duration::from_secs(1);
@@ -92,8 +92,14 @@ impl Attempt<'_> {
                 self.has_outcome = true;
             }
             Event::Peers(request) => {
+                let perform = async {
+                    if let (Some(place), PeerRequest::Send { .. }) = (&self.occupancy, &request) {
+                        place.save().await;
+                    }
+                    delegation::perform(request, link, &*runner.peers).await
+                };
                 return tokio::select! {
-                    answer = delegation::perform(request, link, &*runner.peers) => answer,
+                    answer = perform => answer,
                     () = link.stopped() => Err(Refusal::AttemptOver),
                 };
             }
@@ -113,12 +119,7 @@ impl Attempt<'_> {
         Ok(Value::Null)
     }
 
-    /// The outcome may reach the caller before the worker ends, so the work is committed first.
-    async fn name_outcome(
-        &self,
-        mut outcome: Outcome,
-        contents: Contents,
-    ) -> Result<(), Rejection> {
+    async fn name_outcome(&self, outcome: Outcome, contents: Contents) -> Result<(), Rejection> {
         let (journal, task) = (&self.runner.journal, &self.link.assignment().task);
         // Like the outcome itself, its files wait for a journal that cannot be written.
         while journal.store(task, contents.clone()).await.is_err() {
@@ -126,15 +127,9 @@ impl Attempt<'_> {
                 return Err(Rejection::AttemptOver);
             }
         }
-        let named = async {
-            if let Some(worktree) = &self.worktree {
-                worktree.save().await.append_to(&mut outcome.text);
-            }
-            self.link.name_outcome(outcome).await
-        };
         tokio::select! {
             biased;
-            named = named => named,
+            named = self.link.name_outcome(outcome) => named,
             () = self.link.stopped() => Err(Rejection::AttemptOver),
         }
     }

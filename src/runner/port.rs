@@ -7,11 +7,11 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Context;
 use async_trait::async_trait;
 use onit_actors::{
     TurnLink,
     journal::Journal,
+    lifecycle::WrapUp,
     model::AttemptId,
     ports::{Observation, Turn, TurnEnd, Worker},
 };
@@ -22,14 +22,15 @@ use super::{
     attempt::Attempt,
     job::Prepared,
     local::{Hosts, Survivor},
-    workspace::{Worktree, Worktrees},
+    workspace::{Occupancy, Workspace},
 };
 use crate::host::{Redactor, end_before_start, protocol::End};
 
 pub struct Runner {
     pub kind: WorkerKind,
     pub directory: PathBuf,
-    pub worktrees: Option<Arc<Worktrees>>,
+    /// `None` if onit has nothing to do with git.
+    pub workspace: Option<Arc<Workspace>>,
     pub lease: Duration,
     pub time_limit: Duration,
     pub has_approver: bool,
@@ -52,25 +53,23 @@ pub struct Departure {
 }
 
 /// The attempts of an earlier onit, until their tasks attach to them.
-pub struct Survivors(Mutex<HashMap<AttemptId, (Survivor, HeldWorktree)>>);
-
-type HeldWorktree = Option<Arc<Worktree>>;
+pub struct Survivors(Mutex<HashMap<AttemptId, (Survivor, Option<Occupancy>)>>);
 
 impl Survivors {
     /// Holds their worktrees, so that none is taken for idle.
-    pub async fn hold(found: Vec<Survivor>, worktrees: Option<&Worktrees>) -> Self {
+    pub async fn hold(found: Vec<Survivor>, workspace: Option<&Workspace>) -> Self {
         let mut held = HashMap::new();
         for survivor in found {
-            let worktree = match worktrees {
-                Some(all) => all.rejoin(&survivor.record).await,
+            let occupancy = match workspace {
+                Some(it) => Some(it.rejoin(&survivor.hello.task, &survivor.record).await),
                 None => None,
             };
-            held.insert(survivor.hello.attempt.clone(), (survivor, worktree));
+            held.insert(survivor.hello.attempt.clone(), (survivor, occupancy));
         }
         Self(held.into())
     }
 
-    fn take(&self, attempt: &AttemptId) -> Option<(Survivor, HeldWorktree)> {
+    fn take(&self, attempt: &AttemptId) -> Option<(Survivor, Option<Occupancy>)> {
         let mut held = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         held.remove(attempt)
     }
@@ -85,7 +84,7 @@ impl Worker for Runner {
             () = self.departure.leaves_attempts.cancelled() => return TurnEnd::Stopped,
             prepared = self.enter_and_prepare(turn, &link) => prepared,
         };
-        let (prepared, worktree) = match prepared {
+        let (prepared, occupancy) = match prepared {
             Ok(both) => both,
             Err(error) => return self.turn_end(end_before_start(&error), &link).await,
         };
@@ -95,7 +94,7 @@ impl Worker for Runner {
             resumes,
         } = prepared;
         host.connection.sender.send_frame(start).await;
-        let attempt = Attempt::started(self, link, worktree, resumes);
+        let attempt = Attempt::started(self, link, occupancy, resumes);
         attempt.follow(host).await
     }
 
@@ -104,32 +103,41 @@ impl Worker for Runner {
         if self.departure.leaves_attempts.is_cancelled() {
             return part(&link, Observation::Detached).await;
         }
-        let Some((survivor, worktree)) = self.survivors.take(&link.assignment().attempt) else {
+        let Some((survivor, occupancy)) = self.survivors.take(&link.assignment().attempt) else {
             return part(&link, Observation::Lost).await;
         };
         link.observe(Observation::Attached).await;
-        let attempt = Attempt::attached(self, link, worktree, survivor.hello.last_event);
+        let attempt = Attempt::attached(self, link, occupancy, survivor.hello.last_event);
         attempt.follow(survivor.host).await
+    }
+
+    async fn wrap_up(&self, work: &mut WrapUp) {
+        if let Some(workspace) = &self.workspace {
+            workspace.wrap_up(work).await;
+        }
+        for problem in &mut work.problems {
+            *problem = self.redactor.clean(problem);
+        }
     }
 }
 
 impl Runner {
-    /// What a stopped attempt leaves in a worktree is committed by the next one, or when that is removed.
     async fn enter_and_prepare(
         &self,
         turn: Turn,
         link: &TurnLink,
-    ) -> anyhow::Result<(Prepared, HeldWorktree)> {
-        let (directory, worktree) = match &self.worktrees {
-            Some(worktrees) => {
-                let entered = worktrees.enter(&turn).await;
-                let worktree = entered.context("cannot prepare a worktree")?;
-                (worktree.directory().await?, Some(worktree))
+    ) -> anyhow::Result<(Prepared, Option<Occupancy>)> {
+        let assignment = link.assignment();
+        let (directory, occupancy) = match &self.workspace {
+            Some(workspace) => {
+                let (occupancy, directory, checkout) = workspace.enter(&turn, link).await?;
+                link.check_out(checkout).await?;
+                (directory, Some(occupancy))
             }
             None => (self.directory.clone(), None),
         };
-        let prepared = self.prepare(turn, link.assignment(), directory).await?;
-        Ok((prepared, worktree))
+        let prepared = self.prepare(turn, assignment, directory).await?;
+        Ok((prepared, occupancy))
     }
 
     /// Tells the task what a [`TurnEnd`] has no room for, and gives the rest.

@@ -266,9 +266,7 @@ fn only_onits_user_can_reach_a_hosts_socket() {
 
 #[test]
 fn the_work_of_a_turn_that_is_found_again_is_committed_from_its_worktree() {
-    let setup = setup()
-        .with("worker.directory", "project")
-        .with("worker.workspace", "worktree");
+    let setup = setup().with_worktrees();
     let repository = Repository::empty(&setup);
     repository.commit("a.txt", "first");
     let onit = setup.start();

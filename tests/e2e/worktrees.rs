@@ -8,15 +8,9 @@ use crate::support::*;
 
 const INCOMPLETE: &str = " (some of the work is not on it, and remains in the worktree";
 
-fn with_worktrees(setup: Setup) -> Setup {
-    setup
-        .with("worker.directory", "project")
-        .with("worker.workspace", "worktree")
-}
-
 fn project() -> (StandIn, Setup, Repository) {
     let inkbox = StandIn::start();
-    let setup = with_worktrees(Setup::inkbox(&inkbox));
+    let setup = Setup::inkbox(&inkbox).with_worktrees();
     let repository = Repository::empty(&setup);
     repository.commit("app/readme", "original");
     (inkbox, setup, repository)
@@ -110,7 +104,7 @@ fn a_served_subfolder_is_the_same_subfolder_of_the_worktree() {
 
 #[test]
 fn a_folder_that_cannot_have_worktrees_stops_the_start() {
-    let setup = with_worktrees(Setup::embedded());
+    let setup = Setup::embedded().with_worktrees();
     let in_no_repository = setup.clone().with("worker.directory", ".");
     assert!(
         in_no_repository

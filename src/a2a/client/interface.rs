@@ -18,6 +18,8 @@ pub enum Call<'a> {
     Get(&'a str),
     Cancel(&'a str),
     Subscribe(&'a str),
+    /// With the page's token, which is empty for the first.
+    List(&'a str),
 }
 
 #[derive(Debug)]
@@ -61,6 +63,10 @@ impl Interface {
             Call::Get(id) => ("GetTask", json!({ "id": id })),
             Call::Cancel(id) => ("CancelTask", json!({ "id": id })),
             Call::Subscribe(id) => ("SubscribeToTask", json!({ "id": id })),
+            Call::List(page) => (
+                "ListTasks",
+                json!({ "pageSize": 100, "pageToken": page, "historyLength": 0 }),
+            ),
         };
         if !self.is_rest {
             if let Some(tenant) = &self.tenant {
@@ -76,6 +82,7 @@ impl Interface {
             Call::Get(id) => http.get(task(id, "")),
             Call::Cancel(id) => http.post(task(id, ":cancel")).json(&params),
             Call::Subscribe(id) => http.post(task(id, ":subscribe")),
+            Call::List(_) => http.get(self.route(&["tasks"])).query(&params),
         }
     }
 

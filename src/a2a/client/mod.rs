@@ -103,6 +103,20 @@ impl Client {
         answer::task(self.call(Call::Cancel(id)).await?)
     }
 
+    /// The ids of all the caller's tasks.
+    pub async fn task_ids(&self) -> Result<Vec<String>, Error> {
+        let (mut ids, mut token) = (Vec::new(), String::new());
+        loop {
+            let page: Value = answer::result(self.call(Call::List(&token)).await?)?;
+            let tasks = page["tasks"].as_array().into_iter().flatten();
+            ids.extend(tasks.filter_map(|task| task["id"].as_str().map(String::from)));
+            match page["nextPageToken"].as_str() {
+                Some(next) if !next.is_empty() && next != token => token = next.into(),
+                _ => return Ok(ids),
+            }
+        }
+    }
+
     pub async fn stream_message(&self, message: &Message) -> Result<Events, Error> {
         self.open(Call::Stream(message)).await
     }

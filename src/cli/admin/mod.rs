@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 
 use super::{
     Target,
+    caller::Agent,
+    short_id,
     terminal::{harmless_json, note, parse_id, print, show_id},
 };
 use crate::{a2a::ids, base::http_client, http::Listener};
@@ -50,7 +52,7 @@ struct Filters {
 
 #[derive(clap::Args)]
 pub struct CancelArgs {
-    /// The task
+    /// The task, or a unique start or end of its id
     #[arg(value_parser = parse_id)]
     id: String,
     #[command(flatten)]
@@ -86,13 +88,14 @@ enum Route<'a> {
     List(&'a Filters),
     Task(&'a str),
     Cancel(&'a str),
+    IdsLike(&'a str),
     Approvals,
     Decide(&'a str, Value),
 }
 
 pub async fn tasks(TasksArgs { id, filters, call }: TasksArgs) -> anyhow::Result<ExitCode> {
     if let Some(id) = id {
-        let task = call.make(Route::Task(&id)).await?;
+        let (task, _) = call.make_for_task(&id, |id| Route::Task(id)).await?;
         return call.show(&task, tables::task);
     }
     let page = call.make(Route::List(&filters)).await?;
@@ -104,7 +107,13 @@ pub async fn tasks(TasksArgs { id, filters, call }: TasksArgs) -> anyhow::Result
 }
 
 pub async fn cancel(CancelArgs { id, call }: CancelArgs) -> anyhow::Result<ExitCode> {
-    let verdict = call.make(Route::Cancel(&id)).await?;
+    if call.is_by_caller().await {
+        return Agent::connect(&call.target)
+            .await?
+            .cancel(&id, call.json)
+            .await;
+    }
+    let (verdict, id) = call.make_for_task(&id, |id| Route::Cancel(id)).await?;
     call.show(&verdict, |_| {
         Ok(format!("Task {} is canceled.", show_id(&id)))
     })
@@ -130,6 +139,33 @@ pub async fn deny(DenyArgs { request, reason }: DenyArgs) -> anyhow::Result<Exit
 }
 
 impl Call {
+    /// A caller's address has no admin routes, and a caller's token does not open them.
+    async fn is_by_caller(&self) -> bool {
+        if self.target.names_caller() || !self.target.may_be_caller() {
+            return self.target.names_caller();
+        }
+        self.make(Route::Approvals).await.is_err() && Agent::is_at(&self.target).await
+    }
+
+    /// Gives the answer, and the task's whole id.
+    async fn make_for_task(
+        &self,
+        id: &str,
+        route: fn(&str) -> Route<'_>,
+    ) -> anyhow::Result<(Value, String)> {
+        let error = match self.make(route(id)).await {
+            Ok(answer) => return Ok((answer, id.into())),
+            Err(error) => error,
+        };
+        let found = self.make(Route::IdsLike(id)).await.unwrap_or_default();
+        let ids: Vec<String> = serde_json::from_value(found["ids"].clone()).unwrap_or_default();
+        if ids.iter().any(|it| it == id) {
+            return Err(error);
+        }
+        let id = short_id::complete(id, ids)?.ok_or(error)?;
+        Ok((self.make(route(&id)).await?, id))
+    }
+
     async fn make(&self, route: Route<'_>) -> anyhow::Result<Value> {
         if let Route::Task(id) | Route::Cancel(id) | Route::Decide(id, _) = route {
             ids::check_for_url(id, "an id").map_err(anyhow::Error::msg)?;
@@ -144,6 +180,10 @@ impl Call {
             Route::List(filters) => http.get(tasks).query(filters),
             Route::Task(id) => http.get(ids::url(&tasks, id, "")),
             Route::Cancel(id) => http.post(ids::url(&tasks, id, "/cancel")),
+            Route::IdsLike(part) => {
+                let ids = http_client::below(&admin.url, &["admin", "ids"]);
+                http.get(ids).query(&[("like", part)])
+            }
             Route::Approvals => http.get(approvals),
             Route::Decide(id, decision) => http.post(ids::url(&approvals, id, "")).json(&decision),
         };

@@ -136,6 +136,7 @@ fn facts(task: &Value) -> Vec<String> {
         ("Tools", Some(tools.join(", "))),
         ("Conversation", known(&task["conversation_id"])),
         ("Folder", known(&task["folder"])),
+        ("Branch", known(&task["branch"])),
         ("Usage", usage(&task["usage"])),
     ];
     let row = |(name, fact): (&str, Option<String>)| {

@@ -28,6 +28,13 @@ pub struct Config {
     skills: Vec<Skill>,
 }
 
+impl Config {
+    pub fn description(&self) -> &str {
+        let default = "Takes a task, says how it is going, and answers once.";
+        self.description.as_ref().map_or(default, Text::as_str)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Skill {
@@ -92,7 +99,7 @@ fn card(base: &str, settings: &CardSettings) -> Value {
     let modes = ["text/plain", "application/json", "application/octet-stream"];
     let mut card = json!({
         "name": or(&config.name, "onit"),
-        "description": or(&config.description, "Takes a task, says how it is going, and answers once."),
+        "description": config.description(),
         "version": or(&config.version, env!("CARGO_PKG_VERSION")),
         "supportedInterfaces": [
             { "url": rpc, "protocolBinding": "JSONRPC", "protocolVersion": VERSION },

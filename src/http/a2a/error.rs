@@ -91,6 +91,13 @@ impl Error {
     }
 }
 
+/// What [`Fields`](crate::a2a::fields::Fields) says of a bad one.
+impl From<String> for Error {
+    fn from(fault: String) -> Self {
+        Self::InvalidParams(fault)
+    }
+}
+
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         match refusal {

@@ -32,7 +32,8 @@ pub use self::{
     card::{CardSettings, Config as CardConfig},
     push::Config as PushConfig,
 };
-use self::{error::Error, operations::Operations};
+pub(super) use self::{error::Error, method::Dialect, operations::Operations};
+use super::mcp;
 use crate::{
     a2a::{CARD_PATH, OLDER_CARD_PATH, REST_PATH, RPC_PATH, below},
     authority::embedded::Intake,
@@ -40,9 +41,9 @@ use crate::{
 };
 
 /// Room for 12 MiB of files. A body is held in memory until it is stored, so larger ones go by URL.
-const MAX_BODY_BYTES: usize = 16 << 20;
+pub(super) const MAX_BODY_BYTES: usize = 16 << 20;
 
-/// The A2A routes of the public listener.
+/// The callers' routes of the public listener: A2A, and MCP on top of it.
 #[derive(Clone)]
 pub struct Service {
     operations: web::Data<Operations>,
@@ -69,6 +70,7 @@ impl Service {
             .service(web::resource(card_paths.concat()).get(card::serve))
             .service(web::resource(RPC_PATH).post(jsonrpc::serve))
             .service(web::resource("/").guard(guard::Post()).to(jsonrpc::serve))
+            .service(web::resource(mcp::PATH).post(mcp::serve))
             .service(web::scope(REST_PATH).configure(rest::configure));
     }
 

@@ -5,7 +5,7 @@ use onit_actors::{
     content::Document,
     journal::Journal,
     lifecycle::Ruling,
-    model::{Caller, TaskId},
+    model::{Caller, TaskId, TaskState},
 };
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -21,7 +21,8 @@ use super::{
     streams::{self, Until},
 };
 use crate::{
-    authority::embedded::{Intake, Posted, Refusal, Search, SendRequest},
+    a2a::changes::BRANCH_KEY,
+    authority::embedded::{Header, Inbox, InboxTask, Intake, Posted, Refusal, Search, SendRequest},
     base::received::Upload,
 };
 
@@ -50,6 +51,10 @@ impl Operations {
             intake,
             closing: CancellationToken::new(),
         }
+    }
+
+    pub fn inbox(&self) -> &Inbox {
+        self.intake.inbox()
     }
 
     pub fn journal(&self) -> &Journal {
@@ -88,7 +93,11 @@ impl Operations {
                 self.show(&caller, &id, history_length).await
             }
             Method::ListTasks => self.list(&caller, Params::parse(params)?).await,
-            Method::CancelTask => self.cancel(&caller, Params::parse(params)?).await,
+            Method::CancelTask => {
+                let NamedTask(id) = Params::parse(params)?;
+                self.cancel(&caller, &id).await?;
+                self.show(&caller, &id, None).await
+            }
             Method::CreatePushConfig => {
                 configs
                     .create(&caller, Params::parse(params)?, dialect)
@@ -118,19 +127,44 @@ impl Operations {
     ) -> Answer {
         let this = self.clone();
         let task = async move {
-            let inbox = this.intake.inbox();
-            let stopped = inbox.stopped(&caller.id, &id, history_length);
-            let stopped = match at_once {
-                true => None,
-                false => this.closing.run_until_cancelled(stopped).await,
+            let task = match at_once {
+                true => this.inbox().task(&caller.id, &id, history_length).await?,
+                false => this.stopped(&caller, &id, history_length).await?,
             };
-            let task = match stopped {
-                Some(task) => task?,
-                None => inbox.task(&caller.id, &id, history_length).await?,
-            };
-            Ok(object([("task", render::task(&task, history_length))]))
+            Ok(object([("task", this.render(&task, history_length).await)]))
         };
         Answer::Awaited(task.boxed_local())
+    }
+
+    /// The task once it has ended or asks a question, or as it stands when onit shuts down.
+    pub async fn stopped(
+        &self,
+        caller: &Caller,
+        id: &TaskId,
+        messages: Option<usize>,
+    ) -> Result<InboxTask, Refusal> {
+        let stopped = self.inbox().stopped(&caller.id, id, messages);
+        match self.closing.run_until_cancelled(stopped).await {
+            Some(task) => task,
+            None => self.inbox().task(&caller.id, id, messages).await,
+        }
+    }
+
+    /// Any other task names its branch in its outcome.
+    pub async fn branch_if_canceled(&self, task: &Header) -> Option<String> {
+        if task.state != TaskState::Canceled {
+            return None;
+        }
+        let work = self.journal().work_of(task.id.clone()).await.ok()?;
+        work.branch().map(Into::into)
+    }
+
+    async fn render(&self, task: &InboxTask, history_length: Option<usize>) -> Value {
+        let mut shown = render::task(task, history_length);
+        if let Some(branch) = self.branch_if_canceled(&task.header).await {
+            shown["metadata"] = object([(BRANCH_KEY, branch.into())]);
+        }
+        shown
     }
 
     /// It starts from the message, so the sender sees every step of even the quickest task.
@@ -172,7 +206,7 @@ impl Operations {
         ))
     }
 
-    async fn post(
+    pub async fn post(
         &self,
         caller: &Caller,
         mut sending: SendRequest,
@@ -230,13 +264,12 @@ impl Operations {
         ]))
     }
 
-    async fn cancel(&self, caller: &Caller, NamedTask(id): NamedTask) -> Result<Value, Error> {
+    pub async fn cancel(&self, caller: &Caller, id: &TaskId) -> Result<(), Error> {
         let canceled = self.intake.cancel_as_caller(caller, id.clone()).await;
         self.count(canceled.as_ref().map(|()| Ruling::Canceled));
         match canceled {
-            Ok(()) => self.show(caller, &id, None).await,
             Err(Refusal::Ended) => Err(Error::TaskNotCancelable),
-            Err(refusal) => Err(refusal.into()),
+            other => Ok(other?),
         }
     }
 
@@ -251,6 +284,6 @@ impl Operations {
             .inbox()
             .task(&caller.id, id, history_length)
             .await?;
-        Ok(render::task(&task, history_length))
+        Ok(self.render(&task, history_length).await)
     }
 }

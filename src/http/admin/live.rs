@@ -51,7 +51,7 @@ fn words(status: &Status, supervisor: &SupervisorStatus) -> String {
         Wait::Slot => format!("a worker slot, with {0} of {0} taken", supervisor.slots),
         Wait::Agent(cause) => format!("the agent, which is unavailable: {cause}"),
         Wait::Turn => format!("the worker to finish attempt {}", status.attempt),
-        Wait::Exit => "the worker to exit".into(),
+        Wait::Exit => "the worker to exit, or its work to be saved".into(),
         Wait::Peers => {
             let mut peers: Vec<_> = status
                 .delegations

@@ -44,6 +44,7 @@ pub fn configure(routes: &mut web::ServiceConfig) {
         .configure(dashboard::configure)
         .service(web::resource("/metrics").get(metrics))
         .service(web::resource("/admin/actors").get(actors))
+        .service(web::resource("/admin/ids").get(ids))
         .service(web::resource("/admin/approvals").get(approvals::list))
         .service(web::resource("/admin/approvals/{id}").post(approvals::decide))
         .service(
@@ -71,6 +72,21 @@ struct TasksQuery {
     context: Option<ContextId>,
     cursor: Option<i64>,
     limit: Option<u32>,
+}
+
+#[derive(Deserialize)]
+struct IdsQuery {
+    like: String,
+}
+
+async fn ids(
+    _: Authenticated,
+    admin: Data<Admin>,
+    request: HttpRequest,
+) -> Result<Json<Value>, Problem> {
+    let IdsQuery { like } = query(&request)?;
+    let ids = admin.journal.ids_like(like, DEFAULT_PAGE).await?;
+    Ok(Json(json!({ "ids": ids })))
 }
 
 async fn metrics(_: Authenticated, admin: Data<Admin>) -> HttpResponse {

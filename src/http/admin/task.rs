@@ -37,6 +37,7 @@ pub struct WorkReport {
     tools: BTreeSet<String>,
     conversation_id: Option<ConversationId>,
     folder: Option<String>,
+    branch: Option<String>,
     usage: Option<Spending>,
 }
 
@@ -55,6 +56,7 @@ impl WorkReport {
     pub async fn read(journal: &Journal, task: &TaskId) -> Result<Self, JournalError> {
         let work = journal.work_of(task.clone()).await?;
         Ok(Self {
+            branch: work.branch().map(Into::into),
             tools: work.tools,
             conversation_id: work.conversation,
             folder: work.folder,

@@ -45,6 +45,7 @@ fn describe(note: &Map<String, Value>) -> String {
         "queued" => "Queued".into(),
         "started" => format!("Started attempt {}", of("attempt")),
         "interrupted" => format!("Attempt {} was cut off by a crash", of("attempt")),
+        "preparing" => format!("Getting ready: {}", of("step")),
         "detached" => "Left the attempt at work, for onit's next start".into(),
         "attached" => "Found the attempt again".into(),
         "asked" => format!(
@@ -68,6 +69,7 @@ fn describe(note: &Map<String, Value>) -> String {
         }
         "voided" => format!("Approval {}: no longer needed", of("approval")),
         "steered" => format!("The turn took message {}", of("message_id")),
+        "wrap_up_failed" => "Could not save or hand over all of the work".into(),
         "denied" => format!("Denied the tool {}, by worker.permissions", of("tool")),
         "warned" => format!("Warning: {}", of("warning")),
         "usage" => {

@@ -16,11 +16,12 @@ const COMMAND_TIMEOUT: Duration = Duration::from_mins(30);
 /// Enough to list a million files.
 const MAX_OUTPUT_BYTES: usize = 256 << 20;
 /// These run outside any sandbox, and a project can point them at files that a worker edits.
-const NO_HOOKS: [&str; 4] = [
-    "-c",
-    "core.hooksPath=/dev/null",
-    "-c",
-    "core.fsmonitor=false",
+const NO_HOOKS: [&str; 2] = ["core.hooksPath=/dev/null", "core.fsmonitor=false"];
+/// onit's git does not see the repository's other worktrees, so it must not collect garbage.
+const NO_UPKEEP: [&str; 3] = [
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "core.splitIndex=false",
 ];
 /// These tie git to one repository, and a hook or an alias that starts onit passes on the user's.
 /// They are those of `git rev-parse --local-env-vars` that are not settings, and three of their kind.
@@ -61,24 +62,35 @@ const SHORTAGES: [(&str, Errno); 9] = [
 pub struct Git {
     program: Program,
     hosts: Hosts,
+    time_limit: Duration,
 }
 
 impl Git {
     pub fn in_folder(folder: &Path, hosts: Hosts) -> anyhow::Result<Self> {
         let program = Program::find(&["git".into()], folder)?
-            .with_arguments(NO_HOOKS)
+            .with_arguments(NO_HOOKS.iter().chain(&NO_UPKEEP).flat_map(|it| ["-c", it]))
             // Names that are not UTF-8 then survive a trip through text.
             .with_arguments(["-c", "core.quotePath=true"])
+            // Mixed line endings are no reason to leave work unsaved.
+            .with_arguments(["-c", "core.safecrlf=false"])
             .without_variables(REPOSITORY_VARIABLES)
             .without_variables(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"])
             // Its messages are then untranslated, as `SHORTAGES` has them.
             .with_variable("LANGUAGE", "C")
             .with_variable("GIT_TERMINAL_PROMPT", 0)
+            // A worker could use either to pass its own commit off as the base.
+            .with_variable("GIT_NO_REPLACE_OBJECTS", 1)
+            .with_variable("GIT_GRAFT_FILE", "/dev/null/none")
+            .with_variable("GIT_LITERAL_PATHSPECS", 1)
             .with_variable("GIT_AUTHOR_NAME", "onit")
             .with_variable("GIT_AUTHOR_EMAIL", "onit@localhost")
             .with_variable("GIT_COMMITTER_NAME", "onit")
             .with_variable("GIT_COMMITTER_EMAIL", "onit@localhost");
-        Ok(Self { program, hosts })
+        Ok(Self {
+            program,
+            hosts,
+            time_limit: COMMAND_TIMEOUT,
+        })
     }
 
     /// Git is told where the worktree's records are, since a worker can rewrite its `.git` file.
@@ -88,7 +100,7 @@ impl Git {
             program: program
                 .with_variable("GIT_DIR", records.display())
                 .with_variable("GIT_WORK_TREE", folder.display()),
-            hosts: self.hosts.clone(),
+            ..self.clone()
         }
     }
 
@@ -100,7 +112,21 @@ impl Git {
                 .with_variable("GIT_WORK_TREE", folder.display())
                 .with_variable("GIT_OBJECT_DIRECTORY", objects.display())
                 .with_variable("GIT_INDEX_FILE", index.display()),
-            hosts: self.hosts.clone(),
+            ..self.clone()
+        }
+    }
+
+    pub fn with_variable(&self, name: &str, value: impl ToString) -> Self {
+        Self {
+            program: self.program.clone().with_variable(name, value),
+            ..self.clone()
+        }
+    }
+
+    pub fn within(&self, time_limit: Duration) -> Self {
+        Self {
+            time_limit,
+            ..self.clone()
         }
     }
 
@@ -133,23 +159,23 @@ impl Git {
                 program,
                 input.as_bytes(),
                 MAX_OUTPUT_BYTES,
-                sleep(COMMAND_TIMEOUT),
+                sleep(self.time_limit),
             )
             .await;
         let command = arguments.first().unwrap_or(&"");
         match (&ran.exit, ran.stdout, ran.stderr.trim()) {
             (Exit::Code(0), Some(text), _) => Ok(Some(text.trim_end_matches('\n').into())),
             (Exit::Code(1), _, "") => Ok(None),
-            (exit, _, said) => Err(failure(command, exit, said)),
+            (exit, _, said) => Err(failure(&format!("git {command}"), exit, said)),
         }
     }
 }
 
 /// A shortage gets an `io::Error` as its cause, by which a turn knows to wait rather than fail.
-fn failure(command: &str, exit: &Exit, said: &str) -> anyhow::Error {
+pub fn failure(command: &str, exit: &Exit, said: &str) -> anyhow::Error {
     let message = match said {
-        "" => format!("git {command}: {exit}"),
-        _ => format!("git {command}: {}", said.replace('\n', " ")),
+        "" => format!("{command}: {exit}"),
+        _ => format!("{command}: {}", said.replace('\n', " ")),
     };
     let lower_case = message.to_lowercase();
     let named = SHORTAGES

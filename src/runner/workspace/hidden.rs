@@ -25,7 +25,7 @@ pub async fn places(git: &Git, folder: &Path) -> anyhow::Result<Vec<Entry>> {
 /// The paths of those places, less the submodules that were only checked out, as for a build.
 pub async fn work_in(worktree: &Worktree) -> anyhow::Result<Vec<String>> {
     let mut paths = Vec::new();
-    for place in places(&worktree.git, &worktree.folder).await? {
+    for place in places(&worktree.files.git, &worktree.files.folder).await? {
         if !place.is_submodule() || !is_as_at_start(worktree, &place.path).await.unwrap_or(false) {
             paths.push(place.path);
         }
@@ -35,11 +35,19 @@ pub async fn work_in(worktree: &Worktree) -> anyhow::Result<Vec<String>> {
 
 /// The branch may name a later commit of the submodule, but that may exist in the worktree alone.
 async fn is_as_at_start(worktree: &Worktree, submodule: &str) -> anyhow::Result<bool> {
-    let (git, branch) = (&worktree.project.git, worktree.name.reference());
-    let start = git.run(&["merge-base", "HEAD", &branch]).await?;
+    let (git, branch) = (&worktree.repository.project.git, worktree.name.reference());
+    let start = match worktree.files.baseline().await?.start {
+        Some(start) => start,
+        None => git.run(&["merge-base", "HEAD", &branch]).await?,
+    };
     let commit = git.resolve(&format!("{start}:{submodule}")).await?;
     let commit = commit.context("the submodule is new")?;
-    is_checkout_of(&worktree.git, &worktree.folder.join(submodule), &commit).await
+    is_checkout_of(
+        &worktree.files.git,
+        &worktree.files.folder.join(submodule),
+        &commit,
+    )
+    .await
 }
 
 /// Borrows only the submodule's objects. Its config is the worker's, and can name programs to run.

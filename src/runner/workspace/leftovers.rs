@@ -17,7 +17,7 @@ const UNTAGGED_CACHES: [&str; 2] = ["node_modules", "__pycache__"];
 /// For a worktree that git no longer knows, or whose branch is gone.
 pub fn set_aside_whole(worktree: &Worktree) -> anyhow::Result<()> {
     let place = place_for(worktree);
-    relocate(&worktree.folder, &place)?;
+    relocate(&worktree.files.folder, &place)?;
     log::warn!(
         "git has lost a worktree or its branch; the files are now in {}",
         place.display()
@@ -25,10 +25,11 @@ pub fn set_aside_whole(worktree: &Worktree) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub async fn set_aside_ignored(worktree: &Worktree) -> anyhow::Result<()> {
+pub async fn set_aside_uncommitted(worktree: &Worktree) -> anyhow::Result<()> {
     let ignored = ["--others", "--ignored", "--exclude-standard", "--directory"];
     let list = [&["ls-files", "-z"], &ignored[..]].concat();
-    let listed = worktree.git.run(&list).await?;
+    let mut listed = worktree.files.git.run(&list).await?;
+    listed += &worktree.files.edited_exclusions().await?.join("\0");
     worktree
         .on_disk(move |it| set_aside_listed(it, &listed))
         .await?
@@ -43,7 +44,7 @@ fn set_aside_listed(worktree: &Worktree, listed: &str) -> anyhow::Result<()> {
             continue;
         }
         last = Some(entry);
-        let path = worktree.folder.join(entry);
+        let path = worktree.files.folder.join(entry);
         if !is_cache(&path) {
             relocate(&path, &place.join(entry))?;
         }
@@ -56,7 +57,7 @@ fn set_aside_listed(worktree: &Worktree, listed: &str) -> anyhow::Result<()> {
 
 /// Git reports no changes inside a submodule, or in a file that it was told to assume unchanged.
 pub async fn ensure_none_hidden(worktree: &Worktree) -> anyhow::Result<()> {
-    match hidden::places(&worktree.git, &worktree.folder)
+    match hidden::places(&worktree.files.git, &worktree.files.folder)
         .await?
         .first()
     {
@@ -71,7 +72,7 @@ fn is_cache(path: &Path) -> bool {
 
 /// A new folder each time, so that nothing is overwritten.
 fn place_for(worktree: &Worktree) -> PathBuf {
-    let data_folder = worktree.folder.ancestors().nth(2);
+    let data_folder = worktree.files.folder.ancestors().nth(2);
     let time = Timestamp::now().strftime("%Y%m%dT%H%M%S%.6fZ");
     let name = format!("{}-{time}", worktree.name.as_str());
     data_folder.unwrap_or(Path::new("")).join(FOLDER).join(name)

@@ -1,168 +1,309 @@
-//! A git worktree and a branch for each conversation, so that turns can run side by side.
+//! The git repository that turns work in, and the way of their work out of it.
 //!
-//! The branch is what lasts. Its worktree is made when a turn needs it, always at the same path,
-//! by which agents find their conversations, and is removed once it has been idle for a while.
+//! ```text
+//! enter ─> the attempt ─> wrap_up
+//!   fetch, copy, setup      commit, push, publish, patch
+//! ```
 
+mod baseline;
+mod check;
 mod commit;
+mod config;
+mod files;
 mod filters;
 mod git;
 mod hidden;
 mod index;
 mod leftovers;
 mod name;
+mod patch;
+mod prepare;
 mod project;
+mod remote;
+mod trust;
 mod worktree;
+mod worktrees;
+mod wrap_up;
 
 use std::{
-    fs::{self, DirBuilder, File},
+    collections::BTreeMap,
+    fs::DirBuilder,
+    io,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
-    sync::{Arc, Weak},
+    sync::Arc,
     time::Duration,
 };
 
 use anyhow::Context;
-use onit_actors::{lifecycle::Record, ports::Turn};
-use tokio::{sync::Mutex, task::spawn_blocking, time::sleep};
+use onit_actors::{
+    TurnLink,
+    journal::{Journal, sibling},
+    lifecycle::{Checkout, Record, WrapUp},
+    model::{Caller, ContextId, TaskId},
+    ports::Turn,
+};
 
-use self::{git::Git, name::Name, project::Project};
-pub use self::{git::REPOSITORY_VARIABLES, worktree::Worktree};
-use crate::{base::Finding, runner::local::Hosts};
-
-const FOLDER: &str = "worktrees";
-const LONGEST_SWEEP_INTERVAL: Duration = Duration::from_hours(1);
+use self::{
+    baseline::Baseline,
+    files::Files,
+    name::Name,
+    project::Project,
+    trust::{Exposure, TrustedSettings},
+    worktree::Worktree,
+    worktrees::Worktrees,
+};
+pub use self::{check::check, config::Config, git::REPOSITORY_VARIABLES};
+use crate::{process::Program, runner::local::Hosts};
 
 pub struct Settings {
     /// The served folder, which must be in a git repository.
     pub served: PathBuf,
     /// The worktrees are made below it.
     pub data_folder: PathBuf,
+    pub journal: PathBuf,
+    /// Otherwise turns work in the served folder.
+    pub has_worktrees: bool,
     /// How long an unused worktree is kept.
     pub idle_limit: Duration,
+    pub git: Config,
+    /// The worker's, which `setup` gets too.
+    pub variables: BTreeMap<String, String>,
+    pub publish: Option<Program>,
 }
 
-pub struct Worktrees {
-    project: Arc<Project>,
-    folder: PathBuf,
-    idle_limit: Duration,
-    /// Those that turns hold. It stays locked while one is made or removed, since git cannot
-    /// safely do two of those at once.
-    in_use: Mutex<Vec<Weak<Worktree>>>,
-    _ownership: File,
+impl Settings {
+    /// It is beside the journal, which a sandbox hides.
+    fn state_folder(&self) -> PathBuf {
+        sibling(&self.journal, "git")
+    }
 }
 
-impl Worktrees {
-    pub async fn open(settings: Settings, hosts: Hosts) -> anyhow::Result<Arc<Self>> {
-        let project = Project::find(&settings.served, hosts).await;
-        let project = project.context("cannot use worker.workspace = \"worktree\"")?;
-        let folder = settings.data_folder.join(FOLDER);
-        create_private(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        let ownership = File::open(&folder)?;
-        let owned = ownership.try_lock();
-        owned.with_context(|| format!("another onit uses {}", folder.display()))?;
-        Ok(Arc::new(Self {
-            project: Arc::new(project),
-            folder: folder.canonicalize()?,
-            idle_limit: settings.idle_limit,
-            in_use: Mutex::default(),
-            _ownership: ownership,
-        }))
+pub struct Workspace {
+    repository: Arc<Repository>,
+    /// `None` if turns share the served folder.
+    worktrees: Option<Worktrees>,
+}
+
+/// What all turns share.
+struct Repository {
+    settings: Settings,
+    project: Project,
+    trusted: TrustedSettings,
+    hosts: Hosts,
+    journal: Journal,
+}
+
+/// An attempt's hold on the place where it works.
+pub struct Occupancy {
+    worktree: Option<Worktree>,
+    commit_message: String,
+    _exposure: Exposure,
+}
+
+impl Workspace {
+    pub async fn open(settings: Settings, hosts: Hosts, journal: Journal) -> anyhow::Result<Self> {
+        let mut project = Project::find(&settings.served, hosts.clone()).await?;
+        let (folder, git) = (settings.state_folder(), project.plain_git.clone());
+        let trusted = TrustedSettings::open(folder, &project.git_folder, git).await?;
+        project.git = project
+            .git
+            .with_variable("GIT_COMMON_DIR", trusted.folder.display());
+        let repository = Arc::new(Repository {
+            settings,
+            project,
+            trusted,
+            hosts,
+            journal,
+        });
+        let mut worktrees = None;
+        if repository.settings.has_worktrees {
+            repository.project.ensure_room_for_branches().await?;
+            worktrees = Some(Worktrees::open(repository.clone())?);
+        }
+        Ok(Self {
+            repository,
+            worktrees,
+        })
     }
 
-    /// The turn's worktree, which stays for as long as it is held.
-    pub async fn enter(&self, turn: &Turn) -> anyhow::Result<Arc<Worktree>> {
-        let name = Name::of(&self.project.served, &turn.caller.id, &turn.context);
-        let worktree = Arc::new(self.named(name));
-        let mut in_use = self.in_use.lock().await;
-        let folder = self.folder.clone();
-        spawn_blocking(move || create_private(&folder)).await??;
-        worktree.make_ready().await?;
-        in_use.retain(|held| held.strong_count() > 0);
-        in_use.push(Arc::downgrade(&worktree));
-        Ok(worktree)
+    /// To be run once every attempt of the last onit has rejoined.
+    pub async fn keep_tidy(self: Arc<Self>) {
+        if let Err(error) = self.repository.trusted.refresh().await {
+            log::warn!("cannot read the repository's settings: {error:#}");
+        }
+        if let Some(worktrees) = &self.worktrees {
+            worktrees.remove_idle_forever().await;
+        }
     }
 
-    /// The worktree of an attempt that is at work in it, and so must be left as it is.
-    pub async fn rejoin(&self, task: &Record) -> Option<Arc<Worktree>> {
-        let name = Name::of(&self.project.served, &task.caller.id, &task.context);
-        let worktree = Some(Arc::new(self.named(name))).filter(|it| it.folder.exists())?;
-        self.in_use.lock().await.push(Arc::downgrade(&worktree));
-        Some(worktree)
-    }
-
-    pub async fn remove_idle_forever(self: Arc<Self>) {
-        let idle = self.idle_limit;
-        loop {
-            let folder = self.folder.clone();
-            let names = spawn_blocking(move || names_in(&folder)).await;
-            for name in names.unwrap_or_default() {
-                self.remove_if_idle(self.named(name), idle).await;
+    /// Gets the turn's place ready. Gives the folder to work in, and what the task must remember.
+    pub async fn enter(
+        &self,
+        turn: &Turn,
+        link: &TurnLink,
+    ) -> anyhow::Result<(Occupancy, PathBuf, Checkout)> {
+        let repository = &self.repository;
+        repository.trusted.refresh().await?;
+        let mut checkout = link.assignment().checkout.clone().unwrap_or_default();
+        if checkout.title.is_empty() {
+            checkout.title = commit::subject(&turn.messages);
+        }
+        let (worktree, files, directory) = match &self.worktrees {
+            Some(worktrees) => {
+                let worktree = worktrees
+                    .enter(self.name_of(&turn.caller, &turn.context), link)
+                    .await;
+                let worktree = worktree.context("cannot prepare a worktree")?;
+                checkout.branch = Some(worktree.name.branch());
+                let (files, directory) = (worktree.files.clone(), worktree.directory().await?);
+                (Some(worktree), files, directory)
             }
-            sleep(idle.min(LONGEST_SWEEP_INTERVAL)).await;
+            None => {
+                repository.note_shared_baseline().await?;
+                (
+                    None,
+                    repository.shared_files(),
+                    repository.settings.served.clone(),
+                )
+            }
+        };
+        if repository.settings.git.patch {
+            let marked = mark_start(&files, &mut checkout).await;
+            marked.context("cannot note where the patch starts")?;
+        }
+        let occupancy = Occupancy {
+            worktree,
+            commit_message: commit::message(&checkout.title, &turn.task, &turn.caller),
+            _exposure: repository.trusted.expose().await?,
+        };
+        Ok((occupancy, directory, checkout))
+    }
+
+    /// For an attempt that is at work already, and whose files must be left as they are.
+    pub async fn rejoin(&self, id: &TaskId, task: &Record) -> Occupancy {
+        let worktree = match &self.worktrees {
+            Some(all) => Some(all.hold(self.name_of(&task.caller, &task.context)).await),
+            None => None,
+        };
+        let title = task.work().checkout.as_ref().map_or("", |it| &it.title);
+        Occupancy {
+            worktree,
+            commit_message: commit::message(title, id, &task.caller),
+            _exposure: self.repository.trusted.exposure(),
         }
     }
 
-    async fn remove_if_idle(&self, worktree: Worktree, idle: Duration) {
-        let in_use = self.in_use.lock().await;
-        let mut held = in_use.iter().filter_map(Weak::upgrade);
-        if held.any(|held| held.name == worktree.name) {
-            return;
+    pub async fn wrap_up(&self, work: &mut WrapUp) {
+        let repository = &self.repository;
+        if let Err(error) = repository.trusted.refresh().await {
+            work.problems
+                .push(format!("cannot read the repository's settings: {error:#}"));
         }
-        let is_idle = worktree.on_disk(move |it| it.is_idle_for(idle)).await;
-        if !is_idle.unwrap_or(false) {
-            return;
+        let Some(worktrees) = &self.worktrees else {
+            return repository
+                .attach_change(&repository.shared_files(), work, false)
+                .await;
+        };
+        let worktree = worktrees
+            .hold(self.name_of(&work.caller, &work.context))
+            .await;
+        match worktree.reopen().await {
+            Ok(()) => repository.wrap_up_worktree(&worktree, work).await,
+            Err(error) => {
+                let words = "\nThe work is not committed. The operator has the cause.";
+                wrap_up::fail(work, words, &error);
+                repository.admit_missing_patch(work, false);
+            }
         }
-        if let Err(error) = worktree.remove().await {
-            log::warn!("keeping {}: {error:#}", worktree.folder.display());
-            // Then it is tried, and reported, once in each idle period.
+    }
+
+    fn name_of(&self, caller: &Caller, context: &ContextId) -> Name {
+        Name::of(&self.repository.settings.served, &caller.id, context)
+    }
+}
+
+impl Repository {
+    fn shared_files(&self) -> Files {
+        Files {
+            git: self.project.git.clone(),
+            folder: self.project.top.clone(),
+            records: self.project.records.clone(),
+            baseline_file: self.trusted.folder.join("shared.json"),
+        }
+    }
+
+    /// Keeps the user's ignored files out of a patch, and a journal that is in the served folder.
+    async fn note_shared_baseline(&self) -> anyhow::Result<()> {
+        let (files, mut baseline) = (self.shared_files(), Baseline::default());
+        baseline.exclude_ignored(&files.git).await?;
+        baseline
+            .keep_excluding(&files.baseline().await?, &files.git)
+            .await?;
+        if let Ok(journal) = self.settings.journal.strip_prefix(&files.folder) {
+            // The names of the files beside it begin with its own.
+            let pattern = format!("{}*", journal.display());
+            let git = files.git.with_variable("GIT_LITERAL_PATHSPECS", 0);
+            baseline
+                .exclude_untracked(&git, &["--directory", "--", &pattern])
+                .await?;
+        }
+        baseline.write(files.baseline_file).await
+    }
+}
+
+impl Occupancy {
+    /// Commits what the worker has done so far, so that a peer can see it.
+    pub async fn save(&self) {
+        if let Some(worktree) = &self.worktree {
+            worktree.save(&self.commit_message).await;
+        }
+    }
+
+    /// Keeps the worktree from being taken for idle before its wrap-up.
+    pub async fn leave(self) {
+        if let Some(worktree) = self.worktree {
             let _ = worktree.on_disk(Worktree::touch).await;
         }
     }
+}
 
-    fn named(&self, name: Name) -> Worktree {
-        Worktree::new(self.project.clone(), &self.folder, name)
+/// Notes where the task's patch starts. What others have changed since its last turn stays out of it.
+async fn mark_start(files: &Files, checkout: &mut Checkout) -> anyhow::Result<()> {
+    let Some((base, head)) = checkout.base.as_ref().zip(checkout.head.as_ref()) else {
+        if checkout.base.is_none() {
+            checkout.base = Some(files.snapshot("HEAD").await?);
+        }
+        return Ok(());
+    };
+    if files
+        .git
+        .resolve(&format!("{base}^{{commit}}"))
+        .await?
+        .is_none()
+    {
+        // Git has pruned it, so only what the task changes from now on can be told.
+        (checkout.base, checkout.head) = (Some(files.snapshot("HEAD").await?), None);
+        return Ok(());
     }
-}
-
-/// Looks at the repository and its worktrees without changing them. `slots` turns run at once.
-pub async fn check(
-    served: &Path,
-    data_folder: &Path,
-    slots: usize,
-    hosts: Hosts,
-) -> anyhow::Result<Vec<Finding>> {
-    let project = Project::find(served, hosts.clone()).await?;
-    let (folder, leftovers) = (
-        data_folder.join(FOLDER),
-        data_folder.join(leftovers::FOLDER),
-    );
-    let mut findings = vec![Finding::Good(format!(
-        "turns run {} at a time, in worktrees under {} ({} at present)",
-        slots,
-        folder.display(),
-        names_in(&folder).len()
-    ))];
-    findings.extend(filters::check(&Git::in_folder(&project.top, hosts)?).await?);
-    if fs::read_dir(&leftovers).is_ok_and(|mut inside| inside.next().is_some()) {
-        findings.push(Finding::warning(
-            format!("{} holds files of removed worktrees", leftovers.display()),
-            "take what you need, and delete the rest",
-        ));
+    let now = files.snapshot(head).await?;
+    if !patch::changed_files(&files.git, head, &now)
+        .await?
+        .is_empty()
+    {
+        checkout.base = Some(files.without_change(&now, base, head).await?);
+        checkout.head = Some(now);
     }
-    Ok(findings)
+    Ok(())
 }
 
-/// Of the worktrees there, half-made ones included.
-fn names_in(folder: &Path) -> Vec<Name> {
-    let mut paths: Vec<_> = (fs::read_dir(folder).into_iter().flatten().flatten())
-        .map(|entry| entry.path().with_extension(""))
-        .collect();
-    paths.sort();
-    paths.dedup();
-    let names = paths.iter().filter_map(|path| path.file_name()?.to_str());
-    names.filter_map(Name::parse).collect()
-}
-
-fn create_private(folder: &Path) -> std::io::Result<()> {
+fn create_private(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+fn unless_missing(result: io::Result<()>) -> io::Result<()> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
 }

@@ -9,7 +9,7 @@ const MAX_SLUG_CHARACTERS: usize = 20;
 const HASH_BYTES: usize = 8;
 
 /// Lower-case ASCII letters, digits and inner hyphens: safe as a file, a ref and an argument.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Name(String);
 
 impl Name {

@@ -1,9 +1,6 @@
 //! The repository that the served folder is in.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use tokio::sync::Mutex;
@@ -12,74 +9,95 @@ use super::{git::Git, name::Name};
 use crate::runner::local::Hosts;
 
 pub struct Project {
+    /// It runs at the top of the user's checkout.
     pub git: Git,
-    pub served: PathBuf,
+    /// It reads the repository's own settings, so it is only for commands that run no other program.
+    pub plain_git: Git,
     /// The top of the user's checkout.
     pub top: PathBuf,
     /// From the top of the repository to the served folder.
     pub subfolder: PathBuf,
+    /// Where git keeps the `HEAD` and index of the user's checkout.
+    pub records: PathBuf,
     /// The `.git` folder that all worktrees share.
     pub git_folder: PathBuf,
-    /// Held by each piece of file work on a worktree, until its thread has finished it.
-    pub file_work: Arc<Mutex<()>>,
+    /// Held while the list of worktrees is read or changed, since git trips over a half-made entry.
+    pub worktree_list: Mutex<()>,
 }
 
 impl Project {
     /// Changes nothing.
     pub async fn find(served: &Path, hosts: Hosts) -> anyhow::Result<Self> {
         let git = Git::in_folder(served, hosts)?;
-        let top = git.run(&["rev-parse", "--show-toplevel"]).await;
+        let here = git.with_variable("GIT_ALLOW_PROTOCOL", "");
+        let top = here.run(&["rev-parse", "--show-toplevel"]).await;
         let top =
             top.with_context(|| format!("{} is not in a git repository", served.display()))?;
         ensure!(
-            git.resolve("HEAD").await?.is_some(),
+            here.resolve("HEAD").await?.is_some(),
             "the repository has no commit yet"
         );
-        let subfolder = git.run(&["rev-parse", "--show-prefix"]).await?;
+        let subfolder = here.run(&["rev-parse", "--show-prefix"]).await?;
         ensure!(
-            git.resolve(&format!("HEAD:{subfolder}")).await?.is_some(),
+            here.resolve(&format!("HEAD:{subfolder}")).await?.is_some(),
             "nothing in {} is committed yet",
             served.display()
         );
-        ensure!(
-            git.resolve("refs/heads/onit").await?.is_none(),
-            "a branch named `onit` keeps git from making branches under `onit/`"
-        );
-        let git_folder = served.join(git.run(&["rev-parse", "--git-common-dir"]).await?);
+        let records = here.run(&["rev-parse", "--absolute-git-dir"]).await?;
+        let git_folder = served.join(here.run(&["rev-parse", "--git-common-dir"]).await?);
+        let (top, records) = (PathBuf::from(top), PathBuf::from(records));
         Ok(Self {
-            git,
-            served: served.into(),
-            top: top.into(),
+            git: git.in_worktree(&top, &records),
+            plain_git: here.in_worktree(&top, &records),
+            top,
             subfolder: subfolder.into(),
+            records,
             git_folder: tokio::fs::canonicalize(git_folder).await?,
-            file_work: Arc::default(),
+            worktree_list: Mutex::default(),
         })
     }
 
-    /// Checks the branch out in a new worktree. A branch that is missing starts at `HEAD`.
-    pub async fn add_worktree(&self, name: &Name, folder: &Path) -> anyhow::Result<()> {
-        let branch = name.branch();
-        if self.git.resolve(&name.reference()).await?.is_none() {
-            let create = ["branch", "--no-track", &branch, "HEAD"];
-            self.git.run(&create).await?;
-        }
-        let folder = folder.to_str().context("the data folder is not UTF-8")?;
-        let add = ["worktree", "add", "--quiet", folder, &branch];
-        self.git.run(&add).await.map(drop)
+    pub async fn ensure_room_for_branches(&self) -> anyhow::Result<()> {
+        ensure!(
+            self.git.resolve("refs/heads/onit").await?.is_none(),
+            "a branch named `onit` keeps git from making branches under `onit/`"
+        );
+        Ok(())
     }
 
-    /// Deletes the branch if one of the operator's own branches has all of its commits.
-    pub async fn drop_branch_if_merged(&self, name: &Name) -> anyhow::Result<()> {
+    /// Enters an empty worktree for the branch. Checking it out can be slow, and needs no lock.
+    pub async fn add_worktree(&self, name: &Name, folder: &Path) -> anyhow::Result<()> {
+        let folder = folder.to_str().context("the data folder is not UTF-8")?;
+        let branch = name.branch();
+        let add = [
+            "worktree",
+            "add",
+            "--quiet",
+            "--no-checkout",
+            folder,
+            &branch,
+        ];
+        let _list = self.worktree_list.lock().await;
+        self.plain_git.run(&add).await.map(drop)
+    }
+
+    /// Deletes the branch if one of the operator's own branches has all of its commits, or if it
+    /// has none beyond `start`.
+    pub async fn drop_branch_if_merged(&self, name: &Name, start: &str) -> anyhow::Result<()> {
         let Some(tip) = self.git.resolve(&name.reference()).await? else {
             return Ok(());
         };
         let list = ["for-each-ref", "--format=%(refname)", "--contains", &tip];
         let holders = self.git.run(&[&list[..], &["refs/heads"]].concat()).await?;
-        if holders
-            .lines()
-            .any(|it| !it.starts_with("refs/heads/onit/"))
+        if tip == start
+            || holders
+                .lines()
+                .any(|it| !it.starts_with("refs/heads/onit/"))
         {
-            self.git.run(&["branch", "-D", &name.branch()]).await?;
+            let _list = self.worktree_list.lock().await;
+            self.plain_git
+                .run(&["branch", "-D", &name.branch()])
+                .await?;
         }
         Ok(())
     }

@@ -28,6 +28,13 @@ impl Onit {
         self.admin(&format!("/admin/tasks/{task_id}")).json()
     }
 
+    /// All that the operator is told of a task, as one text.
+    #[track_caller]
+    pub fn story_of(&self, task: &Value) -> String {
+        self.inspect(task["id"].as_str().expect("a task"))
+            .to_string()
+    }
+
     pub fn knows(&self, task_id: &str) -> bool {
         self.admin(&format!("/admin/tasks/{task_id}")).status != 404
     }

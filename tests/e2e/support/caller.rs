@@ -107,9 +107,15 @@ impl Onit {
     /// Waits for the task to complete, and returns its answer.
     #[track_caller]
     pub fn answer_to(&self, task_id: &str) -> String {
-        let task = self.wait_for_state(task_id, "COMPLETED");
-        let answer = task["artifacts"][0]["parts"][0]["text"].as_str();
-        answer.expect("an answer").into()
+        answer_of(&self.wait_for_state(task_id, "COMPLETED")).into()
+    }
+
+    /// Runs a task in this context, and returns it once it has stopped.
+    #[track_caller]
+    pub fn run_in(&self, context: &str, text: &str) -> Value {
+        let mut params = user_message(text);
+        params["message"]["contextId"] = context.into();
+        self.call("SendMessage", params)["result"]["task"].take()
     }
 
     /// Polls `GetTask` until the task is in `TASK_STATE_<state>`, and returns it.
@@ -121,6 +127,13 @@ impl Onit {
             (task["status"]["state"] == state).then_some(task)
         })
     }
+}
+
+#[track_caller]
+pub fn answer_of(task: &Value) -> &str {
+    let last = task["artifacts"].as_array().and_then(|all| all.last());
+    let answer = last.and_then(|it| it["parts"][0]["text"].as_str());
+    answer.unwrap_or_else(|| panic!("no answer in {task}"))
 }
 
 /// The text of a task's status message.

@@ -13,7 +13,9 @@ mod setup;
 mod turns;
 mod wait;
 
-pub use caller::{embedded_event, follow_up, gist, status_text, user_message, without_waiting};
+pub use caller::{
+    answer_of, embedded_event, follow_up, gist, status_text, user_message, without_waiting,
+};
 pub use http::{Request, Response, delete, get, post};
 pub use onit::Onit;
 pub use process::{
@@ -22,7 +24,7 @@ pub use process::{
 pub use receiver::Receiver;
 pub use replies::Kind::{EarlierAnswer, FollowUpReceipt, Outcome, Receipt, Update};
 pub use replies::{FALLBACK, reads_of, sends_of, sends_to};
-pub use repository::{Repository, files_below};
+pub use repository::{Repository, changes_of, files_below};
 pub use serde_json::{Value, json};
 pub use setup::{Setup, against_inkbox};
 pub use wait::{wait_for, wait_until};

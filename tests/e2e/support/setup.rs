@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use super::folder::Folder;
 use super::onit::Onit;
-use super::process::Process;
+use super::process::{Exit, Process};
 use crate::stand_in::{API_KEY, IDENTITY, SIGNING_KEY, StandIn};
 
 const WORKER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/support/worker.sh");
@@ -93,6 +93,12 @@ impl Setup {
             ]),
         )
         .with("delegation.poll_seconds", 0.1)
+    }
+
+    /// Serves the repository `project`, with a worktree for each conversation.
+    pub fn with_worktrees(self) -> Self {
+        self.with("worker.directory", "project")
+            .with("worker.workspace", "worktree")
     }
 
     pub fn with_updates_every_second(self) -> Self {
@@ -189,6 +195,12 @@ impl Setup {
         Process::spawn(&mut command, &self.folder)
     }
 
+    /// Runs a line of shell in a subfolder. `onit` in it is the binary.
+    pub fn shell(&self, folder: &str, line: &str) -> Exit {
+        let script = format!(r#"onit() {{ "$0" "$@"; }}; cd {folder} && {line}"#);
+        self.clone().under(&["sh", "-c", &script]).run(&[]).wait()
+    }
+
     pub fn write_config(&self) {
         fs::write(self.folder.join("config.toml"), self.config.to_string()).expect("a config file");
     }
@@ -199,11 +211,11 @@ impl Setup {
     }
 
     fn locate<'a>(&mut self, path: &'a str) -> (&mut toml::Table, &'a str) {
-        let (section, key) = path.split_once('.').expect("section.key");
-        let section = self
-            .config
-            .entry(section)
-            .or_insert(toml::Table::new().into());
-        (section.as_table_mut().expect("a section"), key)
+        let (sections, key) = path.rsplit_once('.').expect("section.key");
+        let table = sections.split('.').fold(&mut self.config, |table, name| {
+            let section = table.entry(name).or_insert(toml::Table::new().into());
+            section.as_table_mut().expect("a section")
+        });
+        (table, key)
     }
 }

@@ -18,37 +18,46 @@ const RETRY_LIMIT: Duration = Duration::from_secs(600);
 
 pub struct Follower<'a> {
     client: &'a Client,
-    message: &'a Message,
     ticker: Ticker,
 }
 
 pub enum Sent {
-    Task(String),
+    /// With its stream, if it has one that goes on.
+    Task(String, Option<Events>),
     /// An agent may answer at once, and make no task.
     Answered(Message),
 }
 
 impl<'a> Follower<'a> {
-    pub fn new(client: &'a Client, message: &'a Message) -> Self {
-        let ticker = Ticker::new(message);
-        Self {
-            client,
-            message,
-            ticker,
-        }
+    /// It reports what is said after this message.
+    pub fn new(client: &'a Client, sent: &Message) -> Self {
+        let ticker = Ticker::new(&sent.message_id);
+        Self { client, ticker }
     }
 
-    /// Sends the message, and reports on its task for as long as that first stream lasts.
-    pub async fn send(&mut self) -> anyhow::Result<Sent> {
+    /// It reports what the task does not show yet.
+    pub fn after(client: &'a Client, task: &Task) -> Self {
+        let latest = task.history.iter().flatten().last();
+        let ticker = Ticker::new(latest.map_or("", |message| &message.message_id));
+        Self { client, ticker }
+    }
+
+    /// Returns as soon as the task exists.
+    pub async fn post(&self, message: &Message) -> anyhow::Result<SendMessageResponse> {
+        self.retry(async || self.client.send_message(message).await)
+            .await
+    }
+
+    /// The same, with a stream if the agent has them.
+    pub async fn send(&mut self, message: &Message) -> anyhow::Result<Sent> {
         if !self.client.can_stream() {
-            let send = async || self.client.send_message(self.message).await;
-            return Ok(match self.retry(send).await? {
-                SendMessageResponse::Task(task) => Sent::Task(task.id),
+            return Ok(match self.post(message).await? {
+                SendMessageResponse::Task(task) => Sent::Task(task.id, None),
                 SendMessageResponse::Message(answer) => Sent::Answered(answer),
             });
         }
         let open = async || {
-            let mut events = self.client.stream_message(self.message).await?;
+            let mut events = self.client.stream_message(message).await?;
             let first = events.next().await?;
             let first = first.ok_or_else(|| Error::unavailable("its stream was empty"))?;
             Ok((first, events))
@@ -60,10 +69,7 @@ impl<'a> Follower<'a> {
             StreamResponse::StatusUpdate(update) => update.task_id.clone(),
             StreamResponse::ArtifactUpdate(update) => update.task_id.clone(),
         };
-        if self.show(&first) {
-            self.watch(events).await;
-        }
-        Ok(Sent::Task(id))
+        Ok(Sent::Task(id, self.show(&first).then_some(events)))
     }
 
     /// The whole task, once it has ended or asks a question.
@@ -86,7 +92,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    async fn watch(&mut self, mut events: Events) {
+    pub async fn watch(&mut self, mut events: Events) {
         while let Ok(Some(event)) = events.next().await
             && self.show(&event)
         {}

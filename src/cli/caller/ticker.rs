@@ -25,7 +25,7 @@ pub struct Ticker {
 }
 
 impl Ticker {
-    pub fn new(sent: &Message) -> Self {
+    pub fn new(sent: &str) -> Self {
         let style = ProgressStyle::with_template("{spinner} {elapsed:>3}  {wide_msg}");
         let spinner = ProgressBar::new_spinner()
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
@@ -35,7 +35,7 @@ impl Ticker {
             spinner.enable_steady_tick(FRAME);
         }
         Self {
-            sent: sent.message_id.clone(),
+            sent: sent.into(),
             shown: HashSet::new(),
             spinner,
         }

@@ -1,0 +1,81 @@
+//! A task's change, as the `changes` artifact.
+
+use onit_actors::{
+    content::{Contents, Form, INLINE_BYTES},
+    model::{Artifact, Part},
+};
+use serde::Serialize;
+use serde_json::{Value, json};
+use tokio::task::spawn_blocking;
+
+use super::git::Git;
+use crate::a2a::changes::{ARTIFACT, FILE_NAME};
+
+/// As much as a worker may attach itself.
+pub const MAX_BYTES: u64 = 12 << 20;
+/// A submodule's commit cannot be applied. Programs that settings name must not run.
+const DIFF: [&str; 5] = [
+    "diff-tree",
+    "-r",
+    "--ignore-submodules=all",
+    "--no-ext-diff",
+    "--no-textconv",
+];
+
+/// The artifact's data part.
+#[derive(Default, Serialize)]
+pub struct Changes {
+    pub base: String,
+    pub head: String,
+    pub branch: Option<String>,
+    pub files: Vec<String>,
+    pub pushed: bool,
+    /// It was too large, or could not be made.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub patch_missing: bool,
+}
+
+pub async fn changed_files(git: &Git, base: &str, head: &str) -> anyhow::Result<Vec<String>> {
+    let list = [&DIFF[..], &["--name-only", "-z", base, head]].concat();
+    let listed = git.run(&list).await?;
+    Ok(listed.split_terminator('\0').map(Into::into).collect())
+}
+
+/// `None` if it is past the limit. It goes by way of a file, since it need not be UTF-8.
+pub async fn make(git: &Git, base: &str, head: &str) -> anyhow::Result<Option<Vec<u8>>> {
+    let file = spawn_blocking(tempfile::NamedTempFile::new).await??;
+    let output = format!("--output={}", file.path().display());
+    let options = ["--patch", "--binary", "--full-index", "--find-renames"];
+    git.run(&[&DIFF[..], &options, &[&output, base, head]].concat())
+        .await?;
+    if tokio::fs::metadata(&file).await?.len() > MAX_BYTES {
+        return Ok(None);
+    }
+    Ok(Some(tokio::fs::read(&file).await?))
+}
+
+/// Its id is always the same, so that a task's later outcome replaces it.
+pub fn artifact(changes: &Changes, patch: Option<Vec<u8>>) -> (Artifact, Contents) {
+    let mut contents = Contents::default();
+    let part = |fields: Value| Part(fields.as_object().cloned().unwrap_or_default());
+    let file = patch.map(|patch| {
+        let raw = contents.add_file(patch);
+        part(json!({ "raw": raw, "filename": FILE_NAME, "mediaType": "text/x-diff" }))
+    });
+    let mut data = json!(changes);
+    let text = data.to_string();
+    if text.len() > INLINE_BYTES {
+        data = contents.add(text.into_bytes(), Form::Object).into();
+    }
+    let artifact = Artifact {
+        artifact_id: ARTIFACT.into(),
+        parts: file
+            .into_iter()
+            .chain([part(json!({ "data": data }))])
+            .collect(),
+        name: Some(ARTIFACT.into()),
+        description: None,
+        metadata: None,
+    };
+    (artifact, contents)
+}
