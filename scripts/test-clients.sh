@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs onit against other people's software: the official Python A2A SDK, as a client of 1.0 and
-# of 0.3 and as a server, Inkbox's client, and Chromium on the dashboard.
+# of 0.3 and as a server, Inkbox's client, the official MCP client, and Chromium on the dashboard.
 #
 #   scripts/test-clients.sh [pytest options]      for example: -k push
 #
@@ -11,7 +11,7 @@
 set -euo pipefail
 
 # Folders of tests/clients. The two SDKs share a name, so each has its own environment.
-suites=(current legacy browser)
+suites=(current legacy mcp_client browser)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/onit-clients
 no_tests_selected=5
 

@@ -18,6 +18,7 @@ CALLER_TOKENS = {name: f"{name}-token-for-the-tests-0000" for name in ("ci", "ni
 
 class Onit:
     def __init__(self, root: Path, project: Path, agent: Agent) -> None:
+        self.binary = os.environ["ONIT_BINARY"]
         self.project = project
         # The config file holds tokens, so it lives beside the journal.
         self.state = root / "state"
@@ -60,7 +61,7 @@ class Onit:
         earlier = len(self.log)
         with self._log.open("a") as log:
             self._process = subprocess.Popen(
-                [os.environ["ONIT_BINARY"], "--config", self.config_file],
+                [self.binary, "--config", self.config_file],
                 cwd=self.project,
                 env=self.environment,
                 stdin=subprocess.DEVNULL,
@@ -73,7 +74,7 @@ class Onit:
     def run(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
         """Runs a command that ends by itself, such as `onit doctor`."""
         return subprocess.run(
-            [os.environ["ONIT_BINARY"], *arguments],
+            [self.binary, *arguments],
             cwd=self.project,
             env=self.environment,
             stdin=subprocess.DEVNULL,
