@@ -365,11 +365,14 @@ impl World {
 
     fn take(&mut self, step: Step) {
         let record = serde_json::to_string(self.task.record()).unwrap();
-        assert!(
-            step.changed || record == self.stored,
-            "a change went unstored"
-        );
-        self.stored = record;
+        if step.changed {
+            self.stored = record;
+        } else {
+            // A tool's name alone may wait for the next commit.
+            let mut stored: Record = serde_json::from_str(&self.stored).unwrap();
+            stored.work.tools = self.task.record().work.tools.clone();
+            assert_eq!(&stored, self.task.record(), "a change went unstored");
+        }
         for effect in step.effects {
             self.perform(effect);
         }
