@@ -59,6 +59,7 @@ impl Task {
             attempts: 0,
             started: false,
             was_given: false,
+            only_decides: continued.is_some(),
             parks_until: None,
             is_running: false,
         });

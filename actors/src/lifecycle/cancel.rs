@@ -113,6 +113,9 @@ impl Task {
             .iter()
             .map(|g| g.message.clone());
         let canceled: Vec<MessageId> = canceled.collect();
+        if self.record.generations[last].stage.is_open() {
+            self.revive_after(last);
+        }
         self.tombstone_through(last, Stage::Canceled);
         self.drop_messages("the task was canceled", |m| canceled.contains(&m.answers));
         if canceled.iter().any(|it| self.record.has_attempt_for(it)) {
@@ -123,6 +126,24 @@ impl Task {
             record.state = TaskState::Canceled;
             record.outcome = None;
             record.generations[last].stage = Stage::Canceled;
+        }
+    }
+
+    /// A message that follows a cancellation asks for new work. If it was read first, it may have
+    /// been taken for a decision, and have kept the canceled turn going.
+    fn revive_after(&mut self, canceled: usize) {
+        for index in canceled + 1..self.record.generations.len() {
+            let later = &self.record.generations[index];
+            if !later.only_decides || !later.stage.is_open() {
+                return;
+            }
+            let message = later.message.clone();
+            if self.record.has_attempt_for(&message) {
+                self.stop_turn();
+            }
+            let record = self.edit();
+            record.decisions.retain(|it| *it != message);
+            record.update(&message, |it| (it.only_decides, it.attempts) = (false, 0));
         }
     }
 

@@ -224,6 +224,9 @@ pub(super) struct Generation {
     /// A turn that did not answer it may have been given its message.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub was_given: bool,
+    /// It holds nothing but decisions, so it goes on with the turn of the one before it.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub only_decides: bool,
     /// The turn that it took over was parked before its receipt was confirmed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parks_until: Option<Timestamp>,

@@ -78,7 +78,12 @@ impl Task {
         let (Some(attempt), Some(true)) = (attempt, is_open) else {
             return;
         };
-        self.hand_over(&attempt.message.clone(), message);
+        let later = self.record.generations.iter();
+        let later = later.skip_while(|g| g.message != *message).skip(1);
+        // Decisions may have come since the follow-up was passed on.
+        let last_decision = later.take_while(|g| g.only_decides).last();
+        let latest = last_decision.map_or(message, |g| &g.message).clone();
+        self.hand_over(&attempt.message.clone(), &latest);
         self.edit_attempt(|it| it.steering = None);
         let message_id = message.clone();
         self.note_attempt(AttemptNote::Steered { message_id });

@@ -375,8 +375,17 @@ impl Task {
         let settled = all.iter().rposition(|m| from_caller(m) && is_settled(m));
         let first = (settled.map_or(0, |last| last + 1)..all.len()).find(|&i| from_caller(&all[i]));
         let (past, since) = all.split_at(first.unwrap_or(all.len()));
-        let is_for_turn = |m: &&Message| from_caller(m) && !self.record.is_decision(&m.id);
-        (past, since.iter().filter(is_for_turn).collect())
+        let (decisions, requests): (Vec<_>, Vec<_>) =
+            (since.iter().filter(|m| from_caller(m))).partition(|m| self.record.is_decision(&m.id));
+        // What came before a decision can have been canceled, and then it is all that the caller says.
+        (
+            past,
+            if requests.is_empty() {
+                decisions
+            } else {
+                requests
+            },
+        )
     }
 
     fn place(&self) -> Option<Place> {

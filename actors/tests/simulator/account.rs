@@ -73,7 +73,7 @@ pub struct Run {
     pub is_stopped: bool,
     pub has_outcome: bool,
     pub resets_at: Option<Timestamp>,
-    started_at: Timestamp,
+    pub started_at: Timestamp,
     /// onit has been awake since the turn's time was up.
     pub was_seen_overdue: bool,
 }

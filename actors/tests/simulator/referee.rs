@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, time::Duration};
 use jiff::Timestamp;
 use onit_actors::{
     lifecycle::{
-        AttemptNote, Cancellation, Effect, Event, Input, Kind, Note, Phase, Policy, Record, Ruling,
-        RunId, Step, Task, Ticket, TurnPolicy,
+        AttemptNote, Cancellation, Effect, Event, Input, Kind, Note, Phase, Policy, Record, Report,
+        Ruling, RunId, Step, Task, Ticket, TurnPolicy,
     },
     model::{TaskId, TaskState, TaskView},
     ports::{Failure, Observation, Reply, Turn, TurnEnd},
@@ -185,15 +185,19 @@ impl Referee {
     }
 
     pub fn before(&mut self, task: &Task, input: &Input, now: Timestamp) -> Cause {
-        let can_resume = self.turn_policy.can_resume;
+        let (can_resume, time_limit) = (self.turn_policy.can_resume, self.policy.turn_timeout);
         let account = self.account(task.id());
         let live = &mut account.live;
         let is_idle = || live.run.is_none() && task.status().phase != Phase::Parked;
         let event = match input {
             Input::Outage(_) | Input::Event(Event::Outage(_)) if is_idle() => return Cause::Outage,
             Input::Event(event) => event,
-            Input::Reported(..) => {
+            Input::Reported(_, _, report) => {
                 live.has_unsaved_report = true;
+                if let (Report::Asked { at, .. }, Some(run)) = (report, &mut live.run) {
+                    // A turn that asks after its deadline has not ended in time.
+                    run.was_seen_overdue |= *at >= run.started_at + time_limit;
+                }
                 return Cause::Other;
             }
             Input::Leave => {

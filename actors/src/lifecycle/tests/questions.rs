@@ -82,3 +82,32 @@ fn a_turn_that_parks_after_a_decision_is_not_woken_before_that_receipt() {
     world.release_send();
     assert_eq!(world.task.status().phase, Phase::Parked);
 }
+
+#[test]
+fn a_follow_up_that_is_confirmed_after_a_decision_gets_no_second_turn() {
+    let mut world = World::running().asking_the_caller();
+    world.task.turn_policy.follow_ups = FollowUps::Steer;
+    world.follow_up("m2");
+    world.ask_for_approval(1, "git push");
+    world.follow_up("yes");
+
+    world.hold_reads = true;
+    world.report(2, Report::Steered("m2".into()));
+    world.answer("Done.");
+    world.hold_reads = false;
+    world.release_read();
+
+    assert_eq!((world.turns.len(), world.last_said()), (1, "Done."));
+}
+
+#[test]
+fn a_late_cancellation_stops_a_turn_that_took_the_next_message_for_a_decision() {
+    let mut world = asking();
+    let canceled_at = world.view.messages[0].created_at.as_second() + 1;
+    world.wait(5);
+    world.follow_up("other work");
+
+    world.cancel_as_of(canceled_at);
+
+    assert_eq!(world.prompts(), ["m1", "other work"]);
+}

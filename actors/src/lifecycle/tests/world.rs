@@ -152,6 +152,10 @@ impl World {
             request: request.into(),
             at: self.now,
         };
+        self.report(number, report);
+    }
+
+    pub fn report(&mut self, number: u64, report: Report) {
         let input = Input::Reported(self.run.unwrap(), number, report);
         let step = self.task.apply(input, self.now).step;
         self.take(step);
