@@ -268,8 +268,12 @@ impl Task {
             self.sends.refused = true;
             return;
         }
-        self.drop_messages("it was refused", |m| m.serial == serial);
         self.reads.wanted = true;
+        if message.kind.intent().is_some() && self.awaits_answer() {
+            // No sweep would bring it up again, since a task that shows a question is not active.
+            return self.retry_send(message, AuthorityError::new("it was refused"));
+        }
+        self.drop_messages("it was refused", |m| m.serial == serial);
         if message.kind == Kind::Receipt {
             self.on_receipt_confirmed(&message.answers);
         }

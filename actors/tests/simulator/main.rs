@@ -84,6 +84,14 @@ fn every_history_keeps_the_rules_and_settles() {
     }
 }
 
+/// Races of approvals that few histories have. A change to the dice makes them ordinary seeds.
+#[test]
+fn the_histories_that_once_broke_a_rule_keep_them() {
+    for seed in [35_991, 45_693, 78_700, 227_793, 885_532] {
+        assert_eq!(live(&mut World::new(seed)), Ok(()), "seed {seed}");
+    }
+}
+
 /// A simulator that never got as far as the hard cases would pass too.
 #[test]
 fn the_histories_reach_every_kind_of_trouble() {

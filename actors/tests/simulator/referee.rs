@@ -297,6 +297,10 @@ impl Referee {
                     account.admitted.push(message_id.clone());
                 }
                 Note::Fenced { message_id, .. } | Note::Tombstoned { message_id } => {
+                    // What follows a cancellation is new work, and counts its attempts afresh.
+                    if matches!(note, Note::Tombstoned { .. }) {
+                        account.live.refused = None;
+                    }
                     rule!(
                         account.closed.insert(message_id.clone()),
                         "O3: {message_id} ends twice"

@@ -194,7 +194,7 @@ impl World {
                 if self
                     .authority
                     .task(&delegated.owner)
-                    .is_some_and(|it| it.state.is_active())
+                    .is_some_and(|it| it.state.is_active() || request_shown(it).is_some())
                 {
                     delegated.stop(TaskState::Completed);
                 }
