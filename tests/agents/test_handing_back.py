@@ -1,8 +1,11 @@
 """A fix on its way back to a caller elsewhere, and an agent as the caller."""
 
+import os
 import re
+import signal
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +13,7 @@ from harness.onit import CALLER_TOKENS
 from harness.steps import Call, Say
 from harness.wait import PATIENCE_SECONDS, wait_for
 
+README = Path(__file__).parents[2] / "README.md"
 TEST = '. ./node_modules/expected; [ "$(cat src/answer)" = "$expected" ]\n'
 HANG_ONCE = "#!/bin/sh\nmkdir ../pushing 2>/dev/null || exit 0\nsleep 600\n"
 # In place of the person who would allow each call.
@@ -137,3 +141,38 @@ def test_an_agent_hands_over_a_task_and_answers_its_question(onit, agent, model,
     [task] = onit.admin("tasks")["tasks"]
     assert (task["state"], task["caller"]) == ("completed", "ci")
     assert "Painted." in model.turns[-1].said
+
+
+@pytest.mark.parametrize("agent", ["claude"], indirect=True)
+def test_the_readmes_example_ends_with_the_fix_in_the_readers_clone(onit, agent, model):
+    home = Path(onit.environment["HOME"])
+    (home / "my-project").mkdir()
+    git(home / "my-project", "init")
+    commit(home / "my-project", {"answer": "41\n"})
+    model.script(agent.shell("echo 42 >answer"), Say("Fixed."))
+    blocks = re.findall(r"```sh\n(.*?)```", README.read_text(), re.DOTALL)
+    [serving] = [it.split("\n", 1)[1] for it in blocks if it.startswith("cargo install")]
+    [calling] = [it for it in blocks if it.startswith("git clone")]
+    (home / "bin").mkdir()
+    (home / "bin/onit").symlink_to(onit.binary)
+    environment = onit.environment | {"PATH": f"{home}/bin:{onit.environment['PATH']}"}
+
+    def listens():
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", 8767)) == 0
+
+    with subprocess.Popen(["sh", "-ec", serving], env=environment, process_group=0) as server:
+        try:
+            wait_for("onit to listen", listens)
+            shown = subprocess.check_output(
+                ["sh", "-ec", calling],
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                text=True,
+                timeout=PATIENCE_SECONDS,
+            )
+        finally:
+            os.killpg(server.pid, signal.SIGTERM)
+
+    assert shown.startswith("Fixed.")
+    assert shown.endswith("-41\n+42\n")
