@@ -1,6 +1,6 @@
-//! Prometheus metrics. Every label's value is one of a few words of onit's own.
+//! Prometheus metrics. Every label's value is an agent's name, or one of a few words of onit's own.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::atomic::AtomicU64, time::Duration};
 
 use prometheus_client::{
     encoding::text::encode,
@@ -14,18 +14,22 @@ use prometheus_client::{
 };
 
 use crate::{
-    lifecycle::{Measure, Note, Phase, Step},
-    model::TaskState,
+    lifecycle::{Measure, Note, Phase, Record, Step},
+    model::{AgentName, TaskState},
+    supervisor::AgentStatus,
 };
 
-type Labels<const N: usize> = [(&'static str, &'static str); N];
+type Labels = Vec<(&'static str, String)>;
 
 /// The counters and histograms behind `/metrics`.
 pub struct Metrics {
     registry: Registry,
-    events: Family<Labels<2>, Counter>,
-    phases: Family<Labels<1>, Gauge>,
-    outcomes: Family<Labels<1>, Counter>,
+    events: Family<[(&'static str, &'static str); 2], Counter>,
+    phases: Family<Labels, Gauge>,
+    outcomes: Family<Labels, Counter>,
+    agents: Family<Labels, Gauge>,
+    tokens: Family<Labels, Counter>,
+    dollars: Family<Labels, Counter<f64, AtomicU64>>,
     receipts: Histogram,
     lateness: Histogram,
     fallbacks: Counter,
@@ -63,6 +67,9 @@ impl Metrics {
             events: Family::default(),
             phases: Family::default(),
             outcomes: Family::default(),
+            agents: Family::default(),
+            tokens: Family::default(),
+            dollars: Family::default(),
             receipts: delays(),
             lateness: delays(),
             fallbacks: Counter::default(),
@@ -72,6 +79,17 @@ impl Metrics {
         all.register("events", "Messages and cancellations", it.events.clone());
         all.register("tasks", "Live tasks", it.phases.clone());
         all.register("outcomes", "Generations that ended", it.outcomes.clone());
+        all.register(
+            "agent",
+            "Each agent's slots, turns and queue, and whether it is paused or unavailable",
+            it.agents.clone(),
+        );
+        all.register("tokens", "Of attempts that have ended", it.tokens.clone());
+        all.register(
+            "cost_dollars",
+            "Of attempts that have ended",
+            it.dollars.clone(),
+        );
         all.register(
             "receipt_seconds",
             "From a message to its receipt",
@@ -107,10 +125,10 @@ impl Metrics {
         self.events.get_or_create(&labels).inc();
     }
 
-    pub(crate) fn observe(&self, step: &Step) {
+    pub(crate) fn observe(&self, step: &Step, record: &Record) {
         let count = |state: TaskState| {
             self.outcomes
-                .get_or_create(&[("outcome", state.name())])
+                .get_or_create(&unless_default(record.agent(), "outcome", state.name()))
                 .inc()
         };
         for note in &step.notes {
@@ -118,6 +136,10 @@ impl Metrics {
                 Note::Fenced { intent, .. } => count((*intent).into()),
                 Note::Tombstoned { .. } => count(TaskState::Canceled),
                 Note::SendFailed { .. } => self.retries.inc(),
+                Note::Usage(_) => {
+                    self.count_usage(record);
+                    continue;
+                }
                 _ => continue,
             };
         }
@@ -130,17 +152,68 @@ impl Metrics {
         }
     }
 
+    fn count_usage(&self, record: &Record) {
+        let (Some((_, spent)), agent) = (&record.work().spending, record.agent()) else {
+            return;
+        };
+        for (kind, count) in [
+            ("input", spent.input_tokens),
+            ("output", spent.output_tokens),
+        ] {
+            self.tokens
+                .get_or_create(&labels(agent, "kind", kind))
+                .inc_by(count);
+        }
+        if let Some(usd) = spent.cost_usd {
+            self.dollars
+                .get_or_create(&vec![("agent", agent.to_string())])
+                .inc_by(usd);
+        }
+    }
+
     /// In the OpenMetrics text format.
-    pub(crate) fn render(&self, live: &BTreeMap<Phase, usize>) -> String {
-        for phase in Phase::ALL {
-            let count = live.get(&phase).map_or(0, |count| *count as i64);
-            self.phases
-                .get_or_create(&[("phase", phase.name())])
-                .set(count);
+    pub(crate) fn render(
+        &self,
+        agents: &[AgentStatus],
+        live: &BTreeMap<(AgentName, Phase), usize>,
+    ) -> String {
+        // An agent may have been removed.
+        self.phases.clear();
+        self.agents.clear();
+        for agent in agents {
+            let name = &agent.name;
+            for phase in Phase::ALL {
+                let count = live
+                    .get(&(name.clone(), phase))
+                    .map_or(0, |count| *count as i64);
+                self.phases
+                    .get_or_create(&unless_default(name, "phase", phase.name()))
+                    .set(count);
+            }
+            for (measure, count) in [
+                ("slots", agent.slots),
+                ("running", agent.running),
+                ("queued", agent.queued),
+                ("paused", agent.paused.into()),
+                ("unavailable", agent.outage.is_some().into()),
+            ] {
+                self.agents
+                    .get_or_create(&labels(name, "measure", measure))
+                    .set(count as i64);
+            }
         }
         let mut text = String::new();
         // Writing to a string cannot fail.
         let _ = encode(&mut text, &self.registry);
         text
     }
+}
+
+fn labels(agent: &AgentName, name: &'static str, value: &str) -> Labels {
+    vec![("agent", agent.to_string()), (name, value.into())]
+}
+
+/// For a series that programs know without an agent.
+fn unless_default(agent: &AgentName, name: &'static str, value: &str) -> Labels {
+    labels(agent, name, value).split_off(agent.is_default().into())
 }

@@ -10,8 +10,8 @@ use crate::{
     TurnLink,
     lifecycle::{Kind, WrapUp},
     model::{
-        Artifact, Caller, ContextId, Intent, Message, MessageId, PeerName, PeerResult, Standing,
-        TaskId, TaskState, TaskView,
+        AgentName, Artifact, Caller, ContextId, Intent, Message, MessageId, PeerName, PeerResult,
+        Standing, TaskId, TaskState, TaskView,
     },
 };
 
@@ -309,6 +309,26 @@ pub struct SummaryRequest {
 pub trait Peers: Send + Sync {
     /// Tries a call once, and gives the peer's task as it then stands.
     async fn call(&self, peer: &PeerName, call: &PeerCall) -> Result<PeerView, PeerError>;
+
+    /// [`call`](Self::call), for peers that need to know whose it is. It is what the actors call.
+    async fn call_for(
+        &self,
+        _delegator: &Delegator,
+        peer: &PeerName,
+        call: &PeerCall,
+    ) -> Result<PeerView, PeerError> {
+        self.call(peer, call).await
+    }
+}
+
+/// The task that calls a peer.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Delegator {
+    pub agent: AgentName,
+    pub task: TaskId,
+    pub context: ContextId,
+    pub caller: Caller,
 }
 
 /// What onit can ask of a peer.

@@ -1,5 +1,6 @@
 //! The A2A 1.0 wire format and a client, shared by the server, the peers and the commands.
 
+pub mod card;
 pub mod changes;
 pub mod client;
 mod content;
@@ -15,6 +16,8 @@ pub const CARD_PATH: &str = "/.well-known/agent-card.json";
 pub const OLDER_CARD_PATH: &str = "/.well-known/agent.json";
 pub const RPC_PATH: &str = "/a2a";
 pub const REST_PATH: &str = "/a2a/rest";
+/// Below it, each agent has the routes that `[worker]` has at the root.
+pub const AGENTS_PATH: &str = "/agents";
 pub const A2A_JSON: &str = "application/a2a+json";
 /// In the metadata of a progress update, with the value `update`, and of a request for approval.
 pub const KIND_KEY: &str = "onit.kind";

@@ -4,6 +4,7 @@
 //! [`dialogue::Step`]s. One [`session::Session`] runs any of them.
 
 mod acp;
+mod by_hand;
 mod claude;
 mod codex;
 pub mod dialogue;

@@ -5,7 +5,7 @@ use std::{
     convert::Infallible,
     net::{SocketAddr, TcpListener},
     path::Path,
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use actix_web::{
@@ -14,14 +14,14 @@ use actix_web::{
     dev::{ServerHandle, ServiceRequest, ServiceResponse},
     http::Method,
     middleware::{Next, NormalizePath, from_fn},
-    web::{self, Bytes},
+    web::{self, Bytes, Data},
 };
 use anyhow::Context;
 use futures_util::{future::join_all, stream};
-use onit_actors::{journal::Journal, supervisor::Gateway};
 
 use crate::{
-    authority::{AuthorityKind, embedded::Intake, inkbox::SigningKey},
+    a2a::AGENTS_PATH,
+    authority::{AuthorityKind, inkbox::SigningKey},
     config::Config,
     http::{self, Access, BodyTimeout, Listener, a2a, admin::Admin, webhook::Webhooks},
 };
@@ -37,30 +37,19 @@ pub struct Listeners {
 pub struct Bound {
     socket: TcpListener,
     pub address: SocketAddr,
-    pub access: Access,
 }
 
 pub struct Servers {
-    handles: Vec<ServerHandle>,
-    a2a: Option<a2a::Service>,
+    handles: [ServerHandle; 2],
+    a2a: Data<a2a::Service>,
 }
 
 impl Listeners {
     /// Takes the ports before any task is touched, so that a port in use costs nothing.
     pub fn bind(config: &Config, journal: &Path) -> anyhow::Result<Self> {
-        let callers = match config.authority.kind {
-            AuthorityKind::Embedded => {
-                Access::for_callers(&config.callers, config.allows_anonymous_callers(), journal)?
-            }
-            AuthorityKind::Inkbox => Access::default(),
-        };
         let bound = Self {
-            public: Bound::new("server.listen", config.server.listen, callers)?,
-            admin: Bound::new(
-                "admin.listen",
-                config.admin.listen,
-                Access::for_operator(config.admin.token.clone(), config.is_open_mode(), journal)?,
-            )?,
+            public: Bound::new("server.listen", config.server.listen)?,
+            admin: Bound::new("admin.listen", config.admin.listen)?,
         };
         Listener::Public.store_address(journal, bound.public.address);
         Listener::Admin.store_address(journal, bound.admin.address);
@@ -70,64 +59,67 @@ impl Listeners {
     pub fn serve(
         self,
         config: &Config,
-        gateway: Gateway,
-        journal: Journal,
-        intake: Option<Intake>,
+        admin: Admin,
+        operator: Access,
         signing_key: SigningKey,
     ) -> anyhow::Result<Servers> {
-        let card = a2a::CardSettings {
-            config: config.card.clone(),
-            public_url: config.server.public_url.clone(),
-            needs_token: self.public.access.needs_token(),
-            loaded_at: SystemTime::now(),
-        };
-        let a2a = intake
-            .clone()
-            .map(|intake| a2a::Service::start(intake, card, &config.push));
-        let a2a = a2a.transpose()?;
-        let webhooks = web::Data::new(Webhooks {
-            gateway: gateway.clone(),
-            journal: journal.clone(),
+        let (agents, gateway) = (
+            Data::from(admin.agents.clone()),
+            Data::new(admin.gateway.clone()),
+        );
+        let a2a = a2a::Service::start(
+            agents.inbox.clone(),
+            config.server.public_url.clone(),
+            &config.push,
+        );
+        let (a2a, access) = (Data::new(a2a?), Data::new(admin.callers.access.clone()));
+        let webhooks = Data::new(Webhooks {
+            gateway: admin.gateway.clone(),
+            journal: admin.journal.clone(),
             signing_key,
-            intake: intake.clone(),
+            is_key_for_inkbox: config.authority.kind == AuthorityKind::Inkbox,
         });
-        let admin = web::Data::new(Admin {
-            gateway: gateway.clone(),
-            journal,
-            intake,
-        });
-
-        let stall = config.server.stall_seconds.0;
-        let (service, body_timeout) = (a2a.clone(), BodyTimeout(stall));
+        let (stall, service) = (config.server.stall_seconds.0, a2a.clone());
         let public = self.public.serve(stall, move |routes| {
+            let for_callers = web::scope("")
+                .wrap(from_fn(http::end_when_revoked))
+                .service(
+                    web::scope(&format!("{AGENTS_PATH}/{{agent}}")).configure(routes_of_an_agent),
+                )
+                .configure(routes_of_an_agent);
             routes
-                .app_data(web::Data::new(gateway.clone()))
+                .app_data(access.clone())
+                .app_data(agents.clone())
+                .app_data(gateway.clone())
+                .app_data(service.clone())
                 .app_data(webhooks.clone())
-                .app_data(body_timeout)
                 .service(web::resource("/health").get(http::health))
-                .service(web::resource("/webhook").post(http::webhook::receive));
-            if let Some(service) = &service {
-                service.configure(routes);
-            }
+                .service(for_callers);
         })?;
+        let (admin, operator) = (Data::new(admin), Data::new(operator));
         let admin = self.admin.serve(stall, move |routes| {
-            http::admin::configure(routes.app_data(admin.clone()).app_data(body_timeout))
+            http::admin::configure(routes.app_data(admin.clone()).app_data(operator.clone()))
         })?;
         Ok(Servers {
-            handles: vec![public, admin],
+            handles: [public, admin],
             a2a,
         })
     }
 }
 
+fn routes_of_an_agent(routes: &mut web::ServiceConfig) {
+    routes
+        .service(web::resource("/webhook").post(http::webhook::receive))
+        .configure(a2a::configure);
+}
+
 impl Bound {
-    fn new(name: &str, address: SocketAddr, access: Access) -> anyhow::Result<Self> {
+    fn new(name: &str, address: SocketAddr) -> anyhow::Result<Self> {
         let socket = TcpListener::bind(address)
             .with_context(|| format!("cannot listen on {address} for {name}"))?;
         Ok(Self {
             address: socket.local_addr()?,
             socket,
-            access,
         })
     }
 
@@ -136,13 +128,12 @@ impl Bound {
         stall_limit: Duration,
         routes: impl Fn(&mut web::ServiceConfig) + Clone + Send + 'static,
     ) -> anyhow::Result<ServerHandle> {
-        let access = web::Data::new(self.access);
         let app = move || {
             App::new()
                 .wrap(from_fn(serve_head_as_get))
                 // Some clients add a slash, and others refuse a redirect.
                 .wrap(NormalizePath::trim())
-                .app_data(access.clone())
+                .app_data(BodyTimeout(stall_limit))
                 .configure(&routes)
                 .default_service(web::to(http::no_such_route))
         };
@@ -163,9 +154,7 @@ impl Bound {
 
 impl Servers {
     pub async fn stop(self) {
-        if let Some(a2a) = &self.a2a {
-            a2a.close();
-        }
+        self.a2a.close();
         join_all(self.handles.iter().map(|server| server.stop(true))).await;
     }
 }

@@ -3,138 +3,105 @@
 mod banner;
 mod listeners;
 mod notify;
+mod running;
+mod signals;
+mod team;
 pub mod worker;
 
-use std::{path::Path, process::ExitCode, sync::Arc};
+use std::{path::Path, process::ExitCode, rc::Rc, sync::Arc};
 
 use anyhow::Context;
-use onit_actors::{
-    journal::Journal,
-    ports::{Authority, Ports},
-    supervisor::{Gateway, Options},
-};
+use onit_actors::journal::Journal;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::{mpsc, oneshot};
 
-use self::{listeners::Listeners, notify::Notifier};
+use self::{
+    listeners::{Listeners, Servers},
+    running::Running,
+    signals::{Signals, Stop},
+};
 use crate::{
     authority::{
         AuthorityKind,
-        embedded::{Inbox, Intake},
-        inkbox::{Inkbox, InkboxAuthority, SigningKey, Subscriber},
+        inkbox::{Inkbox, SigningKey, Subscriber},
     },
-    base::Finding,
     config::Config,
-    peers::Directory,
-    summary,
+    http::admin::Admin,
 };
 
 /// Serves until a signal comes. `file` is the config file as the command line named it.
-pub async fn run(config: Config, file: Option<&Path>) -> anyhow::Result<ExitCode> {
+pub async fn run(
+    load: impl Fn() -> anyhow::Result<Config> + 'static,
+    file: Option<&Path>,
+) -> anyhow::Result<ExitCode> {
+    let config = load()?;
+    config.check()?;
     let mut signals = Signals::catch()?;
     allow_more_open_files();
-
     let path = config.journal_path()?;
-    let cannot_use = || format!("cannot use the journal {}", path.display());
-    let journal = Journal::open(&path).with_context(cannot_use)?;
+    let journal = Journal::open(&path);
+    let journal = journal.with_context(|| format!("cannot use the journal {}", path.display()))?;
     let signing_key = SigningKey::find(&config.authority, &path)?;
-
-    let (authority, inbox, inkbox): (Arc<dyn Authority>, _, _) = match config.authority.kind {
-        AuthorityKind::Embedded => {
-            let inbox = Arc::new(Inbox::new(journal.clone(), config.inbox_rules()));
-            (inbox.clone(), Some(inbox), None)
-        }
-        AuthorityKind::Inkbox => {
-            let inkbox = Arc::new(Inkbox::new(&config.authority)?);
-            let authority = InkboxAuthority {
-                inkbox: inkbox.clone(),
-                journal: journal.clone(),
-            };
-            (Arc::new(authority), None, Some(inkbox))
-        }
+    let inkbox = match config.authority.kind {
+        AuthorityKind::Embedded => None,
+        AuthorityKind::Inkbox => Some(Arc::new(Inkbox::new(&config.authority)?)),
     };
-    let peers = Arc::new(Directory::new(
-        &config.peers,
-        &config.delegation,
-        inkbox.clone(),
-    ));
     let listeners = Listeners::bind(&config, &path)?;
     config.note_as_user_of(&path);
-    let opened = (journal.clone(), &*path.canonicalize()?);
-    let runner = Arc::new(worker::build(&config, opened, authority.clone(), peers.clone()).await?);
-    let (hosts, own_summarizer) = (&runner.hosts, worker::summarizer(&config, &runner));
-    let notifier = Notifier::new(&config, hosts.clone())?;
-    let ports = Ports {
-        authority,
-        peers,
-        worker: runner.clone(),
-        summarizer: summary::build(
-            &config.summary,
-            &config.folder,
-            hosts.clone(),
-            own_summarizer,
-        )?,
-    };
-    let mut options = Options::default();
-    options.usage_limit = config.worker.usage_limit_seconds;
-    options.turns = config.worker.turn_policy();
-    let gateway = Gateway::start_with(config.settings(), options, journal.clone(), ports)
-        .await
-        .with_context(cannot_use)?;
-    if let Some(notifier) = notifier {
-        actix::spawn(notifier.run(gateway.new_approvals()));
-    }
-    let intake = inbox.map(|inbox| Intake::new(inbox, gateway.clone()));
 
-    let banner = banner::compose(&config, file, &path, &listeners, &signing_key);
-    let servers = listeners.serve(
-        &config,
-        gateway.clone(),
-        journal.clone(),
-        intake,
-        signing_key.clone(),
-    )?;
+    let running =
+        Rc::new(Running::start(config, journal.clone(), path.clone(), inkbox.clone()).await?);
+    let config = &running.started;
+    // One that waits will read whatever was written before it starts.
+    let (reloads, requests) = mpsc::channel(1);
+    actix::spawn(running.clone().serve_reloads(load, requests));
+    let admin = Admin {
+        gateway: running.gateway.clone(),
+        journal: journal.clone(),
+        agents: running.agents.clone(),
+        callers: running.callers.clone(),
+        reloads: reloads.clone(),
+    };
+    let banner = banner::compose(&running, file, &path, &listeners, &signing_key).await;
+    let servers = listeners.serve(config, admin, running.operator.clone(), signing_key.clone())?;
     banner::show(&banner);
-    config.exposed_secrets().iter().for_each(Finding::log);
+    running.warn_of(config).await;
     let url = config
         .webhook_url()
         .filter(|_| config.manages_subscription());
     if let Some((inkbox, url)) = inkbox.zip(url) {
         let subscriber = Subscriber {
             inkbox,
-            journal: journal.clone(),
+            journal,
             signing_key,
             url,
         };
-        actix::spawn(subscriber.run(config.settings().policy.retry));
-    }
-    // A login can be mended while onit runs and tasks wait, so it does not stop the start.
-    if let Some(agent) = runner.agent() {
-        let (hosts, setup) = (hosts.clone(), agent.setup.clone());
-        actix::spawn(async move { hosts.check(setup).await.iter().for_each(Finding::log) });
+        actix::spawn(subscriber.run(config.authority.retry_seconds.0));
     }
 
-    let leaves_attempts = matches!(signals.next().await, Stop::Terminate) && options.turns.reattach;
+    let stop = signals
+        .until_stop(|| drop(reloads.try_send(oneshot::channel().0)))
+        .await;
     log::info!("shutting down; a second signal ends onit at once");
-    let drain = async {
-        let departure = &runner.departure;
-        if leaves_attempts {
-            tokio::join!(gateway.leave(), async {
-                departure.leaves_attempts.cancel()
-            });
-        } else {
-            tokio::join!(gateway.drain(), async { departure.ends_leases.cancel() });
-        }
-        hosts.close().await;
-        servers.stop().await;
-        if let Err(error) = journal.checkpoint().await {
-            log::warn!("the journal's latest changes stay in its -wal file: {error}");
-        }
-    };
     tokio::select! {
-        () = drain => Ok(ExitCode::SUCCESS),
-        // No worse than `kill -9`.
-        _ = signals.next() => std::process::exit(130),
+    () = shut_down(&running, stop, servers) => Ok(ExitCode::SUCCESS),
+    // No worse than `kill -9`.
+    () = signals.second_stop() => std::process::exit(130),
+    }
+}
+
+async fn shut_down(running: &Running, stop: Stop, servers: Servers) {
+    let (gateway, departure) = (&running.gateway, &running.builder.departure);
+    match stop {
+        Stop::Leave => tokio::join!(gateway.leave(), async {
+            departure.leaves_attempts.cancel()
+        }),
+        Stop::Drain => tokio::join!(gateway.drain(), async { departure.ends_leases.cancel() }),
+    };
+    running.builder.close().await;
+    servers.stop().await;
+    if let Err(error) = running.journal.checkpoint().await {
+        log::warn!("the journal's latest changes stay in its -wal file: {error}");
     }
 }
 
@@ -147,31 +114,5 @@ fn allow_more_open_files() {
     let current = limit.current.map(|soft| soft.max(wanted));
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current, ..limit }) {
         log::debug!("cannot raise the limit on open files: {error}");
-    }
-}
-
-enum Stop {
-    Terminate,
-    Interrupt,
-}
-
-struct Signals {
-    terminate: Signal,
-    interrupt: Signal,
-}
-
-impl Signals {
-    fn catch() -> std::io::Result<Self> {
-        Ok(Self {
-            terminate: signal(SignalKind::terminate())?,
-            interrupt: signal(SignalKind::interrupt())?,
-        })
-    }
-
-    async fn next(&mut self) -> Stop {
-        tokio::select! {
-            _ = self.terminate.recv() => Stop::Terminate,
-            _ = self.interrupt.recv() => Stop::Interrupt,
-        }
     }
 }

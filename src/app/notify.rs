@@ -1,19 +1,20 @@
-//! Runs `notify.command`, to tell the operator that something waits.
+//! Runs `notify.command`, to tell the operator of a request, an outage, a spent budget or a failure.
 
 use std::{sync::Arc, time::Duration};
 
-use onit_actors::lifecycle::Approval;
-use serde_json::json;
+use jiff::Timestamp;
+use onit_actors::{lifecycle::Approval, supervisor::Alert};
+use serde_json::{Value, json};
 use tokio::{
     sync::{
         Semaphore,
         broadcast::{Receiver, error::RecvError},
+        watch,
     },
     time::sleep,
 };
 
 use crate::{
-    config::Config,
     process::{Exit, Program},
     runner::local::Hosts,
 };
@@ -23,51 +24,90 @@ const AT_ONCE: usize = 4;
 /// What it prints is not used.
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
 
-#[derive(Clone)]
-pub struct Notifier {
-    program: Program,
+/// `program` is the command as the config last had it.
+pub async fn run(
+    mut alerts: Receiver<Alert>,
+    program: watch::Receiver<Option<Program>>,
     hosts: Hosts,
+) {
+    let permits = Arc::new(Semaphore::new(AT_ONCE));
+    while let Ok(permit) = permits.clone().acquire_owned().await {
+        let alert = match alerts.recv().await {
+            Ok(alert) => alert,
+            Err(RecvError::Lagged(count)) if program.borrow().is_some() => {
+                log::warn!("notify.command missed {count} events");
+                continue;
+            }
+            Err(RecvError::Lagged(_)) => continue,
+            Err(RecvError::Closed) => return,
+        };
+        if let Some((program, event)) = program.borrow().clone().zip(describe(alert)) {
+            let hosts = hosts.clone();
+            actix::spawn(async move {
+                tell(program, &event, &hosts).await;
+                drop(permit);
+            });
+        }
+    }
 }
 
-impl Notifier {
-    pub fn new(config: &Config, hosts: Hosts) -> anyhow::Result<Option<Self>> {
-        let program = config.notify_program()?;
-        Ok(program.map(|program| Self { program, hosts }))
-    }
-
-    pub async fn run(self, mut approvals: Receiver<Approval>) {
-        let permits = Arc::new(Semaphore::new(AT_ONCE));
-        while let Ok(permit) = permits.clone().acquire_owned().await {
-            match approvals.recv().await {
-                Ok(approval) => {
-                    let notifier = self.clone();
-                    actix::spawn(async move {
-                        notifier.tell(&approval).await;
-                        drop(permit);
-                    });
-                }
-                Err(RecvError::Lagged(count)) => log::warn!("notify.command missed {count} events"),
-                Err(RecvError::Closed) => return,
-            }
+/// It holds nothing that a caller or a worker wrote, but for ids.
+fn describe(alert: Alert) -> Option<Value> {
+    let (event, task, text) = match alert {
+        Alert::Approval(Approval { id, task_id, .. }) => {
+            let text = format!(
+                "Approval {id} waits. `onit approvals` shows it, and `onit approve {id}` or `onit deny {id}` decides."
+            );
+            ("approval", task_id, text)
         }
-    }
-
-    async fn tell(&self, Approval { id, task_id, .. }: &Approval) {
-        let text = format!(
-            "Approval {id} waits. `onit approvals` shows it, and `onit approve {id}` or `onit deny {id}` decides."
-        );
-        let event = json!({"event": "approval", "task_id": task_id, "text": text});
-        let (program, input) = (self.program.clone(), format!("{event}\n"));
-        let ran = (self.hosts).capture(
-            program,
-            input.as_bytes(),
-            MAX_OUTPUT_BYTES,
-            sleep(TIME_LIMIT),
-        );
-        // Its stderr may quote a webhook's URL, which is a secret.
-        match ran.await.exit {
-            Exit::Code(0) => {}
-            exit => log::warn!("notify.command failed for approval {id}: {exit}"),
+        Alert::Outage {
+            agent,
+            task,
+            reason,
+        } => {
+            let reason = reason.describe(Timestamp::now());
+            (
+                "outage",
+                task,
+                format!("The agent {agent} is unavailable: {reason}. Its tasks wait."),
+            )
         }
+        Alert::Budget {
+            caller,
+            task,
+            cause,
+        } => (
+            "budget",
+            task,
+            format!("{caller} has used up {} until 00:00 UTC.", cause.limit),
+        ),
+        Alert::Failed { agent, task } => (
+            "failed",
+            task,
+            format!(
+                "A task of the agent {agent} has failed. `onit tasks --state failed` lists it."
+            ),
+        ),
+        _ => return None,
+    };
+    Some(json!({"event": event, "task_id": task, "text": text}))
+}
+
+async fn tell(program: Program, event: &Value, hosts: &Hosts) {
+    let input = format!("{event}\n");
+    let ran = hosts.capture(
+        program,
+        input.as_bytes(),
+        MAX_OUTPUT_BYTES,
+        sleep(TIME_LIMIT),
+    );
+    // Its stderr may quote a webhook's URL, which is a secret.
+    match ran.await.exit {
+        Exit::Code(0) => {}
+        exit => log::warn!(
+            "notify.command failed for the event {} of task {}: {exit}",
+            event["event"],
+            event["task_id"]
+        ),
     }
 }

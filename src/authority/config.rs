@@ -5,7 +5,7 @@ use url::Url;
 
 use crate::base::{Seconds, Secret, values};
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub kind: AuthorityKind,

@@ -1,5 +1,7 @@
 //! The result of one check of a set-up.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,11 +30,28 @@ impl Finding {
         Self::Problem { what, fix }
     }
 
+    pub fn reworded(self, reword: impl Fn(&str) -> String) -> Self {
+        match self {
+            Self::Good(what) => Self::Good(reword(&what)),
+            Self::Warning { what, fix } => Self::warning(reword(&what), reword(&fix)),
+            Self::Problem { what, fix } => Self::problem(reword(&what), reword(&fix)),
+        }
+    }
+
     pub fn log(&self) {
         match self {
-            Self::Good(what) => log::debug!("{what}"),
-            Self::Warning { what, fix } => log::warn!("{what}: {fix}"),
-            Self::Problem { what, fix } => log::error!("{what}: {fix}"),
+            Self::Good(_) => log::debug!("{self}"),
+            Self::Warning { .. } => log::warn!("{self}"),
+            Self::Problem { .. } => log::error!("{self}"),
+        }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Good(what) => f.write_str(what),
+            Self::Warning { what, fix } | Self::Problem { what, fix } => write!(f, "{what}: {fix}"),
         }
     }
 }

@@ -18,8 +18,8 @@ pub mod variables;
 pub use self::{
     file_name::safe_name,
     finding::Finding,
-    id::new_id,
-    values::{Seconds, Secret, Text, WebUrl},
+    id::{is_plain_name, new_id},
+    values::{Seconds, Secret, Text, TokenHash, WebUrl},
 };
 
 /// An answer is held whole in memory and in the journal, so it needs a limit.

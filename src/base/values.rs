@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use url::Url;
+use uuid::Uuid;
 
 /// Ten years: longer than any real setting, and safe to add to any date.
 const MAX_SECONDS: f64 = 315_360_000.0;
@@ -49,6 +50,19 @@ pub fn days<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::E
         .ok_or_else(|| D::Error::custom("expected a number of days, unquoted, from 0 up"))
 }
 
+/// An amount of money, from zero up.
+#[derive(Clone, Copy, Debug)]
+pub struct Dollars(pub f64);
+
+impl<'de> Deserialize<'de> for Dollars {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let dollars = f64::deserialize(deserializer).ok();
+        let dollars = dollars.filter(|it| it.is_finite() && *it >= 0.0);
+        let expected = || D::Error::custom("expected a number of dollars, unquoted, from 0 up");
+        dollars.map(Self).ok_or_else(expected)
+    }
+}
+
 /// Words for people to read, which must not be left blank.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String")]
@@ -76,15 +90,34 @@ impl TryFrom<String> for Text {
 pub struct Secret(SecretString);
 
 impl Secret {
+    /// 244 random bits.
+    pub fn random() -> Self {
+        let [first, second] = [(); 2].map(|()| Uuid::new_v4().simple());
+        Self(format!("onit_{first}{second}").into())
+    }
+
     pub fn expose(&self) -> &str {
         self.0.expose_secret()
     }
 
-    /// Compares hashes, so that the time taken tells nothing, not even the length.
-    pub fn matches(&self, offered: &str) -> bool {
-        Sha256::digest(self.expose())[..]
-            .ct_eq(&Sha256::digest(offered)[..])
-            .into()
+    pub fn hash(&self) -> TokenHash {
+        TokenHash::of(self.expose())
+    }
+}
+
+/// All that is needed to know a token again. The time that a comparison takes tells nothing.
+#[derive(Clone, Copy)]
+pub struct TokenHash(pub [u8; 32]);
+
+impl TokenHash {
+    pub fn of(token: &str) -> Self {
+        Self(Sha256::digest(token).into())
+    }
+}
+
+impl PartialEq for TokenHash {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.ct_eq(&other.0).into()
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{agents::Kind, config::Config, runner};
 
 pub const USUAL_FILE: &str = "onit.toml";
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Choice {
     /// The config file. None is read unless it is named here
     #[arg(long, value_name = "FILE", global = true)]
@@ -33,7 +33,30 @@ impl Choice {
     /// The file's settings, with the flags over them.
     pub fn load(&self) -> anyhow::Result<Config> {
         let mut config = Config::load(self.config.as_deref(), self.worker)?;
-        let worker = &mut config.worker;
+        if self.worker.is_some() || !self.command.is_empty() {
+            config.worker.get_or_insert_default();
+        }
+        match &mut config.worker {
+            Some(worker) => self.apply_to(worker)?,
+            None => ensure!(
+                self.model.is_none(),
+                "--model is for [worker], and the file has only named agents"
+            ),
+        }
+        if let Some(port) = self.port {
+            config.server.listen.set_port(port);
+            // With 0 the system chooses, for each.
+            config.admin.listen.set_port(port + port.min(1));
+        }
+        Ok(config)
+    }
+
+    /// Whether any flag is given that only `serve` and `doctor` take.
+    pub fn names_worker_settings(&self) -> bool {
+        self.worker.is_some() || self.model.is_some() || self.port.is_some()
+    }
+
+    fn apply_to(&self, worker: &mut runner::Config) -> anyhow::Result<()> {
         if let Some(kind) = self.worker.filter(|kind| *kind != worker.kind) {
             if self.config.is_some() {
                 // The file's program is another worker's.
@@ -46,18 +69,7 @@ impl Choice {
             worker.command.clone_from(&self.command);
         }
         worker.model = self.model.clone().or(worker.model.take());
-        if let Some(port) = self.port {
-            config.server.listen.set_port(port);
-            // With 0 the system chooses, for each.
-            config.admin.listen.set_port(port + port.min(1));
-        }
-        self.catch_slips(&config.worker)?;
-        Ok(config)
-    }
-
-    /// Whether any flag is given that only `serve` and `doctor` take.
-    pub fn names_worker_settings(&self) -> bool {
-        self.worker.is_some() || self.model.is_some() || self.port.is_some()
+        self.catch_slips(worker)
     }
 
     fn catch_slips(&self, worker: &runner::Config) -> anyhow::Result<()> {

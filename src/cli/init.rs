@@ -113,7 +113,7 @@ mod tests {
 
             let config: Config = toml::from_str(&settings.join("\n"))?;
 
-            assert_eq!(config.worker.kind, kind);
+            assert_eq!(config.worker.map(|it| it.kind), Some(kind));
             assert!(config.callers.contains_key("ci"));
         }
         Ok(())

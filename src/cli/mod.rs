@@ -57,13 +57,28 @@ enum Command {
     /// List a running gateway's tasks, or show one with its timeline
     Tasks(admin::TasksArgs),
     /// Cancel a task, as the operator or as its caller
-    Cancel(admin::CancelArgs),
+    Cancel(admin::TaskArgs),
     /// List the requests that wait for a decision
     Approvals(admin::Call),
     /// Let a request run, once
     Approve(admin::ApproveArgs),
     /// Refuse a request
     Deny(admin::DenyArgs),
+    /// Start a new task with an ended one's request, caller and context
+    Retry(admin::TaskArgs),
+    /// Print the command that opens a task's conversation in the agent itself
+    Open(admin::TaskArgs),
+    /// Start no new turn. Tasks are still taken, and running turns go on
+    Pause(admin::Call),
+    /// Start turns again
+    Resume(admin::Call),
+    /// Have the running gateway read its config file again
+    Reload(admin::Call),
+    /// Add, rotate, remove or list the callers' tokens
+    #[command(subcommand)]
+    Callers(admin::CallersCommand),
+    /// Show the tasks, tokens and dollars that were used
+    Usage(admin::UsageArgs),
     /// Copy the journal to a new file, even while onit runs
     Backup(backup::Args),
     /// Write a commented config file
@@ -75,7 +90,10 @@ enum Command {
 impl CommandLine {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         match self.command.unwrap_or(Command::Serve(self.serve)) {
-            Command::Serve(choice) => app::run(choice.load()?, choice.config.as_deref()).await,
+            Command::Serve(choice) => {
+                let file = choice.config.clone();
+                app::run(move || choice.load(), file.as_deref()).await
+            }
             Command::Send(args) => caller::send(args).await,
             Command::Get(args) => caller::get(args).await,
             Command::Tasks(args) => admin::tasks(args).await,
@@ -83,6 +101,13 @@ impl CommandLine {
             Command::Approvals(call) => admin::approvals(call).await,
             Command::Approve(args) => admin::approve(args).await,
             Command::Deny(args) => admin::deny(args).await,
+            Command::Retry(args) => admin::retry(args).await,
+            Command::Open(args) => admin::open(args).await,
+            Command::Pause(call) => admin::pause(call).await,
+            Command::Resume(call) => admin::resume(call).await,
+            Command::Reload(call) => admin::reload(call).await,
+            Command::Callers(command) => admin::callers(command).await,
+            Command::Usage(args) => admin::usage(args).await,
             Command::Backup(args) => backup::run(args),
             Command::Init(args) => init::run(args),
             Command::Doctor(choice) => doctor::run(choice).await,

@@ -11,7 +11,12 @@ use onit_actors::journal::is_in_use;
 use url::Url;
 
 use super::terminal::for_a_shell;
-use crate::{base::Secret, config::Config, http::Listener};
+use crate::{
+    a2a::AGENTS_PATH,
+    base::{Secret, http_client},
+    config::Config,
+    http::Listener,
+};
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -27,6 +32,9 @@ pub struct Target {
     /// Act as this one of the config's [callers]
     #[arg(id = "as", long, value_name = "NAME", conflicts_with = "token")]
     caller: Option<String>,
+    /// One of the gateway's [agents]
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
 }
 
 pub struct Endpoint {
@@ -57,7 +65,7 @@ impl Target {
         let served = journal.as_ref().ok().filter(|it| is_in_use(it));
         let stored = served.and_then(|it| listener.stored_address(it));
         let local = local_url(stored.unwrap_or(address))?;
-        let url = self.to.clone().unwrap_or_else(|| local.clone());
+        let mut url = self.to.clone().unwrap_or_else(|| local.clone());
         ensure!(
             matches!(url.scheme(), "http" | "https"),
             "--to must begin with http:// or https://"
@@ -77,11 +85,30 @@ impl Target {
             (None, Some(configured)) => Some(configured.clone()),
             (None, None) => listener.stored_token(&journal?)?,
         };
+        if listener == Listener::Public
+            && let Some(agent) = self.agent_in(&config)?
+        {
+            url = http_client::below(&url, &[AGENTS_PATH.trim_start_matches('/'), &agent]);
+        }
         Ok(Endpoint {
             url,
             token,
             chosen_caller,
         })
+    }
+
+    /// With no `[worker]`, a lone agent need not be named.
+    fn agent_in(&self, config: &Config) -> anyhow::Result<Option<String>> {
+        if self.agent.is_some() || self.to.is_some() || config.worker.is_some() {
+            return Ok(self.agent.clone());
+        }
+        let mut names: Vec<_> = config.agents().map(|it| it.name.to_string()).collect();
+        ensure!(
+            names.len() == 1,
+            "name the agent with --agent: {}",
+            names.join(", ")
+        );
+        Ok(names.pop())
     }
 
     /// Whether the flags or the environment may stand for a caller rather than the operator.
@@ -104,6 +131,7 @@ impl Target {
         let flags = [
             ("to", to),
             ("config", config),
+            ("agent", self.agent.clone()),
             ("as", self.caller.clone()),
             ("token", token),
         ];

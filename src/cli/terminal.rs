@@ -59,7 +59,7 @@ pub fn parse_id(argument: &str) -> Result<String, Infallible> {
 /// A word of a command that is there to be pasted.
 pub fn for_a_shell(word: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "/._-:".contains(c);
-    if word.chars().all(is_plain) {
+    if word.chars().all(is_plain) && !word.is_empty() {
         word.into()
     } else {
         format!("'{}'", word.replace('\'', r"'\''"))

@@ -101,7 +101,7 @@ mod tests {
         let config = load(Kind::Claude, "INKBOX_API_KEY=k CLAUDE_MODEL=small");
 
         assert_eq!(config.authority.kind, AuthorityKind::Embedded);
-        assert_eq!(config.worker.model, None);
+        assert_eq!(config.worker.as_ref().unwrap().model, None);
     }
 
     #[test]
@@ -114,10 +114,16 @@ mod tests {
         );
 
         assert_eq!(config.authority.kind, AuthorityKind::Inkbox);
-        assert_eq!(config.worker.directory, Some("/project".into()));
-        assert_eq!(config.worker.model.as_deref(), Some("b"));
-        assert_eq!(config.worker.permissions, Some(Permissions::ReadOnly));
-        assert_eq!(config.worker.command, ["/opt/codex"]);
+        assert_eq!(
+            config.worker.as_ref().unwrap().directory,
+            Some("/project".into())
+        );
+        assert_eq!(config.worker.as_ref().unwrap().model.as_deref(), Some("b"));
+        assert_eq!(
+            config.worker.as_ref().unwrap().permissions,
+            Some(Permissions::ReadOnly)
+        );
+        assert_eq!(config.worker.as_ref().unwrap().command, ["/opt/codex"]);
         assert_eq!(config.server.listen.to_string(), "0.0.0.0:8767");
         assert!(!config.manages_subscription());
     }

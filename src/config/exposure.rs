@@ -1,14 +1,16 @@
-//! Secrets that are kept where a task can read them, and an admin listener without a token.
+//! Secrets that are weak or kept where a task can read them, and an admin listener without a token.
 
 use std::path::{Path, PathBuf};
 
 use onit_actors::lifecycle::Approver;
 
-use super::Config;
+use super::{AgentConfig, Config};
 use crate::{
-    base::{Finding, env_file},
+    base::{Finding, Secret, env_file},
     http::Listener,
 };
+
+const SHORTEST_GOOD_TOKEN: usize = 16;
 
 impl Config {
     /// Whoever gives callers tokens means to keep others out.
@@ -29,20 +31,24 @@ impl Config {
         if let Err(error) = self.notify_program() {
             findings.push(Finding::problem(format!("{error:#}"), "correct it"));
         }
-        if self.worker.approvals == Approver::Caller {
-            findings.push(Finding::warning(
-                "every caller can approve what its task asks for, with this user's rights",
-                "unless you trust them all so far, set worker.approvals = \"operator\"",
-            ));
-        }
-        if self.worker.has_approver() {
-            findings.extend(self.self_approval());
+        for agent in self.agents() {
+            let by_callers = (agent.worker.approvals == Approver::Caller).then(|| {
+                Finding::warning(
+                    "every caller can approve what its task asks for, with this user's rights",
+                    "unless you trust them all so far, set worker.approvals = \"operator\"",
+                )
+            });
+            let risks = by_callers.into_iter().chain(self.self_approval(&agent));
+            findings.extend(risks.map(|it| it.reworded(|text| agent.reword(text))));
         }
         findings
     }
 
     /// An agent's own sandbox limits what it writes, and not what it reads.
-    fn self_approval(&self) -> Option<Finding> {
+    fn self_approval(&self, agent: &AgentConfig<'_>) -> Option<Finding> {
+        if !agent.worker.has_approver() {
+            return None;
+        }
         if self.is_open_mode() && self.admin.token.is_none() {
             return Some(Finding::warning(
                 "the admin listener is open, so the worker could approve its own requests",
@@ -56,7 +62,7 @@ impl Config {
                 file.display().to_string()
             }
         };
-        self.worker.launcher.is_empty().then(|| {
+        agent.worker.launcher.is_empty().then(|| {
             Finding::warning(
                 format!("a worker that reads the admin token, in {place}, could approve its own requests"),
                 "hide that from it with worker.launcher, as the manual's page on agents shows",
@@ -64,8 +70,48 @@ impl Config {
         })
     }
 
+    /// Tokens in the file that could be guessed, or that were meant to be looked up.
+    pub fn weak_tokens(&self) -> Vec<Finding> {
+        let callers = self
+            .callers
+            .iter()
+            .map(|(name, token)| (format!("callers.{name}"), token));
+        let admin = self
+            .admin
+            .token
+            .iter()
+            .map(|token| ("admin.token".into(), token));
+        let judge = |(key, token): (String, &Secret)| {
+            let what = match token.expose() {
+                text if text.starts_with('$') || text.contains("${") => {
+                    "looks like a variable, which onit does not expand: that very text is the token"
+                }
+                text if text.len() < SHORTEST_GOOD_TOKEN => {
+                    "is a short token, which could be guessed"
+                }
+                _ => return None,
+            };
+            let fix = match key.strip_prefix("callers.") {
+                Some(name) => format!("take it out, and make one with `onit callers add {name}`"),
+                None => "take it out and let onit make one, or set ONIT_ADMIN__TOKEN".into(),
+            };
+            Some(Finding::warning(format!("{key} {what}"), fix))
+        };
+        callers.chain(admin).filter_map(judge).collect()
+    }
+
     pub fn exposed_secrets(&self) -> Vec<Finding> {
-        let served = self.served_folder();
+        self.agents()
+            .flat_map(|agent| self.secrets_exposed_to(&agent))
+            .collect()
+    }
+
+    fn secrets_exposed_to(&self, agent: &AgentConfig<'_>) -> Vec<Finding> {
+        let served = agent.served_folder();
+        let whose = match agent.name.is_default() {
+            true => "the worker".into(),
+            false => agent.name.to_string(),
+        };
         let files = [
             (
                 self.file_with_secrets.clone(),
@@ -83,8 +129,12 @@ impl Config {
         let exposed = files.into_iter().filter_map(|(file, fix)| {
             let file =
                 file.filter(|file| nearest_real(file).is_some_and(|it| it.starts_with(&served)))?;
-            let what = "holds secrets and is inside the worker's folder, where a task can read it";
-            Some(Finding::warning(format!("{} {what}", file.display()), fix))
+            let what =
+                format!("holds secrets and is inside {whose}'s folder, where a task can read it");
+            Some(Finding::warning(
+                format!("{} {what}", file.display()),
+                agent.reword(fix),
+            ))
         });
         exposed.collect()
     }

@@ -5,7 +5,7 @@ use std::{env, fs, path::Path};
 use anyhow::{Context, anyhow, ensure};
 use toml::{Table, Value};
 
-use super::{Config, drop_in};
+use super::{Config, Source, drop_in};
 use crate::{agents::Kind, authority::AuthorityKind, base::variables::section_and_key};
 
 const INKBOX_SKIP_RECONCILE: &str = "INKBOX_SKIP_WEBHOOK_RECONCILE";
@@ -38,12 +38,14 @@ impl Config {
             });
         };
         let bytes = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-        let parsed = as_text(&bytes).and_then(parse);
-        let (table, has_secrets) = parsed.with_context(|| file.display().to_string())?;
+        let name = || file.display().to_string();
+        let text = as_text(&bytes).with_context(name)?;
+        let (table, has_secrets) = parse(text).with_context(name)?;
         let file = std::path::absolute(file)?;
         Ok(Self {
             folder: file.parent().unwrap_or(&file).to_owned(),
             file: Some(file.clone()),
+            source: Source::of(text, &table),
             file_with_secrets: has_secrets.then_some(file),
             ..with_overrides(table, variables)?
         })
@@ -58,7 +60,7 @@ impl Config {
         ];
         !self.callers.is_empty()
             || self.peers.values().any(|peer| peer.token.is_some())
-            || self.worker.env.has_secrets()
+            || self.agents().any(|it| it.worker.env.has_secrets())
             || secrets.iter().any(|secret| secret.is_some())
     }
 }
@@ -129,7 +131,10 @@ pub(super) fn with_overrides(
         table = set(&table, &section, &key, text.trim())
             .with_context(|| format!("the variable {name}"))?;
     }
-    let config: Config = table.try_into()?;
+    let mut config: Config = table.try_into()?;
+    if config.agents.is_empty() {
+        config.worker.get_or_insert_default();
+    }
     ensure!(
         config.authority.allowed_callers.is_none()
             || config.authority.kind == AuthorityKind::Inkbox,

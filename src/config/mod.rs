@@ -1,9 +1,14 @@
 //! The configuration: its keys, their defaults, and what follows from them.
 
+mod agent;
+mod budgets;
+mod check;
 mod drop_in;
 mod exposure;
 mod load;
 mod origin;
+mod reload;
+mod source;
 #[cfg(test)]
 mod tests;
 
@@ -11,28 +16,28 @@ use std::{
     collections::BTreeMap,
     net::{Ipv4Addr, SocketAddr},
     num::NonZeroU32,
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
 use anyhow::Context;
-use onit_actors::{lifecycle::Policy, model::PeerName, supervisor::Settings};
+use onit_actors::model::{AgentName, PeerName};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use url::Url;
 
+pub use self::agent::{AgentConfig, in_table};
+use self::{budgets::Budget, source::Source};
 use crate::{
+    a2a::card,
     agents::Kind,
-    authority::{self, AuthorityKind, embedded::Rules},
+    authority::{self, embedded::Rules},
     base::{Seconds, Secret, http_client, values},
     http::a2a,
     peers,
     process::Program,
     runner, summary,
 };
-
-/// Far more than one caller has use for, and a tenth of the default queue.
-const OPEN_TASKS_AMONG_OTHERS: u32 = 1000;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -42,9 +47,12 @@ pub struct Config {
     pub journal: Journal,
     pub authority: authority::Config,
     pub callers: BTreeMap<String, Secret>,
-    pub card: a2a::CardConfig,
+    card: card::Config,
     pub push: a2a::PushConfig,
-    pub worker: runner::Config,
+    /// `None` only if there are other agents.
+    pub worker: Option<runner::Config>,
+    agents: BTreeMap<AgentName, runner::Config>,
+    budgets: BTreeMap<String, Budget>,
     pub peers: BTreeMap<PeerName, peers::Peer>,
     pub delegation: peers::Delegation,
     pub progress: Progress,
@@ -59,6 +67,8 @@ pub struct Config {
     /// The config file, if it holds a key or a token.
     #[serde(skip)]
     pub file_with_secrets: Option<PathBuf>,
+    #[serde(skip)]
+    source: Source,
 }
 
 #[derive(Debug, Deserialize)]
@@ -103,7 +113,7 @@ impl Default for Admin {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Journal {
     path: Option<PathBuf>,
@@ -160,36 +170,21 @@ impl Config {
     pub fn notify_program(&self) -> anyhow::Result<Option<Program>> {
         let command = Some(&self.notify.command).filter(|it| !it.is_empty());
         let found = command.map(|command| Program::find(command, &self.folder));
-        found.transpose().context("cannot run notify.command")
+        found.transpose().map_err(|error| {
+            self.fault(
+                "notify.command",
+                &format!("cannot run notify.command: {error:#}"),
+            )
+        })
     }
 
-    pub fn settings(&self) -> Settings {
-        Settings {
-            policy: Policy {
-                interval_seconds: self.progress.interval_seconds.as_secs_f64().ceil() as u64,
-                retry: self.authority.retry_seconds.0,
-                max_attempts: self.worker.max_attempts.get(),
-                turn_timeout: self.worker.timeout_seconds.0,
-                outage_limit: self.worker.outage_seconds.0,
-                delegation_timeout: self.delegation.timeout_seconds.0,
-                poll_interval: self.delegation.poll_seconds.0,
-                max_hops: self.delegation.max_hops,
-            },
-            max_concurrent: self.worker.slots(),
-            max_queued: self.worker.max_queued.get(),
-            max_summaries: self.summary.max_concurrent.get(),
-            summary_timeout: self.summary.timeout_seconds.0,
-            sweep_interval: self.sweep_interval(),
-            retention: Some(self.journal.retention).filter(|kept| !kept.is_zero()),
-            grace: self.shutdown.grace_seconds,
-        }
+    pub fn has_updates(&self) -> bool {
+        !self.progress.interval_seconds.is_zero()
     }
 
-    /// A lone caller can crowd out no one, so only the queue limits it.
     pub fn inbox_rules(&self) -> Rules {
-        let default = (self.callers.len() > 1).then_some(OPEN_TASKS_AMONG_OTHERS);
         Rules {
-            max_open_tasks: self.server.max_open_tasks.map(NonZeroU32::get).or(default),
+            max_open_tasks: self.server.max_open_tasks.map(NonZeroU32::get),
             deduplicate: self.server.deduplicate,
         }
     }
@@ -206,11 +201,10 @@ impl Config {
         self.authority.manage_subscription
     }
 
-    /// The folder that the worker works in.
-    pub fn served_folder(&self) -> PathBuf {
-        let folder = self
-            .folder
-            .join(self.worker.directory.clone().unwrap_or_default());
+    /// The folder that `worker` works in, or with none the config's own.
+    fn folder_of(&self, worker: Option<&runner::Config>) -> PathBuf {
+        let directory = worker.and_then(|it| it.directory.clone());
+        let folder = self.folder.join(directory.unwrap_or_default());
         folder.canonicalize().unwrap_or(folder)
     }
 
@@ -222,26 +216,13 @@ impl Config {
         let state = dirs::state_dir().or_else(dirs::data_local_dir);
         let state =
             state.context("there is no home folder to keep the journal in; set journal.path")?;
-        Ok(state.join("onit").join(self.own_name()).join("journal.db"))
-    }
-
-    /// For what workers keep between turns. It is apart from the journal, which a sandbox hides.
-    pub fn data_folder(&self) -> anyhow::Result<PathBuf> {
-        let data = dirs::data_local_dir().context("there is no home folder; set HOME")?;
-        Ok(data.join("onit").join(self.own_name()))
-    }
-
-    /// Readable, and different for each served folder.
-    fn own_name(&self) -> String {
-        let served = self.served_folder();
-        let hash = Sha256::digest(served.as_os_str().as_encoded_bytes());
-        let name = served.file_name().unwrap_or_default().to_string_lossy();
-        format!("{name:.40}-{}", hex::encode(&hash[..6]))
+        let name = name_for(&self.folder_of(self.worker.as_ref()));
+        Ok(state.join("onit").join(name).join("journal.db"))
     }
 
     /// Whether onit is only being tried out, so that a listener without tokens may stay without.
     pub fn is_open_mode(&self) -> bool {
-        self.worker.kind == Kind::Command
+        self.agents().all(|it| it.worker.kind == Kind::Command)
             && self.server.listen.ip().is_loopback()
             && self.admin.listen.ip().is_loopback()
             && self.server.public_url.is_none()
@@ -251,13 +232,11 @@ impl Config {
     pub fn allows_anonymous_callers(&self) -> bool {
         self.is_open_mode() && self.authority.signing_key.is_none()
     }
+}
 
-    fn sweep_interval(&self) -> Duration {
-        let is_reachable =
-            self.server.public_url.is_some() || !self.server.listen.ip().is_loopback();
-        let gets_webhooks = is_reachable && self.authority.signing_key.is_some();
-        let must_poll = self.authority.kind == AuthorityKind::Inkbox && !gets_webhooks;
-        let default = Seconds::new(if must_poll { 10 } else { 60 });
-        self.authority.sweep_seconds.unwrap_or(default).0
-    }
+/// Readable, and different for each served folder.
+fn name_for(served: &Path) -> String {
+    let hash = Sha256::digest(served.as_os_str().as_encoded_bytes());
+    let name = served.file_name().unwrap_or_default().to_string_lossy();
+    format!("{name:.40}-{}", hex::encode(&hash[..6]))
 }

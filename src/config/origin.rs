@@ -26,7 +26,10 @@ impl Config {
     fn origin(&self) -> String {
         match &self.file {
             Some(file) => (file.canonicalize().as_ref().unwrap_or(file).display()).to_string(),
-            None => format!("--worker {} and no file", self.worker.kind.name()),
+            None => {
+                let kind = self.worker.as_ref().map_or("", |it| it.kind.name());
+                format!("--worker {kind} and no file")
+            }
         }
     }
 }

@@ -49,8 +49,8 @@ fn a_variable_takes_the_type_of_its_key() {
     ];
     let config = load("[worker]\nmax_attempts = 1", &variables).unwrap();
     assert_eq!(config.admin.token.as_ref().unwrap().expose(), "12345");
-    assert_eq!(config.worker.command, ["wc", "-w"]);
-    let policy = config.settings().policy;
+    assert_eq!(config.worker.as_ref().unwrap().command, ["wc", "-w"]);
+    let policy = config.agents().next().unwrap().settings().policy;
     assert_eq!((policy.max_attempts, policy.interval_seconds), (7, 60));
 }
 
@@ -68,6 +68,9 @@ fn a_bad_variable_is_named() {
 fn onit_polls_faster_where_webhooks_cannot_reach_it() {
     let sweep = |variables| {
         load("[authority]\nkind = \"inkbox\"", variables)
+            .unwrap()
+            .agents()
+            .next()
             .unwrap()
             .settings()
             .sweep_interval

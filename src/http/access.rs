@@ -1,28 +1,30 @@
 //! Who gets in at a listener.
 
 use std::{
-    collections::BTreeMap,
     future::{Ready, ready},
-    path::{Path, PathBuf},
+    pin::Pin,
+    sync::{Arc, PoisonError, RwLock, RwLockReadGuard},
 };
 
 use actix_web::{
     FromRequest, HttpRequest,
-    dev::Payload,
+    body::{BodySize, BodyStream, BoxBody, MessageBody},
+    dev::{Payload, ServiceRequest, ServiceResponse},
     http::header::{self, HeaderMap},
+    middleware::Next,
     web,
 };
-use anyhow::ensure;
+use futures_util::{StreamExt, stream};
 use onit_actors::model::Caller;
+use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::{Listener, Problem};
-use crate::base::{Secret, http_client};
+use super::Problem;
+use crate::base::{TokenHash, http_client};
 
-/// The caller who holds the token that onit made.
-const LOCAL: &str = "local";
-const ANONYMOUS: &str = "anonymous";
-pub(super) const OPERATOR: &str = "operator";
+pub(super) const ANONYMOUS: &str = "anonymous";
+pub const OPERATOR: &str = "operator";
+
 const FORWARDING_HEADERS: [&str; 5] = [
     "forwarded",
     "via",
@@ -31,80 +33,66 @@ const FORWARDING_HEADERS: [&str; 5] = [
     "true-client-ip",
 ];
 
+/// Clones share it, and a change holds at once. At first no one gets in.
 #[derive(Clone, Default)]
-pub struct Access {
-    /// Each token, with the name of its holder. A listener that has none is open.
-    tokens: Vec<(String, Secret)>,
-    /// Where the token is, if onit made it.
-    pub token_file: Option<PathBuf>,
+pub struct Access(Arc<RwLock<Vec<Holder>>>);
+
+pub enum Admission {
+    /// Anyone on this machine.
+    Open,
+    /// Each with the name of its holder.
+    Tokens(Vec<(String, TokenHash)>),
+}
+
+#[derive(Clone)]
+struct Holder {
+    name: String,
+    /// `None` for the one holder of an open listener.
+    token: Option<TokenHash>,
+    revoked: CancellationToken,
 }
 
 impl Access {
-    pub fn check_callers(callers: &BTreeMap<String, Secret>) -> anyhow::Result<()> {
-        let tokens: Vec<_> = callers.iter().collect();
-        for (index, (name, token)) in tokens.iter().enumerate() {
-            let twin = tokens[..index]
+    /// Ends the calls of whoever is no longer admitted.
+    pub fn admit(&self, admission: Admission) {
+        let wanted = match admission {
+            Admission::Open => vec![(ANONYMOUS.into(), None)],
+            Admission::Tokens(all) => all.into_iter().map(|(name, it)| (name, Some(it))).collect(),
+        };
+        let mut holders = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut old = std::mem::take(&mut *holders);
+        for (name, token) in wanted {
+            let kept = old
                 .iter()
-                .find(|(_, other)| other.matches(token.expose()));
-            ensure!(
-                twin.is_none(),
-                "callers.{name} has the same token as another caller"
-            );
-        }
-        Ok(())
-    }
-
-    pub fn for_callers(
-        callers: &BTreeMap<String, Secret>,
-        may_be_open: bool,
-        journal: &Path,
-    ) -> anyhow::Result<Self> {
-        Self::check_callers(callers)?;
-        let tokens = callers.clone().into_iter().collect();
-        Self::new(tokens, may_be_open, LOCAL, Listener::Public, journal)
-    }
-
-    pub fn for_operator(
-        token: Option<Secret>,
-        may_be_open: bool,
-        journal: &Path,
-    ) -> anyhow::Result<Self> {
-        let tokens = token.into_iter().map(|token| (OPERATOR.into(), token));
-        Self::new(
-            tokens.collect(),
-            may_be_open,
-            OPERATOR,
-            Listener::Admin,
-            journal,
-        )
-    }
-
-    fn new(
-        tokens: Vec<(String, Secret)>,
-        may_be_open: bool,
-        holder: &str,
-        listener: Listener,
-        journal: &Path,
-    ) -> anyhow::Result<Self> {
-        if may_be_open || !tokens.is_empty() {
-            return Ok(Self {
-                tokens,
-                token_file: None,
+                .position(|it| it.name == name && it.token == token);
+            let revoked = kept
+                .map(|index| old.swap_remove(index).revoked)
+                .unwrap_or_default();
+            holders.push(Holder {
+                name,
+                token,
+                revoked,
             });
         }
-        Ok(Self {
-            tokens: vec![(holder.into(), listener.own_token(journal)?)],
-            token_file: Some(listener.token_file(journal)),
-        })
+        old.iter().for_each(|holder| holder.revoked.cancel());
     }
 
     pub fn needs_token(&self) -> bool {
-        !self.tokens.is_empty()
+        self.holders().iter().all(|it| it.token.is_some())
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.holders().len()
     }
 
     pub(super) fn identify(&self, headers: &HeaderMap) -> Result<Caller, Problem> {
-        if !self.needs_token() {
-            return ensure_local(headers).map(|()| caller_named(ANONYMOUS));
+        self.find(headers).map(|holder| caller_named(&holder.name))
+    }
+
+    fn find(&self, headers: &HeaderMap) -> Result<Holder, Problem> {
+        let holders = self.holders();
+        if let [anyone @ Holder { token: None, .. }] = &holders[..] {
+            return ensure_local(headers).map(|()| anyone.clone());
         }
         let bearer = text(headers, header::AUTHORIZATION.as_str()).and_then(|value| {
             let (scheme, token) = value.split_once(' ')?;
@@ -112,20 +100,41 @@ impl Access {
                 .eq_ignore_ascii_case("bearer")
                 .then_some(token.trim())
         });
-        let offered: Vec<&str> = bearer
-            .into_iter()
-            .chain(text(headers, "x-api-key"))
-            .collect();
-        let holder = self
-            .tokens
-            .iter()
-            .find(|(_, token)| offered.iter().any(|o| token.matches(o)));
-        holder.map(|(name, _)| caller_named(name)).ok_or_else(|| {
-            Problem::Unauthorized(
-                "a valid token is needed, in `Authorization: Bearer` or `X-API-Key`".into(),
-            )
-        })
+        let offered = [bearer, text(headers, "x-api-key")].map(|it| it.map(TokenHash::of));
+        let holder = holders.iter().find(|it| offered.contains(&it.token));
+        holder.cloned().ok_or_else(needs_token)
     }
+
+    fn holders(&self) -> RwLockReadGuard<'_, Vec<Holder>> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Middleware that ends a call, or its stream, as soon as its token is revoked.
+pub async fn end_when_revoked(
+    access: web::Data<Access>,
+    request: ServiceRequest,
+    next: Next<BoxBody>,
+) -> actix_web::Result<ServiceResponse> {
+    let Ok(Holder { revoked, .. }) = access.find(request.headers()) else {
+        return next.call(request).await;
+    };
+    let response = revoked.run_until_cancelled(next.call(request)).await;
+    Ok(response
+        .ok_or_else(needs_token)??
+        .map_body(|_, mut body| match body.size() {
+            BodySize::Stream => {
+                let pieces = stream::poll_fn(move |context| Pin::new(&mut body).poll_next(context));
+                BodyStream::new(pieces.take_until(revoked.cancelled_owned())).boxed()
+            }
+            BodySize::None | BodySize::Sized(_) => body,
+        }))
+}
+
+fn needs_token() -> Problem {
+    Problem::Unauthorized(
+        "a valid token is needed, in `Authorization: Bearer` or `X-API-Key`".into(),
+    )
 }
 
 /// The holder of a valid token, or the anonymous caller of an open listener.

@@ -7,9 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::anyhow;
 use onit_actors::journal;
-use uuid::Uuid;
 
 use crate::base::{Secret, secret_file};
 
@@ -53,12 +51,15 @@ impl Listener {
     }
 
     /// The same token at every start, so that callers keep working through a restart.
-    pub(super) fn own_token(self, journal: &Path) -> anyhow::Result<Secret> {
+    pub fn own_token(self, journal: &Path) -> anyhow::Result<Secret> {
         if let Some(token) = self.stored_token(journal)? {
             return Ok(token);
         }
-        let token = format!("onit_{}", Uuid::new_v4().simple());
-        let token = token.parse().map_err(|cause| anyhow!("{cause}"))?;
+        self.renew_token(journal)
+    }
+
+    pub(super) fn renew_token(self, journal: &Path) -> anyhow::Result<Secret> {
+        let token = Secret::random();
         secret_file::write(&self.token_file(journal), &token)?;
         Ok(token)
     }

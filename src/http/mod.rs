@@ -3,7 +3,9 @@
 pub mod a2a;
 mod access;
 pub mod admin;
+mod agents;
 mod body;
+pub mod callers;
 mod document;
 mod listener;
 mod mcp;
@@ -18,11 +20,14 @@ use onit_actors::{
 use serde_json::json;
 
 pub use self::{
-    access::{Access, Authenticated},
+    access::{Access, Admission, Authenticated, OPERATOR, end_when_revoked},
+    agents::{Agents, Served, ServedAgent},
     body::{Body, BodyTimeout},
     listener::Listener,
     problem::Problem,
 };
+
+const NO_SUCH_ROUTE: Problem = Problem::NotFound("there is no such route");
 
 pub async fn health(gateway: web::Data<Gateway>) -> Result<HttpResponse, Problem> {
     gateway.check_health().await?;
@@ -30,7 +35,7 @@ pub async fn health(gateway: web::Data<Gateway>) -> Result<HttpResponse, Problem
 }
 
 pub async fn no_such_route() -> Result<HttpResponse, Problem> {
-    Err(Problem::NotFound("there is no such route"))
+    Err(NO_SUCH_ROUTE)
 }
 
 fn ensure_open(gateway: &Gateway) -> Result<(), Unavailable> {

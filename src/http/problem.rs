@@ -4,7 +4,11 @@ use actix_web::{
     HttpResponse, ResponseError,
     http::{StatusCode, header},
 };
-use onit_actors::{journal::JournalError, lifecycle::Unavailable};
+use jiff::Timestamp;
+use onit_actors::{
+    journal::JournalError,
+    lifecycle::{Exhausted, Unavailable},
+};
 use serde_json::json;
 
 const RETRY_AFTER_SECONDS: u32 = 5;
@@ -27,6 +31,11 @@ pub enum Problem {
     TooLarge(usize),
     #[error("{}", Unavailable::TooManyOpenTasks)]
     TooManyOpenTasks,
+    #[error(transparent)]
+    OverBudget(Exhausted),
+    /// What the operator asked for cannot be done.
+    #[error("{0}")]
+    Failed(String),
     #[error("too many large requests are arriving at once")]
     Busy,
     #[error(transparent)]
@@ -50,14 +59,21 @@ impl ResponseError for Problem {
             Self::Conflict(_) => StatusCode::CONFLICT,
             Self::Stalled => StatusCode::REQUEST_TIMEOUT,
             Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::TooManyOpenTasks => StatusCode::TOO_MANY_REQUESTS,
+            Self::Failed(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            Self::TooManyOpenTasks | Self::OverBudget(_) => StatusCode::TOO_MANY_REQUESTS,
             Self::Unavailable(_) | Self::Busy => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
 
     fn error_response(&self) -> HttpResponse {
         let mut response = HttpResponse::build(self.status_code());
+        let mut body = json!({"error": self.to_string()});
         match self {
+            Self::OverBudget(cause) => {
+                body["budget"] = json!(cause.limit);
+                let seconds = cause.until.as_second() - Timestamp::now().as_second();
+                response.insert_header((header::RETRY_AFTER, seconds.max(1)))
+            }
             Self::Unauthorized(_) => response.insert_header((header::WWW_AUTHENTICATE, "Bearer")),
             Self::Unavailable(_) | Self::Busy | Self::TooManyOpenTasks => {
                 response.insert_header((header::RETRY_AFTER, RETRY_AFTER_SECONDS))
@@ -65,6 +81,6 @@ impl ResponseError for Problem {
             Self::Stalled => response.force_close(),
             _ => &mut response,
         };
-        response.json(json!({"error": self.to_string()}))
+        response.json(body)
     }
 }

@@ -5,11 +5,14 @@ use std::{sync::Arc, time::Duration};
 use a2a_types::{Message, Part, Role, SendMessageResponse};
 use onit_actors::{
     model::PeerName,
-    ports::{AuthorityError, PeerCall, PeerError, PeerView},
+    ports::{AuthorityError, PeerCall, PeerError},
 };
 use tokio::time::sleep;
 
-use super::{connection::Connection, view};
+use super::{
+    connection::Connection,
+    view::{self, Said},
+};
 use crate::{
     a2a::{
         client::{Client, Error},
@@ -30,19 +33,19 @@ pub struct Callee<'a> {
 }
 
 impl Callee<'_> {
-    pub async fn call(&self, call: &PeerCall) -> Result<PeerView, PeerError> {
+    pub async fn call(&self, call: &PeerCall) -> Result<Said, PeerError> {
         let conceal = |text| self.connection.conceal(text);
         match self.try_until_sure(call).await {
-            Ok(view) => Ok(PeerView {
-                text: conceal(view.text),
-                ..view
-            }),
+            Ok(mut said) => {
+                said.view.text = conceal(said.view.text);
+                Ok(said)
+            }
             Err(error) => Err(judge(call, &error, conceal(error.to_string()))),
         }
     }
 
     /// "Not found" can end a delegation, so it counts only if it repeats and Inkbox agrees.
-    async fn try_until_sure(&self, call: &PeerCall) -> Result<PeerView, Error> {
+    async fn try_until_sure(&self, call: &PeerCall) -> Result<Said, Error> {
         match self.try_once(call).await {
             Err(error) if error.says_missing() => sleep(PAUSE_BEFORE_REPEAT).await,
             result => return result,
@@ -80,7 +83,7 @@ impl Callee<'_> {
         })
     }
 
-    async fn try_once(&self, call: &PeerCall) -> Result<PeerView, Error> {
+    async fn try_once(&self, call: &PeerCall) -> Result<Said, Error> {
         let call = |client: Arc<Client>| async move {
             perform(&client, self.unless_arrived(call).await?).await
         };
@@ -117,7 +120,7 @@ fn as_retry(call: &PeerCall) -> PeerCall {
     call
 }
 
-async fn perform(client: &Client, call: PeerCall) -> Result<PeerView, Error> {
+async fn perform(client: &Client, call: PeerCall) -> Result<Said, Error> {
     match call {
         PeerCall::Read(id) => client.get_task(id.as_str()).await.map(view::of_task),
         PeerCall::Cancel(id) => client.cancel_task(id.as_str()).await.map(view::of_task),

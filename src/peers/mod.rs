@@ -1,119 +1,108 @@
-//! The agents that the worker may delegate to. It names them, and only onit knows where they are.
+//! The agents that a worker may delegate to. It names them, and only onit knows where they are.
 
 mod call;
 mod config;
 mod connection;
+mod local;
+mod remote;
 mod view;
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    future::ready,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
-use futures_util::future::join_all;
 use onit_actors::{
+    journal::Journal,
     model::PeerName,
-    ports::{PeerCall, PeerError, PeerView, Peers},
+    ports::{AuthorityError, Delegator, PeerCall, PeerError, PeerView, Peers},
 };
-use tokio::time::timeout;
 
-pub use self::config::{Delegation, Peer};
-use self::{call::Callee, connection::Connection};
-use crate::{a2a::client::Address, authority::inkbox::Inkbox, runner::PeerDirectory};
+use self::view::Said;
+pub use self::{
+    config::{Delegation, Peer},
+    local::{Local, LocalPeer},
+    remote::Remote,
+};
+use crate::runner::{PeerDirectory, PeerFiles};
 
-/// A worker or a person waits for this.
-const TIME_TO_DESCRIBE: Duration = Duration::from_secs(5);
-/// A worker can name any number of Inkbox handles.
-const MAX_CONNECTIONS: usize = 256;
-
+/// One agent's peers.
 pub struct Directory {
-    named: BTreeMap<PeerName, Address>,
-    inkbox: Option<Arc<Inkbox>>,
-    connections: Mutex<HashMap<PeerName, Arc<Connection>>>,
-}
-
-impl Directory {
-    pub fn new(
-        peers: &BTreeMap<PeerName, Peer>,
-        delegation: &Delegation,
-        inkbox: Option<Arc<Inkbox>>,
-    ) -> Self {
-        let is_on = delegation.max_hops > 0;
-        let named = peers.iter().filter(|_| is_on);
-        Self {
-            named: named
-                .map(|(name, peer)| (name.clone(), peer.address()))
-                .collect(),
-            inkbox: inkbox.filter(|_| is_on),
-            connections: Mutex::default(),
-        }
-    }
-
-    fn address_of(&self, peer: &PeerName) -> Option<Address> {
-        let named = self.named.get(peer).cloned();
-        named.or_else(|| self.inkbox.as_ref()?.address_of(peer))
-    }
-
-    fn connection(&self, peer: &PeerName, address: Address) -> Arc<Connection> {
-        let mut all = self
-            .connections
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        if all.len() >= MAX_CONNECTIONS && !all.contains_key(peer) {
-            // One that is in use must stay, or its peer would get a second limit.
-            all.retain(|_, connection| Arc::strong_count(connection) > 1);
-        }
-        let entry = all.entry(peer.clone());
-        entry
-            .or_insert_with(|| Connection::new(address).into())
-            .clone()
-    }
+    pub remote: Arc<Remote>,
+    /// Only the agent that has the Inkbox identity may speak as it.
+    pub is_at_inkbox: bool,
+    pub local: Local,
+    pub local_peers: BTreeMap<PeerName, LocalPeer>,
+    pub journal: Journal,
 }
 
 #[async_trait]
 impl PeerDirectory for Directory {
     fn is_empty(&self) -> bool {
-        self.named.is_empty() && !self.has_inkbox()
+        self.local_peers.is_empty() && !self.remote.has_named() && !self.has_inkbox()
     }
 
     fn has_inkbox(&self) -> bool {
-        self.inkbox.is_some()
+        self.is_at_inkbox && self.remote.has_inkbox()
     }
 
     fn knows(&self, peer: &PeerName) -> bool {
-        self.address_of(peer).is_some()
+        self.local_peers.contains_key(peer)
+            || self.remote.is_named(peer)
+            || (self.is_at_inkbox && self.remote.knows(peer))
+    }
+
+    fn shares_repository(&self, peer: &PeerName) -> bool {
+        self.local_peers
+            .get(peer)
+            .is_some_and(|it| it.shares_repository)
     }
 
     async fn describe(&self) -> Vec<(&PeerName, Result<String, String>)> {
-        let describe = async |(name, address): (_, &Address)| {
-            let connection = self.connection(name, address.clone());
-            let call = connection.call(|client| ready(Ok(client.description.clone())));
-            let described = match timeout(TIME_TO_DESCRIBE, call).await {
-                Ok(Ok(description)) => Ok(connection.conceal(description)),
-                Ok(Err(error)) => Err(connection.conceal(error.to_string())),
-                Err(_) => Err("it is slow".into()),
-            };
-            (name, described)
-        };
-        join_all(self.named.iter().map(describe)).await
+        let local = self
+            .local_peers
+            .iter()
+            .map(|(name, it)| (name, Ok(it.description.clone())));
+        local.chain(self.remote.describe().await).collect()
     }
 }
 
 #[async_trait]
 impl Peers for Directory {
     async fn call(&self, peer: &PeerName, call: &PeerCall) -> Result<PeerView, PeerError> {
-        let Some(address) = self.address_of(peer) else {
-            return Err(PeerError::Refused("it is no longer a peer".into()));
-        };
-        let is_named = self.named.contains_key(peer);
-        let callee = Callee {
-            name: peer,
-            connection: self.connection(peer, address),
-            inkbox: self.inkbox.as_deref().filter(|_| !is_named),
-        };
-        callee.call(call).await
+        self.call_for(&Delegator::default(), peer, call).await
     }
+
+    async fn call_for(
+        &self,
+        delegator: &Delegator,
+        peer: &PeerName,
+        call: &PeerCall,
+    ) -> Result<PeerView, PeerError> {
+        let Said {
+            view,
+            files,
+            contents,
+        } = match self.local_peers.contains_key(peer) {
+            true => self.local.call(delegator, peer, call).await?,
+            false if self.knows(peer) => self.remote.call(peer, call).await?,
+            false => return Err(no_longer_a_peer()),
+        };
+        // An empty list replaces the files of an earlier question.
+        if !view.state.is_active() {
+            let place = PeerFiles::of(&delegator.task, peer, view.task.as_ref(), &view.text);
+            self.journal
+                .store(&delegator.task, contents)
+                .await
+                .map_err(unknown)?;
+            place.save(&files, &self.journal).await.map_err(unknown)?;
+        }
+        Ok(view)
+    }
+}
+
+fn no_longer_a_peer() -> PeerError {
+    PeerError::Refused("it is no longer a peer".into())
+}
+
+fn unknown(cause: impl ToString) -> PeerError {
+    PeerError::Unknown(AuthorityError::new(cause))
 }

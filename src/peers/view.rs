@@ -1,16 +1,40 @@
 //! A peer's task, reduced to what a worker is told of it.
 
 use a2a_types::{Message, Part, PartContent, Task, TaskState as Wire};
-use onit_actors::{model::TaskState, ports::PeerView};
+use onit_actors::{
+    content::Contents,
+    model::{self, TaskState},
+    ports::PeerView,
+};
+use serde_json::Map;
 
 use crate::{
-    a2a::client::reading::{last_word, text},
+    a2a::client::reading::{is_active, last_word, text},
     base::MAX_ANSWER_BYTES,
 };
 
-pub fn of_task(task: Task) -> PeerView {
+/// As many as a caller may send in one message.
+const MAX_FILES: usize = 1000;
+
+/// What a peer's task shows, and the files in that.
+pub struct Said {
+    pub view: PeerView,
+    pub files: Vec<model::Part>,
+    /// What those refer to, unless that is stored already.
+    pub contents: Contents,
+}
+
+pub fn of_task(task: Task) -> Said {
     let said = last_word(&task);
     let attached = task.artifacts.iter().flatten().flat_map(|it| &it.parts);
+    let (files, contents) = match is_active(&task.status) {
+        true => Default::default(),
+        false => files_in(
+            attached
+                .clone()
+                .chain(said.into_iter().flat_map(|it| &it.parts)),
+        ),
+    };
     let attached = Some(describe(attached)).filter(|_| task.status.state == Wire::Completed);
     let words = said.map(|message| describe(&message.parts));
     // Some agents put the result in artifacts, some in the last message, and some half in each.
@@ -22,35 +46,67 @@ pub fn of_task(task: Task) -> PeerView {
     };
     let mark = said.map(|message| message.message_id.clone());
     let changed_at = || format!("{:?}", task.status.timestamp);
-    PeerView {
+    let view = PeerView {
         mark: mark.unwrap_or_else(changed_at),
         text: within_limit(text),
         state: state(&task.status.state),
         task: Some(task.id.into()),
+    };
+    Said {
+        view,
+        files,
+        contents,
     }
 }
 
-pub fn of_bare_answer(answer: &Message) -> PeerView {
-    PeerView {
+pub fn of_bare_answer(answer: &Message) -> Said {
+    let view = PeerView {
         task: None,
         state: TaskState::Completed,
         text: within_limit(describe(&answer.parts)),
         mark: String::new(),
+    };
+    let (files, contents) = files_in(&answer.parts);
+    Said {
+        view,
+        files,
+        contents,
     }
+}
+
+/// What stands for a file in a result's text.
+pub fn file_line(name: Option<&str>) -> String {
+    format!("[file: {}]", name.unwrap_or("with no name"))
+}
+
+fn files_in<'a>(parts: impl IntoIterator<Item = &'a Part>) -> (Vec<model::Part>, Contents) {
+    let mut contents = Contents::default();
+    let file = |part: &Part| {
+        let PartContent::Raw(bytes) = &part.content else {
+            return None;
+        };
+        let mut fields = Map::from_iter([("raw".into(), contents.add_file(bytes.clone()))]);
+        for (key, value) in [
+            ("filename", &part.filename),
+            ("mediaType", &part.media_type),
+        ] {
+            fields.extend(value.clone().map(|it| (key.into(), it.into())));
+        }
+        Some(model::Part(fields))
+    };
+    let files = parts.into_iter().filter_map(file).take(MAX_FILES).collect();
+    (files, contents)
 }
 
 fn describe<'a>(parts: impl IntoIterator<Item = &'a Part>) -> String {
     let line = |part: &Part| match &part.content {
-        PartContent::Raw(bytes) => {
-            let name = part.filename.as_deref().unwrap_or("a file");
-            format!("[{name}, {} bytes: onit passes on no files]", bytes.len())
-        }
+        PartContent::Raw(_) => file_line(part.filename.as_deref()),
         _ => text([part]),
     };
     parts.into_iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-fn within_limit(mut text: String) -> String {
+pub fn within_limit(mut text: String) -> String {
     if text.len() > MAX_ANSWER_BYTES {
         text.truncate(text.floor_char_boundary(MAX_ANSWER_BYTES));
         text += "\n[onit has cut this at 8 MiB]";
@@ -130,7 +186,7 @@ mod tests {
                 "history": history, "artifacts": artifacts,
             });
 
-            let view = of_task(serde_json::from_value(task).expect("a task"));
+            let view = of_task(serde_json::from_value(task).expect("a task")).view;
 
             assert_eq!(view.text, expected);
         }

@@ -51,6 +51,12 @@ impl Program {
         self.path.as_ref()
     }
 
+    /// The path and the arguments, for a person to run.
+    pub fn words(&self) -> Vec<String> {
+        let path = self.path.to_string_lossy().into_owned();
+        [path].into_iter().chain(self.arguments.clone()).collect()
+    }
+
     pub fn in_directory(mut self, directory: PathBuf) -> Self {
         self.directory = directory.into();
         self

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use onit_actors::{
-    journal::{ContentReader, Conversation, ConversationKey, Journal, JournalError},
+    journal::{ContentReader, Conversation, ConversationKey, Conversations, Journal, JournalError},
     lifecycle::Assignment,
     model::{ConversationId, Message, MessageId, Role},
     ports::{Authority, Turn},
@@ -19,6 +19,7 @@ pub struct AgentWorker {
     pub setup: Setup,
     pub limits: Limits,
     pub journal: Journal,
+    pub conversations: Conversations,
     pub authority: Arc<dyn Authority>,
     pub has_peers: bool,
     pub refusals: RefusalTracker,
@@ -29,9 +30,10 @@ impl AgentWorker {
         &self,
         turn: &Turn,
         assignment: &Assignment,
+        has_files: bool,
     ) -> Result<AgentJob, JournalError> {
         let key = self.key(assignment);
-        let known = self.journal.conversation(key.clone()).await?;
+        let known = self.conversations.find(key.clone()).await?;
         let first_message = turn.messages.first().map_or(&turn.message, |it| &it.id);
         let mut history = String::new();
         if lacks_history(known.as_ref(), turn, assignment) {
@@ -40,7 +42,7 @@ impl AgentWorker {
                 .await?;
         }
         let cost_before = match known {
-            Some(_) => self.journal.conversation_cost(key).await?,
+            Some(_) => self.conversations.cost(key).await?,
             None => 0.0,
         };
         Ok(AgentJob {
@@ -53,20 +55,18 @@ impl AgentWorker {
             first_message: first_message.clone(),
             resume: known.map(|known| known.id),
             cost_before,
-            has_files: files::any_in(&turn.messages),
+            has_files,
         })
     }
 
     /// Without the id, the next turn starts afresh and is told the history. So this one goes on.
     pub async fn remember(&self, assignment: &Assignment, id: ConversationId) {
-        let saved = self.journal.save_conversation(self.key(assignment), id);
+        let saved = self.conversations.save(self.key(assignment), id);
         warn_unless_saved(assignment, saved.await);
     }
 
     pub async fn remember_cost(&self, assignment: &Assignment, usd: f64) {
-        let saved = self
-            .journal
-            .save_conversation_cost(self.key(assignment), usd);
+        let saved = self.conversations.save_cost(self.key(assignment), usd);
         warn_unless_saved(assignment, saved.await);
     }
 

@@ -1,4 +1,4 @@
-//! The `[worker]` table.
+//! The `[worker]` table, and each `[agents.NAME]`.
 
 use std::{
     collections::BTreeMap,
@@ -9,13 +9,21 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
-use onit_actors::lifecycle::{Approver, FollowUps, TurnPolicy};
+use onit_actors::{
+    lifecycle::{Approver, FollowUps, Spending, TurnPolicy},
+    model::AgentName,
+};
 use serde::Deserialize;
 
 use super::workspace::{self, REPOSITORY_VARIABLES};
 use crate::{
+    a2a::card,
     agents::{Kind, Limits, Permissions},
-    base::{Seconds, values::zero_or_more_seconds, variables::is_secret_name},
+    base::{
+        Seconds,
+        values::{Dollars, zero_or_more_seconds},
+        variables::is_secret_name,
+    },
     process::{Program, proxy},
 };
 
@@ -55,6 +63,26 @@ pub struct Config {
     pub approvals: Approver,
     approval_seconds: Seconds,
     follow_ups: FollowUpChoice,
+    pub price: Option<Price>,
+    pub card: Option<card::Config>,
+    /// Who may send it tasks. `None` means every caller.
+    pub callers: Option<Vec<String>>,
+    /// The agents of this onit that it may delegate to.
+    pub peers: Vec<AgentName>,
+}
+
+/// For a million tokens.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    input: Dollars,
+    output: Dollars,
+}
+
+impl Price {
+    pub fn of(self, used: &Spending) -> f64 {
+        (used.input_tokens as f64 * self.input.0 + used.output_tokens as f64 * self.output.0) / 1e6
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -117,6 +145,10 @@ impl Default for Config {
             approvals: Approver::None,
             approval_seconds: Seconds::new(60 * 60),
             follow_ups: FollowUpChoice::Queue,
+            price: None,
+            card: None,
+            callers: None,
+            peers: Vec::new(),
         }
     }
 }
@@ -147,6 +179,15 @@ impl Config {
             FollowUpChoice::Steer | FollowUpChoice::Queue => FollowUps::Queue,
         };
         policy
+    }
+
+    /// A command may report its own cost, and is taken at its word.
+    pub fn has_known_cost(&self) -> bool {
+        self.price.is_some() || matches!(self.kind, Kind::Claude | Kind::Command)
+    }
+
+    pub fn uses_git(&self) -> bool {
+        self.workspace == Workspace::Worktree || self.git.patch
     }
 
     pub fn has_approver(&self) -> bool {

@@ -1,19 +1,17 @@
 //! Serving a turn's requests about its peers.
 
-use onit_actors::{
-    TurnLink,
-    model::{Errand, PeerName},
-};
+use onit_actors::model::{Errand, MessageId, PeerName};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::PeerDirectory;
+use super::{PeerDirectory, attempt::Attempt, workspace::Handover};
 use crate::host::protocol::{Answer, PeerRequest, Refusal};
 
 /// Enough to choose a peer by.
 const MAX_DESCRIPTION_CHARS: usize = 1000;
 
-pub async fn perform(request: PeerRequest, link: &TurnLink, peers: &dyn PeerDirectory) -> Answer {
+pub async fn perform(request: PeerRequest, attempt: &Attempt<'_>) -> Answer {
+    let (link, peers) = (&attempt.link, &*attempt.runner.peers);
     let errand = match request {
         PeerRequest::List => return Ok(list(peers).await),
         PeerRequest::Check => {
@@ -24,15 +22,51 @@ pub async fn perform(request: PeerRequest, link: &TurnLink, peers: &dyn PeerDire
             peer,
             text,
             task_id,
-        } => Errand::Send {
-            peer: find(peers, &peer)?,
-            task: task_id,
-            message: Uuid::new_v4().to_string().into(),
-            text,
-        },
+        } => {
+            let (peer, message) = (find(peers, &peer)?, Uuid::new_v4().to_string().into());
+            if let Err(error) = show_work(attempt, &peer, &message).await {
+                log::warn!(
+                    "task {:?}: its work does not go to {peer}: {error:#}",
+                    link.assignment().task
+                );
+                return Err(Refusal::Conflict(
+                    "your work cannot be passed to that peer. The operator has the cause".into(),
+                ));
+            }
+            Errand::Send {
+                peer,
+                task: task_id,
+                message,
+                text,
+            }
+        }
         PeerRequest::Cancel { delegation } => Errand::Cancel(delegation),
     };
     Ok(json!(link.run_errand(errand).await?.first()))
+}
+
+/// Commits the work so far. For a peer in the same repository, that commit goes with the message.
+async fn show_work(
+    attempt: &Attempt<'_>,
+    peer: &PeerName,
+    message: &MessageId,
+) -> anyhow::Result<()> {
+    let Some(place) = &attempt.occupancy else {
+        return Ok(());
+    };
+    place.save().await;
+    if attempt.runner.peers.shares_repository(peer) {
+        let (task, name) = (
+            attempt.link.assignment().task.clone(),
+            Handover::attachment_name(message),
+        );
+        attempt
+            .runner
+            .journal
+            .attach(task, name, &place.hand_over().await?)
+            .await?;
+    }
+    Ok(())
 }
 
 fn find(peers: &dyn PeerDirectory, name: &str) -> Result<PeerName, Refusal> {

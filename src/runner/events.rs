@@ -15,7 +15,7 @@ use tokio_util::bytes::Bytes;
 use super::{attempt::Attempt, delegation};
 use crate::{
     base::received::off_thread_if_large,
-    host::protocol::{Answer, End, Event, PeerRequest, Refusal},
+    host::protocol::{Answer, End, Event, Refusal},
 };
 
 const STORE_RETRY: Duration = Duration::from_secs(1);
@@ -42,7 +42,9 @@ impl Attempt<'_> {
             }
             Event::Denied(tool) => Report::Remark(Remark::Denied(tool)),
             Event::Warning(warning) => Report::Remark(Remark::Warning(warning.words())),
-            Event::Usage(spending) => {
+            Event::Usage(mut spending) => {
+                let priced = self.runner.price.map(|price| price.of(&spending));
+                spending.cost_usd = spending.cost_usd.or(priced);
                 if let Some((agent, usd)) = agent.zip(spending.conversation_cost_usd) {
                     agent.remember_cost(assignment, usd).await;
                 }
@@ -92,12 +94,7 @@ impl Attempt<'_> {
                 self.has_outcome = true;
             }
             Event::Peers(request) => {
-                let perform = async {
-                    if let (Some(place), PeerRequest::Send { .. }) = (&self.occupancy, &request) {
-                        place.save().await;
-                    }
-                    delegation::perform(request, link, &*runner.peers).await
-                };
+                let perform = delegation::perform(request, self);
                 return tokio::select! {
                     answer = perform => answer,
                     () = link.stopped() => Err(Refusal::AttemptOver),

@@ -1,4 +1,4 @@
-//! The files that a caller sent, on their way to where the worker can read them.
+//! The files that a caller or a peer sent, on their way to where the worker can read them.
 
 use std::{
     path::{Path, PathBuf},
@@ -41,12 +41,11 @@ pub fn forget_bytes(messages: &mut [Message]) {
 
 /// Sends each file into `folder`, below a host's `scratch`, and leaves its `path` in place of its bytes.
 pub async fn send(
-    messages: &mut [Message],
+    parts: Vec<&mut Part>,
     (scratch, folder): (&Path, &Path),
     journal: &Journal,
     host: &Sender,
 ) -> Result<(), JournalError> {
-    let parts: Vec<_> = parts_of(messages).collect();
     for (number, part) in (1..).zip(parts) {
         // A folder for each, so that two files can keep the same name.
         let name = safe_name(part.field("filename").unwrap_or_default());
@@ -70,6 +69,6 @@ pub async fn send(
     Ok(())
 }
 
-fn parts_of(messages: &mut [Message]) -> impl Iterator<Item = &mut Part> {
+pub fn parts_of(messages: &mut [Message]) -> impl Iterator<Item = &mut Part> {
     messages.iter_mut().flat_map(|message| &mut message.parts)
 }

@@ -4,6 +4,7 @@ use onit_actors::{
     journal::{ContentReader, Journal, JournalError},
     model::{Message, Part, PeerResult},
 };
+use serde::Serialize;
 use serde_json::json;
 
 /// A message as text, in which each part starts a line.
@@ -72,7 +73,16 @@ pub fn render(paragraphs: &[Paragraph]) -> String {
     input
 }
 
-pub fn render_results(results: &[PeerResult]) -> String {
+/// A peer's result, with the files that came with it.
+#[derive(Serialize)]
+pub struct News {
+    #[serde(flatten)]
+    pub result: PeerResult,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<Part>,
+}
+
+pub fn render_results(results: &[News]) -> String {
     let line = |result| format!("{}\n", json!(result));
     results.iter().map(line).collect()
 }

@@ -11,8 +11,8 @@ use onit_actors::{
 use uuid::Uuid;
 
 use super::{
-    AgentWorker, Runner, files,
-    input::{self, Paragraph},
+    AgentWorker, PeerFiles, Runner, files,
+    input::{self, News, Paragraph},
     local::Host,
     prompt,
 };
@@ -23,6 +23,9 @@ use crate::{
     },
     process::Program,
 };
+
+/// Among a turn's files, those from its peers.
+const PEERS_FOLDER: &str = "peers";
 
 pub enum WorkerKind {
     Command(Program),
@@ -50,16 +53,23 @@ impl Runner {
         mut turn: Turn,
         assignment: &Assignment,
         directory: PathBuf,
+        inherited_base: Option<String>,
     ) -> anyhow::Result<Prepared> {
+        let mut news = self.take_news(&mut turn).await?;
+        let peers_files: Vec<_> = news.iter_mut().flat_map(|it| &mut it.files).collect();
+        let has_files = files::any_in(&turn.messages) || !peers_files.is_empty();
         let (worker, resumes) = match &self.kind {
-            WorkerKind::Command(program) => (WorkerJob::Command(command(program, &turn)), None),
+            WorkerKind::Command(program) => (
+                WorkerJob::Command(command(program, &turn, inherited_base)),
+                None,
+            ),
             WorkerKind::Agent(agent) => {
-                let job = agent.job(&turn, assignment).await?;
+                let job = agent.job(&turn, assignment, has_files).await?;
                 let resumes = job.resume.clone();
                 (WorkerJob::Agent(job.into()), resumes)
             }
         };
-        let needs_scratch = self.agent().is_some() || files::any_in(&turn.messages);
+        let needs_scratch = self.agent().is_some() || has_files;
         let scratch = needs_scratch.then(|| self.scratch.new_path());
         let host = self.hosts.take(scratch.clone()).await?;
         let messages = std::mem::take(&mut turn.messages);
@@ -67,10 +77,20 @@ impl Runner {
         let messages = self
             .unpack(messages, folders, &host.connection.sender)
             .await?;
+        let peers_folder = folders.1.join(PEERS_FOLDER);
+        files::send(
+            peers_files,
+            (folders.0, &peers_folder),
+            &self.journal,
+            &host.connection.sender,
+        )
+        .await?;
         let payload = match (&worker, turn.number) {
-            (WorkerJob::Agent(_), _) => prompt::body(&turn, &messages, assignment.may_repeat),
+            (WorkerJob::Agent(_), _) => {
+                prompt::body(&turn, &messages, &news, assignment.may_repeat)
+            }
             (WorkerJob::Command(_), 1) => input::render(&messages),
-            (WorkerJob::Command(_), _) => input::render_results(&turn.results),
+            (WorkerJob::Command(_), _) => input::render_results(&news),
         };
         let job = Job::Turn(TurnJob {
             task: turn.task,
@@ -105,6 +125,23 @@ impl Runner {
         Ok(())
     }
 
+    async fn take_news(&self, turn: &mut Turn) -> anyhow::Result<Vec<News>> {
+        let mut news = Vec::new();
+        for result in std::mem::take(&mut turn.results) {
+            let files = PeerFiles::of(
+                &turn.task,
+                &result.peer,
+                result.task_id.as_ref(),
+                &result.text,
+            );
+            news.push(News {
+                files: files.load(&self.journal).await?,
+                result,
+            });
+        }
+        Ok(news)
+    }
+
     async fn unpack(
         &self,
         mut messages: Vec<Message>,
@@ -113,15 +150,24 @@ impl Runner {
     ) -> anyhow::Result<Vec<Paragraph>> {
         files::forget_paths(&mut messages);
         if files::any_in(&messages) {
-            files::send(&mut messages, folders, &self.journal, host).await?;
+            files::send(
+                files::parts_of(&mut messages).collect(),
+                folders,
+                &self.journal,
+                host,
+            )
+            .await?;
         }
         Ok(input::read_all(messages, &self.journal).await?)
     }
 }
 
-fn command(program: &Program, turn: &Turn) -> Program {
+fn command(program: &Program, turn: &Turn, inherited_base: Option<String>) -> Program {
+    let program = match inherited_base {
+        Some(base) => program.clone().with_variable("ONIT_BASE_COMMIT", base),
+        None => program.clone(),
+    };
     program
-        .clone()
         .with_variable("ONIT_TASK_ID", &turn.task)
         .with_variable("ONIT_CONTEXT_ID", &turn.context)
         .with_variable("ONIT_MESSAGE_ID", &turn.message)

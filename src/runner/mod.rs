@@ -10,6 +10,8 @@ mod files;
 mod input;
 mod job;
 pub mod local;
+mod open;
+mod peer_files;
 mod port;
 mod prompt;
 mod refusals;
@@ -18,9 +20,11 @@ pub mod workspace;
 
 pub use self::{
     agent::AgentWorker,
-    config::{Config, Workspace},
-    directory::PeerDirectory,
+    config::{Config, Price, Workspace},
+    directory::{PeerDirectory, delegating_agent, is_delegating_agent},
     job::WorkerKind,
+    open::Opening,
+    peer_files::PeerFiles,
     port::{Departure, Runner, Survivors},
     refusals::RefusalTracker,
     scratch::Scratch,

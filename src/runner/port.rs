@@ -18,7 +18,7 @@ use onit_actors::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    PeerDirectory, Scratch, WorkerKind,
+    PeerDirectory, Price, Scratch, WorkerKind,
     attempt::Attempt,
     job::Prepared,
     local::{Hosts, Survivor},
@@ -34,8 +34,9 @@ pub struct Runner {
     pub lease: Duration,
     pub time_limit: Duration,
     pub has_approver: bool,
+    pub price: Option<Price>,
     pub hosts: Hosts,
-    pub survivors: Survivors,
+    pub survivors: Arc<Survivors>,
     pub departure: Departure,
     pub journal: Journal,
     pub peers: Arc<dyn PeerDirectory>,
@@ -53,20 +54,18 @@ pub struct Departure {
 }
 
 /// The attempts of an earlier onit, until their tasks attach to them.
+#[derive(Default)]
 pub struct Survivors(Mutex<HashMap<AttemptId, (Survivor, Option<Occupancy>)>>);
 
 impl Survivors {
-    /// Holds their worktrees, so that none is taken for idle.
-    pub async fn hold(found: Vec<Survivor>, workspace: Option<&Workspace>) -> Self {
-        let mut held = HashMap::new();
-        for survivor in found {
-            let occupancy = match workspace {
-                Some(it) => Some(it.rejoin(&survivor.hello.task, &survivor.record).await),
-                None => None,
-            };
-            held.insert(survivor.hello.attempt.clone(), (survivor, occupancy));
-        }
-        Self(held.into())
+    /// Holds its worktree too, so that this is not taken for idle.
+    pub async fn hold(&self, survivor: Survivor, workspace: Option<&Workspace>) {
+        let occupancy = match workspace {
+            Some(it) => Some(it.rejoin(&survivor.hello.task, &survivor.record).await),
+            None => None,
+        };
+        let mut held = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        held.insert(survivor.hello.attempt.clone(), (survivor, occupancy));
     }
 
     fn take(&self, attempt: &AttemptId) -> Option<(Survivor, Option<Occupancy>)> {
@@ -128,15 +127,18 @@ impl Runner {
         link: &TurnLink,
     ) -> anyhow::Result<(Prepared, Option<Occupancy>)> {
         let assignment = link.assignment();
-        let (directory, occupancy) = match &self.workspace {
+        let (directory, occupancy, inherited_base) = match &self.workspace {
             Some(workspace) => {
                 let (occupancy, directory, checkout) = workspace.enter(&turn, link).await?;
+                let inherited_base = checkout.inherited_base.clone();
                 link.check_out(checkout).await?;
-                (directory, Some(occupancy))
+                (directory, Some(occupancy), inherited_base)
             }
-            None => (self.directory.clone(), None),
+            None => (self.directory.clone(), None, None),
         };
-        let prepared = self.prepare(turn, assignment, directory).await?;
+        let prepared = self
+            .prepare(turn, assignment, directory, inherited_base)
+            .await?;
         Ok((prepared, occupancy))
     }
 

@@ -23,23 +23,22 @@ use openai::OpenAi;
 /// Ample for one sentence and whatever an API wraps around it.
 const MAX_REPLY_BYTES: usize = 256 * 1024;
 
-/// `folder` is where relative paths start, and where a command runs.
+/// `folder` is where relative paths start, and where a command runs. `None` leaves it to each agent.
 pub fn build(
     config: &Config,
     folder: &Path,
     hosts: Hosts,
-    workers_own: Option<Arc<dyn Summarizer>>,
-) -> anyhow::Result<Arc<dyn Summarizer>> {
+) -> anyhow::Result<Option<Arc<dyn Summarizer>>> {
     Ok(match config.checked_kind()? {
-        Kind::Worker => workers_own.unwrap_or_else(|| Arc::new(Silent)),
-        Kind::None => Arc::new(Silent),
-        Kind::Command => Arc::new(CommandSummarizer::new(config, folder, hosts)?),
-        Kind::Openai => Arc::new(OpenAi::new(config)?),
+        Kind::Worker => None,
+        Kind::None => Some(Arc::new(Silent)),
+        Kind::Command => Some(Arc::new(CommandSummarizer::new(config, folder, hosts)?)),
+        Kind::Openai => Some(Arc::new(OpenAi::new(config)?)),
     })
 }
 
 /// Says nothing, so that every update has the fallback sentence.
-struct Silent;
+pub struct Silent;
 
 #[async_trait]
 impl Summarizer for Silent {

@@ -69,7 +69,7 @@ fn each_fault_is_a_line_with_its_fix() {
     assert_finds(&exit, "problem worker", "missing");
     assert_finds(&exit, "problem workspace", "not in a git repository");
     assert_finds(&exit, "problem summaries", "summary.base_url");
-    assert_finds(&exit, "problem authority", "same token");
+    assert_finds(&exit, "problem config", "same token");
     let misspelt = doctor(&setup.with("worker.knid", "command"));
     assert_finds(&misspelt, "problem config", "knid");
 }

@@ -37,6 +37,14 @@ impl Journal {
         all.try_for_each_concurrent(STORED_AT_ONCE, store).await
     }
 
+    /// Lets a task refer to all that another one does.
+    pub async fn share_contents(&self, from: TaskId, to: TaskId) -> Result<(), JournalError> {
+        let copy = "INSERT OR IGNORE INTO content_uses SELECT ?2, content, ?3 FROM content_uses WHERE task = ?1";
+        let now = Timestamp::now().as_millisecond();
+        self.write(move |db| db.execute(copy, params![from, to, now]).map(drop))
+            .await
+    }
+
     /// A document with its gaps filled. It reads one piece at a time, as the stream is polled.
     pub fn stream(
         &self,

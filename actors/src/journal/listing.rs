@@ -5,9 +5,9 @@ use rusqlite::{OptionalExtension, Row, ToSql};
 use serde::Serialize;
 
 use super::{Journal, JournalError, time};
-use crate::model::{ContextId, TaskId, TaskState};
+use crate::model::{AgentName, ContextId, TaskId, TaskState};
 
-const COLUMNS: &str = "key, id, context, caller, state, title, created_at, updated_at";
+const COLUMNS: &str = "key, id, context, caller, state, title, created_at, updated_at, agent";
 
 /// A task as a list shows it.
 #[derive(Clone, Debug, Serialize)]
@@ -34,6 +34,32 @@ pub struct Filter {
     pub before: Option<i64>,
 }
 
+/// A [`Summary`] with what that has no room for.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TaskRow {
+    #[serde(flatten)]
+    pub summary: Summary,
+    pub agent: AgentName,
+}
+
+/// A [`Filter`] with what that has no room for.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Search {
+    pub filter: Filter,
+    pub agent: Option<AgentName>,
+}
+
+impl TaskRow {
+    fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
+        Ok(Self {
+            summary: Summary::read(row)?,
+            agent: row.get("agent")?,
+        })
+    }
+}
+
 impl Summary {
     pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
         Ok(Self {
@@ -56,11 +82,31 @@ impl Journal {
         filter: Filter,
         limit: u32,
     ) -> Result<Vec<Summary>, JournalError> {
+        let search = Search {
+            filter,
+            ..Search::default()
+        };
+        let rows = self.search_tasks(search, limit).await?;
+        Ok(rows.into_iter().map(|it| it.summary).collect())
+    }
+
+    /// [`list_tasks`](Self::list_tasks), with each task's agent.
+    pub async fn search_tasks(
+        &self,
+        search: Search,
+        limit: u32,
+    ) -> Result<Vec<TaskRow>, JournalError> {
+        let Search { filter, agent } = search;
         self.read(move |db| {
             let mut tests: Vec<(&str, &dyn ToSql)> = vec![("?", &true)];
             tests.extend(filter.state.as_ref().map(|it| ("state = ?", it as _)));
             tests.extend(filter.caller.as_ref().map(|it| ("caller = ?", it as _)));
             tests.extend(filter.context.as_ref().map(|it| ("context = ?", it as _)));
+            // The second is the term of a partial index.
+            tests.extend(agent.as_ref().map(|it| match it.is_default() {
+                true => ("agent = ?", it as _),
+                false => ("agent = ? AND agent != 'worker'", it as _),
+            }));
             tests.extend(filter.before.as_ref().map(|it| ("key < ?", it as _)));
             let (tests, mut values): (Vec<_>, Vec<_>) = tests.into_iter().unzip();
             values.push(&limit);
@@ -68,7 +114,7 @@ impl Journal {
             let sql =
                 format!("SELECT {COLUMNS} FROM tasks WHERE {tests} ORDER BY key DESC LIMIT ?");
             db.prepare_cached(&sql)?
-                .query_map(&values[..], Summary::read)?
+                .query_map(&values[..], TaskRow::read)?
                 .collect()
         })
         .await
@@ -88,9 +134,14 @@ impl Journal {
 
     /// One task as a list shows it.
     pub async fn summarize_task(&self, id: TaskId) -> Result<Option<Summary>, JournalError> {
+        Ok(self.find_task(id).await?.map(|it| it.summary))
+    }
+
+    /// [`summarize_task`](Self::summarize_task), with the task's agent.
+    pub async fn find_task(&self, id: TaskId) -> Result<Option<TaskRow>, JournalError> {
         self.read(move |db| {
             db.prepare_cached(&format!("SELECT {COLUMNS} FROM tasks WHERE id = ?"))?
-                .query_row([id], Summary::read)
+                .query_row([id], TaskRow::read)
                 .optional()
         })
         .await

@@ -1,5 +1,7 @@
 //! The journal: one SQLite file, with one writer and a pool of readers.
 
+mod actions;
+mod attachments;
 mod backup;
 mod columns;
 mod contents;
@@ -38,15 +40,17 @@ use tokio::{
 };
 
 pub use self::{
+    actions::Action,
     backup::back_up,
     columns::{Json, time},
     contents::ContentReader,
-    conversations::{Conversation, ConversationKey},
+    conversations::{Conversation, ConversationKey, Conversations},
     inspect::inspect,
-    listing::{Filter, Summary},
+    listing::{Filter, Search, Summary, TaskRow},
     lock::is_in_use,
     open::{OpenError, sibling},
     tasks::{Entry, StoredTask},
+    usage::{Grouping, Totals},
 };
 use self::{
     files::Files,
@@ -98,7 +102,7 @@ pub struct JournalStatus {
 pub struct JournalError(String);
 
 impl JournalError {
-    fn new(cause: impl ToString) -> Self {
+    pub(crate) fn new(cause: impl ToString) -> Self {
         Self(cause.to_string())
     }
 }

@@ -1,6 +1,9 @@
 //! Storing tasks and their timelines.
 
-use std::{collections::HashSet, mem};
+use std::{
+    collections::{BTreeMap, HashSet},
+    mem,
+};
 
 use futures_util::FutureExt;
 use jiff::Timestamp;
@@ -16,7 +19,7 @@ use super::{
 use crate::{
     content::Contents,
     lifecycle::{AnyNote, AttemptNote, Kind, Note, Record},
-    model::{ApprovalId, Caller, ContextId, Part, TaskId},
+    model::{AgentName, ApprovalId, Caller, ContextId, Part, TaskId},
 };
 
 const TITLE_CHARS: usize = 120;
@@ -98,18 +101,41 @@ impl Journal {
 
     /// The tasks that wait for their caller while work that they delegated is open.
     pub async fn asking_with_delegations(&self) -> Result<Vec<TaskId>, JournalError> {
+        self.asking_tasks_of(AgentName::default()).await
+    }
+
+    pub(crate) async fn asking_tasks_of(
+        &self,
+        agent: AgentName,
+    ) -> Result<Vec<TaskId>, JournalError> {
         self.read(|db| {
             let mut select = db.prepare_cached(
-                "SELECT id, record FROM tasks WHERE state = 'input_required'
+                "SELECT id, record FROM tasks WHERE state = 'input_required' AND agent = ?
                  AND EXISTS (SELECT 1 FROM delegations WHERE task = key)",
             )?;
-            let open = select.query_map([], |row| {
+            let open = select.query_map([agent], |row| {
                 records::decode(db, row.get_ref(1)?)
                     .is_ok_and(|record: Record| record.has_open_delegations())
                     .then(|| row.get(0))
                     .transpose()
             })?;
             open.filter_map(Result::transpose).collect()
+        })
+        .await
+    }
+
+    /// How many tasks each agent has that have not ended, of those that have any.
+    pub async fn open_tasks(&self) -> Result<BTreeMap<AgentName, u32>, JournalError> {
+        self.read(|db| {
+            db.prepare_cached(
+                "SELECT agent, count(*) FROM (
+                    SELECT agent, id FROM tasks WHERE unfinished
+                    UNION SELECT agent, id FROM tasks WHERE state = 'input_required'
+                    UNION SELECT agent, id FROM inbox_tasks WHERE state IN ('submitted', 'working', 'input_required')
+                 ) GROUP BY agent",
+            )?
+            .query_map([], |row| row.try_into())?
+            .collect()
         })
         .await
     }
@@ -288,7 +314,7 @@ impl Rows {
             db.prepare_cached("INSERT OR IGNORE INTO approvals VALUES (?, ?)")?
                 .execute(params![approval, key])?;
         }
-        usage::store(db, id, &self.record)?;
+        usage::store(db, key, &self.record)?;
         for peer_task in self.record.peer_tasks() {
             db.prepare_cached("INSERT OR IGNORE INTO delegations VALUES (?, ?)")?
                 .execute(params![key, peer_task])?;
@@ -313,20 +339,20 @@ fn find_record(db: &Connection, id: &TaskId) -> rusqlite::Result<rusqlite::Resul
 /// As much of a record as the task's other columns and its timeline tell.
 fn rebuild_record(db: &Connection, id: &TaskId) -> rusqlite::Result<Record> {
     // Each reply has a note, so none has a higher serial than there are notes.
-    let found: Option<(ContextId, String, u32)> = db
+    let found: Option<(AgentName, ContextId, String, u32)> = db
         .query_row(
-            "SELECT context, caller, (SELECT count(*) FROM timeline WHERE task = tasks.key)
+            "SELECT agent, context, caller, (SELECT count(*) FROM timeline WHERE task = tasks.key)
              FROM tasks WHERE id = ?",
             [id],
             |row| row.try_into(),
         )
         .optional()?;
-    let (context, handle, notes) = found.unwrap_or_default();
+    let (agent, context, handle, notes) = found.unwrap_or_default();
     let caller = Caller {
         handle,
         ..Caller::default()
     };
-    Ok(Record::rebuilt(context, caller, notes.into()))
+    Ok(Record::rebuilt(agent, context, caller, notes.into()))
 }
 
 /// Returns the task's key. SQLite rewrites the index of every column that an `UPDATE` names, changed
@@ -341,13 +367,16 @@ fn store(db: &Connection, id: &TaskId, rows: &Rows) -> rusqlite::Result<i64> {
         .prepare_cached("SELECT key, (context, caller) = (?, ?), (state, unfinished) = (?, ?) FROM tasks WHERE id = ?")?
         .query_row(params![context, caller, state, unfinished, id], |row| row.try_into())
         .optional()?;
+    if !caller.is_empty() && known.is_none_or(|(_, has_its_caller, _)| !has_its_caller) {
+        usage::count_task(db, record)?;
+    }
     let Some((key, has_its_caller, has_its_state)) = known else {
         return db
             .prepare_cached(
-                "INSERT INTO tasks (id, context, caller, state, unfinished, created_at, updated_at, ended_at, title, record, running)
-                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6, ?7, ?8, ?9, ?10)",
+                "INSERT INTO tasks (id, context, caller, state, unfinished, created_at, updated_at, ended_at, title, record, running, agent)
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6, ?7, ?8, ?9, ?10, ?11)",
             )?
-            .insert(params![id, context, caller, state, unfinished, now, ended_at, title, json, running]);
+            .insert(params![id, context, caller, state, unfinished, now, ended_at, title, json, running, record.agent()]);
     };
     db.prepare_cached("UPDATE tasks SET updated_at = ?, record = ?, running = ? WHERE key = ?")?
         .execute(params![now, json, running, key])?;

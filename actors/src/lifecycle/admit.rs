@@ -1,7 +1,7 @@
 //! Admission: turning hints into generations, on the authority's word alone.
 
 use super::{
-    Effect, Hint, Note, Ruling, Task, Ticket, Verdict,
+    Charge, Effect, Hint, Note, Ruling, Task, Ticket, Verdict,
     read::Read,
     record::{Generation, Stage},
 };
@@ -35,9 +35,10 @@ impl Task {
         let is_decision = unheard().all(|m| self.record.is_decision(&m.id));
         let continued = self.record.open_generation().filter(|_| is_decision);
         let continued = continued.map(|g| g.message.clone());
-        let now = self.now;
+        let (now, is_first) = (self.now, self.record.generations.is_empty());
+        self.charge = is_first.then_some(Charge::Task);
         let record = self.edit();
-        if record.generations.is_empty() {
+        if is_first {
             record.anchor = now;
             record.context = view.context.clone();
             record.caller = view.caller.clone();

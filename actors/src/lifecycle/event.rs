@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Checkout, Decision, Instruction, Notice, Remark, Report, WrapUp, delegation::MAX_PEER_MESSAGES,
+    Charge, Checkout, Decision, Exhausted, Instruction, Notice, Remark, Report, WrapUp,
+    delegation::MAX_PEER_MESSAGES,
 };
 use crate::{
     model::{
@@ -37,6 +38,10 @@ pub enum Input {
     CheckedOut(RunId, Ticket, Checkout),
     /// What came of a [`Command::WrapUp`]. `None` means that it was stopped.
     WrappedUp(Option<Box<WrapUp>>),
+    /// The task's place waits for its caller's budget. `None` means that it is back in the queue.
+    Held(Option<Exhausted>),
+    /// The caller's budget does not cover this charge.
+    OverBudget(Charge, Exhausted),
 }
 
 /// What [`Effect`] has no room for. A step's commands come before its effects.

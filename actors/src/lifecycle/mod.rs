@@ -8,6 +8,7 @@ mod admit;
 mod approval;
 mod attempt;
 mod backoff;
+mod budget;
 mod cancel;
 mod delegation;
 mod deliver;
@@ -40,6 +41,7 @@ use jiff::Timestamp;
 
 pub use self::{
     approval::{Approval, Approver, Decider, Decision},
+    budget::{Charge, Exhausted, Limit},
     event::*,
     note::{AttemptNote, Note},
     outage::{Availability, Notice, Reason},
@@ -108,6 +110,8 @@ pub struct Transition {
     pub step: Step,
     /// For the scheduler, which must get it before any claim of this step.
     pub availability: Option<Availability>,
+    /// For the caller's budget, which must get it before any claim too.
+    pub charge: Option<Charge>,
     /// To be stored before the step's own notes.
     pub notes: Vec<AttemptNote>,
     pub commands: Vec<Command>,
@@ -138,6 +142,7 @@ pub struct Task {
     /// Cancellations that wait for the send in flight.
     cancellations: Vec<cancel::Unanswered>,
     outage: Option<outage::Heard>,
+    hold: Option<Exhausted>,
     draining: bool,
     leaves_attempt: bool,
     grace_is_over: bool,
@@ -145,6 +150,7 @@ pub struct Task {
     now: Timestamp,
     step: Step,
     availability: Option<Availability>,
+    charge: Option<Charge>,
     attempt_notes: Vec<AttemptNote>,
     commands: Vec<Command>,
 }
@@ -165,6 +171,7 @@ impl Task {
             gathering_until: None,
             cancellations: Vec::new(),
             outage: None,
+            hold: None,
             draining: false,
             leaves_attempt: false,
             grace_is_over: false,
@@ -172,6 +179,7 @@ impl Task {
             now: Timestamp::UNIX_EPOCH,
             step: Step::default(),
             availability: None,
+            charge: None,
             attempt_notes: Vec::new(),
             commands: Vec::new(),
         }
@@ -186,12 +194,22 @@ impl Task {
         }
     }
 
+    /// Goes by these settings from now on, unless an attempt or its wrap-up is under way. Says whether it does.
+    pub fn adopt(&mut self, policy: Policy, turn_policy: TurnPolicy) -> bool {
+        let is_free = self.record.attempt.is_none() && !self.record.owes_wrap_up();
+        if is_free {
+            (self.policy, self.turn_policy) = (policy, turn_policy);
+        }
+        is_free
+    }
+
     /// Takes one input at this time, and says what to store and to do.
     pub fn apply(&mut self, input: Input, now: Timestamp) -> Transition {
         self.take_in(input, now);
         Transition {
             step: mem::take(&mut self.step),
             availability: self.availability.take(),
+            charge: self.charge.take(),
             notes: mem::take(&mut self.attempt_notes),
             commands: mem::take(&mut self.commands),
         }
@@ -253,8 +271,10 @@ impl Task {
             Input::Decided(ticket, id, decision) => self.on_decision(ticket, &id, decision),
             Input::CheckedOut(run, ticket, checkout) => self.on_checked_out(run, ticket, checkout),
             Input::WrappedUp(done) => self.on_wrapped_up(done),
+            Input::Held(hold) => self.on_held(hold),
+            Input::OverBudget(charge, cause) => self.on_over_budget(&charge, cause),
             Input::Leave => {
-                self.leaves_attempt = true;
+                self.leaves_attempt = self.turn_policy.reattach;
                 self.on_drain();
             }
         }

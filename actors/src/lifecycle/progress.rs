@@ -115,9 +115,11 @@ impl Task {
             return self.write_update(elapsed, AWAITING_APPROVAL.into());
         }
         if !self.record.has_live_attempt() {
-            let sentence = self.outage_reason().map_or(QUEUED.into(), |reason| {
-                format!("The task is queued. {}", self.say_unavailable(reason))
-            });
+            let sentence = match (self.hold, self.outage_reason()) {
+                (Some(cause), _) => format!("The task is queued: {cause}."),
+                (None, Some(it)) => format!("The task is queued. {}", self.say_unavailable(it)),
+                (None, None) => QUEUED.into(),
+            };
             return self.write_update(elapsed, sentence);
         }
         let request = SummaryRequest {

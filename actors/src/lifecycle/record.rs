@@ -13,7 +13,8 @@ use super::{
     wrap_up::Pending,
 };
 use crate::model::{
-    Artifact, AttemptId, Caller, ContextId, Intent, MessageId, Outcome, PeerResult, TaskState,
+    AgentName, Artifact, AttemptId, Caller, ContextId, Intent, MessageId, Outcome, PeerResult,
+    TaskState,
 };
 
 /// Besides those that a turn or a reply still refers to.
@@ -26,6 +27,8 @@ pub struct Record {
     pub caller: Caller,
     /// The authority's state, as far as onit knows it.
     pub state: TaskState,
+    #[serde(default, skip_serializing_if = "AgentName::is_default")]
+    pub(super) agent: AgentName,
     /// The first admission, which every update counts from.
     pub(super) anchor: Timestamp,
     /// Oldest first. All but the last are superseded.
@@ -69,8 +72,14 @@ pub struct Record {
 
 impl Record {
     /// In place of a record that cannot be read. `written` is a serial that no reply has passed.
-    pub(crate) fn rebuilt(context: ContextId, caller: Caller, written: u64) -> Self {
+    pub(crate) fn rebuilt(
+        agent: AgentName,
+        context: ContextId,
+        caller: Caller,
+        written: u64,
+    ) -> Self {
         Self {
+            agent,
             context,
             caller,
             written: written + 1,
@@ -80,9 +89,24 @@ impl Record {
         }
     }
 
+    /// The agent that the task was sent to.
+    pub fn agent(&self) -> &AgentName {
+        &self.agent
+    }
+
+    /// Gives a new task its agent. Any other keeps the one that it has.
+    pub fn assign(&mut self, agent: &AgentName) {
+        if self.is_blank() {
+            self.agent = agent.clone();
+        }
+    }
+
     /// Has the task failed in place of any further work.
-    pub(crate) fn give_up(&mut self) {
-        self.is_given_up = true;
+    pub(crate) fn given_up(self) -> Self {
+        Self {
+            is_given_up: true,
+            ..self
+        }
     }
 
     /// The size of the texts that can be long.

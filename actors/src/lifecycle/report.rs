@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Checkout, Decision, Effect, Note, Remark, RunId, Task, Ticket, Usage};
-use crate::model::{AttemptId, Caller, ContextId, ConversationId, Message, MessageId, TaskId};
+use crate::model::{
+    AgentName, AttemptId, Caller, ContextId, ConversationId, Message, MessageId, TaskId,
+};
 
 /// More than any agent has, and few enough that invented names cannot swell the record.
 const TOOL_NAMES_KEPT: usize = 64;
@@ -66,6 +68,7 @@ pub struct Spending {
 pub struct Assignment {
     /// It is journaled before the attempt starts.
     pub attempt: AttemptId,
+    pub agent: AgentName,
     pub task: TaskId,
     pub context: ContextId,
     pub caller: Caller,
@@ -111,6 +114,7 @@ impl Task {
         let unsettled = &record.generations[record.last_settled().map_or(0, |last| last + 1)..];
         Some(Assignment {
             attempt: record.attempt_id()?.clone(),
+            agent: record.agent.clone(),
             task: self.id.clone(),
             context: record.context.clone(),
             caller: record.caller.clone(),
@@ -139,7 +143,7 @@ impl Task {
             Report::Conversation(id) => self.edit().work.conversation = Some(id),
             Report::Tool(name) => self.on_tool_used(run, &name),
             Report::Remark(remark) => self.on_remark(run, remark),
-            Report::Usage(spending) => self.edit().work.spending = Some((id, spending)),
+            Report::Usage(spending) => self.on_usage(id, spending),
             Report::Asked {
                 number,
                 tool,

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Policy, Record, Task, outage::Heard};
+use super::{Exhausted, Policy, Record, Task, outage::Heard};
 use crate::model::TaskId;
 
 /// What a suspended task needs beside its record.
@@ -10,6 +10,7 @@ use crate::model::TaskId;
 pub struct Suspension {
     next_tick: Option<Timestamp>,
     outage: Option<Box<Heard>>,
+    pub(crate) hold: Option<Box<Exhausted>>,
 }
 
 impl Suspension {
@@ -31,6 +32,7 @@ impl Task {
         only_waits.then(|| Suspension {
             next_tick: self.progress.next_tick,
             outage: self.outage.map(Box::new),
+            hold: self.hold.map(Box::new),
         })
     }
 
@@ -42,6 +44,7 @@ impl Task {
         task.reads.wanted = task.record.is_given_up;
         task.progress.next_tick = suspension.next_tick;
         task.outage = suspension.outage.map(|heard| *heard);
+        task.hold = suspension.hold.map(|hold| *hold);
         task.recall_place();
         task
     }

@@ -156,6 +156,7 @@ impl Task {
     pub(super) fn on_granted(&mut self) {
         self.turns.has_slot = true;
         self.turns.place = None;
+        self.hold = None;
     }
 
     pub(super) fn on_observed(&mut self, id: RunId, observation: Observation) {
@@ -210,8 +211,9 @@ impl Task {
             return;
         }
         let place = self.place();
-        // The scheduler tells only those in line that an outage is over.
+        // Only those in line are told that an outage or a hold is over.
         self.outage.take_if(|_| place.is_none());
+        self.hold.take_if(|_| place.is_none());
         let release = mem::take(&mut self.turns.has_slot);
         self.turns.slot_is_spent = false;
         if release || place != self.turns.place {

@@ -23,6 +23,9 @@ pub struct Checkout {
     pub base: Option<String>,
     /// The commit at which its last attempt left the work.
     pub head: Option<String>,
+    /// For a task that came with another agent's work: the commit at which that work starts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inherited_base: Option<String>,
 }
 
 /// What a worker wraps up. It may change `checkout`, add to `outcome`, and note `problems`.

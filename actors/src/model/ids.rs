@@ -6,9 +6,9 @@ use rusqlite::types::{FromSql, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 use serde::{Deserialize, Serialize};
 
 macro_rules! text_id {
-    ($(#[$doc:meta])* $name:ident) => {
+    ($(#[$doc:meta])* $name:ident $(= $default:literal)?) => {
         $(#[$doc])*
-        #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(transparent)]
         pub struct $name(Arc<str>);
 
@@ -16,6 +16,12 @@ macro_rules! text_id {
             /// The id as text.
             pub fn as_str(&self) -> &str {
                 &self.0
+            }
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self(concat!("" $(, $default)?).into())
             }
         }
 
@@ -95,4 +101,16 @@ text_id! {
 text_id! {
     /// One request for approval.
     ApprovalId
+}
+
+text_id! {
+    /// One of a gateway's agents. The default is the one that a gateway has if it has no other.
+    AgentName = "worker"
+}
+
+impl AgentName {
+    /// Whether it is the default.
+    pub fn is_default(&self) -> bool {
+        self.as_str() == "worker"
+    }
 }

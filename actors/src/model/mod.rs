@@ -7,7 +7,8 @@ mod view;
 
 pub use delegation::{DelegationId, Errand, PeerResult, Standing};
 pub use ids::{
-    ApprovalId, AttemptId, CallerId, ContextId, ConversationId, MessageId, PeerName, TaskId,
+    AgentName, ApprovalId, AttemptId, CallerId, ContextId, ConversationId, MessageId, PeerName,
+    TaskId,
 };
 pub(crate) use parts::digest;
 pub use parts::{Artifact, Intent, Outcome, Part};

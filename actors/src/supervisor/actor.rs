@@ -2,7 +2,7 @@
 //! rebuilds the tasks' actors.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     mem,
     rc::Rc,
     sync::Arc,
@@ -11,15 +11,18 @@ use std::{
 
 use actix::prelude::*;
 use jiff::Timestamp;
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::oneshot;
 
-use super::{Gate, Options, Pass, Purpose, Scheduler, Settings, Snapshots, suspended::Suspended};
+use super::{
+    Alert, Dispatcher, Gate, Gateway, Messages, Pass, Pauses, Purpose, Snapshots, Team,
+    agents::AgentState, retention::prune_forever, suspended::Suspended,
+};
 use crate::{
     backoff::Backoff,
     journal::Journal,
-    lifecycle::{Availability, Claim, Event, Input, Record, Suspension, Unavailable},
-    model::TaskId,
-    ports::Ports,
+    lifecycle::{Availability, Charge, Claim, Event, Input, Record, Suspension, Unavailable},
+    metrics::Metrics,
+    model::{AgentName, TaskId},
     task::{Answer, AnyRequest, Origin, Retire, Routed, Services, TaskActor},
     timer::Timer,
 };
@@ -35,16 +38,19 @@ const BATCH: usize = 100;
 const BATCH_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(crate) struct Supervisor {
-    services: Rc<Services>,
-    scheduler: Scheduler,
+    /// Its own handle.
+    pub(super) gateway: Gateway,
+    pub(super) services: Rc<Services>,
+    pub(super) dispatcher: Dispatcher,
+    pub(super) agents: BTreeMap<AgentName, AgentState>,
+    pub(super) pauses: Pauses,
     actors: HashMap<TaskId, Child>,
     suspended: Suspended,
     max_actors: usize,
     next_batch: Timestamp,
     incarnations: u64,
     passes: usize,
-    /// Tasks that have passed the gate and not yet joined the queue.
-    newcomers: HashSet<TaskId>,
+
     gate: Gate,
     drain_notice: Option<fn() -> Input>,
     grace_is_over: bool,
@@ -54,6 +60,8 @@ pub(crate) struct Supervisor {
 
 struct Child {
     address: Addr<TaskActor>,
+    /// Whose the task is, should it have no record yet.
+    agent: AgentName,
     incarnation: u64,
     /// Messages sent to it. It is retired only when it has handled as many.
     routed: u64,
@@ -69,72 +77,92 @@ struct Failures {
 }
 
 impl Supervisor {
-    pub fn launch(
-        settings: Settings,
-        options: Options,
+    pub(super) fn launch(
+        team: Team,
         journal: Journal,
-        ports: Ports,
-        snapshots: Arc<Snapshots>,
+        dispatcher: Dispatcher,
+        pauses: Pauses,
         unfinished: Vec<(TaskId, Option<Box<Record>>)>,
-    ) -> Addr<Self> {
-        let mut turn_policy = options.turns;
-        turn_policy.can_resume = ports.authority.can_resume();
-        Self::create(|ctx| {
-            let mut supervisor = Self {
-                services: Rc::new(Services {
-                    settings,
-                    turn_policy,
-                    journal,
-                    ports,
-                    snapshots,
-                    supervisor: ctx.address(),
-                    summaries: Semaphore::new(settings.max_summaries),
-                    is_crowded: false.into(),
-                }),
-                scheduler: Scheduler::with_limits(
-                    settings.max_concurrent,
-                    &settings.policy,
-                    options.usage_limit,
-                ),
-                actors: HashMap::new(),
-                suspended: Suspended::default(),
-                next_batch: Timestamp::UNIX_EPOCH,
-                max_actors: options.actor_limit(),
-                incarnations: 0,
-                passes: 0,
-                newcomers: Default::default(),
-                gate: Gate::Open,
-                drain_notice: None,
-                grace_is_over: false,
-                timer: Timer::default(),
-                drained: Vec::new(),
-            };
-            for (task, record) in unfinished {
-                match record {
-                    Some(record) => {
-                        let may_be_at_work = turn_policy.reattach && record.attempt_id().is_some();
-                        if may_be_at_work || record.owes_wrap_up() {
-                            let (caller, context) = (&record.caller.id, &record.context);
-                            supervisor.scheduler.occupy(&task, caller, context);
-                        }
-                        supervisor.spawn(&task, Origin::Record(record), Failures::default())
-                    }
-                    None => supervisor.suspended.load_later(task),
-                }
+    ) -> Gateway {
+        let mut ctx = Context::new();
+        let gateway = Gateway {
+            supervisor: ctx.address(),
+            snapshots: Arc::new(Snapshots::new(Metrics::new(journal.commit_metrics()))),
+            journal: journal.clone(),
+            ledger: dispatcher.ledger().clone(),
+            pauses: Arc::new(pauses.clone().into()),
+            agent: AgentName::default(),
+        };
+        let mut supervisor = Self {
+            gateway: gateway.clone(),
+            services: Rc::new(Services {
+                journal,
+                snapshots: gateway.snapshots.clone(),
+                supervisor: ctx.address(),
+                agents: Default::default(),
+                is_crowded: false.into(),
+            }),
+            dispatcher,
+            agents: BTreeMap::new(),
+            pauses,
+            actors: HashMap::new(),
+            suspended: Suspended::default(),
+            next_batch: Timestamp::UNIX_EPOCH,
+            max_actors: team.actor_limit(),
+            incarnations: 0,
+            passes: 0,
+            gate: Gate::Open,
+            drain_notice: None,
+            grace_is_over: false,
+            timer: Timer::default(),
+            drained: Vec::new(),
+        };
+        let retentions = team.agents.values().map(|it| it.settings.retention);
+        let retentions: Option<Vec<_>> = retentions.collect();
+        supervisor.apply(team);
+        for (task, record) in unfinished {
+            match record {
+                Some(record) => supervisor.recover(&task, record),
+                None => supervisor.suspended.load_later(task),
             }
-            supervisor.dispatch(ctx);
-            supervisor
-        })
+        }
+        if let Some(longest) = retentions.into_iter().flatten().max() {
+            actix::spawn(prune_forever(supervisor.services.clone(), longest));
+        }
+        supervisor.dispatch(&mut ctx);
+        ctx.run(supervisor);
+        gateway
     }
 
-    fn spawn(&mut self, task: &TaskId, origin: Origin, failures: Failures) {
+    fn recover(&mut self, task: &TaskId, record: Box<Record>) {
+        let agent = record.agent().clone();
+        let reattaches = self
+            .services
+            .agent(&agent)
+            .is_some_and(|it| it.turns.reattach);
+        if let Some(scheduler) = self.dispatcher.scheduler_mut(&agent)
+            && (reattaches && record.attempt_id().is_some() || record.owes_wrap_up())
+        {
+            scheduler.occupy(task, &record.caller.id, &record.context);
+        }
+        self.spawn(task, agent, Origin::Record(record), Failures::default());
+    }
+
+    fn spawn(&mut self, task: &TaskId, agent: AgentName, origin: Origin, failures: Failures) {
         self.incarnations += 1;
         let incarnation = self.incarnations;
-        let address = TaskActor::launch(task.clone(), origin, incarnation, self.services.clone());
+        let address = TaskActor::launch(
+            task.clone(),
+            agent.clone(),
+            origin,
+            incarnation,
+            self.services.clone(),
+        );
         self.actors.insert(
             task.clone(),
             Child {
                 address,
+                agent,
                 incarnation,
                 routed: 0,
                 failures,
@@ -149,12 +177,13 @@ impl Supervisor {
         }
     }
 
-    fn activate(&mut self, task: &TaskId) {
+    /// A task that is in the journal has its agent there, so `agent` counts only for a new one.
+    fn activate(&mut self, task: &TaskId, agent: AgentName) {
         let origin = self
             .suspended
             .remove(task)
             .map_or(Origin::Journal, Origin::Suspended);
-        self.spawn(task, origin, Failures::default());
+        self.spawn(task, agent, origin, Failures::default());
         if let Some(notice) = self.suspended.take_notice(task) {
             self.tell(task, Input::Outage(notice));
         }
@@ -169,14 +198,14 @@ impl Supervisor {
         while (self.actors.len() < self.max_actors.saturating_add(HEADROOM) || allowance > 0)
             && let Some(task) = self.suspended.next_due(now)
         {
-            self.activate(&task);
+            self.activate(&task, AgentName::default());
             allowance = allowance.saturating_sub(1);
         }
     }
 
     fn route(&mut self, task: &TaskId, message: Routed) {
         if self.suspended.contains(task) {
-            self.activate(task);
+            self.activate(task, AgentName::default());
         }
         if let Some(child) = self.actors.get_mut(task) {
             child.routed += 1;
@@ -194,26 +223,59 @@ impl Supervisor {
         }
     }
 
-    fn on_availability(&mut self, task: &TaskId, availability: Availability) {
-        let (now, was_down) = (Timestamp::now(), self.scheduler.notice().is_some());
-        for (task, notice) in self.scheduler.report(task, availability, now) {
-            match self.suspended.contains(&task) {
-                true => self.suspended.tell_later(task, notice),
-                false => self.tell(&task, Input::Outage(notice)),
+    /// A suspended task gets no actor for news alone.
+    pub(super) fn deliver(&mut self, messages: Messages) {
+        for (task, input) in messages {
+            match (input, self.suspended.contains(&task)) {
+                (Input::Outage(notice), true) => self.suspended.tell_later(task, notice),
+                (Input::Held(hold), true) => self.suspended.set_hold(&task, hold),
+                (input, _) => self.tell(&task, input),
             }
         }
-        match (availability, self.scheduler.paused_until(now)) {
-            (Availability::Refused { reason, .. }, Some(until)) => log::warn!(
-                "the agent is unavailable ({}); new turns wait for {:.0?}",
-                reason.describe(now),
-                now.duration_until(until).unsigned_abs()
-            ),
-            (Availability::Refused { reason, .. }, None) => log::warn!(
-                "task {task:?}: the agent is unavailable to it ({}); other conversations go on",
-                reason.describe(now)
-            ),
-            _ if was_down => log::info!("the agent is available again"),
-            _ => {}
+    }
+
+    fn on_charge(&mut self, task: TaskId, caller: String, charge: Charge) {
+        let (messages, reached) = self
+            .dispatcher
+            .charge(&task, &caller, charge, Timestamp::now());
+        self.deliver(messages);
+        if let Some(cause) = reached {
+            log::warn!("the caller {caller:?} has used up {}", cause.limit);
+            self.services.snapshots.alert(Alert::Budget {
+                caller,
+                task,
+                cause,
+            });
+        }
+    }
+
+    /// Counts a task that is new to the supervisor against its agent's queue.
+    fn make_room(&mut self, agent: &AgentName, task: &TaskId) -> Result<(), Unavailable> {
+        let (Some(state), Some(scheduler), Some(services)) = (
+            self.agents.get_mut(agent),
+            self.dispatcher.scheduler(agent),
+            self.services.agent(agent),
+        ) else {
+            // It has just been removed, which the next try will be told.
+            return Err(Unavailable::Authority);
+        };
+        let newcomers = &mut state.newcomers;
+        if self.actors.contains_key(task)
+            || self.suspended.contains(task)
+            || newcomers.contains(task)
+        {
+            return Ok(());
+        }
+        if scheduler.queued(newcomers.len(), Timestamp::now()) >= services.settings.max_queued {
+            return Err(Unavailable::QueueFull);
+        }
+        newcomers.insert(task.clone());
+        Ok(())
+    }
+
+    fn forget_newcomer(&mut self, agent: &AgentName, task: &TaskId) {
+        if let Some(state) = self.agents.get_mut(agent) {
+            state.newcomers.remove(task);
         }
     }
 
@@ -225,7 +287,11 @@ impl Supervisor {
             .map(|at| if at <= now { self.next_batch } else { at });
         let deadline = due
             .into_iter()
-            .chain(self.scheduler.next_deadline(now))
+            .chain(
+                self.dispatcher
+                    .next_deadline(now)
+                    .filter(|_| self.gate == Gate::Open),
+            )
             .min();
         self.timer.set(deadline, ctx, |supervisor, ctx| {
             supervisor.timer = Timer::default();
@@ -234,12 +300,14 @@ impl Supervisor {
     }
 
     /// An actor ended without being retired, and all that it started has ended too.
-    fn on_crash(&mut self, task: TaskId, failures: Failures, ctx: &mut Context<Self>) {
-        let release = Claim {
-            release: true,
-            place: None,
-        };
-        self.scheduler.claim(&task, release, Timestamp::now());
+    fn on_crash(
+        &mut self,
+        task: TaskId,
+        agent: AgentName,
+        failures: Failures,
+        ctx: &mut Context<Self>,
+    ) {
+        self.dispatcher.forget(&task, Timestamp::now());
         if self.gate == Gate::Closed {
             self.services.snapshots.withdraw(&task);
             self.actors.remove(&task);
@@ -254,31 +322,23 @@ impl Supervisor {
                 } else {
                     Origin::GivenUp
                 };
-                supervisor.spawn(&task, origin, failures);
+                supervisor.spawn(&task, agent, origin, failures);
             }
         });
     }
 
     /// Does whatever the last message has made possible.
-    fn dispatch(&mut self, ctx: &mut Context<Self>) {
+    pub(super) fn dispatch(&mut self, ctx: &mut Context<Self>) {
         let now = Timestamp::now();
-        while self.gate == Gate::Open
-            && let Some(task) = self.scheduler.grant(now)
-        {
-            self.tell(&task, Event::Granted);
+        if self.gate == Gate::Open {
+            let messages = self.dispatcher.grant(now);
+            self.deliver(messages);
         }
         self.activate_due(now);
         self.services
             .is_crowded
             .set(self.actors.len() > self.max_actors);
-        self.services.snapshots.update_supervisor(|status| {
-            status.gate = self.gate;
-            status.slots = self.services.settings.max_concurrent;
-            status.running = self.scheduler.running();
-            status.queued = self.scheduler.queued(0, now);
-            status.paused_until = self.scheduler.paused_until(now);
-            status.outage = self.scheduler.notice().map(|notice| notice.reason.cause);
-        });
+        self.publish_agents(now);
         self.arm_timer(now, ctx);
         if self.passes == 0 && self.actors.is_empty() {
             for done in self.drained.drain(..) {
@@ -293,8 +353,10 @@ impl Actor for Supervisor {
 }
 
 pub(super) struct Enter {
+    pub agent: AgentName,
     pub task: TaskId,
-    pub purpose: Purpose,
+    /// `None` for the operator.
+    pub purpose: Option<Purpose>,
 }
 
 impl Message for Enter {
@@ -304,31 +366,32 @@ impl Message for Enter {
 impl Handler<Enter> for Supervisor {
     type Result = Result<Pass, Unavailable>;
 
-    fn handle(&mut self, Enter { task, purpose }: Enter, ctx: &mut Context<Self>) -> Self::Result {
-        if self.gate == Gate::Closed {
+    fn handle(
+        &mut self,
+        Enter {
+            agent,
+            task,
+            purpose,
+        }: Enter,
+        ctx: &mut Context<Self>,
+    ) -> Self::Result {
+        if self.gate == Gate::Closed && purpose.is_some() {
             return Err(Unavailable::Draining);
         }
-        let is_known = self.actors.contains_key(&task)
-            || self.suspended.contains(&task)
-            || self.newcomers.contains(&task);
-        if purpose == Purpose::Work && !is_known {
-            let queued = self
-                .scheduler
-                .queued(self.newcomers.len(), Timestamp::now());
-            if queued >= self.services.settings.max_queued {
-                return Err(Unavailable::QueueFull);
-            }
-            self.newcomers.insert(task.clone());
+        if purpose == Some(Purpose::Work) {
+            self.make_room(&agent, &task)?;
         }
         self.passes += 1;
         Ok(Pass {
             supervisor: ctx.address(),
+            agent,
             task,
         })
     }
 }
 
 pub(super) struct Route {
+    pub agent: AgentName,
     pub task: TaskId,
     pub request: AnyRequest,
     pub answer: Answer,
@@ -344,6 +407,7 @@ impl Handler<Route> for Supervisor {
     fn handle(
         &mut self,
         Route {
+            agent,
             task,
             request,
             answer,
@@ -351,39 +415,19 @@ impl Handler<Route> for Supervisor {
         _: &mut Context<Self>,
     ) {
         if !self.actors.contains_key(&task) {
-            self.activate(&task);
+            self.activate(&task, agent);
         }
         self.route(&task, Routed::Request(request, answer));
     }
 }
 
-pub(crate) struct Claimed(pub TaskId, pub Claim);
-
-impl Message for Claimed {
-    type Result = ();
-}
-
-impl Handler<Claimed> for Supervisor {
-    type Result = ();
-
-    fn handle(&mut self, Claimed(task, claim): Claimed, ctx: &mut Context<Self>) {
-        let wants_outlook = claim.place.as_ref().is_some_and(|place| !place.ready);
-        let notice = self.scheduler.notice().filter(|_| claim.place.is_some());
-        let outlook = self.scheduler.claim(&task, claim, Timestamp::now());
-        self.newcomers.remove(&task);
-        if notice.is_some() {
-            self.tell(&task, Input::Outage(notice));
-        }
-        if wants_outlook {
-            self.tell(&task, Event::Placed(outlook));
-        }
-        self.dispatch(ctx);
-    }
-}
-
 pub(crate) enum Report {
-    PassReturned(TaskId),
-    Availability(TaskId, Availability),
+    PassReturned(AgentName, TaskId),
+    Availability(AgentName, TaskId, Availability),
+    /// With the handle of the task's caller.
+    Claimed(AgentName, TaskId, String, Claim),
+    /// The same.
+    Charged(TaskId, String, Charge),
     /// A task is at rest, having handled this many of the supervisor's messages.
     AtRest {
         task: TaskId,
@@ -409,11 +453,19 @@ impl Handler<Report> for Supervisor {
 
     fn handle(&mut self, report: Report, ctx: &mut Context<Self>) {
         match report {
-            Report::PassReturned(task) => {
+            Report::PassReturned(agent, task) => {
                 self.passes -= 1;
-                self.newcomers.remove(&task);
+                self.forget_newcomer(&agent, &task);
             }
-            Report::Availability(task, availability) => self.on_availability(&task, availability),
+            Report::Availability(agent, task, shown) => self.on_availability(agent, task, shown),
+            Report::Claimed(agent, task, caller, claim) => {
+                let messages =
+                    self.dispatcher
+                        .claim(&agent, &task, &caller, claim, Timestamp::now());
+                self.forget_newcomer(&agent, &task);
+                self.deliver(messages);
+            }
+            Report::Charged(task, caller, charge) => self.on_charge(task, caller, charge),
             Report::AtRest {
                 task,
                 incarnation,
@@ -445,8 +497,8 @@ impl Handler<Report> for Supervisor {
                     child.awaits_rebuild = true;
                     child.failures.all += 1;
                     child.failures.panics += u32::from(had_started);
-                    let failures = child.failures;
-                    self.on_crash(task, failures, ctx);
+                    let (agent, failures) = (child.agent.clone(), child.failures);
+                    self.on_crash(task, agent, failures, ctx);
                 }
             }
         }
@@ -469,6 +521,7 @@ impl Handler<Drain> for Supervisor {
 
     fn handle(&mut self, Drain { notice, done }: Drain, ctx: &mut Context<Self>) {
         self.gate = Gate::Closed;
+        self.services.snapshots.close_gate();
         self.drain_notice = Some(notice);
         self.drained.push(done);
         for (task, _) in self.actors.extract_if(|_, child| child.awaits_rebuild) {
@@ -478,7 +531,14 @@ impl Handler<Drain> for Supervisor {
             self.services.snapshots.withdraw(&task);
         }
         self.tell_all(notice);
-        ctx.run_later(self.services.settings.grace, |supervisor, _| {
+        let grace = self
+            .services
+            .agents
+            .borrow()
+            .values()
+            .map(|it| it.settings.grace)
+            .max();
+        ctx.run_later(grace.unwrap_or_default(), |supervisor, _| {
             supervisor.grace_is_over = true;
             supervisor.tell_all(|| Event::GraceOver);
         });

@@ -1,70 +1,51 @@
 //! The supervisor, and the [`Gateway`] handle through which everything else reaches it.
 
 mod actor;
+mod agents;
+mod dispatcher;
+mod ledger;
 mod retention;
 mod scheduler;
 mod snapshots;
 mod suspended;
 mod sweep;
+mod team;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc};
 
 use actix::prelude::*;
-use tokio::sync::{broadcast, oneshot};
+use jiff::Timestamp;
+use tokio::sync::{Mutex, broadcast, oneshot};
 
-use self::actor::{Drain, Enter, Route};
+use self::{
+    actor::{Drain, Enter, Route},
+    agents::{Reconfigure, SetPauses},
+    team::Pauses,
+};
 pub(crate) use self::{
-    actor::{Claimed, Report, Supervisor},
+    actor::{Report, Supervisor},
     snapshots::Snapshots,
 };
 pub use self::{
+    dispatcher::{Dispatcher, Messages},
+    ledger::{Budget, Budgets, Ledger, Reservation, day_of},
     scheduler::Scheduler,
-    snapshots::{Gate, SupervisorStatus},
+    snapshots::{AgentStatus, Alert, Gate, LiveTask, SupervisorStatus},
+    team::{Agent, Settings, Team, TeamError},
 };
 use crate::{
-    journal::{Journal, JournalError},
+    journal::{Grouping, Journal, JournalError},
     lifecycle::{
-        Approval, Cancellation, Decision, Event, Hint, Input, Phase, Policy, Status, TurnPolicy,
-        Unavailable, Verdict,
+        Approval, Cancellation, Decision, Event, Hint, Input, Phase, Status, Unavailable, Verdict,
     },
     metrics::Metrics,
-    model::{ApprovalId, TaskId},
+    model::{AgentName, ApprovalId, TaskId},
     ports::Ports,
     task::AnyRequest,
 };
 
-/// The limits and intervals that the actors run by.
-#[derive(Clone, Copy, Debug)]
-pub struct Settings {
-    pub policy: Policy,
-    pub max_concurrent: usize,
-    pub max_queued: usize,
-    pub max_summaries: usize,
-    pub summary_timeout: Duration,
-    pub sweep_interval: Duration,
-    /// `None` keeps finished tasks for ever.
-    pub retention: Option<Duration>,
-    pub grace: Duration,
-}
-
-/// Further settings, each with a default. [`Settings`] is closed to new fields, and this is not.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-pub struct Options {
-    /// How long a usage limit that names its reset is waited out. Zero makes it an outage like any other.
-    pub usage_limit: Duration,
-    /// Past this many actors, a task that only waits in the queue gives up its own. `None` means 10,240.
-    pub max_actors: Option<usize>,
-    /// Its `can_resume` is taken from the authority.
-    pub turns: TurnPolicy,
-}
-
-impl Options {
-    /// An actor takes about 4 KiB, and a task without one needs a read of the journal for each update.
-    fn actor_limit(&self) -> usize {
-        self.max_actors.unwrap_or(10_240)
-    }
-}
+/// The fact that keeps [`Pauses`] through a restart.
+const PAUSES: &str = "pauses";
 
 /// What the world can ask of a task.
 #[derive(Clone, Debug)]
@@ -90,59 +71,105 @@ pub struct Gateway {
     supervisor: Addr<Supervisor>,
     snapshots: Arc<Snapshots>,
     journal: Journal,
+    ledger: Ledger,
+    /// Held while a change is stored and applied, so that the journal and the supervisor agree.
+    pauses: Arc<Mutex<Pauses>>,
+    /// Whose a new task is.
+    agent: AgentName,
 }
 
 impl Gateway {
-    /// Starts the supervisor, with an actor for every unfinished task in the journal.
+    /// Starts the supervisor for one agent, with an actor for every unfinished task in the journal.
     pub async fn start(
         settings: Settings,
         journal: Journal,
         ports: Ports,
     ) -> Result<Self, JournalError> {
-        Self::start_with(settings, Options::default(), journal, ports).await
+        let team = Team::of_one(Agent::new(settings, ports));
+        Self::start_team(team, journal)
+            .await
+            .map_err(JournalError::new)
     }
 
-    /// [`start`](Self::start), with further settings.
-    pub async fn start_with(
-        settings: Settings,
-        options: Options,
-        journal: Journal,
-        ports: Ports,
-    ) -> Result<Self, JournalError> {
-        let unfinished = journal.unfinished(options.actor_limit()).await?;
-        let snapshots = Arc::new(Snapshots::new(Metrics::new(journal.commit_metrics())));
-        let supervisor = Supervisor::launch(
-            settings,
-            options,
-            journal.clone(),
-            ports.clone(),
-            snapshots.clone(),
-            unfinished,
-        );
-        let gateway = Self {
-            supervisor,
-            snapshots,
-            journal: journal.clone(),
-        };
-        actix::spawn(sweep::sweep_forever(
-            gateway.clone(),
-            journal.clone(),
-            ports.authority.clone(),
-            settings,
-        ));
-        if let Some(retention) = settings.retention {
-            actix::spawn(retention::prune_forever(
-                journal,
-                ports.authority,
-                retention,
-            ));
+    /// [`start`](Self::start), for any number of agents.
+    pub async fn start_team(team: Team, journal: Journal) -> Result<Self, TeamError> {
+        team.check(journal.open_tasks().await?)?;
+        let unfinished = journal.unfinished(team.actor_limit()).await?;
+        let pauses = journal.fact(PAUSES.into()).await?;
+        let pauses = pauses.and_then(|json| serde_json::from_str(&json).ok());
+
+        let (dispatcher, now) = (Dispatcher::default(), Timestamp::now());
+        for (caller, used) in journal
+            .totals(Grouping::Caller, day_of(now), day_of(now))
+            .await?
+        {
+            let tokens = used.input_tokens.saturating_add(used.output_tokens);
+            let used = (used.tasks, tokens, used.cost_usd.unwrap_or_default());
+            dispatcher.ledger().restore(&caller, used, now);
         }
-        Ok(gateway)
+        Ok(Supervisor::launch(
+            team,
+            journal,
+            dispatcher,
+            pauses.unwrap_or_default(),
+            unfinished,
+        ))
+    }
+
+    /// A handle through which new tasks go to this agent.
+    #[must_use]
+    pub fn of(&self, agent: &AgentName) -> Self {
+        Self {
+            agent: agent.clone(),
+            ..self.clone()
+        }
+    }
+
+    /// Replaces the agents and the budgets. An attempt keeps the settings and ports that it started
+    /// with, and an agent the authority and the sweep that it first had.
+    pub async fn reconfigure(&self, team: Team) -> Result<(), TeamError> {
+        team.check(self.journal.open_tasks().await?)?;
+        let done = self.supervisor.send(Reconfigure(team)).await;
+        done.map_err(JournalError::new)?
+    }
+
+    /// Keeps an agent, or with `None` every agent, from starting turns, or lets it again. `Ok` means
+    /// that this is durable.
+    pub async fn set_paused(
+        &self,
+        agent: Option<AgentName>,
+        is_paused: bool,
+    ) -> Result<(), JournalError> {
+        let mut current = self.pauses.lock().await;
+        let mut pauses = current.clone();
+        pauses.set(agent, is_paused);
+        let json = serde_json::json!(pauses).to_string();
+        self.journal.save_fact(PAUSES.into(), json).await?;
+        *current = pauses.clone();
+        self.supervisor
+            .send(SetPauses(pauses))
+            .await
+            .map_err(JournalError::new)
+    }
+
+    /// What the callers have used, for an authority that refuses a task before it stores it.
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
     }
 
     /// Passes the gate. Shutdown waits for the pass, so its holder may store things first.
     pub async fn enter(&self, task: &TaskId, purpose: Purpose) -> Result<Pass, Unavailable> {
+        self.pass(task, Some(purpose)).await
+    }
+
+    /// Passes the gate even while it is closed, for the operator to cancel a task.
+    pub async fn enter_as_operator(&self, task: &TaskId) -> Result<Pass, Unavailable> {
+        self.pass(task, None).await
+    }
+
+    async fn pass(&self, task: &TaskId, purpose: Option<Purpose>) -> Result<Pass, Unavailable> {
         let entry = Enter {
+            agent: self.agent.clone(),
             task: task.clone(),
             purpose,
         };
@@ -166,9 +193,9 @@ impl Gateway {
         self.snapshots.approvals()
     }
 
-    /// Each request that begins to wait from now on.
-    pub fn new_approvals(&self) -> broadcast::Receiver<Approval> {
-        self.snapshots.new_approvals.subscribe()
+    /// All that the operator may want to be told of, from now on.
+    pub fn alerts(&self) -> broadcast::Receiver<Alert> {
+        self.snapshots.alerts.subscribe()
     }
 
     /// Hands over the operator's decision. The verdict is `Admitted` if it was the first, and is durable.
@@ -208,19 +235,36 @@ impl Gateway {
         checked.map_err(|_| Unavailable::Journal)
     }
 
-    /// The supervisor as it last published itself.
+    /// Each agent as the supervisor last published it, by name.
+    pub fn agents(&self) -> Vec<AgentStatus> {
+        self.snapshots.agents()
+    }
+
+    /// The supervisor as it last published itself, with the sums over its agents.
     pub fn status(&self) -> SupervisorStatus {
         self.snapshots.supervisor()
     }
 
     /// The live tasks, by phase. This asks no actor, so it answers even while one is stuck.
     pub fn tasks(&self, limit: usize) -> Vec<Status> {
+        self.live_tasks(limit)
+            .into_iter()
+            .map(|it| it.status)
+            .collect()
+    }
+
+    /// [`tasks`](Self::tasks), with what a [`Status`] has no room for.
+    pub fn live_tasks(&self, limit: usize) -> Vec<LiveTask> {
         self.snapshots.tasks(limit)
     }
 
     /// How many live tasks are in each phase.
     pub fn phases(&self) -> BTreeMap<Phase, usize> {
-        self.snapshots.phases()
+        let mut sums = BTreeMap::new();
+        for ((_, phase), count) in self.snapshots.phases() {
+            *sums.entry(phase).or_default() += count;
+        }
+        sums
     }
 
     /// The metrics, for counting events that never reach an actor.
@@ -230,11 +274,18 @@ impl Gateway {
 
     /// The metrics in the OpenMetrics text format.
     pub fn render_metrics(&self) -> String {
-        self.snapshots.metrics.render(&self.phases())
+        self.snapshots
+            .metrics
+            .render(&self.agents(), &self.snapshots.phases())
     }
 
     /// A live task as it last published itself.
     pub fn task(&self, id: &TaskId) -> Option<Status> {
+        self.live_task(id).map(|it| it.status)
+    }
+
+    /// [`task`](Self::task), with what a [`Status`] has no room for.
+    pub fn live_task(&self, id: &TaskId) -> Option<LiveTask> {
         self.snapshots.task(id)
     }
 }
@@ -242,6 +293,7 @@ impl Gateway {
 /// A permit for one request to one task. Shutdown waits for it.
 pub struct Pass {
     supervisor: Addr<Supervisor>,
+    agent: AgentName,
     task: TaskId,
 }
 
@@ -253,9 +305,9 @@ impl Pass {
 
     async fn route(self, request: AnyRequest) -> Result<Verdict, Unavailable> {
         let (answer, verdict) = oneshot::channel();
-        let task = self.task.clone();
         self.supervisor.do_send(Route {
-            task,
+            agent: self.agent.clone(),
+            task: self.task.clone(),
             request,
             answer,
         });
@@ -266,6 +318,6 @@ impl Pass {
 impl Drop for Pass {
     fn drop(&mut self) {
         self.supervisor
-            .do_send(Report::PassReturned(self.task.clone()));
+            .do_send(Report::PassReturned(self.agent.clone(), self.task.clone()));
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use jiff::Timestamp;
 
 use crate::{
-    lifecycle::{Notice, Suspension},
+    lifecycle::{Exhausted, Notice, Suspension},
     model::TaskId,
 };
 
@@ -40,6 +40,13 @@ impl Suspended {
     pub fn tell_later(&mut self, task: TaskId, notice: Option<Notice>) {
         if self.notices.insert(task.clone(), notice).is_none() {
             self.backlog.push_back(task);
+        }
+    }
+
+    /// A task that has yet to be loaded has claimed nothing, and so has no hold.
+    pub fn set_hold(&mut self, task: &TaskId, hold: Option<Exhausted>) {
+        if let Some(Some(suspension)) = self.tasks.get_mut(task) {
+            suspension.hold = hold.map(Box::new);
         }
     }
 

@@ -12,7 +12,6 @@ use tokio::time::{sleep, timeout};
 use super::{Gate, Gateway, Request, Settings};
 use crate::{
     backoff::Backoff,
-    journal::Journal,
     lifecycle::Hint,
     model::{ContextId, TaskId},
     ports::{Authority, AuthorityError, Listed},
@@ -20,30 +19,23 @@ use crate::{
 
 const SWEPT_AT_ONCE: usize = 16;
 
-pub async fn sweep_forever(
-    gateway: Gateway,
-    journal: Journal,
-    authority: Arc<dyn Authority>,
-    settings: Settings,
-) {
+/// Sweeps the agent that `gateway` is the handle of.
+pub async fn sweep_forever(gateway: Gateway, authority: Arc<dyn Authority>, settings: Settings) {
     let interval = settings.sweep_interval;
     let (backoff, mut failures) = (
         Backoff::new(settings.policy.retry.min(interval), interval),
         0,
     );
     while gateway.status().gate == Gate::Open {
-        let failure = sweep(
-            &gateway,
-            &journal,
-            authority.as_ref(),
-            settings.sweep_interval,
-        )
-        .await
-        .err();
+        let failure = sweep(&gateway, authority.as_ref(), settings.sweep_interval)
+            .await
+            .err();
         let cause = failure.as_ref().map(ToString::to_string);
-        gateway
-            .snapshots
-            .update_supervisor(|status| status.sweep_error = cause);
+        gateway.snapshots.update_agents(|agents| {
+            if let Some(agent) = agents.get_mut(&gateway.agent) {
+                agent.sweep_error = cause;
+            }
+        });
         let Some(error) = failure else {
             failures = 0;
             sleep(settings.sweep_interval).await;
@@ -60,13 +52,13 @@ pub async fn sweep_forever(
 /// A task that takes longer than `time_limit` goes on by itself, and holds up no later sweep.
 async fn sweep(
     gateway: &Gateway,
-    journal: &Journal,
     authority: &dyn Authority,
     time_limit: Duration,
 ) -> Result<(), AuthorityError> {
-    let mut unlisted = gateway.snapshots.idleness();
+    let mut unlisted = gateway.snapshots.idleness(&gateway.agent);
     // These have no actor, and a lost cancellation would leave their peers at work.
-    for task in journal.asking_with_delegations().await.unwrap_or_default() {
+    let asking = gateway.journal.asking_tasks_of(gateway.agent.clone());
+    for task in asking.await.unwrap_or_default() {
         unlisted.entry(task).or_insert(true);
     }
     let mut listed = authority.list_active().await?;

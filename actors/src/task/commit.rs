@@ -1,6 +1,6 @@
 //! Commit, then act; and what a task does while the journal cannot be written.
 
-use std::{mem, time::Duration};
+use std::{mem, rc::Rc, time::Duration};
 
 use actix::prelude::*;
 use jiff::Timestamp;
@@ -9,11 +9,12 @@ use super::{TaskActor, post};
 use crate::{
     journal::JournalError,
     lifecycle::{
-        AnyNote, AttemptNote, Command, Effect, Event, Input, Instruction, Suspension, Transition,
-        Unavailable,
+        AnyNote, AttemptNote, Command, Effect, Event, Input, Instruction, Suspension, Task,
+        Transition, Unavailable,
     },
+    model::TaskState,
     ports::{AuthorityError, Delivery, PeerCall, PeerError, TurnEnd},
-    supervisor::Report,
+    supervisor::{Alert, Report},
 };
 
 const COMMIT_RETRY: Duration = Duration::from_secs(1);
@@ -32,24 +33,42 @@ pub(super) struct Unsaved {
     retry_is_armed: bool,
     grace_is_over: bool,
     delay: Option<SpawnHandle>,
+    /// The task's state at the last commit.
+    state: TaskState,
+}
+
+impl Unsaved {
+    pub fn of(task: &Task) -> Self {
+        Self {
+            state: task.record().state,
+            ..Self::default()
+        }
+    }
 }
 
 impl TaskActor {
     pub(super) fn decide(&mut self, input: impl Into<Input>) {
         let (input, now) = (input.into(), Timestamp::now());
         self.unsaved.grace_is_over |= matches!(input, Input::Event(Event::GraceOver));
+        self.adopt_latest_settings();
         let Transition {
             step,
             availability,
+            charge,
             notes,
             commands,
         } = self.task.apply(input, now);
-        // It leaves no trace outside, so it need not wait for the commit.
-        if let Some(availability) = availability {
-            let report = Report::Availability(self.task.id().clone(), availability);
+        let (id, record) = (self.task.id(), self.task.record());
+        // They leave no trace outside, so they need not wait for the commit.
+        if let Some(shown) = availability {
+            let report = Report::Availability(record.agent().clone(), id.clone(), shown);
             self.services.supervisor.do_send(report);
         }
-        self.services.snapshots.metrics.observe(&step);
+        if let Some(charge) = charge {
+            let report = Report::Charged(id.clone(), record.caller.handle.clone(), charge);
+            self.services.supervisor.do_send(report);
+        }
+        self.services.snapshots.metrics.observe(&step, record);
         for note in &notes {
             log::info!(target: "onit", "task {:?}: {note}", self.task.id());
         }
@@ -65,6 +84,15 @@ impl TaskActor {
         }
         self.unsaved.commands.extend(commands);
         self.unsaved.effects.extend(step.effects);
+    }
+
+    fn adopt_latest_settings(&mut self) {
+        if let Some(latest) = self.services.agent(self.task.record().agent())
+            && !Rc::ptr_eq(&latest, &self.agent)
+            && self.task.adopt(latest.settings.policy, latest.turns)
+        {
+            self.agent = latest;
+        }
     }
 
     pub(super) fn commit(&mut self, ctx: &mut Context<Self>) {
@@ -140,7 +168,7 @@ impl TaskActor {
 
     fn act(&mut self, ctx: &mut Context<Self>) {
         // Whoever gets an answer may look at the task next.
-        self.services.snapshots.publish(self.task.status());
+        self.services.snapshots.publish(&self.task);
         let (snapshots, task) = (&self.services.snapshots, &self.task);
         snapshots.publish_approval(task.id(), task.approval(), task.awaits_answer());
         if let Some((_, worker)) = self.instructions.take_if(|_| !self.task.has_run()) {
@@ -161,8 +189,14 @@ impl TaskActor {
         if mem::take(&mut self.unsaved.notes).iter().any(asks)
             && let Some(approval) = self.task.approval()
         {
-            // No one need be listening.
-            let _ = self.services.snapshots.new_approvals.send(approval);
+            self.services.snapshots.alert(Alert::Approval(approval));
+        }
+        let record = self.task.record();
+        if mem::replace(&mut self.unsaved.state, record.state) != record.state
+            && record.state == TaskState::Failed
+        {
+            let (agent, task) = (record.agent().clone(), self.task.id().clone());
+            self.services.snapshots.alert(Alert::Failed { agent, task });
         }
         if mem::take(&mut self.unsaved.failing) {
             log::info!(
@@ -212,7 +246,7 @@ impl TaskActor {
             }
         }
         self.unsaved.effects = kept;
-        self.services.snapshots.publish(self.task.status());
+        self.services.snapshots.publish(&self.task);
         if !mem::replace(&mut self.unsaved.retry_is_armed, true) {
             ctx.run_later(COMMIT_RETRY, |actor, ctx| {
                 actor.unsaved.retry_is_armed = false;

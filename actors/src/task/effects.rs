@@ -7,21 +7,24 @@ use futures_util::FutureExt;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::{Services, TaskActor, TurnLink, post};
+use super::{AgentServices, TaskActor, TurnLink, post};
 use crate::{
+    journal::Journal,
     lifecycle::{Command, Effect, Event, Input, Kind, RunId, WrapUp},
-    ports::{AuthorityError, Delivery, PeerCall, Reply, SummaryRequest, Turn},
-    supervisor::Claimed,
+    ports::{
+        Authority, AuthorityError, Delegator, Delivery, PeerCall, Reply, SummaryRequest, Turn,
+    },
+    supervisor::Report,
 };
 
 impl TaskActor {
     pub(super) fn perform(&mut self, effect: Effect, ctx: &mut Context<Self>) {
         let id = self.task.id().clone();
-        let services = self.services.clone();
+        let (agent, record) = (self.agent.clone(), self.task.record());
         match effect {
             Effect::Read(read) => {
                 cancel(self.read.take(), ctx);
-                let (authority, window) = (services.ports.authority.clone(), self.task.window());
+                let (authority, window) = (agent.ports.authority.clone(), self.task.window());
                 let work =
                     async move { Event::Read(read, authority.read_head(&id, &window).await) };
                 self.read = Some(self.run_within(work, ctx));
@@ -29,13 +32,23 @@ impl TaskActor {
             Effect::Send(reply) => {
                 let kind = self.task.kind_in_flight().unwrap_or(Kind::Update);
                 let kind = (!self.task.is_asking_for_approval()).then_some(kind);
-                let work = async move { Event::Sent(send(&services, reply, kind).await) };
+                let journal = self.services.journal.clone();
+                let work = async move {
+                    Event::Sent(send(&*agent.ports.authority, &journal, reply, kind).await)
+                };
                 self.run_to_the_end(work, ctx);
             }
             Effect::CallPeer(call_id, peer, call) => {
                 let is_read = matches!(call, PeerCall::Read(_));
+                let delegator = Delegator {
+                    agent: record.agent().clone(),
+                    task: id,
+                    context: record.context.clone(),
+                    caller: record.caller.clone(),
+                };
                 let work = async move {
-                    Event::PeerAnswered(call_id, services.ports.peers.call(&peer, &call).await)
+                    let answer = agent.ports.peers.call_for(&delegator, &peer, &call).await;
+                    Event::PeerAnswered(call_id, answer)
                 };
                 if is_read {
                     self.run_within(work, ctx);
@@ -43,12 +56,17 @@ impl TaskActor {
                     self.run_to_the_end(work, ctx);
                 }
             }
-            Effect::Claim(claim) => services.supervisor.do_send(Claimed(id, claim)),
+            Effect::Claim(claim) => {
+                let (agent, caller) = (record.agent().clone(), record.caller.handle.clone());
+                self.services
+                    .supervisor
+                    .do_send(Report::Claimed(agent, id, caller, claim));
+            }
             Effect::StartTurn(run, turn) => self.start_run(run, Some(*turn), ctx),
             Effect::StopTurn => self.turn = None,
             Effect::Summarize { elapsed, request } => {
                 let work = async move {
-                    let sentence = summarize(&services, &request).await;
+                    let sentence = summarize(&agent, &request).await;
                     let warn = |cause: &String| log::warn!("task {id:?}: no summary: {cause}");
                     Event::Summarized {
                         elapsed,
@@ -93,7 +111,7 @@ impl TaskActor {
             assignment: self.task.assignment().unwrap_or_default().into(),
             instructions: Arc::new(instructions.into()),
         };
-        let worker = self.services.ports.worker.clone();
+        let worker = self.agent.ports.worker.clone();
         let work = async move {
             let end = match turn {
                 Some(turn) => worker.run(turn, link).await,
@@ -107,7 +125,7 @@ impl TaskActor {
     fn start_wrap_up(&mut self, mut work: Box<WrapUp>, ctx: &mut Context<Self>) {
         let stop = CancellationToken::new();
         self.turn = Some(stop.clone().drop_guard());
-        let worker = self.services.ports.worker.clone();
+        let worker = self.agent.ports.worker.clone();
         let wrap_up = async move {
             let finished = stop.run_until_cancelled(worker.wrap_up(&mut work)).await;
             Input::WrappedUp(finished.map(|()| work))
@@ -161,10 +179,14 @@ fn cancel(work: Option<SpawnHandle>, ctx: &mut Context<TaskActor>) {
 }
 
 /// A request for approval has no kind.
-async fn send(services: &Services, mut reply: Reply, kind: Option<Kind>) -> Delivery {
-    let authority = &services.ports.authority;
+async fn send(
+    authority: &dyn Authority,
+    journal: &Journal,
+    mut reply: Reply,
+    kind: Option<Kind>,
+) -> Delivery {
     if !reply.artifacts.is_empty() && !authority.takes_references() {
-        match services.journal.expand(&reply.artifacts).await {
+        match journal.expand(&reply.artifacts).await {
             Ok(artifacts) => reply.artifacts = artifacts,
             Err(error) => return Delivery::Unknown(AuthorityError::new(error)),
         }
@@ -176,15 +198,15 @@ async fn send(services: &Services, mut reply: Reply, kind: Option<Kind>) -> Deli
 }
 
 /// The timeout covers the wait for a permit too, since a late sentence is of no use.
-async fn summarize(services: &Services, request: &SummaryRequest) -> Result<String, String> {
+async fn summarize(agent: &AgentServices, request: &SummaryRequest) -> Result<String, String> {
     let call = async {
-        let _permit = services.summaries.acquire().await;
-        let summary = AssertUnwindSafe(services.ports.summarizer.summarize(request));
+        let _permit = agent.summaries.acquire().await;
+        let summary = AssertUnwindSafe(agent.ports.summarizer.summarize(request));
         summary
             .catch_unwind()
             .await
             .unwrap_or_else(|_| Err("it panicked".into()))
     };
-    let limited = tokio::time::timeout(services.settings.summary_timeout, call);
+    let limited = tokio::time::timeout(agent.settings.summary_timeout, call);
     limited.await.unwrap_or_else(|_| Err("it timed out".into()))
 }

@@ -7,41 +7,30 @@
 mod commit;
 mod effects;
 mod link;
+mod services;
 
-use std::{cell::Cell, collections::HashMap, rc::Rc, sync::Arc};
+use std::{cell::Cell, collections::HashMap, rc::Rc};
 
 use actix::prelude::*;
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::DropGuard;
 
 pub use self::link::TurnLink;
+pub(crate) use self::services::{AgentServices, Services};
 use crate::{
-    journal::{Journal, JournalError},
+    journal::JournalError,
     lifecycle::{
         self, Checkout, Decision, Event, Input, Instruction, Record, Rejection, Remark, RunId,
-        Suspension, Task, Ticket, TurnPolicy, Unavailable, Verdict,
+        Suspension, Task, Ticket, Unavailable, Verdict,
     },
-    model::{ApprovalId, Errand, Outcome, Standing, TaskId},
-    ports::{Observation, Ports},
-    supervisor::{Report, Request, Settings, Snapshots, Supervisor},
+    model::{AgentName, ApprovalId, Errand, Outcome, Standing, TaskId},
+    ports::Observation,
+    supervisor::{Report, Request, Supervisor},
     timer::Timer,
 };
 
 pub(crate) type Answer = oneshot::Sender<Result<Verdict, Unavailable>>;
 type WorkerAnswer = oneshot::Sender<Result<Vec<Standing>, Rejection>>;
-
-/// What all the tasks' actors share.
-pub(crate) struct Services {
-    pub settings: Settings,
-    pub turn_policy: TurnPolicy,
-    pub journal: Journal,
-    pub ports: Ports,
-    pub snapshots: Arc<Snapshots>,
-    pub supervisor: Addr<Supervisor>,
-    pub summaries: Semaphore,
-    /// There are so many actors that those which only wait should be suspended.
-    pub is_crowded: Cell<bool>,
-}
 
 /// What an actor starts from. Unless it is given the record, it loads it from the journal.
 pub(crate) enum Origin {
@@ -55,6 +44,7 @@ pub(crate) enum Origin {
 pub(crate) struct TaskActor {
     task: Task,
     services: Rc<Services>,
+    agent: Rc<AgentServices>,
     lease: Rc<Lease>,
     unsaved: commit::Unsaved,
     /// How many of the supervisor's messages it has handled.
@@ -94,6 +84,7 @@ impl Drop for Lease {
 impl TaskActor {
     pub fn launch(
         id: TaskId,
+        agent: AgentName,
         origin: Origin,
         incarnation: u64,
         services: Rc<Services>,
@@ -106,11 +97,11 @@ impl TaskActor {
             supervisor: services.supervisor.clone(),
         });
         actix::spawn(async move {
-            match Self::load(id.clone(), origin, &services).await {
-                Ok(task) => {
+            match Self::load(id.clone(), &agent, origin, &services).await {
+                Ok((task, agent)) => {
                     lease.has_started.set(true);
-                    let task = task.with_turn_policy(services.turn_policy);
-                    Context::with_receiver(mailbox).run(Self::new(task, services, lease));
+                    let task = task.with_turn_policy(agent.turns);
+                    Context::with_receiver(mailbox).run(Self::new(task, services, agent, lease));
                 }
                 Err(error) => log::error!("task {id:?}: cannot load it from the journal: {error}"),
             }
@@ -118,26 +109,36 @@ impl TaskActor {
         Addr::new(address)
     }
 
-    async fn load(id: TaskId, origin: Origin, services: &Services) -> Result<Task, JournalError> {
-        let policy = services.settings.policy;
-        if let Origin::Record(record) = origin {
-            return Ok(Task::new(id, *record, policy));
-        }
-        let mut record = services.journal.load_or_rebuild_record(id.clone()).await?;
-        match origin {
-            Origin::Suspended(it) => return Ok(Task::resume(id, record, policy, it)),
-            Origin::GivenUp => record.give_up(),
-            Origin::Journal | Origin::Record(_) => {}
-        }
-        Ok(Task::new(id, record, policy))
+    async fn load(
+        id: TaskId,
+        agent: &AgentName,
+        origin: Origin,
+        services: &Services,
+    ) -> Result<(Task, Rc<AgentServices>), JournalError> {
+        let stored = services.journal.load_or_rebuild_record(id.clone());
+        let (mut record, suspension) = match origin {
+            Origin::Record(record) => (*record, None),
+            Origin::Journal => (stored.await?, None),
+            Origin::Suspended(suspension) => (stored.await?, Some(suspension)),
+            Origin::GivenUp => (stored.await?.given_up(), None),
+        };
+        record.assign(agent);
+        let agent = services.agent_or_any(record.agent());
+        let agent = agent.ok_or_else(|| JournalError::new("there is no agent"))?;
+        let task = match suspension {
+            Some(suspension) => Task::resume(id, record, agent.settings.policy, suspension),
+            None => Task::new(id, record, agent.settings.policy),
+        };
+        Ok((task, agent))
     }
 
-    fn new(task: Task, services: Rc<Services>, lease: Rc<Lease>) -> Self {
+    fn new(task: Task, services: Rc<Services>, agent: Rc<AgentServices>, lease: Rc<Lease>) -> Self {
         Self {
+            unsaved: commit::Unsaved::of(&task),
             task,
             services,
+            agent,
             lease,
-            unsaved: Default::default(),
             handled: 0,
             offers_suspension: false,
             tickets: 0,

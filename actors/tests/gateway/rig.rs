@@ -18,7 +18,7 @@ use onit_actors::{
     lifecycle::{Hint, Policy, Ruling, Unavailable},
     model::*,
     ports::*,
-    supervisor::{Gateway, Options, Request, Settings},
+    supervisor::{Agent, Gateway, Request, Settings, Team},
 };
 use tempfile::TempDir;
 use tokio::{
@@ -57,10 +57,10 @@ pub struct Rig {
 
 impl Rig {
     pub async fn start(adjust: impl FnOnce(&mut Settings)) -> Self {
-        Self::start_with(Options::default(), adjust).await
+        Self::start_with(None, adjust).await
     }
 
-    pub async fn start_with(options: Options, adjust: impl FnOnce(&mut Settings)) -> Self {
+    pub async fn start_with(max_actors: Option<usize>, adjust: impl FnOnce(&mut Settings)) -> Self {
         let policy = Policy {
             interval_seconds: 0,
             retry: Duration::from_millis(20),
@@ -86,7 +86,7 @@ impl Rig {
         let journal = Journal::open(&folder.path().join("journal.db")).unwrap();
         let (launched, attempts) = mpsc::unbounded_channel();
         let stage = Arc::new(Stage {
-            options,
+            max_actors,
             tasks: Mutex::default(),
             launched,
         });
@@ -195,7 +195,7 @@ impl Attempt {
 
 /// All the ports.
 pub struct Stage {
-    options: Options,
+    max_actors: Option<usize>,
     pub tasks: Mutex<HashMap<TaskId, TaskView>>,
     launched: mpsc::UnboundedSender<Attempt>,
 }
@@ -208,9 +208,9 @@ impl Stage {
             summarizer: self.clone(),
             peers: self.clone(),
         };
-        let gateway = Gateway::start_with(settings, self.options, journal.clone(), ports)
-            .await
-            .unwrap();
+        let mut team = Team::of_one(Agent::new(settings, ports));
+        team.max_actors = self.max_actors;
+        let gateway = Gateway::start_team(team, journal.clone()).await.unwrap();
         // Lets the first sweep go by, so that it cannot race with a test's webhooks.
         tokio::task::yield_now().await;
         gateway

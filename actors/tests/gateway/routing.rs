@@ -7,7 +7,7 @@ use onit_actors::{
     content::Contents,
     lifecycle::{Phase, Ruling, Unavailable},
     model::TaskState,
-    supervisor::{Options, Request},
+    supervisor::Request,
 };
 
 use crate::rig::{Rig, soon, until};
@@ -103,9 +103,7 @@ async fn a_summarizer_that_hangs_costs_only_its_sentence() {
 
 #[actix::test]
 async fn queued_tasks_that_give_up_their_actors_keep_their_updates_and_their_order() {
-    let mut options = Options::default();
-    options.max_actors = Some(0);
-    let mut rig = Rig::start_with(options, |settings| {
+    let mut rig = Rig::start_with(Some(0), |settings| {
         settings.max_concurrent = 1;
         settings.policy.interval_seconds = 1;
         settings.grace = Duration::ZERO;
@@ -160,9 +158,7 @@ async fn an_authority_that_knows_nothing_of_references_gets_the_content() {
 
 #[actix::test]
 async fn a_task_without_an_actor_is_told_of_an_outage() {
-    let mut options = Options::default();
-    options.max_actors = Some(0);
-    let mut rig = Rig::start_with(options, |settings| {
+    let mut rig = Rig::start_with(Some(0), |settings| {
         settings.max_concurrent = 1;
         settings.policy.outage_limit = Duration::ZERO;
     })

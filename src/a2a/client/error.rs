@@ -68,6 +68,8 @@ impl Error {
         let seconds = seconds.and_then(|seconds| seconds.to_str().ok()?.parse().ok());
         match status {
             StatusCode::UNAUTHORIZED => Self::Unauthorized,
+            // Another onit's, which may last all day.
+            StatusCode::TOO_MANY_REQUESTS if body["budget"].is_string() => Self::Refused(cause),
             StatusCode::TOO_MANY_REQUESTS
             | StatusCode::BAD_GATEWAY
             | StatusCode::SERVICE_UNAVAILABLE

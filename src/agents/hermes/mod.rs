@@ -1,7 +1,7 @@
 //! Hermes: ACP with [`quirks`], in a home for each caller.
 
 mod check;
-mod home;
+pub mod home;
 mod quirks;
 #[cfg(test)]
 mod tests;

@@ -5,9 +5,10 @@
 
 use jiff::Timestamp;
 use onit_actors::{
-    lifecycle::{Cancellation, Kind, Unavailable},
-    model::{CallerId, ContextId, Part, Role, TaskId, TaskState},
+    lifecycle::{Cancellation, Exhausted, Kind, Unavailable},
+    model::{AgentName, Caller, CallerId, ContextId, Part, Role, TaskId, TaskState},
     ports::{Delivery, Failure, Reply},
+    supervisor::{Ledger, Reservation},
 };
 use rusqlite::{Connection, Result};
 use serde_json::{Map, Value};
@@ -23,12 +24,15 @@ use crate::{
     base::new_id,
 };
 
+/// Far more than one caller has use for, and a tenth of the default queue.
+const OPEN_TASKS_AMONG_OTHERS: u32 = 1000;
+
 /// Why the inbox changed nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
     /// There is no such task, or it is another caller's.
     Missing,
-    /// A webhook names a task id that another caller holds.
+    /// A webhook names a task id that another caller holds, or that another agent has.
     Taken,
     OtherContext,
     /// The task is in a terminal state.
@@ -36,6 +40,7 @@ pub enum Refusal {
     /// The caller has sent a message since the one that it cancels.
     Late,
     TooManyPushes,
+    OverBudget(Exhausted),
     Unavailable(Unavailable),
 }
 
@@ -50,7 +55,8 @@ pub type Decision<T> = Result<Result<T, Refusal>>;
 
 /// A caller's message, and where it is to go.
 pub struct PostRequest {
-    pub caller: CallerId,
+    pub agent: AgentName,
+    pub caller: Caller,
     pub task: TaskId,
     /// `None` means the task's own, or a new one for a new task.
     pub context: Option<ContextId>,
@@ -63,7 +69,11 @@ pub struct PostRequest {
 impl PostRequest {
     /// Whether its caller and its message's id alone mark a retry.
     fn is_known_by_sender(&self, rules: Rules) -> bool {
-        self.via != Via::Webhook && rules.deduplicate
+        match self.via {
+            Via::Webhook => false,
+            Via::Delegation | Via::Answer => true,
+            Via::Opening | Via::FollowUp => rules.deduplicate,
+        }
     }
 }
 
@@ -76,12 +86,31 @@ pub struct Posted {
 }
 
 /// What the operator has decided about callers' messages.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Rules {
     /// For each caller.
     pub max_open_tasks: Option<u32>,
     /// Whether an A2A message id that its caller has used before marks a retry.
     pub deduplicate: bool,
+}
+
+impl Rules {
+    /// Adds the default limit. A lone caller can crowd out no one, so only the queue limits it.
+    #[must_use]
+    pub fn among(self, callers: usize) -> Self {
+        let default = (callers > 1).then_some(OPEN_TASKS_AMONG_OTHERS);
+        Self {
+            max_open_tasks: self.max_open_tasks.or(default),
+            ..self
+        }
+    }
+}
+
+/// All that a caller's message is judged by.
+#[derive(Clone)]
+pub struct Limits {
+    pub rules: Rules,
+    pub ledger: Ledger,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,6 +121,10 @@ pub enum Via {
     Opening,
     /// An A2A message to a task that must exist.
     FollowUp,
+    /// Another agent of this onit starts a task. It is a part of one that was accepted, so no limit applies.
+    Delegation,
+    /// That agent answers the task's question.
+    Answer,
 }
 
 /// Where a message that is not refused belongs.
@@ -107,32 +140,49 @@ pub enum Destination {
 }
 
 /// Decides on a caller's message, and writes nothing.
-pub fn check(db: &Connection, posting: &PostRequest, rules: Rules) -> Decision<Destination> {
+pub fn check(
+    db: &Connection,
+    posting: &PostRequest,
+    limits: &Limits,
+    now: Timestamp,
+) -> Decision<Destination> {
     let PostRequest {
-        caller,
+        agent,
         message,
         via,
         ..
     } = posting;
+    let (caller, handle, rules) = (&posting.caller.id, &posting.caller.handle, limits.rules);
     let repeat = |task: Header| match task.pruned {
         true => Ok(Err(Refusal::Ended)),
         false => Ok(Ok(Destination::Repeat(task))),
     };
     if posting.is_known_by_sender(rules)
-        && let Some(first) = rows::recipient(db, caller, &message.id)?
+        && let Some(first) = rows::recipient(db, agent, caller, &message.id)?
     {
         return repeat(first);
     }
     let task = match rows::header(db, &posting.task)? {
-        None if *via == Via::FollowUp => return Ok(Err(Refusal::Missing)),
-        None if is_at_limit(db, caller, rules)? => {
-            return Ok(Err(Unavailable::TooManyOpenTasks.into()));
-        }
-        None => return Ok(Ok(Destination::NewTask)),
-        Some(task) if task.caller != *caller && *via == Via::Webhook => {
+        None if matches!(via, Via::FollowUp | Via::Answer) => return Ok(Err(Refusal::Missing)),
+        None if *via == Via::Delegation => return Ok(Ok(Destination::NewTask)),
+        None if *via == Via::Webhook && rows::is_held_elsewhere(db, agent, &posting.task)? => {
             return Ok(Err(Refusal::Taken));
         }
-        Some(task) if task.caller != *caller => return Ok(Err(Refusal::Missing)),
+        None if is_at_limit(db, posting, rules)? => {
+            return Ok(Err(Unavailable::TooManyOpenTasks.into()));
+        }
+        None => {
+            let room = limits.ledger.check_room_for_task(handle, now);
+            return Ok(room
+                .map(|()| Destination::NewTask)
+                .map_err(Refusal::OverBudget));
+        }
+        Some(task) if task.caller != *caller || task.agent != *agent => {
+            return Ok(Err(match via {
+                Via::Webhook => Refusal::Taken,
+                _ => Refusal::Missing,
+            }));
+        }
         Some(task)
             if posting
                 .context
@@ -150,6 +200,13 @@ pub fn check(db: &Connection, posting: &PostRequest, rules: Rules) -> Decision<D
     if task.state.is_terminal() {
         return Ok(Err(Refusal::Ended));
     }
+    // Not the answer that a turn at work waits for, which may be a no.
+    if let Err(cause) = limits.ledger.check(handle, now)
+        && *via != Via::Answer
+        && !rows::shows_approval(db, &task)?
+    {
+        return Ok(Err(Refusal::OverBudget(cause)));
+    }
     if let Some(push) = &posting.push
         && let Err(refusal) = subscriptions::check_room(db, &task, push)?
     {
@@ -158,34 +215,40 @@ pub fn check(db: &Connection, posting: &PostRequest, rules: Rules) -> Decision<D
     Ok(Ok(Destination::Task { task, is_id_taken }))
 }
 
-/// Records a caller's message unless it is a repeat.
+/// Records a caller's message unless it is a repeat. A new task comes with its share of the budget.
 pub fn post(
     db: &Connection,
     posting: PostRequest,
-    rules: Rules,
+    limits: &Limits,
     now: Timestamp,
-) -> Decision<Posted> {
-    let destination = check(db, &posting, rules)?;
-    let is_known_by_sender = posting.is_known_by_sender(rules);
+) -> Decision<(Posted, Option<Reservation>)> {
+    let destination = check(db, &posting, limits, now)?;
+    let is_known_by_sender = posting.is_known_by_sender(limits.rules);
+    let mut reservation = None;
     let PostRequest {
+        agent,
+        via,
         caller,
         task,
         context,
         mut message,
         hops,
         push,
-        ..
     } = posting;
     let task = match destination {
         Err(refusal) => return Ok(Err(refusal)),
         Ok(Destination::Repeat(task)) => {
-            return Ok(Ok(Posted {
-                task,
-                position: None,
-            }));
+            let position = None;
+            return Ok(Ok((Posted { task, position }, None)));
         }
         Ok(Destination::NewTask) => {
-            rows::create(db, &task, &caller, &context.unwrap_or_else(new_id), now)?
+            // Messages are posted one at a time, so the room that was found is still there.
+            reservation = Some(limits.ledger.reserve(&task, &caller.handle));
+            let mut context = context.unwrap_or_else(new_id);
+            if via == Via::Delegation {
+                context = idle_context(db, &agent, &caller.id, &context)?;
+            }
+            rows::create(db, &task, &agent, &caller, &context, now)?
         }
         Ok(Destination::Task { task, is_id_taken }) => {
             // The id names a generation, so it must differ from the others in its task.
@@ -195,7 +258,7 @@ pub fn post(
             task
         }
     };
-    let sender = is_known_by_sender.then_some(&caller);
+    let sender = is_known_by_sender.then_some(&caller.id);
     let state = if task.state.is_active() {
         task.state
     } else {
@@ -222,15 +285,31 @@ pub fn post(
     if let Some(push) = &push {
         subscriptions::subscribe(db, &task, push)?;
     }
-    Ok(Ok(Posted {
-        position: Some(event.position),
-        task,
-    }))
+    let position = Some(event.position);
+    Ok(Ok((Posted { task, position }, reservation)))
 }
 
-fn is_at_limit(db: &Connection, caller: &CallerId, rules: Rules) -> Result<bool> {
+/// The first of `STEM-1`, `STEM-2` and so on in which nothing is at work. A context's tasks run in turn,
+/// so a later delegation goes on in an earlier one's conversation, and those made together run together.
+fn idle_context(
+    db: &Connection,
+    agent: &AgentName,
+    caller: &CallerId,
+    stem: &ContextId,
+) -> Result<ContextId> {
+    let mut number = 1;
+    loop {
+        let context = format!("{stem}-{number}").into();
+        if !rows::has_active_task(db, agent, caller, &context)? {
+            return Ok(context);
+        }
+        number += 1;
+    }
+}
+
+fn is_at_limit(db: &Connection, posting: &PostRequest, rules: Rules) -> Result<bool> {
     match rules.max_open_tasks {
-        Some(limit) => Ok(rows::open_tasks(db, caller)? >= limit),
+        Some(limit) => Ok(rows::open_tasks(db, &posting.agent, &posting.caller.id)? >= limit),
         None => Ok(false),
     }
 }
@@ -246,11 +325,12 @@ pub enum Canceler {
 /// Cancels a task, and returns the cancellation that its actor should be given.
 pub fn cancel(
     db: &Connection,
+    agent: &AgentName,
     id: &TaskId,
     by: &Canceler,
     now: Timestamp,
 ) -> Decision<Cancellation> {
-    let Some(task) = rows::header(db, id)? else {
+    let Some(task) = rows::header(db, id)?.filter(|it| it.agent == *agent) else {
         return Ok(Err(Refusal::Missing));
     };
     let webhook = match by {

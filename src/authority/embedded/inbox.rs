@@ -1,6 +1,6 @@
 //! The inbox: tasks in the journal, as the actors and the intake reach them.
 
-use std::mem;
+use std::{mem, sync::Arc};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -8,8 +8,9 @@ use onit_actors::{
     content::Contents,
     journal::{Journal, JournalError},
     lifecycle::{Cancellation, Kind, Unavailable},
-    model::{CallerId, Message, MessageId, TaskId, TaskView},
+    model::{AgentName, CallerId, Message, MessageId, TaskId, TaskView},
     ports::{Authority, AuthorityError, Delivery, Listed, Reply, Window},
+    supervisor::Reservation,
 };
 use rusqlite::Connection;
 use serde_json::json;
@@ -17,7 +18,7 @@ use tokio::sync::Notify;
 
 use super::{
     Feed, InboxEvent, InboxTask, Refusal,
-    changes::{self, Canceler, Destination, PostRequest, Posted, Rules},
+    changes::{self, Canceler, Destination, Limits, PostRequest, Posted},
     events,
     listing::{self, Page, Search},
     rows,
@@ -29,21 +30,39 @@ use crate::{
     base::received::{Upload, off_thread_if_large},
 };
 
+/// One agent's tasks. It is cheap to clone.
+#[derive(Clone)]
 pub struct Inbox {
+    pub(super) agent: AgentName,
     pub(super) journal: Journal,
-    pub(super) new_cursors: Notify,
-    rules: Rules,
+    pub(super) new_cursors: Arc<Notify>,
     watchers: Watchers,
 }
 
 impl Inbox {
-    pub fn new(journal: Journal, rules: Rules) -> Self {
+    /// The default agent's.
+    pub fn new(journal: Journal) -> Self {
         Self {
+            agent: AgentName::default(),
             journal,
-            new_cursors: Notify::new(),
-            rules,
+            new_cursors: Arc::default(),
             watchers: Watchers::default(),
         }
+    }
+
+    #[must_use]
+    pub fn of(&self, agent: &AgentName) -> Self {
+        Self {
+            agent: agent.clone(),
+            ..self.clone()
+        }
+    }
+
+    /// A task, whichever agent's and caller's it is.
+    pub async fn header(&self, id: &TaskId) -> Result<Option<Header>, Refusal> {
+        let id = id.clone();
+        let read = self.journal.read(move |db| rows::live_header(db, &id));
+        read.await.map_err(unavailable)
     }
 
     pub fn journal(&self) -> &Journal {
@@ -83,10 +102,10 @@ impl Inbox {
         search: Search,
         show: impl Fn(&InboxTask) -> (T, usize) + Send + 'static,
     ) -> Result<Page<T>, Refusal> {
-        let caller = caller.clone();
+        let (agent, caller) = (self.agent.clone(), caller.clone());
         let read = self
             .journal
-            .read(move |db| listing::page(db, &caller, &search, show));
+            .read(move |db| listing::page(db, &agent, &caller, &search, show));
         read.await.map_err(unavailable)
     }
 
@@ -124,9 +143,10 @@ impl Inbox {
         caller: CallerId,
         message: MessageId,
     ) -> Result<Option<Header>, Refusal> {
+        let agent = self.agent.clone();
         let read = self
             .journal
-            .read(move |db| rows::recipient(db, &caller, &message));
+            .read(move |db| rows::recipient(db, &agent, &caller, &message));
         read.await.map_err(unavailable)
     }
 
@@ -134,18 +154,22 @@ impl Inbox {
         &self,
         mut posting: PostRequest,
         mut upload: Upload,
-    ) -> Result<Posted, Refusal> {
+        limits: Limits,
+    ) -> Result<(Posted, Option<Reservation>), Refusal> {
         if !upload.contents.is_empty() {
             // A message that is refused or repeated must take no room on the disk.
-            let rules = self.rules;
-            let check = move |db: &_| Ok((changes::check(db, &posting, rules)?, posting));
+            let limits = limits.clone();
+            let check = move |db: &_| {
+                Ok((
+                    changes::check(db, &posting, &limits, Timestamp::now())?,
+                    posting,
+                ))
+            };
             let destination;
             (destination, posting) = self.journal.read(check).await.map_err(unavailable)?;
             if let Destination::Repeat(task) = destination? {
-                return Ok(Posted {
-                    task,
-                    position: None,
-                });
+                let position = None;
+                return Ok((Posted { task, position }, None));
             }
             upload.contents.keep_for(&json!(posting.message));
             let stored = self
@@ -154,9 +178,9 @@ impl Inbox {
             stored.await.map_err(unavailable)?;
         }
         drop(upload);
-        let (task, rules, subscribes) = (posting.task.clone(), self.rules, posting.push.is_some());
+        let (task, subscribes) = (posting.task.clone(), posting.push.is_some());
         let posted = self.change(&task, false, move |db, now| {
-            changes::post(db, posting, rules, now)
+            changes::post(db, posting, &limits, now)
         });
         let posted = posted.await.map_err(unavailable)?;
         if subscribes {
@@ -170,9 +194,9 @@ impl Inbox {
         task: &TaskId,
         by: Canceler,
     ) -> Result<Cancellation, Refusal> {
-        let id = task.clone();
+        let (agent, id) = (self.agent.clone(), task.clone());
         let canceled = self.change(task, true, move |db, now| {
-            changes::cancel(db, &id, &by, now)
+            changes::cancel(db, &agent, &id, &by, now)
         });
         canceled.await.map_err(unavailable)?
     }
@@ -183,9 +207,9 @@ impl Inbox {
         id: &TaskId,
         read: impl FnOnce(&Connection, Header) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, Refusal> {
-        let (caller, id) = (caller.clone(), id.clone());
+        let (agent, caller, id) = (self.agent.clone(), caller.clone(), id.clone());
         let found = self.journal.read(move |db| {
-            let header = rows::own_header(db, &caller, &id)?;
+            let header = rows::own_header(db, &agent, &caller, &id)?;
             header.map(|header| read(db, header)).transpose()
         });
         found.await.map_err(unavailable)?.ok_or(Refusal::Missing)
@@ -262,10 +286,9 @@ impl Authority for Inbox {
     }
 
     async fn list_active(&self) -> Result<Vec<Listed>, AuthorityError> {
-        self.journal
-            .read(rows::active)
-            .await
-            .map_err(AuthorityError::new)
+        let agent = self.agent.clone();
+        let read = self.journal.read(move |db| rows::active(db, &agent));
+        read.await.map_err(AuthorityError::new)
     }
 
     async fn reply(&self, reply: &Reply) -> Delivery {

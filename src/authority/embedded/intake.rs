@@ -3,29 +3,32 @@
 //! The gateway's permit is taken first, so a closed gate or a full queue stores nothing. If onit dies between the
 //! write and the dispatch, recovery and the first sweep find what the inbox holds.
 
-use std::sync::Arc;
-
 use onit_actors::{
     content::Reference,
     lifecycle::{Cancellation, Hint, Unavailable, Verdict},
     metrics::Metrics,
-    model::{Caller, ContextId, MessageId, Part, TaskId},
+    model::{AgentName, Caller, ContextId, MessageId, Part, Role, TaskId, TaskState},
     supervisor::{Gateway, Purpose, Request},
 };
 
 use super::{
-    Inbox, Posted, PushTarget, Refusal, StoredMessage,
-    changes::{Canceler, PostRequest, Via},
+    Inbox, Posted, PushTarget, Refusal, Rules, StoredMessage,
+    changes::{Canceler, Limits, PostRequest, Via},
+    events,
+    inbox::unavailable,
+    task::Header,
 };
 use crate::{
     a2a::hops,
     base::{new_id, received::Upload},
 };
 
+/// The way in to one agent.
 #[derive(Clone)]
 pub struct Intake {
-    inbox: Arc<Inbox>,
+    inbox: Inbox,
     gateway: Gateway,
+    rules: Rules,
 }
 
 /// An A2A message, which starts a task unless it names one.
@@ -40,15 +43,19 @@ pub struct SendRequest {
 type Dispatch = Result<Verdict, Unavailable>;
 
 impl Intake {
-    pub fn new(inbox: Arc<Inbox>, gateway: Gateway) -> Self {
-        Self { inbox, gateway }
+    pub fn new(agent: &AgentName, inbox: &Inbox, gateway: &Gateway, rules: Rules) -> Self {
+        Self {
+            inbox: inbox.of(agent),
+            gateway: gateway.of(agent),
+            rules,
+        }
     }
 
     pub fn metrics(&self) -> &Metrics {
         self.gateway.metrics()
     }
 
-    pub fn inbox(&self) -> &Arc<Inbox> {
+    pub fn inbox(&self) -> &Inbox {
         &self.inbox
     }
 
@@ -62,7 +69,8 @@ impl Intake {
         (parts, upload): (Vec<Part>, Upload),
     ) -> Result<Verdict, Refusal> {
         let posting = PostRequest {
-            caller: caller.id,
+            agent: self.inbox.agent.clone(),
+            caller,
             task,
             context: Some(context),
             message: StoredMessage::new(message, parts),
@@ -97,7 +105,8 @@ impl Intake {
     ) -> Result<Posted, Refusal> {
         let message = sending.message.id.clone();
         let posting = PostRequest {
-            caller: caller.id.clone(),
+            agent: self.inbox.agent.clone(),
+            caller: caller.clone(),
             hops: hops_of(&sending.message, &upload),
             via: sending
                 .task
@@ -119,6 +128,58 @@ impl Intake {
             }
             Err(refusal) => Err(refusal),
         }
+    }
+
+    /// Takes the message of another agent of this onit. With no task, it starts one in a context after `stem`.
+    pub async fn delegate(
+        &self,
+        caller: Caller,
+        task: Option<TaskId>,
+        stem: ContextId,
+        (message, upload): (StoredMessage, Upload),
+        hops: u32,
+    ) -> Result<Posted, Refusal> {
+        let posting = PostRequest {
+            agent: self.inbox.agent.clone(),
+            caller,
+            via: task.as_ref().map_or(Via::Delegation, |_| Via::Answer),
+            context: task.is_none().then_some(stem),
+            task: task.unwrap_or_else(new_id),
+            message,
+            hops,
+            push: None,
+        };
+        Ok(self.post(posting, upload).await?.0)
+    }
+
+    /// Starts a task with this one's request: all that its caller sent, but for answers to its questions.
+    pub async fn retry(&self, old: Header, mut message: StoredMessage) -> Result<Posted, Refusal> {
+        let (task, journal): (TaskId, _) = (new_id(), self.inbox.journal());
+        let dialogue = |db: &_, header| events::dialogue(db, &header);
+        let mut state = TaskState::Submitted;
+        for event in self.inbox.read_own(&old.caller, &old.id, dialogue).await? {
+            if let Some((Role::Caller, sent)) = event.message
+                && state != TaskState::InputRequired
+            {
+                message.parts.extend(sent.parts);
+            }
+            state = event.state;
+        }
+        journal
+            .share_contents(old.id.clone(), task.clone())
+            .await
+            .map_err(unavailable)?;
+        let posting = PostRequest {
+            caller: old.sender(),
+            agent: old.agent,
+            task,
+            context: Some(old.context),
+            message,
+            hops: old.hops,
+            via: Via::Opening,
+            push: None,
+        };
+        Ok(self.post(posting, Upload::default()).await?.0)
     }
 
     /// Adds or replaces a push subscription, even if the caller hangs up meanwhile.
@@ -143,13 +204,21 @@ impl Intake {
         posting: PostRequest,
         upload: Upload,
     ) -> Result<(Posted, Dispatch), Refusal> {
-        let Self { inbox, gateway } = self.clone();
+        let Self {
+            inbox,
+            gateway,
+            rules,
+        } = self.clone();
         uninterrupted(async move {
             let addressee = posting.task.clone();
             // Only a webhook's sender is told the verdict, which must be about its own message.
             let message = (posting.via == Via::Webhook).then(|| posting.message.id.clone());
             let pass = gateway.enter(&addressee, Purpose::Work).await?;
-            let posted = inbox.post(posting, upload).await?;
+            let ledger = gateway.ledger().clone();
+            // The budget's share is held until the actor has counted the task.
+            let (posted, _reservation) = inbox
+                .post(posting, upload, Limits { rules, ledger })
+                .await?;
             let task = &posted.task;
             let hint = Request::Hint(Hint::Message {
                 context: task.context.clone(),
@@ -168,9 +237,12 @@ impl Intake {
     }
 
     async fn cancel(&self, task: TaskId, by: Canceler) -> Result<Dispatch, Refusal> {
-        let Self { inbox, gateway } = self.clone();
+        let Self { inbox, gateway, .. } = self.clone();
         uninterrupted(async move {
-            let pass = gateway.enter(&task, Purpose::Other).await?;
+            let pass = match by {
+                Canceler::Operator => gateway.enter_as_operator(&task).await?,
+                _ => gateway.enter(&task, Purpose::Other).await?,
+            };
             let cancellation = inbox.cancel(&task, by).await?;
             Ok(pass.submit(Request::Cancel(cancellation)).await)
         })

@@ -1,7 +1,7 @@
 //! A caller's tasks, a page at a time, the latest change first.
 
 use jiff::Timestamp;
-use onit_actors::model::{CallerId, ContextId, TaskState};
+use onit_actors::model::{AgentName, CallerId, ContextId, TaskState};
 use rusqlite::{Connection, Result, ToSql, params_from_iter};
 
 use super::{InboxTask, events, rows};
@@ -37,12 +37,14 @@ pub struct Page<T> {
 /// Each task is shown as soon as it is read, since a page of whole histories can be large.
 pub fn page<T>(
     db: &Connection,
+    agent: &AgentName,
     caller: &CallerId,
     search: &Search,
     show: impl Fn(&InboxTask) -> (T, usize),
 ) -> Result<Page<T>> {
     let since = search.changed_since.map(Timestamp::as_millisecond);
-    let filters: [(&str, Option<&dyn ToSql>); 4] = [
+    let filters: [(&str, Option<&dyn ToSql>); 5] = [
+        ("agent = ?", Some(agent)),
         ("caller = ?", Some(caller)),
         ("context = ?", search.context.as_ref().map(|it| it as _)),
         ("state = ?", search.state.as_ref().map(|it| it as _)),

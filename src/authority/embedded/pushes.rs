@@ -87,9 +87,9 @@ impl Inbox {
         task: &TaskId,
         change: impl FnOnce(&Connection, &Header) -> Decision<()> + Send + 'static,
     ) -> Result<(), Refusal> {
-        let (caller, id) = (caller.clone(), task.clone());
+        let (agent, caller, id) = (self.agent.clone(), caller.clone(), task.clone());
         let changed = self.change(task, false, move |db, _| {
-            match rows::own_header(db, &caller, &id)? {
+            match rows::own_header(db, &agent, &caller, &id)? {
                 Some(task) => change(db, &task),
                 None => Ok(Err(Refusal::Missing)),
             }

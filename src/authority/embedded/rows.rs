@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use onit_actors::{
     journal::{Json, time},
-    model::{CallerId, ContextId, MessageId, Role, TaskId, TaskState},
+    model::{AgentName, Caller, CallerId, ContextId, MessageId, Role, TaskId, TaskState},
     ports::Listed,
 };
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
@@ -46,25 +46,51 @@ pub fn live_header(db: &Connection, id: &TaskId) -> Result<Option<Header>> {
     Ok(header(db, id)?.filter(|task| !task.pruned))
 }
 
-/// Another caller's task looks like a missing one.
-pub fn own_header(db: &Connection, caller: &CallerId, id: &TaskId) -> Result<Option<Header>> {
-    Ok(header(db, id)?.filter(|task| task.caller == *caller && !task.pruned))
+/// Another caller's task looks like a missing one, and so does one that was sent to another agent.
+pub fn own_header(
+    db: &Connection,
+    agent: &AgentName,
+    caller: &CallerId,
+    id: &TaskId,
+) -> Result<Option<Header>> {
+    Ok(live_header(db, id)?.filter(|task| task.caller == *caller && task.agent == *agent))
 }
 
-pub fn open_tasks(db: &Connection, caller: &CallerId) -> Result<u32> {
+/// Whether the actors know this id as another agent's, as they know the tasks at Inkbox.
+pub fn is_held_elsewhere(db: &Connection, agent: &AgentName, id: &TaskId) -> Result<bool> {
+    db.prepare_cached("SELECT 1 FROM tasks WHERE id = ? AND agent != ?")?
+        .exists(params![id, agent])
+}
+
+pub fn has_active_task(
+    db: &Connection,
+    agent: &AgentName,
+    caller: &CallerId,
+    context: &ContextId,
+) -> Result<bool> {
+    db.prepare_cached(
+        "SELECT 1 FROM inbox_tasks INDEXED BY inbox_tasks_context
+         WHERE context = ? AND caller = ? AND agent = ? AND state IN ('submitted', 'working')
+           AND NOT pruned",
+    )?
+    .exists(params![context, caller, agent])
+}
+
+pub fn open_tasks(db: &Connection, agent: &AgentName, caller: &CallerId) -> Result<u32> {
     db.prepare_cached(
         "SELECT count(*) FROM inbox_tasks INDEXED BY inbox_tasks_open
-         WHERE caller = ? AND state IN ('submitted', 'working', 'input_required')",
+         WHERE agent = ? AND caller = ? AND state IN ('submitted', 'working', 'input_required')",
     )?
-    .query_row([caller], |row| row.get(0))
+    .query_row(params![agent, caller], |row| row.get(0))
 }
 
-pub fn active(db: &Connection) -> Result<Vec<Listed>> {
+pub fn active(db: &Connection, agent: &AgentName) -> Result<Vec<Listed>> {
     db.prepare_cached(
-        "SELECT id, context, created_at FROM inbox_tasks
-         WHERE state IN ('submitted', 'working') AND NOT pruned",
+        "SELECT id, context, created_at FROM inbox_tasks INDEXED BY inbox_tasks_open
+         WHERE agent = ? AND state IN ('submitted', 'working', 'input_required')
+           AND state != 'input_required'",
     )?
-    .query_map([], |row| {
+    .query_map([agent], |row| {
         Ok(Listed {
             created_at: time(row, "created_at")?,
             task: row.get("id")?,
@@ -75,12 +101,18 @@ pub fn active(db: &Connection) -> Result<Vec<Listed>> {
 }
 
 /// The task that took a message which its caller sent by A2A.
-pub fn recipient(db: &Connection, sender: &CallerId, id: &MessageId) -> Result<Option<Header>> {
+pub fn recipient(
+    db: &Connection,
+    agent: &AgentName,
+    sender: &CallerId,
+    id: &MessageId,
+) -> Result<Option<Header>> {
     db.prepare_cached(
         "SELECT * FROM inbox_tasks
-         WHERE key = (SELECT task FROM inbox_events WHERE sender = ? AND message_id = ?)",
+         WHERE key = (
+             SELECT task FROM inbox_events WHERE sender = ? AND message_id = ? AND agent = ?)",
     )?
-    .query_row(params![sender, id], read_header)
+    .query_row(params![sender, id, agent], read_header)
     .optional()
 }
 
@@ -121,21 +153,25 @@ pub fn latest_caller_message(db: &Connection, task: &Header) -> Result<Latest> {
 pub fn create(
     db: &Connection,
     id: &TaskId,
-    caller: &CallerId,
+    agent: &AgentName,
+    caller: &Caller,
     context: &ContextId,
     now: Timestamp,
 ) -> Result<Header> {
     let state = TaskState::Submitted;
+    let handle = Some(caller.handle.clone()).filter(|it| it != caller.id.as_str());
     let key = db
         .prepare_cached(
-            "INSERT INTO inbox_tasks (id, caller, context, state, created_at, updated_at)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?5)",
+            "INSERT INTO inbox_tasks (id, caller, context, state, created_at, updated_at, agent, handle)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?5, ?6, ?7)",
         )?
-        .insert(params![id, caller, context, state, now.as_millisecond()])?;
+        .insert(params![id, caller.id, context, state, now.as_millisecond(), agent, handle])?;
     Ok(Header {
         key,
         id: id.clone(),
-        caller: caller.clone(),
+        agent: agent.clone(),
+        caller: caller.id.clone(),
+        handle,
         context: context.clone(),
         state,
         pruned: false,
@@ -155,8 +191,9 @@ pub fn append(
     let at = event.at.as_millisecond();
     let message = event.message.as_ref();
     db.prepare_cached(
-        "INSERT INTO inbox_events (task, at, state, role, message_id, sender, serial, message, artifacts, position, kind)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO inbox_events (task, at, state, role, message_id, sender, serial, message, artifacts, position, kind,
+              agent)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )?
     .execute(params![
         task.key,
@@ -169,7 +206,7 @@ pub fn append(
         message.map(|(_, stored)| Json(stored)),
         (!event.artifacts.is_empty()).then_some(Json(&event.artifacts)),
         event.position,
-        labels.kind,
+        labels.kind, task.agent,
     ])?;
     if event.position == 1 && labels.hops == 0 {
         return Ok(());
@@ -217,7 +254,9 @@ pub fn read_header(row: &Row<'_>) -> Result<Header> {
     Ok(Header {
         key: row.get("key")?,
         id: row.get("id")?,
+        agent: row.get("agent")?,
         caller: row.get("caller")?,
+        handle: row.get("handle")?,
         context: row.get("context")?,
         state: row.get("state")?,
         pruned: row.get("pruned")?,

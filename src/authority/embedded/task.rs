@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 use onit_actors::model::{
-    Artifact, Caller, CallerId, ContextId, Message, MessageId, Part, Role, TaskId, TaskState,
-    TaskView,
+    AgentName, Artifact, Caller, CallerId, ContextId, Message, MessageId, Part, Role, TaskId,
+    TaskState, TaskView,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -20,7 +20,10 @@ pub struct InboxTask {
 pub struct Header {
     pub(super) key: i64,
     pub id: TaskId,
+    pub agent: AgentName,
     pub caller: CallerId,
+    /// Who began the work, if the caller is an agent that has delegated it.
+    pub(super) handle: Option<String>,
     pub context: ContextId,
     pub state: TaskState,
     pub(super) pruned: bool,
@@ -57,6 +60,20 @@ pub struct StoredMessage {
     pub reference_task_ids: Option<Vec<String>>,
 }
 
+impl Header {
+    /// Its caller, as the actors know it.
+    pub fn sender(&self) -> Caller {
+        Caller {
+            id: self.caller.clone(),
+            handle: self
+                .handle
+                .clone()
+                .unwrap_or_else(|| self.caller.to_string()),
+            organization: None,
+        }
+    }
+}
+
 impl StoredMessage {
     pub fn new(id: MessageId, parts: Vec<Part>) -> Self {
         Self {
@@ -78,15 +95,12 @@ impl From<InboxTask> for TaskView {
                 created_at: event.at,
             })
         });
+        let caller = header.sender();
         Self {
             id: header.id,
             context: header.context,
             state: header.state,
-            caller: Caller {
-                handle: header.caller.to_string(),
-                id: header.caller,
-                organization: None,
-            },
+            caller,
             messages: messages.collect(),
             hops: header.hops,
             is_barred: false,

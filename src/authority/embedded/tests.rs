@@ -6,14 +6,14 @@ use jiff::Timestamp;
 use onit_actors::{
     journal::Journal,
     lifecycle::{Cancellation, Kind},
-    model::{Intent, Part, TaskId, TaskState, TaskView},
+    model::{Caller, Intent, Part, TaskId, TaskState, TaskView},
     ports::{Authority, Delivery, Reply},
 };
 use tempfile::TempDir;
 
 use super::{
     Inbox, Refusal, StoredMessage,
-    changes::{Canceler, PostRequest, Rules, Via},
+    changes::{Canceler, Limits, PostRequest, Rules, Via},
 };
 
 #[test]
@@ -54,7 +54,7 @@ fn a_follow_up_holds_back_the_outcome_before_it_but_not_an_update() {
 fn a_task_takes_messages_only_from_its_caller_and_in_its_context() {
     with_a_task(async |inbox| {
         let foreign = PostRequest {
-            caller: "bob".into(),
+            caller: named("bob"),
             ..webhook("m1")
         };
         let misplaced = PostRequest {
@@ -77,7 +77,7 @@ fn a_message_id_marks_a_retry_within_a_webhooks_task_or_an_a2a_caller() {
             ("bob", Via::Opening, "t5", "t5"),
         ] {
             let posting = PostRequest {
-                caller: caller.into(),
+                caller: named(caller),
                 task: task.into(),
                 via,
                 ..webhook("m1")
@@ -176,16 +176,18 @@ fn with_a_task(test: impl AsyncFnOnce(&Inbox)) {
     let folder = TempDir::new().expect("a folder");
     actix::System::new().block_on(async {
         let journal = Journal::open(&folder.path().join("journal.db")).expect("a journal");
-        let inbox = Inbox::new(
-            journal,
-            Rules {
-                max_open_tasks: None,
-                deduplicate: true,
-            },
-        );
+        let inbox = Inbox::new(journal);
         assert_eq!(post(&inbox, webhook("m1")).await, Ok(t1()));
         test(&inbox).await;
     });
+}
+
+fn named(name: &str) -> Caller {
+    Caller {
+        id: name.into(),
+        handle: name.into(),
+        organization: None,
+    }
 }
 
 fn t1() -> TaskId {
@@ -194,7 +196,8 @@ fn t1() -> TaskId {
 
 fn webhook(message: &str) -> PostRequest {
     PostRequest {
-        caller: "ada".into(),
+        agent: Default::default(),
+        caller: named("ada"),
         task: t1(),
         context: Some("c1".into()),
         message: StoredMessage::new(message.into(), vec![Part::from_text("hello")]),
@@ -216,10 +219,16 @@ fn reply(serial: u64, answers: &str, intent: Option<Intent>) -> Reply {
 }
 
 async fn post(inbox: &Inbox, posting: PostRequest) -> Result<TaskId, Refusal> {
-    inbox
-        .post(posting, Default::default())
-        .await
-        .map(|posted| posted.task.id)
+    let rules = Rules {
+        max_open_tasks: None,
+        deduplicate: true,
+    };
+    let limits = Limits {
+        rules,
+        ledger: Default::default(),
+    };
+    let posted = inbox.post(posting, Default::default(), limits).await;
+    posted.map(|(posted, _)| posted.task.id)
 }
 
 /// Cancels by webhook, and returns the message that the actor would be told of.

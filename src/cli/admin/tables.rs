@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use jiff::Timestamp;
+use onit_actors::model::AgentName;
 use serde_json::Value;
 use tabwriter::TabWriter;
 
@@ -13,7 +14,15 @@ const TITLE_CHARS: usize = 48;
 const MESSAGE_LINES: usize = 12;
 
 pub fn list(page: &Value) -> anyhow::Result<String> {
-    let mut rows = vec!["TASK\tSTATE\tPHASE\tCALLER\tAGE\tREQUEST".to_owned()];
+    let has_agents = items(&page["tasks"]).any(|it| named_agent(it).is_some());
+    let with_agent = |agent: &str, rest: &str| match has_agents {
+        true => format!("{agent}\t{rest}"),
+        false => rest.into(),
+    };
+    let mut rows = vec![format!(
+        "TASK\tSTATE\tPHASE\t{}\tAGE\tREQUEST",
+        with_agent("AGENT", "CALLER")
+    )];
     for task in items(&page["tasks"]) {
         let phase = task["actor"]["phase"].as_str().unwrap_or("-").to_owned();
         let title = cell(&task["title"]);
@@ -29,7 +38,7 @@ pub fn list(page: &Value) -> anyhow::Result<String> {
                 id(&task["task_id"]),
                 cell(&task["state"]),
                 phase,
-                cell(&task["caller"]),
+                with_agent(&cell(&task["agent"]), &cell(&task["caller"])),
                 age,
                 title,
             ]
@@ -45,7 +54,12 @@ pub fn list(page: &Value) -> anyhow::Result<String> {
 pub fn task(task: &Value) -> anyhow::Result<String> {
     let mut messages = Vec::new();
     for message in items(&task["messages"]) {
-        let mut speaker = cell(message.get("kind").unwrap_or(&message["role"]));
+        let mut speaker = cell(
+            message
+                .get("kind")
+                .or(message.get("sender"))
+                .unwrap_or(&message["role"]),
+        );
         if message.get("delivery").is_some_and(|it| it != "delivered") {
             speaker += &format!(" ({})", cell(&message["delivery"]));
         }
@@ -96,6 +110,91 @@ pub fn approvals(waiting: &Value) -> String {
     shown.join("\n\n")
 }
 
+pub fn agents(answer: &Value) -> anyhow::Result<String> {
+    let row = |agent: &Value| {
+        let state = if agent["paused"] == true {
+            "paused"
+        } else {
+            "active"
+        };
+        format!(
+            "{}\t{state}\t{}\t{}",
+            cell(&agent["name"]),
+            agent["running"],
+            agent["queued"]
+        )
+    };
+    table(
+        "AGENT\tSTATE\tRUNNING\tQUEUED",
+        items(&answer["agents"]).map(row),
+    )
+}
+
+pub fn callers(answer: &Value) -> anyhow::Result<String> {
+    let row = |caller: &Value| {
+        let issued = time(&caller["issued_at"]).map_or("-".into(), |at| format!("{at:.0}"));
+        format!(
+            "{}\t{}\t{issued}",
+            cell(&caller["name"]),
+            cell(&caller["source"]).replace('_', " ")
+        )
+    };
+    match items(&answer["callers"]).next() {
+        None => Ok("No caller has a token.".into()),
+        Some(_) => table(
+            "CALLER\tKEPT IN\tISSUED",
+            items(&answer["callers"]).map(row),
+        ),
+    }
+}
+
+pub fn usage_by(answer: &Value, by: &str) -> anyhow::Result<String> {
+    let line = |name: String, rows: &[&Value]| {
+        let sum = |field: &str| rows.iter().filter_map(|it| it[field].as_u64()).sum::<u64>();
+        let cost = rows
+            .iter()
+            .filter_map(|it| it["cost_usd"].as_f64())
+            .reduce(|a, b| a + b);
+        let cost = match (cost, sum("unpriced_tokens")) {
+            (None, _) => "unknown".into(),
+            (Some(usd), 0) => format!("${usd:.4}"),
+            (Some(usd), tokens) => format!("${usd:.4}, and unknown for {tokens} tokens"),
+        };
+        format!(
+            "{name}\t{}\t{}\t{}\t{cost}",
+            sum("tasks"),
+            sum("input_tokens"),
+            sum("output_tokens")
+        )
+    };
+    let (rows, since): (Vec<_>, _) = (items(&answer["usage"]).collect(), cell(&answer["since"]));
+    if rows.is_empty() {
+        return Ok(format!("Nothing was used since {since}."));
+    }
+    let each = rows.iter().map(|row| line(cell(&row[by]), &[row]));
+    let heading = format!("{}\tTASKS\tINPUT\tOUTPUT\tCOST", by.to_uppercase());
+    table(
+        &heading,
+        each.chain([line(format!("(all since {since})"), &rows)]),
+    )
+}
+
+pub fn texts(list: &Value) -> Vec<String> {
+    items(list).map(cell).collect()
+}
+
+/// Whoever has only `[worker]` need not hear of agents.
+fn named_agent(task: &Value) -> Option<String> {
+    task["agent"]
+        .as_str()
+        .filter(|it| !AgentName::from(*it).is_default())
+        .map(|_| cell(&task["agent"]))
+}
+
+fn table(heading: &str, rows: impl Iterator<Item = String>) -> anyhow::Result<String> {
+    align(&[heading.into()].into_iter().chain(rows).collect::<Vec<_>>())
+}
+
 fn usage(usage: &Value) -> Option<String> {
     let (input, output) = (usage["input_tokens"].as_u64()?, &usage["output_tokens"]);
     let cost = usage["cost_usd"].as_f64().map(|usd| format!(", ${usd:.4}"));
@@ -112,10 +211,11 @@ fn facts(task: &Value) -> Vec<String> {
             .map(|_| format!("{} UTC, in {}", clock(time), distance(time)))
     };
     let known = |value: &Value| Some(cell(value));
-    let tools: Vec<_> = items(&task["tools"]).map(cell).collect();
+    let tools = texts(&task["tools"]);
     let facts = [
         ("Task", Some(id(&task["task_id"]))),
         ("Context", Some(id(&task["context_id"]))),
+        ("Agent", named_agent(task)),
         ("Caller", known(&task["caller"])),
         (
             "Created",

@@ -1,10 +1,7 @@
 //! Where tasks come from, and where they can be delegated.
 
-use super::{inkbox, problem};
-use crate::{
-    authority::AuthorityKind, base::Finding, config::Config, http::Access, peers::Directory,
-    runner::PeerDirectory,
-};
+use super::inkbox;
+use crate::{authority::AuthorityKind, base::Finding, config::Config, peers::Remote};
 
 pub async fn check(config: &Config) -> Vec<Finding> {
     match config.authority.kind {
@@ -21,7 +18,7 @@ pub async fn peers(config: &Config) -> Vec<Finding> {
             format!("start it, or correct peers.{name}.card_url"),
         ),
     };
-    let directory = Directory::new(&config.peers, &config.delegation, None);
+    let directory = Remote::new(&config.peers, &config.delegation, None);
     directory
         .describe()
         .await
@@ -31,9 +28,6 @@ pub async fn peers(config: &Config) -> Vec<Finding> {
 }
 
 fn embedded(config: &Config) -> Finding {
-    if let Err(error) = Access::check_callers(&config.callers) {
-        return problem(error, "give each caller a token of its own");
-    }
     let who = if !config.callers.is_empty() {
         "the holders of the tokens in [callers]"
     } else if config.allows_anonymous_callers() {
@@ -41,5 +35,7 @@ fn embedded(config: &Config) -> Finding {
     } else {
         "the holder of a token that onit makes, and `onit send` finds"
     };
-    Finding::Good(format!("the embedded inbox takes tasks from {who}"))
+    Finding::Good(format!(
+        "the embedded inbox takes tasks from {who}, or those that `onit callers list` shows"
+    ))
 }

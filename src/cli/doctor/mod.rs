@@ -13,13 +13,21 @@ mod workspace;
 use std::{io::Write, process::ExitCode};
 
 use super::Choice;
-use crate::{base::Finding, config::Config, runner::local::Hosts};
+use crate::{
+    base::Finding,
+    config::{AgentConfig, Config},
+    runner::local::Hosts,
+};
 
 pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
     let mut printer = Printer::default();
     match choice.load() {
         Ok(config) => {
-            printer.add("config", [Finding::Good(source_of(&choice))]);
+            let verdict = config.check().map(|()| Finding::Good(source_of(&choice)));
+            printer.add(
+                "config",
+                [verdict.unwrap_or_else(|error| problem(error, "correct it"))],
+            );
             printer.add("config", plugins::check(&config));
             examine(&config, &mut printer).await;
         }
@@ -36,21 +44,39 @@ async fn examine(config: &Config, printer: &mut Printer) {
     printer.add("ports", machine::ports(config, is_served));
     printer.add("tls", [certificates::check(config)]);
 
-    let (findings, can_summarize) = worker::check(config, hosts.clone()).await;
-    printer.add("worker", findings);
-    let fix = "mend that, or set worker.workspace = \"shared\"";
-    let workspace = workspace::check(config, hosts.clone()).await;
-    printer.add(
-        "workspace",
-        workspace.unwrap_or_else(|error| vec![problem(error, fix)]),
-    );
-    printer.add("summaries", summary::check(config, hosts, can_summarize));
-
+    for agent in config.agents() {
+        examine_agent(&agent, &hosts, printer).await;
+    }
     printer.add("secrets", machine::secrets(config));
+    printer.add("tokens", config.weak_tokens());
     printer.add("admin", config.open_admin());
     printer.add("approvals", config.approval_risks());
     printer.add("authority", authority::check(config).await);
     printer.add("peers", authority::peers(config).await);
+}
+
+async fn examine_agent(agent: &AgentConfig<'_>, hosts: &Hosts, printer: &mut Printer) {
+    let mut add = |subject, findings: Vec<Finding>| {
+        let reworded = findings
+            .into_iter()
+            .map(|it| it.reworded(|text| agent.reword(text)));
+        match agent.config.has_named_agents() {
+            true => printer.add(agent.name.as_str(), reworded),
+            false => printer.add(subject, reworded),
+        }
+    };
+    let (findings, can_summarize) = worker::check(agent, hosts.clone()).await;
+    add("worker", findings);
+    let fix = "mend that, or set worker.workspace = \"shared\"";
+    let workspace = workspace::check(agent, hosts.clone()).await;
+    add(
+        "workspace",
+        workspace.unwrap_or_else(|error| vec![problem(error, fix)]),
+    );
+    add(
+        "summaries",
+        Vec::from_iter(summary::check(agent, hosts.clone(), can_summarize)),
+    );
 }
 
 fn source_of(choice: &Choice) -> String {

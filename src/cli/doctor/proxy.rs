@@ -10,12 +10,12 @@ use serde_json::Value;
 use crate::{
     agents::Kind,
     base::{Finding, env_file},
-    config::Config,
+    config::AgentConfig,
     process::{Program, proxy::EXEMPTIONS},
 };
 
 /// Hermes needs no check, since onit mends its copy of `.env`.
-pub fn check(config: &Config, agent: &Program) -> Vec<Finding> {
+pub fn check(config: &AgentConfig<'_>, agent: &Program) -> Vec<Finding> {
     let home = |variable, usual| {
         let usual = || Path::new(&agent.variable("HOME").unwrap_or_default()).join(usual);
         agent.variable(variable).map_or_else(usual, PathBuf::from)

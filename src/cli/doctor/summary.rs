@@ -2,19 +2,19 @@
 
 use crate::{
     base::Finding,
-    config::Config,
+    config::AgentConfig,
     runner::local::Hosts,
     summary::{Kind, build},
 };
 
 /// Calls no model. `worker_can` is `None` if the worker could not be asked.
-pub fn check(config: &Config, hosts: Hosts, worker_can: Option<bool>) -> Option<Finding> {
-    let summary = &config.summary;
-    let kind = build(summary, &config.folder, hosts, None).and_then(|_| summary.checked_kind());
+pub fn check(agent: &AgentConfig<'_>, hosts: Hosts, worker_can: Option<bool>) -> Option<Finding> {
+    let (config, summary) = (agent.config, &agent.config.summary);
+    let kind = build(summary, &config.folder, hosts).and_then(|_| summary.checked_kind());
     let good = |what: &str| Finding::Good(what.into());
     Some(match kind {
         Err(error) => Finding::problem(format!("{error:#}"), "correct the [summary] settings"),
-        Ok(_) if config.settings().policy.interval_seconds == 0 => good("updates are turned off"),
+        Ok(_) if !config.has_updates() => good("updates are turned off"),
         Ok(Kind::None) => good("turned off, so every update has the fallback sentence"),
         Ok(Kind::Command) => good("written by summary.command"),
         Ok(Kind::Openai) => good("written by summary.model, at summary.base_url"),
@@ -22,7 +22,7 @@ pub fn check(config: &Config, hosts: Hosts, worker_can: Option<bool>) -> Option<
         Ok(Kind::Worker) => Finding::warning(
             format!(
                 "this {} worker cannot write them, so every update has the fallback sentence",
-                config.worker.kind.name()
+                agent.worker.kind.name()
             ),
             "set summary.kind to \"openai\" or \"command\", or to \"none\" if that will do",
         ),

@@ -1,24 +1,27 @@
 //! The worker's program, and an agent's login.
 
 use super::{problem, proxy};
-use crate::{app::worker, base::Finding, config::Config, runner::local::Hosts};
+use crate::{app::worker, base::Finding, config::AgentConfig, runner::local::Hosts};
 
 /// Also says whether the worker can write its own summaries, unless it cannot even be found.
-pub async fn check(config: &Config, hosts: Hosts) -> (Vec<Finding>, Option<bool>) {
-    let found = config.worker.program(&config.folder);
-    let found = found.and_then(|program| Ok((program, worker::agent(config)?)));
-    let (program, agent) = match found {
+pub async fn check(agent: &AgentConfig<'_>, hosts: Hosts) -> (Vec<Finding>, Option<bool>) {
+    let found = agent.worker.program(&agent.config.folder);
+    let found = found.and_then(|program| Ok((program, worker::setup(agent)?)));
+    let (program, setup) = match found {
         Ok(found) => found,
         Err(error) => {
-            let fix = "install the program, or correct the [worker] settings";
-            return (vec![problem(error, fix)], None);
+            let fix = format!(
+                "install the program, or correct the [{}] settings",
+                agent.table()
+            );
+            return (vec![problem(error, &fix)], None);
         }
     };
     let mut findings = vec![Finding::Good(format!("runs {}", program.path().display()))];
-    if let Some(agent) = agent {
-        findings.extend(hosts.check(agent).await);
+    if let Some(setup) = setup {
+        findings.extend(hosts.check(setup).await);
     }
-    findings.extend(proxy::check(config, &program));
-    let can_summarize = config.worker.kind.can_summarize();
+    findings.extend(proxy::check(agent, &program));
+    let can_summarize = agent.worker.kind.can_summarize();
     (findings, Some(can_summarize))
 }

@@ -1,15 +1,16 @@
 //! Where turns work: in the served folder, or in worktrees.
 
 use crate::{
+    agents::Permissions,
     app::worker::workspace_settings,
     base::Finding,
-    config::Config,
+    config::AgentConfig,
     runner::{Workspace, local::Hosts, workspace},
 };
 
 /// Looks at the workspace without changing it.
-pub async fn check(config: &Config, hosts: Hosts) -> anyhow::Result<Vec<Finding>> {
-    let (worker, served) = (&config.worker, config.served_folder());
+pub async fn check(agent: &AgentConfig<'_>, hosts: Hosts) -> anyhow::Result<Vec<Finding>> {
+    let (worker, served) = (agent.worker, agent.served_folder());
     let mut findings = Vec::new();
     if worker.workspace == Workspace::Shared {
         let sharing = format!("in {}, {} at a time", served.display(), worker.slots());
@@ -22,8 +23,32 @@ pub async fn check(config: &Config, hosts: Hosts) -> anyhow::Result<Vec<Finding>
             Finding::Good(format!("turns run {sharing}"))
         });
     }
-    if let Some(settings) = workspace_settings(config, &config.journal_path()?)? {
+    findings.extend(rival(agent));
+    if worker.uses_git() {
+        let settings = workspace_settings(agent, &agent.config.journal_path()?)?;
         findings.extend(workspace::check(&settings, worker.slots(), hosts).await?);
     }
     Ok(findings)
+}
+
+/// Slots are each agent's own, so they do not keep two agents in one folder apart.
+fn rival(agent: &AgentConfig<'_>) -> Option<Finding> {
+    let edits_in_place = |it: &AgentConfig<'_>| {
+        let may_edit =
+            it.worker.kind.is_agent() && it.worker.permissions != Some(Permissions::ReadOnly);
+        it.worker.workspace == Workspace::Shared && (may_edit || it.worker.git.patch)
+    };
+    let mut others = agent
+        .config
+        .agents()
+        .filter(|it| it.name != agent.name && edits_in_place(agent));
+    let rival =
+        others.find(|it| edits_in_place(it) && it.served_folder() == agent.served_folder())?;
+    Some(Finding::warning(
+        format!(
+            "{} works in the same folder, and the two can undo each other's edits",
+            rival.name
+        ),
+        "set worker.workspace = \"worktree\"",
+    ))
 }

@@ -1,67 +1,39 @@
 //! The agent card, which tells a client where to call and how.
 
-use std::time::SystemTime;
-
 use actix_web::{
     HttpMessage, HttpRequest, HttpResponse,
     http::header::{CACHE_CONTROL, ETag, EntityTag, HOST, IfNoneMatch, LastModified},
-    web,
+    web::Data,
 };
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use url::Url;
 
-use super::legacy;
+use super::{Service, legacy};
 use crate::{
-    a2a::{REST_PATH, RPC_PATH, VERSION, below},
+    a2a::{
+        REST_PATH, RPC_PATH, VERSION, below,
+        card::{Config, Skill},
+    },
     base::Text,
+    http::{Access, NO_SUCH_ROUTE, Problem, agents::Addressee},
 };
 
-/// The `[card]` table.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Config {
-    name: Option<Text>,
-    description: Option<Text>,
-    version: Option<Text>,
-    skills: Vec<Skill>,
-}
-
-impl Config {
-    pub fn description(&self) -> &str {
-        let default = "Takes a task, says how it is going, and answers once.";
-        self.description.as_ref().map_or(default, Text::as_str)
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Skill {
-    id: Text,
-    name: Text,
-    description: Text,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    tags: Vec<Text>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    examples: Vec<Text>,
-}
-
-#[derive(Clone, Debug)]
-pub struct CardSettings {
-    pub config: Config,
-    /// Without one, the card names the host that it was asked for by.
-    pub public_url: Option<Url>,
-    pub needs_token: bool,
-    pub loaded_at: SystemTime,
-}
-
-pub async fn serve(request: HttpRequest, settings: web::Data<CardSettings>) -> HttpResponse {
-    let base = match &settings.public_url {
+pub async fn serve(
+    request: HttpRequest,
+    Addressee {
+        agent,
+        intake,
+        prefix,
+    }: Addressee,
+    service: Data<Service>,
+    access: Data<Access>,
+) -> Result<HttpResponse, Problem> {
+    intake.ok_or(NO_SUCH_ROUTE)?;
+    let base = match &service.public_url {
         Some(url) => url.to_string(),
         None => format!("http://{}", host(&request)),
     };
-    let card = card(&base, &settings).to_string();
+    let card = card(&below(&base, &prefix), &agent.card, access.needs_token()).to_string();
     let tag = EntityTag::new_strong(hex::encode(&Sha256::digest(&card)[..16]));
     let is_cached = match request.get_header::<IfNoneMatch>() {
         Some(IfNoneMatch::Any) => true,
@@ -75,12 +47,12 @@ pub async fn serve(request: HttpRequest, settings: web::Data<CardSettings>) -> H
     };
     response
         .insert_header((CACHE_CONTROL, "max-age=300"))
-        .insert_header(LastModified(settings.loaded_at.into()))
+        .insert_header(LastModified(agent.loaded_at.into()))
         .insert_header(ETag(tag));
     if is_cached {
-        return response.finish();
+        return Ok(response.finish());
     }
-    response.content_type("application/json").body(card)
+    Ok(response.content_type("application/json").body(card))
 }
 
 fn host(request: &HttpRequest) -> String {
@@ -91,8 +63,7 @@ fn host(request: &HttpRequest) -> String {
     named.map_or_else(|| request.app_config().local_addr().to_string(), Into::into)
 }
 
-fn card(base: &str, settings: &CardSettings) -> Value {
-    let config = &settings.config;
+fn card(base: &str, config: &Config, needs_token: bool) -> Value {
     let or =
         |text: &Option<Text>, default: &str| text.as_ref().map_or(json!(default), |it| json!(it));
     let (rpc, rest) = (below(base, RPC_PATH), below(base, REST_PATH));
@@ -111,7 +82,7 @@ fn card(base: &str, settings: &CardSettings) -> Value {
         "defaultOutputModes": modes,
         "skills": skills(&config.skills),
     });
-    if settings.needs_token {
+    if needs_token {
         card["securitySchemes"] = json!({
             "bearer": { "httpAuthSecurityScheme": { "scheme": "Bearer" } },
             "apiKey": { "apiKeySecurityScheme": { "location": "header", "name": "X-API-Key" } },
@@ -147,15 +118,8 @@ mod tests {
     fn the_official_types_read_a_card_that_keeps_the_public_path() {
         let config =
             "name = 'Coder'\nskills = [{ id = 'fix', name = 'Fix', description = 'Fixes.' }]";
-        let settings = CardSettings {
-            config: toml::from_str(config).expect("a config"),
-            public_url: None,
-            needs_token: true,
-            loaded_at: SystemTime::now(),
-        };
-
-        let card = card("https://agents.example/coder/", &settings);
-
+        let config = toml::from_str(config).expect("a config");
+        let card = card("https://agents.example/coder/", &config, true);
         let card: a2a_types::AgentCard = serde_json::from_value(card).expect("a valid card");
         assert_eq!(
             card.supported_interfaces[0].url,

@@ -59,6 +59,7 @@ impl Error {
             Self::Http(problem) => match problem.status_code().as_u16() {
                 401 => (401, "UNAUTHENTICATED"),
                 403 => (403, "PERMISSION_DENIED"),
+                404 => (404, "NOT_FOUND"),
                 429 => (429, "RESOURCE_EXHAUSTED"),
                 503 => (503, "UNAVAILABLE"),
                 other => (other, "INVALID_ARGUMENT"),
@@ -110,6 +111,7 @@ impl From<Refusal> for Error {
             Refusal::TooManyPushes => {
                 Self::InvalidParams(format!("a task can have {MAX_PUSH_TARGETS} push configs"))
             }
+            Refusal::OverBudget(cause) => Problem::OverBudget(cause).into(),
             Refusal::Unavailable(Unavailable::TooManyOpenTasks) => Problem::TooManyOpenTasks.into(),
             Refusal::Unavailable(cause) => Problem::Unavailable(cause).into(),
         }

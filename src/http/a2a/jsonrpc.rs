@@ -1,22 +1,24 @@
 //! The JSON-RPC binding: an envelope around the operations.
 
-use actix_web::{HttpRequest, HttpResponse, web};
+use actix_web::{HttpRequest, HttpResponse};
 use serde_json::{Value, json};
 
 use super::{
+    Authorized,
     error::Error,
     legacy,
     method::{Dialect, Method},
     negotiate,
-    operations::{Call, Operations},
+    operations::Call,
 };
-use crate::http::{Authenticated, Body, Problem};
+use crate::http::{Body, Problem};
 
 pub async fn serve(
-    Authenticated(caller): Authenticated,
+    Authorized {
+        caller, operations, ..
+    }: Authorized,
     request: HttpRequest,
     body: Body,
-    operations: web::Data<Operations>,
 ) -> Result<HttpResponse, Problem> {
     let envelope = super::parse_json(body.read(super::MAX_BODY_BYTES).await?).await;
     let id = envelope.as_ref().map(|(envelope, _)| &envelope["id"]).ok();

@@ -24,59 +24,100 @@ mod requests;
 mod rest;
 mod streams;
 
-use actix_web::{guard, web};
-use onit_actors::content::Outline;
-use serde_json::{Map, Value};
-
-pub use self::{
-    card::{CardSettings, Config as CardConfig},
-    push::Config as PushConfig,
+use std::{
+    future::{Ready, ready},
+    sync::Arc,
 };
+
+use actix_web::{FromRequest, HttpRequest, dev::Payload, guard, web};
+use onit_actors::{content::Outline, model::Caller};
+use serde_json::{Map, Value};
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+pub use self::push::Config as PushConfig;
 pub(super) use self::{error::Error, method::Dialect, operations::Operations};
-use super::mcp;
+use super::{Authenticated, NO_SUCH_ROUTE, Problem, ServedAgent, agents::Addressee, mcp};
 use crate::{
     a2a::{CARD_PATH, OLDER_CARD_PATH, REST_PATH, RPC_PATH, below},
-    authority::embedded::Intake,
+    authority::embedded::Inbox,
     base::received::{Received, Upload},
 };
 
 /// Room for 12 MiB of files. A body is held in memory until it is stored, so larger ones go by URL.
 pub(super) const MAX_BODY_BYTES: usize = 16 << 20;
 
-/// The callers' routes of the public listener: A2A, and MCP on top of it.
-#[derive(Clone)]
+/// What all agents' routes for callers share: A2A, and MCP on top of it.
 pub struct Service {
-    operations: web::Data<Operations>,
-    card: web::Data<CardSettings>,
+    /// Without one, a card names the host that it was asked for by.
+    public_url: Option<Url>,
+    guard: push::Guard,
+    closing: CancellationToken,
+}
+
+/// A caller, at an agent that it may use.
+pub(super) struct Authorized {
+    pub caller: Caller,
+    pub agent: Arc<ServedAgent>,
+    pub operations: Operations,
 }
 
 impl Service {
     /// Also starts sending the push notifications that are due.
-    pub fn start(intake: Intake, card: CardSettings, push: &PushConfig) -> anyhow::Result<Self> {
-        actix::spawn(push::Sender::new(intake.inbox().clone(), push)?.run());
+    pub fn start(inbox: Inbox, public_url: Option<Url>, push: &PushConfig) -> anyhow::Result<Self> {
+        actix::spawn(push::Sender::new(inbox, push)?.run());
         Ok(Self {
-            operations: web::Data::new(Operations::new(intake, push::Guard::new(push))),
-            card: web::Data::new(card),
+            public_url,
+            guard: push::Guard::new(push),
+            closing: CancellationToken::new(),
         })
-    }
-
-    pub fn configure(&self, routes: &mut web::ServiceConfig) {
-        // A client that is given one URL looks below it for the card, or posts its calls to it.
-        let card_paths = ["", RPC_PATH, REST_PATH]
-            .map(|base| [CARD_PATH, OLDER_CARD_PATH].map(|path| below(base, path)));
-        routes
-            .app_data(self.operations.clone())
-            .app_data(self.card.clone())
-            .service(web::resource(card_paths.concat()).get(card::serve))
-            .service(web::resource(RPC_PATH).post(jsonrpc::serve))
-            .service(web::resource("/").guard(guard::Post()).to(jsonrpc::serve))
-            .service(web::resource(mcp::PATH).post(mcp::serve))
-            .service(web::scope(REST_PATH).configure(rest::configure));
     }
 
     /// Ends every stream, and answers every blocking call with its task as it stands.
     pub fn close(&self) {
-        self.operations.close();
+        self.closing.cancel();
+    }
+}
+
+/// One agent's routes.
+pub fn configure(routes: &mut web::ServiceConfig) {
+    // A client that is given one URL looks below it for the card, or posts its calls to it.
+    let card_paths = ["", RPC_PATH, REST_PATH]
+        .map(|base| [CARD_PATH, OLDER_CARD_PATH].map(|path| below(base, path)));
+    routes
+        .service(web::resource(card_paths.concat()).get(card::serve))
+        .service(web::resource(RPC_PATH).post(jsonrpc::serve))
+        .service(
+            web::resource(["", "/"])
+                .guard(guard::Post())
+                .to(jsonrpc::serve),
+        )
+        .service(web::resource(mcp::PATH).post(mcp::serve))
+        .service(web::scope(REST_PATH).configure(rest::configure));
+}
+
+impl FromRequest for Authorized {
+    type Error = Problem;
+    type Future = Ready<Result<Self, Problem>>;
+
+    fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
+        let mut authorize = || {
+            let Addressee { agent, intake, .. } = Addressee::of(request)?;
+            let (service, intake) = request
+                .app_data::<web::Data<Service>>()
+                .zip(intake)
+                .ok_or(NO_SUCH_ROUTE)?;
+            let Authenticated(caller) =
+                Authenticated::from_request(request, payload).into_inner()?;
+            let operations =
+                Operations::new(intake, service.guard.clone(), service.closing.clone());
+            Ok(Self {
+                caller: agent.admit(caller)?,
+                agent,
+                operations,
+            })
+        };
+        ready(authorize())
     }
 }
 

@@ -45,11 +45,12 @@ pub struct Call {
 }
 
 impl Operations {
-    pub fn new(intake: Intake, guard: Guard) -> Self {
+    /// `closing` ends every wait and every stream.
+    pub fn new(intake: Intake, guard: Guard, closing: CancellationToken) -> Self {
         Self {
             push_configs: Configs::new(intake.clone(), guard),
             intake,
-            closing: CancellationToken::new(),
+            closing,
         }
     }
 
@@ -111,11 +112,6 @@ impl Operations {
             }
         };
         result.map(Answer::Ready)
-    }
-
-    /// Ends every wait and every stream, now and from now on.
-    pub fn close(&self) {
-        self.closing.cancel();
     }
 
     fn answer(
@@ -228,6 +224,7 @@ impl Operations {
         let verdict = match verdict {
             Ok(ruling) => ruling.name(),
             Err(Refusal::Unavailable(_)) => "unavailable",
+            Err(Refusal::OverBudget(_)) => "over_budget",
             Err(Refusal::Ended) => Ruling::Stopped.name(),
             Err(_) => Ruling::Stale.name(),
         };

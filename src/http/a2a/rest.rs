@@ -4,22 +4,23 @@ use actix_web::{
     HttpRequest, HttpResponse, ResponseError, Route,
     guard::{self, GuardContext},
     http::{self, StatusCode, header::CONTENT_TYPE},
-    web::{self, Data, Path},
+    web::{self, Path},
 };
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use url::form_urlencoded;
 
 use super::{
+    Authorized,
     error::Error,
     method::{Dialect, Method},
     negotiate,
-    operations::{Call, Operations},
+    operations::Call,
 };
 use crate::{
     a2a::A2A_JSON,
     base::received::Upload,
-    http::{Authenticated, Body, Problem},
+    http::{Body, Problem},
 };
 
 const PUSH_CONFIGS: &str = "/tasks/{taskId}/pushNotificationConfigs";
@@ -72,8 +73,8 @@ pub fn configure(routes: &mut web::ServiceConfig) {
             methods
                 .into_iter()
                 .fold(web::resource(path), |resource, (route, method)| {
-                    resource.route(route.to(move |caller, named, request, body, operations| {
-                        serve(method, caller, named, request, body, operations)
+                    resource.route(route.to(move |authorized, named, request, body| {
+                        serve(method, authorized, named, request, body)
                     }))
                 });
         let verb = path.rfind(':').map(|colon| path[colon..].to_owned());
@@ -95,14 +96,15 @@ fn is_meant(verb: &str, request: &GuardContext<'_>) -> bool {
 
 async fn serve(
     method: Method,
-    caller: Result<Authenticated, Problem>,
+    authorized: Result<Authorized, Problem>,
     named: Path<Named>,
     request: HttpRequest,
     body: Body,
-    operations: Data<Operations>,
 ) -> HttpResponse {
     let answered = async {
-        let Authenticated(caller) = caller?;
+        let Authorized {
+            caller, operations, ..
+        } = authorized?;
         if negotiate::dialect(&request)? == Some(Dialect::Legacy) {
             return Err(Error::VersionNotSupported);
         }

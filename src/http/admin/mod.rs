@@ -2,30 +2,38 @@
 
 mod actions;
 mod approvals;
+mod callers;
+mod controls;
 mod dashboard;
 mod live;
 mod task;
 mod timeline;
+mod usage;
+
+use std::sync::Arc;
 
 use actix_web::{
     HttpRequest, HttpResponse,
     web::{self, Data, Json, Path, Query},
 };
+use jiff::Timestamp;
 use onit_actors::{
     content::Document,
-    journal::{ContentReader, Filter, Journal, Summary},
-    model::{ContextId, TaskId, TaskState},
+    journal::{ContentReader, Filter, Journal, Search, TaskRow},
+    lifecycle::Unavailable,
+    model::{AgentName, ContextId, TaskId, TaskState},
     supervisor::Gateway,
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
+use tokio::sync::mpsc;
 
+pub use self::controls::{ReloadRequest, Reloaded};
 use self::{
     live::Live,
     task::{TaskOverview, TaskReport, WorkReport},
 };
-use super::{Authenticated, Problem, document};
-use crate::authority::embedded::Intake;
+use super::{Agents, Authenticated, Problem, callers::Callers, document};
 
 const NO_SUCH_TASK: Problem = Problem::NotFound("there is no such task");
 const DEFAULT_PAGE: u32 = 50;
@@ -35,8 +43,9 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 pub struct Admin {
     pub gateway: Gateway,
     pub journal: Journal,
-    /// `None` with Inkbox.
-    pub intake: Option<Intake>,
+    pub agents: Arc<Agents>,
+    pub callers: Arc<Callers>,
+    pub reloads: mpsc::Sender<ReloadRequest>,
 }
 
 pub fn configure(routes: &mut web::ServiceConfig) {
@@ -55,7 +64,21 @@ pub fn configure(routes: &mut web::ServiceConfig) {
         .service(web::resource("/admin/tasks/{id}").get(task))
         .service(web::resource("/admin/tasks/{id}/brief").get(overview))
         .service(web::resource("/admin/tasks/{id}/messages").post(actions::follow_up))
-        .service(web::resource("/admin/tasks/{id}/cancel").post(actions::cancel));
+        .service(web::resource("/admin/tasks/{id}/cancel").post(actions::cancel))
+        .service(web::resource("/admin/tasks/{id}/retry").post(actions::retry))
+        .service(web::resource("/admin/tasks/{id}/open").post(actions::open))
+        .service(web::resource("/admin/actions").get(actions))
+        .service(web::resource("/admin/usage").get(usage::show))
+        .service(web::resource("/admin/pause").post(controls::pause))
+        .service(web::resource("/admin/resume").post(controls::resume))
+        .service(web::resource("/admin/reload").post(controls::reload))
+        .service(
+            web::resource("/admin/callers")
+                .get(callers::list)
+                .post(callers::add),
+        )
+        .service(web::resource("/admin/callers/{name}").delete(callers::remove))
+        .service(web::resource("/admin/callers/{name}/rotate").post(callers::rotate));
 }
 
 #[derive(Deserialize)]
@@ -68,6 +91,7 @@ struct ActorsQuery {
 struct TasksQuery {
     state: Option<String>,
     caller: Option<String>,
+    agent: Option<AgentName>,
     #[serde(alias = "context_id")]
     context: Option<ContextId>,
     cursor: Option<i64>,
@@ -102,15 +126,18 @@ async fn actors(
     let ActorsQuery { limit } = query(&request)?;
     let supervisor = admin.gateway.status();
     let approvals = admin.gateway.approvals();
-    let tasks = admin.gateway.tasks(limit.unwrap_or(usize::MAX));
+    let agents = admin.gateway.agents();
+    let worker = admin.agents.get(&AgentName::default());
+    let tasks = admin.gateway.live_tasks(limit.unwrap_or(usize::MAX));
     let tasks: Vec<_> = tasks
         .into_iter()
-        .map(|it| Live::new(it, &supervisor, &approvals))
+        .map(|it| Live::new(it, supervisor.gate, &agents, &approvals))
         .collect();
     Ok(Json(json!({
-        "authority": if admin.intake.is_some() { "embedded" } else { "inkbox" },
-        "now": jiff::Timestamp::now(),
+        "authority": if worker.is_none_or(|it| it.rules.is_some()) { "embedded" } else { "inkbox" },
+        "now": Timestamp::now(),
         "supervisor": supervisor,
+        "agents": agents,
         "journal": admin.journal.status(),
         "phases": admin.gateway.phases(),
         "tasks": tasks,
@@ -129,19 +156,21 @@ async fn tasks(
             "limit must be from 1 to {LARGEST_PAGE}"
         )));
     }
-    let filter = Filter {
+    let mut search = Search::default();
+    search.agent = asked.agent;
+    search.filter = Filter {
         state: asked.state.as_deref().map(state_named).transpose()?,
         caller: asked.caller,
         context: asked.context,
         before: asked.cursor,
     };
-    let mut found = admin.journal.list_tasks(filter, limit + 1).await?;
+    let mut found = admin.journal.search_tasks(search, limit + 1).await?;
     let has_more = found.len() > limit as usize;
     found.truncate(limit as usize);
     let next = found
         .last()
         .filter(|_| has_more)
-        .map(|last| last.key.to_string());
+        .map(|last| last.summary.key.to_string());
     let tasks: Vec<_> = found.into_iter().map(|it| admin.overview(it)).collect();
     Ok(Json(json!({ "tasks": tasks, "next_cursor": next })))
 }
@@ -151,12 +180,16 @@ async fn task(
     admin: Data<Admin>,
     id: Path<TaskId>,
 ) -> Result<HttpResponse, Problem> {
-    let stored = admin.journal.outline_task(id.into_inner()).await?;
+    let overview = admin.overview(admin.find(id.into_inner()).await?);
+    let stored = admin
+        .journal
+        .outline_task(overview.row.summary.task_id.clone())
+        .await?;
     let stored = stored.ok_or(NO_SUCH_TASK)?;
     let work = WorkReport::read(&admin.journal, &stored.summary.task_id).await?;
-    let overview = admin.overview(stored.summary);
+    let actions = admin.journal.actions_on(stored.summary.task_id).await?;
     let report = admin.journal.read(move |db| {
-        let report = TaskReport::new(overview, work, stored.timeline, ContentReader(db))?;
+        let report = TaskReport::new(overview, work, stored.timeline, actions, ContentReader(db))?;
         Ok(Document::new(&json!(report)))
     });
     let body = document::body(report.await?, &admin.journal);
@@ -170,17 +203,58 @@ async fn overview(
     admin: Data<Admin>,
     id: Path<TaskId>,
 ) -> Result<Json<TaskOverview>, Problem> {
-    let summary = admin.journal.summarize_task(id.into_inner()).await?;
-    Ok(Json(admin.overview(summary.ok_or(NO_SUCH_TASK)?)))
+    Ok(Json(admin.overview(admin.find(id.into_inner()).await?)))
+}
+
+async fn actions(_: Authenticated, admin: Data<Admin>) -> Result<Json<Value>, Problem> {
+    Ok(Json(
+        json!({ "actions": admin.journal.actions(LARGEST_PAGE).await? }),
+    ))
 }
 
 impl Admin {
-    fn overview(&self, summary: Summary) -> TaskOverview {
-        let status = self.gateway.task(&summary.task_id);
-        let actor = status
-            .map(|status| Live::new(status, &self.gateway.status(), &self.gateway.approvals()));
-        TaskOverview { summary, actor }
+    async fn find(&self, task: TaskId) -> Result<TaskRow, Problem> {
+        self.journal.find_task(task).await?.ok_or(NO_SUCH_TASK)
     }
+
+    fn overview(&self, row: TaskRow) -> TaskOverview {
+        let gateway = &self.gateway;
+        let live = |task| {
+            Live::new(
+                task,
+                gateway.status().gate,
+                &gateway.agents(),
+                &gateway.approvals(),
+            )
+        };
+        let actor = gateway.live_task(&row.summary.task_id).map(live);
+        TaskOverview { row, actor }
+    }
+
+    /// Notes what the operator began to do at that time. It is done, whether or not this succeeds.
+    async fn record(
+        &self,
+        at: Timestamp,
+        action: &'static str,
+        task: Option<&TaskId>,
+        subject: Option<&str>,
+    ) {
+        let recorded =
+            self.journal
+                .record_action(at, action, task.cloned(), subject.map(Into::into));
+        if let Err(error) = recorded.await {
+            log::error!("cannot record the operator's {action}: {error}");
+        }
+    }
+}
+
+/// Runs a change to its end even if the operator hangs up, so that none is left half made.
+async fn uninterrupted<T: 'static>(
+    change: impl Future<Output = Result<T, Problem>> + 'static,
+) -> Result<T, Problem> {
+    actix::spawn(change)
+        .await
+        .unwrap_or(Err(Unavailable::Rebuilding.into()))
 }
 
 fn query<T: DeserializeOwned>(request: &HttpRequest) -> Result<T, Problem> {

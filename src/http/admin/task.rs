@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
 use onit_actors::{
-    journal::{ContentReader, Entry, Journal, JournalError, Summary},
+    journal::{Action, ContentReader, Entry, Journal, JournalError, TaskRow},
     lifecycle::Spending,
     model::{ConversationId, Role, TaskId},
 };
@@ -12,11 +12,12 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::{Live, timeline::DescribedEntry};
+use crate::http::OPERATOR;
 
 #[derive(Serialize)]
 pub struct TaskOverview {
     #[serde(flatten)]
-    pub summary: Summary,
+    pub row: TaskRow,
     /// `None` unless the task is live.
     pub actor: Option<Live>,
 }
@@ -70,14 +71,50 @@ impl TaskReport {
         overview: TaskOverview,
         work: WorkReport,
         mut timeline: Vec<Entry>,
+        actions: Vec<Action>,
         content: ContentReader<'_>,
     ) -> rusqlite::Result<Self> {
+        let mut messages = take_messages(&mut timeline, content)?;
+        for action in actions {
+            let is_its = |it: &&mut ShownMessage| {
+                it.details
+                    .get("message_id")
+                    .is_some_and(|id| id.as_str() == action.subject.as_deref())
+            };
+            if let Some(message) = messages.iter_mut().find(is_its) {
+                message.details.insert("sender".into(), OPERATOR.into());
+            }
+            let place = timeline.partition_point(|it| it.at < action.at);
+            timeline.insert(place, entry_for(action));
+        }
         Ok(Self {
             overview,
             work,
-            messages: take_messages(&mut timeline, content)?,
+            messages,
             timeline: timeline.into_iter().map(DescribedEntry::from).collect(),
         })
+    }
+}
+
+fn entry_for(
+    Action {
+        at,
+        action,
+        subject,
+        ..
+    }: Action,
+) -> Entry {
+    let fields = [
+        ("event", OPERATOR.into()),
+        ("action", action.into()),
+        ("subject", subject.into()),
+    ];
+    Entry {
+        at,
+        note: fields
+            .into_iter()
+            .map(|(name, value)| (name.into(), value))
+            .collect(),
     }
 }
 

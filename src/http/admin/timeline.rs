@@ -92,6 +92,13 @@ fn describe(note: &Map<String, Value>) -> String {
         "canceling_delegation" => format!("Delegation {delegation}: canceling it"),
         "parked" => "Parked, to wait for delegated work".into(),
         "woken" => "Woken by delegated work".into(),
+        "operator" => match &*of("action") {
+            "message" => format!("The operator sent message {}", of("subject")),
+            "cancel" => "The operator canceled it".into(),
+            "retry" => format!("The operator retried it, as task {}", of("subject")),
+            "open" => "The operator opened its conversation".into(),
+            other => format!("The operator: {other}"),
+        },
         unknown => unknown.into(),
     }
 }

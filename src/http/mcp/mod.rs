@@ -3,15 +3,15 @@
 mod render;
 mod tools;
 
-use actix_web::{HttpResponse, web::Data};
+use actix_web::HttpResponse;
 use onit_actors::content::{Document, Outline};
 use serde::Deserialize;
 use serde_json::Value;
 
 use self::tools::Tools;
 use super::{
-    Authenticated, Body, Problem,
-    a2a::{CardSettings, MAX_BODY_BYTES, Operations},
+    Body, Problem,
+    a2a::{Authorized, MAX_BODY_BYTES},
     document,
 };
 use crate::base::mcp::{self, Call, PARSE_ERROR};
@@ -19,10 +19,12 @@ use crate::base::mcp::{self, Call, PARSE_ERROR};
 pub const PATH: &str = "/mcp";
 
 pub async fn serve(
-    Authenticated(caller): Authenticated,
+    Authorized {
+        caller,
+        agent,
+        operations,
+    }: Authorized,
     body: Body,
-    operations: Data<Operations>,
-    card: Data<CardSettings>,
 ) -> Result<HttpResponse, Problem> {
     let body = body.read(MAX_BODY_BYTES).await?;
     let parsed = body.outline(Outline::MAX_VALUES).await.ok();
@@ -40,7 +42,7 @@ pub async fn serve(
         operations: &operations,
         caller,
     };
-    let list = || tools::list(card.config.description());
+    let list = || tools::list(agent.card.description());
     let run = async |name: &str, arguments| tools.call(name, arguments, upload).await;
     let Some(response) = call.answer(list, run).await else {
         return Ok(HttpResponse::Accepted().finish());

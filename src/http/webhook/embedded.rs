@@ -54,8 +54,11 @@ fn verdict_on(refusal: Refusal) -> Result<Verdict, Problem> {
         Refusal::OtherContext => Ok(Ruling::Stale.because("the task is in another context")),
         Refusal::Late => Ok(Ruling::Stale.because("this is not the caller's latest message")),
         Refusal::Ended => Ok(Ruling::Stopped.because("the task has ended")),
-        Refusal::Taken => Err(Problem::Conflict("another caller has a task with this id")),
+        Refusal::Taken => Err(Problem::Conflict(
+            "another caller or agent has a task with this id",
+        )),
         Refusal::TooManyPushes => Err(Problem::Conflict("the task has too many push configs")),
+        Refusal::OverBudget(cause) => Err(Problem::OverBudget(cause)),
         Refusal::Unavailable(cause) => Err(cause.into()),
     }
 }

@@ -14,14 +14,11 @@ use onit_actors::{
 };
 
 use self::envelope::WebhookEvent;
-use super::{Access, Body, Problem, access::caller_named, ensure_open};
-use crate::authority::{
-    embedded::Intake,
-    inkbox::{SigningKey, signature},
-};
+use super::{Access, Body, Problem, access::caller_named, agents::Addressee, ensure_open};
+use crate::authority::inkbox::{SigningKey, signature};
 
 /// The caller that the embedded inbox takes the holder of the signing key for.
-const SIGNED_SENDER: &str = "webhook";
+pub(super) const SIGNED_SENDER: &str = "webhook";
 
 const MAX_BODY_BYTES: usize = 4 << 20;
 
@@ -33,24 +30,27 @@ pub struct Webhooks {
     pub gateway: Gateway,
     pub journal: Journal,
     pub signing_key: SigningKey,
-    /// `None` with Inkbox, where a webhook is a hint and nothing more.
-    pub intake: Option<Intake>,
+    /// The key is Inkbox's, and so good only for hints to the identity's agent.
+    pub is_key_for_inkbox: bool,
 }
 
 pub async fn receive(
     webhooks: web::Data<Webhooks>,
     access: web::Data<Access>,
+    addressee: Addressee,
     request: HttpRequest,
     payload: Body,
 ) -> Result<web::Json<Verdict>, Problem> {
     let judge = async {
         let body = payload.unverified().read(MAX_BODY_BYTES).await?;
         ensure_open(&webhooks.gateway)?;
-        let sender = webhooks.identify(&request, body.bytes(), &access)?;
+        let sender =
+            webhooks.identify(&request, body.bytes(), &access, addressee.intake.is_none())?;
+        let sender = addressee.agent.admit(sender)?;
         let not_json = |error| Problem::Malformed(format!("the body is not JSON: {error}"));
         let (envelope, upload) = body.outline(Outline::MAX_VALUES).await.map_err(not_json)?;
         let event = envelope::parse(envelope, Timestamp::now()).map_err(Problem::Malformed)?;
-        match &webhooks.intake {
+        match &addressee.intake {
             Some(intake) => embedded::record(intake, sender, event, upload).await,
             None => {
                 drop(upload);
@@ -66,6 +66,7 @@ pub async fn receive(
             "unauthorized"
         }
         Err(Problem::Unavailable(_) | Problem::Busy) => "unavailable",
+        Err(Problem::OverBudget(_)) => "over_budget",
         Err(Problem::Conflict(_)) => Ruling::Stale.name(),
         Err(_) => "malformed",
     };
@@ -79,15 +80,17 @@ impl Webhooks {
         request: &HttpRequest,
         body: &[u8],
         access: &Access,
+        is_at_inkbox: bool,
     ) -> Result<Caller, Problem> {
         let headers = request.headers();
+        let is_signed = headers.contains_key(signature::HEADER) && !self.is_key_for_inkbox;
         match self.signing_key.get() {
-            Some(key) if self.intake.is_none() || headers.contains_key(signature::HEADER) => {
+            Some(key) if is_at_inkbox || is_signed => {
                 signature::verify(key, headers, body, Timestamp::now())
                     .map(|()| caller_named(SIGNED_SENDER))
                     .map_err(|error| Problem::Unauthorized(error.to_string()))
             }
-            None if self.intake.is_none() => Err(Problem::Unauthorized(
+            None if is_at_inkbox => Err(Problem::Unauthorized(
                 "no signing key is configured, so onit polls Inkbox instead".into(),
             )),
             Some(_) | None => access.identify(headers),

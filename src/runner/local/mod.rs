@@ -48,28 +48,36 @@ pub struct Host {
 }
 
 impl Hosts {
-    pub fn new(journal: &Path, can_outlive_onit: bool) -> anyhow::Result<Self> {
+    /// For hosts that end with onit.
+    pub fn new(journal: &Path) -> anyhow::Result<Self> {
         let marker = Marker::of_file(journal);
-        let marker = marker.with_context(|| format!("cannot read {}", journal.display()))?;
-        let sockets = can_outlive_onit.then(|| Sockets::create(journal));
-        let sockets = sockets
-            .transpose()
-            .context("cannot make a folder for hosts")?;
-        Ok(Self::with(marker, sockets))
+        Ok(Self::with(marker.with_context(|| {
+            format!("cannot read {}", journal.display())
+        })?))
+    }
+
+    /// For hosts that may outlive onit, and listen for the next one.
+    pub fn lasting(&self, journal: &Path) -> anyhow::Result<Self> {
+        let sockets = Sockets::create(journal).context("cannot make a folder for hosts")?;
+        Ok(Self {
+            sockets: Some(sockets.into()),
+            pool: Pool::start(),
+            ..self.clone()
+        })
     }
 
     /// For a command that owns no journal, and must leave a running onit's processes alone.
     pub fn without_journal() -> Self {
-        Self::with(Marker::unique(), None)
+        Self::with(Marker::unique())
     }
 
-    fn with(marker: Marker, sockets: Option<Sockets>) -> Self {
+    fn with(marker: Marker) -> Self {
         if let Some(caveat) = platform::CAVEAT {
             log::warn!("{caveat}");
         }
         Self {
             marker,
-            sockets: sockets.map(Arc::new),
+            sockets: None,
             pool: Pool::start(),
             releases: Arc::default(),
         }

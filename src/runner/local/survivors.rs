@@ -4,7 +4,7 @@ use std::{path::Path, time::Duration};
 
 use anyhow::Context;
 use futures_util::future::try_join_all;
-use onit_actors::{journal::Journal, lifecycle::Record};
+use onit_actors::{journal::Journal, lifecycle::Record, model::AgentName};
 use tokio::{net::UnixStream, time::timeout};
 
 use super::{Host, Hosts, sockets::Sockets};
@@ -32,13 +32,14 @@ pub async fn find_survivors(
     hosts: &Hosts,
     journal: &Journal,
     path: &Path,
+    may_go_on: impl Fn(&AgentName) -> bool,
 ) -> anyhow::Result<Vec<Survivor>> {
     let sockets = match Sockets::open(path) {
         Ok(folder) => folder.connect_to_all().await?,
         Err(_) => Vec::new(),
     };
-    let may_go_on = hosts.sockets.is_some();
-    let greetings = sockets.into_iter().map(|it| greet(it, journal, may_go_on));
+
+    let greetings = sockets.into_iter().map(|it| greet(it, journal, &may_go_on));
     let survivors = try_join_all(greetings).await?.into_iter().flatten();
     let survivors: Vec<_> = survivors.collect();
 
@@ -55,7 +56,7 @@ pub async fn find_survivors(
 async fn greet(
     socket: UnixStream,
     journal: &Journal,
-    may_go_on: bool,
+    may_go_on: impl Fn(&AgentName) -> bool,
 ) -> anyhow::Result<Option<Survivor>> {
     let mut connection = Connection::new(socket);
     let Ok(Some((FromHost::Hello(hello), _))) =
@@ -66,7 +67,7 @@ async fn greet(
     // A record that cannot be read is rebuilt later, with no attempt.
     let record = journal.load_record(hello.task.clone()).await.ok();
     let record = record.filter(|it| it.attempt_id() == Some(&hello.attempt));
-    let Some(record) = record.filter(|_| may_go_on && hello.version <= VERSION) else {
+    let Some(record) = record.filter(|it| may_go_on(it.agent()) && hello.version <= VERSION) else {
         log::info!(
             "task {:?}: ending an attempt that is not wanted",
             hello.task

@@ -43,6 +43,18 @@ impl Baseline {
         spawn_blocking(move || write_whole(&file, &serde_json::to_vec(&self)?)).await?
     }
 
+    /// Keeps the file's time, which tells when the worktree was ready.
+    pub async fn update(self, file: PathBuf) -> anyhow::Result<()> {
+        let ready = tokio::fs::metadata(&file)
+            .await
+            .and_then(|it| it.modified());
+        self.write(file.clone()).await?;
+        if let Ok(ready) = ready {
+            spawn_blocking(move || std::fs::File::open(file)?.set_modified(ready)).await??;
+        }
+        Ok(())
+    }
+
     pub async fn exclude_ignored(&mut self, git: &Git) -> anyhow::Result<()> {
         let listed = git.run(&IGNORED).await?;
         let paths: Vec<_> = listed.lines().map(unquoted).collect();

@@ -19,7 +19,7 @@ pub async fn check(
 ) -> anyhow::Result<Vec<Finding>> {
     let mut project = Project::find(&settings.served, hosts).await?;
     let mut findings = Vec::new();
-    let copy = settings.state_folder();
+    let copy = settings.state_folder(&project);
     let distrusted = TrustedSettings::distrusted_in(&copy);
     if !distrusted.is_empty() {
         let keys: Vec<_> = distrusted.iter().map(|key| trust::shown(key)).collect();

@@ -12,6 +12,7 @@ mod config;
 mod files;
 mod filters;
 mod git;
+mod handover;
 mod hidden;
 mod index;
 mod leftovers;
@@ -19,6 +20,7 @@ mod name;
 mod patch;
 mod prepare;
 mod project;
+mod registry;
 mod remote;
 mod trust;
 mod worktree;
@@ -40,23 +42,28 @@ use onit_actors::{
     TurnLink,
     journal::{Journal, sibling},
     lifecycle::{Checkout, Record, WrapUp},
-    model::{Caller, ContextId, TaskId},
+    model::{AgentName, Caller, ContextId, TaskId},
     ports::Turn,
 };
+use sha2::{Digest, Sha256};
 
 use self::{
     baseline::Baseline,
     files::Files,
+    handover::Commits,
     name::Name,
     project::Project,
     trust::{Exposure, TrustedSettings},
     worktree::Worktree,
     worktrees::Worktrees,
 };
-pub use self::{check::check, config::Config, git::REPOSITORY_VARIABLES};
+pub use self::{
+    check::check, config::Config, git::REPOSITORY_VARIABLES, handover::Handover, registry::Registry,
+};
 use crate::{process::Program, runner::local::Hosts};
 
 pub struct Settings {
+    pub agent: AgentName,
     /// The served folder, which must be in a git repository.
     pub served: PathBuf,
     /// The worktrees are made below it.
@@ -70,12 +77,14 @@ pub struct Settings {
     /// The worker's, which `setup` gets too.
     pub variables: BTreeMap<String, String>,
     pub publish: Option<Program>,
+    /// The agent may pass its work to another.
+    pub hands_over: bool,
 }
 
 impl Settings {
     /// It is beside the journal, which a sandbox hides.
-    fn state_folder(&self) -> PathBuf {
-        sibling(&self.journal, "git")
+    fn state_folder(&self, project: &Project) -> PathBuf {
+        sibling(&self.journal, "git").join(short_hash(&project.git_folder))
     }
 }
 
@@ -89,7 +98,7 @@ pub struct Workspace {
 struct Repository {
     settings: Settings,
     project: Project,
-    trusted: TrustedSettings,
+    trusted: Arc<TrustedSettings>,
     hosts: Hosts,
     journal: Journal,
 }
@@ -97,15 +106,32 @@ struct Repository {
 /// An attempt's hold on the place where it works.
 pub struct Occupancy {
     worktree: Option<Worktree>,
+    files: Files,
+
+    /// Where the work starts that it would hand over. `None` means the start of its branch.
+    base: Option<String>,
     commit_message: String,
     _exposure: Exposure,
 }
 
 impl Workspace {
-    pub async fn open(settings: Settings, hosts: Hosts, journal: Journal) -> anyhow::Result<Self> {
+    pub async fn open(
+        settings: Settings,
+        registry: &Registry,
+        hosts: Hosts,
+        journal: Journal,
+    ) -> anyhow::Result<Self> {
         let mut project = Project::find(&settings.served, hosts.clone()).await?;
-        let (folder, git) = (settings.state_folder(), project.plain_git.clone());
-        let trusted = TrustedSettings::open(folder, &project.git_folder, git).await?;
+        let (folder, git) = (settings.state_folder(&project), project.plain_git.clone());
+        let open = TrustedSettings::open(folder, &project.git_folder, git);
+        let trusted = registry
+            .settings
+            .get_or_make(&project.git_folder, open)
+            .await?;
+        let list = registry
+            .worktree_lists
+            .get_or_make(&project.git_folder, async { Ok(Default::default()) });
+        project.worktree_list = list.await?;
         project.git = project
             .git
             .with_variable("GIT_COMMON_DIR", trusted.folder.display());
@@ -119,12 +145,30 @@ impl Workspace {
         let mut worktrees = None;
         if repository.settings.has_worktrees {
             repository.project.ensure_room_for_branches().await?;
-            worktrees = Some(Worktrees::open(repository.clone())?);
+            worktrees = Some(Worktrees::open(repository.clone(), registry).await?);
         }
         Ok(Self {
             repository,
             worktrees,
         })
+    }
+
+    /// Two workspaces with the same one see the same commits.
+    pub fn git_folder(&self) -> &Path {
+        &self.repository.project.git_folder
+    }
+
+    /// Brings back a conversation's worktree that was removed as idle.
+    pub async fn restore(&self, caller: &Caller, context: &ContextId) -> anyhow::Result<()> {
+        let worktrees = self
+            .worktrees
+            .as_ref()
+            .context("the agent has no worktrees")?;
+        worktrees
+            .hold(self.name_of(caller, context))
+            .await
+            .reopen()
+            .await
     }
 
     /// To be run once every attempt of the last onit has rejoined.
@@ -149,12 +193,23 @@ impl Workspace {
         if checkout.title.is_empty() {
             checkout.title = commit::subject(&turn.messages);
         }
+        let handed = Commits::in_messages(&turn.messages, &turn.caller);
+        checkout.inherited_base = handed
+            .as_ref()
+            .map(|it| it.base.clone())
+            .or(checkout.inherited_base);
         let (worktree, files, directory) = match &self.worktrees {
             Some(worktrees) => {
                 let worktree = worktrees
                     .enter(self.name_of(&turn.caller, &turn.context), link)
                     .await;
                 let worktree = worktree.context("cannot prepare a worktree")?;
+                if let Some(Commits { head, .. }) = handed.filter(|_| turn.number == 1) {
+                    worktree
+                        .start_from(&head)
+                        .await
+                        .context("cannot start from the delegator's commit")?;
+                }
                 checkout.branch = Some(worktree.name.branch());
                 let (files, directory) = (worktree.files.clone(), worktree.directory().await?);
                 (Some(worktree), files, directory)
@@ -168,15 +223,12 @@ impl Workspace {
                 )
             }
         };
-        if repository.settings.git.patch {
+        if repository.settings.git.patch || (repository.settings.hands_over && worktree.is_none()) {
             let marked = mark_start(&files, &mut checkout).await;
             marked.context("cannot note where the patch starts")?;
         }
-        let occupancy = Occupancy {
-            worktree,
-            commit_message: commit::message(&checkout.title, &turn.task, &turn.caller),
-            _exposure: repository.trusted.expose().await?,
-        };
+        let exposure = repository.trusted.expose().await?;
+        let occupancy = self.occupy(worktree, &checkout, (&turn.task, &turn.caller), exposure);
         Ok((occupancy, directory, checkout))
     }
 
@@ -186,11 +238,33 @@ impl Workspace {
             Some(all) => Some(all.hold(self.name_of(&task.caller, &task.context)).await),
             None => None,
         };
-        let title = task.work().checkout.as_ref().map_or("", |it| &it.title);
+        let checkout = task.work().checkout.clone().unwrap_or_default();
+        self.occupy(
+            worktree,
+            &checkout,
+            (id, &task.caller),
+            self.repository.trusted.exposure(),
+        )
+    }
+
+    fn occupy(
+        &self,
+        worktree: Option<Worktree>,
+        checkout: &Checkout,
+        (task, caller): (&TaskId, &Caller),
+        exposure: Exposure,
+    ) -> Occupancy {
+        let (files, own_base) = match &worktree {
+            Some(worktree) => (worktree.files.clone(), None),
+            None => (self.repository.shared_files(), checkout.base.clone()),
+        };
         Occupancy {
             worktree,
-            commit_message: commit::message(title, id, &task.caller),
-            _exposure: self.repository.trusted.exposure(),
+            files,
+
+            base: checkout.inherited_base.clone().or(own_base),
+            commit_message: commit::message(&checkout.title, task, caller),
+            _exposure: exposure,
         }
     }
 
@@ -219,7 +293,8 @@ impl Workspace {
     }
 
     fn name_of(&self, caller: &Caller, context: &ContextId) -> Name {
-        Name::of(&self.repository.settings.served, &caller.id, context)
+        let Settings { served, agent, .. } = &self.repository.settings;
+        Name::of(served, agent, &caller.id, context)
     }
 }
 
@@ -229,7 +304,8 @@ impl Repository {
             git: self.project.git.clone(),
             folder: self.project.top.clone(),
             records: self.project.records.clone(),
-            baseline_file: self.trusted.folder.join("shared.json"),
+            baseline_file: (self.trusted.folder)
+                .join(format!("shared-{}.json", short_hash(&self.project.top))),
         }
     }
 
@@ -295,6 +371,10 @@ async fn mark_start(files: &Files, checkout: &mut Checkout) -> anyhow::Result<()
         checkout.head = Some(now);
     }
     Ok(())
+}
+
+fn short_hash(folder: &Path) -> String {
+    hex::encode(&Sha256::digest(folder.as_os_str().as_encoded_bytes())[..6])
 }
 
 fn create_private(folder: &Path) -> io::Result<()> {

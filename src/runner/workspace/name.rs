@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use onit_actors::model::{CallerId, ContextId};
+use onit_actors::model::{AgentName, CallerId, ContextId};
 use sha2::{Digest, Sha256};
 
 const MAX_SLUG_CHARACTERS: usize = 20;
@@ -13,14 +13,25 @@ const HASH_BYTES: usize = 8;
 pub struct Name(String);
 
 impl Name {
-    /// The folder counts too, because two served folders can share one repository's branches.
-    pub fn of(served: &Path, caller: &CallerId, context: &ContextId) -> Self {
+    /// The folder and the agent count too, because several can share one repository's branches.
+    pub fn of(served: &Path, agent: &AgentName, caller: &CallerId, context: &ContextId) -> Self {
         let mut hash = Sha256::new();
         hash.update(Sha256::digest(served.as_os_str().as_encoded_bytes()));
         hash.update(Sha256::digest(caller.as_str()));
         hash.update(Sha256::digest(context.as_str()));
+        let agent = if agent.is_default() {
+            ""
+        } else {
+            agent.as_str()
+        };
+        hash.update(agent);
         let hash = hex::encode(&hash.finalize()[..HASH_BYTES]);
-        let mut words = vec![slug(caller.as_str()), slug(context.as_str()), hash];
+        let mut words = vec![
+            slug(agent),
+            slug(caller.as_str()),
+            slug(context.as_str()),
+            hash,
+        ];
         words.retain(|word| !word.is_empty());
         Self(words.join("-"))
     }
@@ -58,7 +69,12 @@ mod tests {
     use super::*;
 
     fn name(caller: &str, context: &str) -> Name {
-        Name::of(Path::new("/project"), &caller.into(), &context.into())
+        Name::of(
+            Path::new("/project"),
+            &AgentName::default(),
+            &caller.into(),
+            &context.into(),
+        )
     }
 
     #[test]

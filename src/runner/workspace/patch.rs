@@ -6,7 +6,8 @@ use onit_actors::{
 };
 use serde::Serialize;
 use serde_json::{Value, json};
-use tokio::task::spawn_blocking;
+use tempfile::NamedTempFile;
+use tokio::{io::AsyncReadExt, task::spawn_blocking};
 
 use super::git::Git;
 use crate::a2a::changes::{ARTIFACT, FILE_NAME};
@@ -41,17 +42,47 @@ pub async fn changed_files(git: &Git, base: &str, head: &str) -> anyhow::Result<
     Ok(listed.split_terminator('\0').map(Into::into).collect())
 }
 
-/// `None` if it is past the limit. It goes by way of a file, since it need not be UTF-8.
+/// `None` if it is past the limit.
 pub async fn make(git: &Git, base: &str, head: &str) -> anyhow::Result<Option<Vec<u8>>> {
-    let file = spawn_blocking(tempfile::NamedTempFile::new).await??;
-    let output = format!("--output={}", file.path().display());
-    let options = ["--patch", "--binary", "--full-index", "--find-renames"];
-    git.run(&[&DIFF[..], &options, &[&output, base, head]].concat())
-        .await?;
+    let file = write_diff(git, &["--binary", "--full-index", base, head]).await?;
     if tokio::fs::metadata(&file).await?.len() > MAX_BYTES {
         return Ok(None);
     }
     Ok(Some(tokio::fs::read(&file).await?))
+}
+
+/// For reading, and not for `git apply`.
+pub async fn start_of_diff(
+    git: &Git,
+    base: &str,
+    head: &str,
+    max_bytes: usize,
+) -> anyhow::Result<String> {
+    let (file, mut bytes) = (write_diff(git, &[base, head]).await?, Vec::new());
+    let mut start = tokio::fs::File::open(&file).await?.take(max_bytes as u64);
+    let is_cut = start.read_to_end(&mut bytes).await? == max_bytes;
+    let end = if is_cut {
+        "\n(The rest is left out here.)\n"
+    } else {
+        ""
+    };
+    Ok(String::from_utf8_lossy(&bytes).into_owned() + end)
+}
+
+/// It goes by way of a file, since it need not be UTF-8.
+async fn write_diff(git: &Git, arguments: &[&str]) -> anyhow::Result<NamedTempFile> {
+    let file = spawn_blocking(NamedTempFile::new).await??;
+    let output = format!("--output={}", file.path().display());
+    git.run(
+        &[
+            &DIFF[..],
+            &["--patch", "--find-renames", &output],
+            arguments,
+        ]
+        .concat(),
+    )
+    .await?;
+    Ok(file)
 }
 
 /// Its id is always the same, so that a task's later outcome replaces it.

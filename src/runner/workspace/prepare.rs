@@ -64,7 +64,7 @@ impl Worktree {
         baseline.write(self.files.baseline_file.clone()).await
     }
 
-    async fn check_out(&self, commit: &str) -> anyhow::Result<()> {
+    pub(super) async fn check_out(&self, commit: &str) -> anyhow::Result<()> {
         let reset = [
             "read-tree",
             "--reset",

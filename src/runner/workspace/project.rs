@@ -1,6 +1,9 @@
 //! The repository that the served folder is in.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::{Context, ensure};
 use tokio::sync::Mutex;
@@ -22,7 +25,7 @@ pub struct Project {
     /// The `.git` folder that all worktrees share.
     pub git_folder: PathBuf,
     /// Held while the list of worktrees is read or changed, since git trips over a half-made entry.
-    pub worktree_list: Mutex<()>,
+    pub worktree_list: Arc<Mutex<()>>,
 }
 
 impl Project {
@@ -53,7 +56,7 @@ impl Project {
             subfolder: subfolder.into(),
             records,
             git_folder: tokio::fs::canonicalize(git_folder).await?,
-            worktree_list: Mutex::default(),
+            worktree_list: Arc::default(),
         })
     }
 

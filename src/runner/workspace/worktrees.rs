@@ -15,7 +15,7 @@ use anyhow::Context;
 use onit_actors::TurnLink;
 use tokio::{sync::Mutex, task::spawn_blocking, time::sleep};
 
-use super::{Repository, Worktree, create_private, name::Name};
+use super::{Registry, Repository, Worktree, create_private, name::Name};
 
 pub const FOLDER: &str = "worktrees";
 const LONGEST_SWEEP_INTERVAL: Duration = Duration::from_hours(1);
@@ -23,23 +23,34 @@ const LONGEST_SWEEP_INTERVAL: Duration = Duration::from_hours(1);
 pub struct Worktrees {
     repository: Arc<Repository>,
     folder: PathBuf,
+    locks: Arc<Locks>,
+}
+
+pub struct Locks {
     /// One for each worktree that is in use, so that a slow one holds up no other.
-    locks: sync::Mutex<HashMap<Name, Weak<Mutex<()>>>>,
+    held: sync::Mutex<HashMap<Name, Weak<Mutex<()>>>>,
     _ownership: File,
 }
 
 impl Worktrees {
-    pub fn open(repository: Arc<Repository>) -> anyhow::Result<Self> {
+    pub async fn open(repository: Arc<Repository>, registry: &Registry) -> anyhow::Result<Self> {
         let folder = repository.settings.data_folder.join(FOLDER);
         create_private(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        let ownership = File::open(&folder)?;
-        let owned = ownership.try_lock();
-        owned.with_context(|| format!("another onit uses {}", folder.display()))?;
+        let folder = folder.canonicalize()?;
+        let take = async {
+            let ownership = File::open(&folder)?;
+            let owned = ownership.try_lock();
+            owned.with_context(|| format!("another onit uses {}", folder.display()))?;
+            Ok(Locks {
+                held: Default::default(),
+                _ownership: ownership,
+            })
+        };
+        let locks = registry.locks.get_or_make(&folder, take).await?;
         Ok(Self {
             repository,
-            folder: folder.canonicalize()?,
-            locks: Default::default(),
-            _ownership: ownership,
+            folder,
+            locks,
         })
     }
 
@@ -73,7 +84,11 @@ impl Worktrees {
     }
 
     fn lock_of(&self, name: &Name) -> Arc<Mutex<()>> {
-        let mut locks = self.locks.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut locks = self
+            .locks
+            .held
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         locks.retain(|_, lock| lock.strong_count() > 0);
         let lock = locks.get(name).and_then(Weak::upgrade).unwrap_or_default();
         locks.insert(name.clone(), Arc::downgrade(&lock));

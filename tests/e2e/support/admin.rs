@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::http::{Response, get, post};
 use super::onit::Onit;
-use super::setup::OPERATOR_TOKEN;
+use super::process::Exit;
+use super::setup::{OPERATOR_TOKEN, Setup};
 use super::wait::{wait_for, wait_until};
 
 impl Onit {
@@ -15,6 +16,46 @@ impl Onit {
             return request.bearer(OPERATOR_TOKEN).send();
         }
         request.send()
+    }
+
+    /// Runs one of onit's commands with this config. The arguments are separated by spaces.
+    pub fn command(&self, arguments: &str) -> Exit {
+        let words: Vec<_> = arguments
+            .split(' ')
+            .chain(["--config", "config.toml"])
+            .collect();
+        self.setup.run(&words).wait()
+    }
+
+    /// The same, for one that must succeed. Gives what it printed.
+    #[track_caller]
+    pub fn operate(&self, arguments: &str) -> String {
+        let exit = self.command(arguments);
+        assert_eq!(exit.code, Some(0), "{exit:?}");
+        exit.stdout.trim_end().into()
+    }
+
+    /// The same, for one that must fail. Gives its error.
+    #[track_caller]
+    pub fn refuse(&self, arguments: &str) -> String {
+        let exit = self.command(arguments);
+        assert_eq!((exit.code, &*exit.stdout), (Some(1), ""), "{exit:?}");
+        exit.stderr
+    }
+
+    /// Rewrites the config file, and tells onit nothing.
+    pub fn edit(&mut self, change: impl FnOnce(Setup) -> Setup) {
+        self.setup = change(self.setup.clone());
+        self.setup.write_config();
+    }
+
+    #[track_caller]
+    pub fn waiting_for(&self, task_id: &str, words: &str) {
+        wait_until(words, || {
+            self.inspect(task_id)["actor"]["waiting_for"]
+                .as_str()
+                .is_some_and(|it| it.contains(words))
+        });
     }
 
     #[track_caller]

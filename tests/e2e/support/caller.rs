@@ -70,20 +70,55 @@ impl Onit {
     }
 }
 
-/// With the embedded inbox.
-impl Onit {
+/// A caller at one agent's embedded inbox. An [`Onit`] stands for the anonymous one at `[worker]`.
+#[derive(Clone)]
+pub struct Client {
+    pub url: String,
+    pub(super) token: Option<String>,
+}
+
+impl Client {
+    pub fn at(&self, agent: &str) -> Self {
+        Self {
+            url: format!("{}/agents/{agent}", self.url),
+            ..self.clone()
+        }
+    }
+
+    pub fn holding(&self, token: &str) -> Self {
+        Self {
+            token: Some(token.into()),
+            ..self.clone()
+        }
+    }
+
+    fn post(&self, path: &str, body: impl ToString) -> Request {
+        let request = post(&format!("{}{path}", self.url), body);
+        match &self.token {
+            Some(token) => request.bearer(token),
+            None => request,
+        }
+    }
+
+    /// The status with which a new task is answered.
+    pub fn offer(&self, text: &str) -> u16 {
+        self.rpc("SendMessage", without_waiting(user_message(text)))
+            .send()
+            .status
+    }
+
     /// An unsigned webhook, not yet sent.
     pub fn webhook(&self, body: impl ToString) -> Request {
-        post(&format!("{}/webhook", self.url), body)
+        self.post("/webhook", body)
     }
 
     /// A JSON-RPC call, not yet sent.
     pub fn rpc(&self, method: &str, params: Value) -> Request {
         let call = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
-        post(&format!("{}/a2a", self.url), call).header("A2A-Version", "1.0")
+        self.post("/a2a", call).header("A2A-Version", "1.0")
     }
 
-    /// The whole JSON-RPC response to an anonymous call.
+    /// The whole JSON-RPC response to a call.
     #[track_caller]
     pub fn call(&self, method: &str, params: Value) -> Value {
         self.rpc(method, params).send().json()

@@ -4,7 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::thread;
 
+use serde_json::Value;
 use tempfile::TempDir;
+
+use super::wait::wait_for;
 
 pub struct Folder(TempDir);
 
@@ -24,6 +27,18 @@ impl Folder {
     /// The file's text, or nothing if it is not there yet.
     pub fn read(&self, name: &str) -> String {
         read(&self.join(name))
+    }
+
+    /// Waits until `with_notifier` has been told of this kind of event, and returns the first.
+    #[track_caller]
+    pub fn notified_of(&self, event: &str) -> Value {
+        wait_for(event, || {
+            let told = self.read("events");
+            let mut all = told
+                .lines()
+                .filter_map(|it| serde_json::from_str::<Value>(it).ok());
+            all.find(|it| it["event"] == event)
+        })
     }
 
     /// What every onit process of this test has logged.

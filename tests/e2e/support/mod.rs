@@ -14,7 +14,7 @@ mod turns;
 mod wait;
 
 pub use caller::{
-    answer_of, embedded_event, follow_up, gist, status_text, user_message, without_waiting,
+    Client, answer_of, embedded_event, follow_up, gist, status_text, user_message, without_waiting,
 };
 pub use http::{Request, Response, delete, get, post};
 pub use onit::Onit;
@@ -27,6 +27,7 @@ pub use replies::{FALLBACK, reads_of, sends_of, sends_to};
 pub use repository::{Repository, changes_of, files_below};
 pub use serde_json::{Value, json};
 pub use setup::{Setup, against_inkbox};
+pub use turns::Turn;
 pub use wait::{wait_for, wait_until};
 
 pub use crate::stand_in::{Call, Fault, Injection, StandIn, Task};

@@ -1,7 +1,10 @@
 //! A running gateway: starting it and ending it.
 
+use std::ops::Deref;
+
 use rustix::process::Pid;
 
+use super::caller::Client;
 use super::folder::Folder;
 use super::http::get;
 use super::process::{Process, Signal, is_running, send_signal};
@@ -13,8 +16,16 @@ pub struct Onit {
     // First, so that the process is dropped before its folder.
     process: Process,
     pub setup: Setup,
-    pub url: String,
+    client: Client,
     pub admin_url: String,
+}
+
+impl Deref for Onit {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
+    }
 }
 
 impl Onit {
@@ -32,7 +43,10 @@ impl Onit {
     pub(super) fn launch(setup: Setup) -> Self {
         let process = setup.serve();
         let onit = Self {
-            url: announced(&process, "Tasks:"),
+            client: Client {
+                url: announced(&process, "Tasks:"),
+                token: None,
+            },
             admin_url: announced(&process, "Admin:"),
             process,
             setup,

@@ -82,6 +82,20 @@ impl Setup {
         self
     }
 
+    /// Adds `[agents.NAME]`, with the test worker.
+    pub fn with_named_agent(self, name: &str) -> Self {
+        let folder = self.folder.path().display().to_string();
+        self.with(
+            &format!("agents.{name}.command"),
+            vec!["sh", WORKER, &folder],
+        )
+    }
+
+    /// A notifier that appends its input to the file `events`.
+    pub fn with_notifier(self) -> Self {
+        self.with("notify.command", vec!["sh", "-c", "cat >>events"])
+    }
+
     /// Names a peer, and polls it often.
     pub fn with_peer(self, name: &str, url: &str, token: &str) -> Self {
         let card_url = format!("{url}/.well-known/agent-card.json");
@@ -211,7 +225,9 @@ impl Setup {
     }
 
     fn locate<'a>(&mut self, path: &'a str) -> (&mut toml::Table, &'a str) {
-        let (sections, key) = path.rsplit_once('.').expect("section.key");
+        let Some((sections, key)) = path.rsplit_once('.') else {
+            return (&mut self.config, path);
+        };
         let table = sections.split('.').fold(&mut self.config, |table, name| {
             let section = table.entry(name).or_insert(toml::Table::new().into());
             section.as_table_mut().expect("a section")

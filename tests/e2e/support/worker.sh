@@ -1,6 +1,6 @@
 #!/bin/sh
-# The tests' worker. It records its run in a new folder under $1, then runs the last line of
-# its input as shell code, which may use the functions below.
+# The tests' worker. It records its run in a new folder under $1, then runs $SCRIPT or else the last
+# line of its input as shell code, which may use the functions below.
 
 number=1
 until mkdir "$1/run.$ONIT_TASK_ID.$number" 2>/dev/null; do
@@ -52,7 +52,7 @@ leave_descendants() {
     while [ "$(wc -l <"$run/pids")" -lt 4 ]; do sleep 0.01; done
 }
 
-last_line=$(tail -n 1 "$run/input")
+last_line=${SCRIPT:-$(tail -n 1 "$run/input")}
 case $last_line in
 '{"'*) pause ;; # Data, a file or a peer's result, for the test to look at.
 *) eval "$last_line" ;;

@@ -21,31 +21,11 @@ CREATE TABLE content_uses (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX content_uses_content ON content_uses (content);
 
--- Each key gains `agent`, the name of the agent that a task was sent to. It is empty for the only one.
-CREATE TABLE new_tasks (
-    key        INTEGER PRIMARY KEY,
-    id         TEXT NOT NULL,
-    context    TEXT NOT NULL,
-    caller     TEXT NOT NULL,
-    state      TEXT NOT NULL,
-    unfinished INTEGER NOT NULL,
-    created_at INTEGER NOT NULL,
-    updated_at INTEGER NOT NULL,
-    ended_at   INTEGER,
-    title      TEXT NOT NULL,
-    record     TEXT NOT NULL,
-    agent      TEXT NOT NULL DEFAULT '',
-    running    INTEGER NOT NULL DEFAULT 0, -- its record has an attempt that has not ended, or is not wrapped up
-    UNIQUE (id, agent)
-) STRICT;
-INSERT INTO new_tasks SELECT *, '', 0 FROM tasks;
-DROP TABLE tasks;
-ALTER TABLE new_tasks RENAME TO tasks;
-CREATE INDEX tasks_unfinished ON tasks (key) WHERE unfinished;
-CREATE INDEX tasks_ended ON tasks (ended_at) WHERE ended_at IS NOT NULL;
-CREATE INDEX tasks_context ON tasks (context);
-CREATE INDEX tasks_caller ON tasks (caller);
-CREATE INDEX tasks_state ON tasks (state);
+-- `agent` is the one that a task was sent to. A task's id is unique across agents, so it alone names the task.
+ALTER TABLE tasks ADD COLUMN agent TEXT NOT NULL DEFAULT 'worker';
+-- Its record has an attempt that has not ended, or is not wrapped up.
+ALTER TABLE tasks ADD COLUMN running INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX tasks_agent ON tasks (agent) WHERE agent != 'worker';
 
 CREATE TABLE new_conversations (
     caller     TEXT NOT NULL,
@@ -54,11 +34,11 @@ CREATE TABLE new_conversations (
     id         TEXT NOT NULL,
     started_at INTEGER NOT NULL,
     updated_at INTEGER NOT NULL,
-    agent      TEXT NOT NULL DEFAULT '',
+    agent      TEXT NOT NULL,
     cost_usd   REAL, -- its total so far, from which the next attempt's share is counted
     UNIQUE (caller, context, program, agent)
 ) STRICT;
-INSERT INTO new_conversations SELECT *, '', (
+INSERT INTO new_conversations SELECT *, 'worker', (
     SELECT note ->> 'conversation_cost_usd' FROM tasks JOIN timeline ON task = tasks.key
     WHERE context = old.context AND at >= old.started_at AND CASE
         WHEN substr(note, 1, 17) = '{"event":"usage",' AND json_valid(note) AND json_valid(record)
@@ -70,18 +50,53 @@ DROP TABLE conversations;
 ALTER TABLE new_conversations RENAME TO conversations;
 CREATE INDEX conversations_updated ON conversations (updated_at);
 
--- Each attempt's own share. It is kept when its task is pruned.
+-- Each attempt's own share, as it last reported it.
 CREATE TABLE usage (
-    task          TEXT NOT NULL,
+    task          INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
     attempt       TEXT NOT NULL,
-    agent         TEXT NOT NULL DEFAULT '',
-    caller        TEXT NOT NULL,
-    at            INTEGER NOT NULL, -- of its first report
     input_tokens  INTEGER NOT NULL,
     output_tokens INTEGER NOT NULL,
     cost_usd      REAL,
     PRIMARY KEY (task, attempt)
 ) STRICT, WITHOUT ROWID;
+
+-- The sums of those shares, by the day on which they were reported. They outlive retention.
+CREATE TABLE daily_usage (
+    day             TEXT NOT NULL, -- such as 2026-12-31, in UTC
+    caller          TEXT NOT NULL,
+    agent           TEXT NOT NULL,
+    tasks           INTEGER NOT NULL,
+    input_tokens    INTEGER NOT NULL,
+    output_tokens   INTEGER NOT NULL,
+    unpriced_tokens INTEGER NOT NULL, -- those of the two that `cost_usd` does not cover
+    cost_usd        REAL,
+    PRIMARY KEY (day, caller, agent)
+) STRICT, WITHOUT ROWID;
+
+-- JSON that a task keeps outside its record, such as the list of a peer's files.
+CREATE TABLE attachments (
+    task  INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    name  TEXT NOT NULL,
+    value TEXT NOT NULL,
+    UNIQUE (task, name)
+) STRICT;
+
+-- What the operator has done.
+CREATE TABLE actions (
+    key     INTEGER PRIMARY KEY,
+    at      INTEGER NOT NULL,
+    action  TEXT NOT NULL,
+    task    TEXT,
+    subject TEXT -- a message, a task, an agent or a caller, as the action has it
+) STRICT;
+CREATE INDEX actions_task ON actions (task) WHERE task IS NOT NULL;
+
+-- The callers that `onit callers` has added.
+CREATE TABLE callers (
+    name      TEXT PRIMARY KEY,
+    hash      BLOB NOT NULL, -- SHA-256 of the token
+    issued_at INTEGER NOT NULL
+) STRICT;
 
 -- Which task has made a request for approval. The request itself is in the task's record and timeline.
 CREATE TABLE approvals (
@@ -91,32 +106,18 @@ CREATE TABLE approvals (
 CREATE INDEX approvals_task ON approvals (task);
 
 -- A task's row says all that a change to it must check, so no change reads its events.
-CREATE TABLE new_inbox_tasks (
-    key           INTEGER PRIMARY KEY,
-    id            TEXT NOT NULL,
-    caller        TEXT NOT NULL,
-    context       TEXT NOT NULL,
-    state         TEXT NOT NULL,
-    created_at    INTEGER NOT NULL,
-    updated_at    INTEGER NOT NULL,
-    pruned        INTEGER NOT NULL DEFAULT 0,
-    events        INTEGER NOT NULL DEFAULT 1, -- the position of its last event
-    latest_caller INTEGER NOT NULL DEFAULT 1, -- and that of its caller's last message
-    hops          INTEGER NOT NULL DEFAULT 0, -- the highest `onit.hops` of those messages
-    agent         TEXT NOT NULL DEFAULT '',
-    UNIQUE (id, agent)
-) STRICT;
-INSERT INTO new_inbox_tasks SELECT *, 1, 1, 0, '' FROM inbox_tasks;
-DROP TABLE inbox_tasks;
-ALTER TABLE new_inbox_tasks RENAME TO inbox_tasks;
-CREATE INDEX inbox_tasks_state ON inbox_tasks (state, updated_at) WHERE NOT pruned;
-CREATE INDEX inbox_tasks_caller ON inbox_tasks (caller, updated_at) WHERE NOT pruned;
-CREATE INDEX inbox_tasks_context ON inbox_tasks (context) WHERE NOT pruned;
-CREATE INDEX inbox_tasks_open ON inbox_tasks (caller) WHERE state IN ('submitted', 'working', 'input_required');
+ALTER TABLE inbox_tasks ADD COLUMN events INTEGER NOT NULL DEFAULT 1; -- the position of its last event
+ALTER TABLE inbox_tasks ADD COLUMN latest_caller INTEGER NOT NULL DEFAULT 1; -- and that of its caller's last message
+ALTER TABLE inbox_tasks ADD COLUMN hops INTEGER NOT NULL DEFAULT 0; -- the highest `onit.hops` of those messages
+ALTER TABLE inbox_tasks ADD COLUMN agent TEXT NOT NULL DEFAULT 'worker';
+ALTER TABLE inbox_tasks ADD COLUMN handle TEXT; -- who began the work, if `caller` is an agent that delegated it
+
+DROP INDEX inbox_tasks_open;
+CREATE INDEX inbox_tasks_open ON inbox_tasks (agent, caller) WHERE state IN ('submitted', 'working', 'input_required');
 
 ALTER TABLE inbox_events ADD COLUMN position INTEGER NOT NULL DEFAULT 1; -- in its task, from 1
 ALTER TABLE inbox_events ADD COLUMN kind TEXT; -- of a reply, as the timeline names it
-ALTER TABLE inbox_events ADD COLUMN agent TEXT NOT NULL DEFAULT '';
+ALTER TABLE inbox_events ADD COLUMN agent TEXT NOT NULL DEFAULT 'worker';
 
 CREATE TEMP TABLE kinds (task TEXT, serial INTEGER, kind TEXT, PRIMARY KEY (task, serial)) WITHOUT ROWID;
 INSERT OR REPLACE INTO kinds

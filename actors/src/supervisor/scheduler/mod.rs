@@ -71,10 +71,15 @@ impl Scheduler {
     /// A scheduler that also says when an outage has lasted too long. A usage limit that resets
     /// within `usage_limit` is waited out.
     pub fn with_limits(slots: usize, policy: &Policy, usage_limit: Duration) -> Self {
-        Self {
-            outages: Outages::with_limits(policy, usage_limit),
-            ..Self::new(slots, policy.retry)
-        }
+        let mut scheduler = Self::new(slots, policy.retry);
+        scheduler.set_limits(slots, policy, usage_limit);
+        scheduler
+    }
+
+    /// Turns that run keep their slots, even if there are now fewer.
+    pub(super) fn set_limits(&mut self, slots: usize, policy: &Policy, usage_limit: Duration) {
+        self.slots = slots;
+        self.outages.set_limits(policy, usage_limit);
     }
 
     /// Replaces a task's claim, and says whether it can start at once.
@@ -220,6 +225,14 @@ impl Scheduler {
     /// The tasks that have a place in the queue.
     pub fn waiting(&self) -> impl Iterator<Item = &TaskId> {
         self.waiting.keys()
+    }
+
+    pub(super) fn places(&self) -> impl Iterator<Item = (&TaskId, &Place)> {
+        self.waiting.iter()
+    }
+
+    pub(super) fn is_running(&self, task: &TaskId) -> bool {
+        self.running.contains_key(task)
     }
 
     /// How many tasks must wait for a turn to end, if `newcomers` more join in new contexts.

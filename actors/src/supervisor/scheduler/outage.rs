@@ -81,13 +81,10 @@ impl Outages {
         }
     }
 
-    pub fn with_limits(policy: &Policy, usage_limit: Duration) -> Self {
-        Self {
-            outage_limit: policy.outage_limit,
-            turn_timeout: policy.turn_timeout,
-            usage_limit,
-            ..Self::new(policy.retry)
-        }
+    pub fn set_limits(&mut self, policy: &Policy, usage_limit: Duration) {
+        self.outage_limit = policy.outage_limit;
+        self.turn_timeout = policy.turn_timeout;
+        self.usage_limit = usage_limit;
     }
 
     /// Says whether the task is to fail alone.

@@ -24,7 +24,7 @@ const RETRIED_FOR: Duration = Duration::from_hours(24);
 
 #[derive(Clone)]
 pub struct Sender {
-    inbox: Arc<Inbox>,
+    inbox: Inbox,
     guard: Guard,
     http: reqwest::Client,
     slots: Arc<Slots>,
@@ -45,7 +45,7 @@ struct Undelivered {
 }
 
 impl Sender {
-    pub fn new(inbox: Arc<Inbox>, config: &Config) -> reqwest::Result<Self> {
+    pub fn new(inbox: Inbox, config: &Config) -> reqwest::Result<Self> {
         let guard = Guard::new(config);
         // A proxy would resolve names itself, past the guard.
         let http = http_client::builder()

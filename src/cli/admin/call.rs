@@ -1,0 +1,132 @@
+//! One call to the admin listener.
+
+use std::{process::ExitCode, time::Duration};
+
+use anyhow::{Context, anyhow, bail};
+use reqwest::{Method, RequestBuilder, StatusCode};
+use serde_json::Value;
+
+use crate::{
+    a2a::ids,
+    base::http_client,
+    cli::{
+        Target, short_id,
+        terminal::{harmless_json, print},
+    },
+    http::Listener,
+};
+
+/// A cancel waits for a send in flight, which has a timeout of its own.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(90);
+
+#[derive(clap::Args)]
+pub struct Call {
+    /// Print the admin API's JSON
+    #[arg(long)]
+    pub(super) json: bool,
+    #[command(flatten)]
+    pub(super) target: Target,
+}
+
+impl Call {
+    /// A request for `/admin/RESOURCE`.
+    pub(super) fn to(&self, method: Method, resource: &str) -> anyhow::Result<RequestBuilder> {
+        self.request(method, resource, None)
+    }
+
+    /// A request for `/admin/RESOURCE/ID`, and then `rest`.
+    pub(super) fn to_one(
+        &self,
+        method: Method,
+        resource: &str,
+        id: &str,
+        rest: &str,
+    ) -> anyhow::Result<RequestBuilder> {
+        ids::check_for_url(id, "an id").map_err(anyhow::Error::msg)?;
+        self.request(method, resource, Some((id, rest)))
+    }
+
+    pub(super) async fn send(&self, request: RequestBuilder) -> anyhow::Result<Value> {
+        let admin = self.target.find(Listener::Admin)?;
+        let base = admin.url.as_str().trim_end_matches('/');
+        let response = request.send().await.map_err(|error| {
+            anyhow!(
+                "cannot reach {base}: {}. Is onit running there?",
+                http_client::describe(error)
+            )
+        })?;
+        let status = response.status();
+        let body = response.json::<Value>().await;
+        let body =
+            body.with_context(|| format!("{base} does not answer as onit's admin listener does"))?;
+        match body["error"].as_str() {
+            _ if status.is_success() => Ok(body),
+            _ if status == StatusCode::UNAUTHORIZED => {
+                bail!("{base} needs its admin token: give its --config, or --token")
+            }
+            error => bail!("{base} answered: {}", error.unwrap_or(status.as_str())),
+        }
+    }
+
+    /// `id` may be a part of one. Gives the answer, and the task's whole id.
+    pub(super) async fn send_for_task(
+        &self,
+        method: Method,
+        id: &str,
+        rest: &str,
+    ) -> anyhow::Result<(Value, String)> {
+        let error = match self
+            .send(self.to_one(method.clone(), "tasks", id, rest)?)
+            .await
+        {
+            Ok(answer) => return Ok((answer, id.into())),
+            Err(error) => error,
+        };
+        let search = self.to(Method::GET, "ids")?.query(&[("like", id)]);
+        let found = self.send(search).await.unwrap_or_default();
+        let ids: Vec<String> = serde_json::from_value(found["ids"].clone()).unwrap_or_default();
+        if ids.iter().any(|it| it == id) {
+            return Err(error);
+        }
+        let id = short_id::complete(id, ids)?.ok_or(error)?;
+        Ok((
+            self.send(self.to_one(method, "tasks", &id, rest)?).await?,
+            id,
+        ))
+    }
+
+    pub(super) fn show(
+        &self,
+        answer: &Value,
+        table: impl Fn(&Value) -> anyhow::Result<String>,
+    ) -> anyhow::Result<ExitCode> {
+        let text = if self.json {
+            harmless_json(answer)?
+        } else {
+            table(answer)?
+        };
+        print(&text)?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn request(
+        &self,
+        method: Method,
+        resource: &str,
+        one: Option<(&str, &str)>,
+    ) -> anyhow::Result<RequestBuilder> {
+        let admin = self.target.find(Listener::Admin)?;
+        let all = http_client::below(&admin.url, &["admin", resource]);
+        let http = http_client::builder_for(&all)
+            .timeout(REQUEST_TIMEOUT)
+            .build()?;
+        let request = match one {
+            Some((id, rest)) => http.request(method, ids::url(&all, id, rest)),
+            None => http.request(method, all),
+        };
+        Ok(match &admin.token {
+            Some(token) => request.bearer_auth(token.expose()),
+            None => request,
+        })
+    }
+}

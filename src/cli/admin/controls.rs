@@ -1,0 +1,67 @@
+//! `onit pause`, `resume`, `reload` and `usage`.
+
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use reqwest::Method;
+
+use super::{Call, tables};
+use crate::cli::terminal::note;
+
+#[derive(clap::Args)]
+pub struct UsageArgs {
+    /// A time such as 24h, 7d or 4w, or a day. Whole days count, in UTC
+    #[arg(long, default_value = "7d")]
+    since: String,
+    /// What each row is for
+    #[arg(long, default_value = "caller", value_parser = ["caller", "agent", "day"])]
+    by: String,
+    #[command(flatten)]
+    call: Call,
+}
+
+pub async fn pause(call: Call) -> anyhow::Result<ExitCode> {
+    set_paused(call, "pause").await
+}
+
+pub async fn resume(call: Call) -> anyhow::Result<ExitCode> {
+    set_paused(call, "resume").await
+}
+
+pub async fn reload(call: Call) -> anyhow::Result<ExitCode> {
+    ensure!(
+        call.target.agent.is_none(),
+        "a reload is of the whole file, so leave out --agent"
+    );
+    let reloaded = call.send(call.to(Method::POST, "reload")?).await?;
+    for warning in tables::texts(&reloaded["warnings"]) {
+        note(&format!("Warning: {warning}"));
+    }
+    call.show(&reloaded, |it| {
+        Ok(match &tables::texts(&it["needs_restart"])[..] {
+            [] => "Reloaded.".into(),
+            keys => format!(
+                "Reloaded, but for these keys, which need a restart: {}",
+                keys.join(", ")
+            ),
+        })
+    })
+}
+
+pub async fn usage(UsageArgs { since, by, call }: UsageArgs) -> anyhow::Result<ExitCode> {
+    ensure!(
+        call.target.agent.is_none(),
+        "for each agent's usage, give --by agent"
+    );
+    let request = call
+        .to(Method::GET, "usage")?
+        .query(&[("since", &since), ("by", &by)]);
+    call.show(&call.send(request).await?, |it| tables::usage_by(it, &by))
+}
+
+async fn set_paused(call: Call, verb: &str) -> anyhow::Result<ExitCode> {
+    let request = call
+        .to(Method::POST, verb)?
+        .query(&[("agent", &call.target.agent)]);
+    call.show(&call.send(request).await?, tables::agents)
+}

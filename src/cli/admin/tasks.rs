@@ -1,0 +1,125 @@
+//! `onit tasks`, `cancel`, `retry` and `open`.
+
+use std::process::ExitCode;
+
+use reqwest::Method;
+use serde::{Deserialize, Serialize};
+
+use super::{Call, tables};
+use crate::{
+    cli::{
+        caller::Agent,
+        terminal::{for_a_shell, note, parse_id, show_id},
+    },
+    runner::Opening,
+};
+
+#[derive(clap::Args)]
+pub struct TasksArgs {
+    /// Show this task: what it waits for, what was said, and what happened
+    #[arg(conflicts_with = "Filters", value_parser = parse_id)]
+    id: Option<String>,
+    #[command(flatten)]
+    filters: Filters,
+    #[command(flatten)]
+    call: Call,
+}
+
+#[derive(clap::Args, Serialize)]
+struct Filters {
+    /// Only tasks in this state, such as working, input_required or failed
+    #[arg(long)]
+    state: Option<String>,
+    /// Only this caller's tasks
+    #[arg(long)]
+    caller: Option<String>,
+    /// Only the tasks of this context
+    #[arg(long, value_name = "ID", value_parser = parse_id)]
+    context: Option<String>,
+    /// How many to list, newest first [default: 50]
+    #[arg(long)]
+    limit: Option<u32>,
+    /// Go on from where an earlier list ended
+    #[arg(long)]
+    cursor: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct TaskArgs {
+    /// The task, or a unique start or end of its id
+    #[arg(value_parser = parse_id)]
+    id: String,
+    #[command(flatten)]
+    call: Call,
+}
+
+pub async fn tasks(TasksArgs { id, filters, call }: TasksArgs) -> anyhow::Result<ExitCode> {
+    if let Some(id) = id {
+        let (task, _) = call.send_for_task(Method::GET, &id, "").await?;
+        return call.show(&task, tables::task);
+    }
+    let request = call.to(Method::GET, "tasks")?.query(&filters);
+    let page = call
+        .send(request.query(&[("agent", &call.target.agent)]))
+        .await?;
+    let status = call.show(&page, tables::list)?;
+    if let Some(cursor) = page["next_cursor"].as_str().filter(|_| !call.json) {
+        note(&format!("There are older tasks: add --cursor {cursor}"));
+    }
+    Ok(status)
+}
+
+pub async fn cancel(TaskArgs { id, call }: TaskArgs) -> anyhow::Result<ExitCode> {
+    if is_by_caller(&call).await? {
+        return Agent::connect(&call.target)
+            .await?
+            .cancel(&id, call.json)
+            .await;
+    }
+    let (verdict, id) = call.send_for_task(Method::POST, &id, "/cancel").await?;
+    call.show(&verdict, |_| {
+        Ok(format!("Task {} is canceled.", show_id(&id)))
+    })
+}
+
+pub async fn retry(TaskArgs { id, call }: TaskArgs) -> anyhow::Result<ExitCode> {
+    let (new, _) = call.send_for_task(Method::POST, &id, "/retry").await?;
+    call.show(&new, |new| {
+        Ok(show_id(new["task_id"].as_str().unwrap_or_default()))
+    })
+}
+
+pub async fn open(TaskArgs { id, call }: TaskArgs) -> anyhow::Result<ExitCode> {
+    let (answer, _) = call.send_for_task(Method::POST, &id, "/open").await?;
+    if answer["state"] == "working" {
+        note("The task is still at work, and its turn would not see what you add.");
+    }
+    call.show(&answer, |answer| {
+        let Opening {
+            folder,
+            variables,
+            arguments,
+        } = Opening::deserialize(answer)?;
+        let variables = variables
+            .iter()
+            .map(|(name, value)| format!("{}={}", for_a_shell(name), for_a_shell(value)));
+        let words: Vec<_> = variables
+            .chain(arguments.iter().map(|it| for_a_shell(it)))
+            .collect();
+        Ok(format!(
+            "cd {} && {}",
+            for_a_shell(&folder),
+            words.join(" ")
+        ))
+    })
+}
+
+/// A caller's address has no admin routes, and a caller's token does not open them.
+async fn is_by_caller(call: &Call) -> anyhow::Result<bool> {
+    let target = &call.target;
+    if target.names_caller() || !target.may_be_caller() {
+        return Ok(target.names_caller());
+    }
+    let as_operator = call.send(call.to(Method::GET, "approvals")?).await;
+    Ok(as_operator.is_err() && Agent::is_at(target).await)
+}

@@ -1,0 +1,93 @@
+//! What the work has cost.
+
+use actix_web::{
+    HttpRequest,
+    web::{Data, Json},
+};
+use jiff::{Span, Timestamp, civil::Date};
+use onit_actors::{journal::Grouping, supervisor::day_of};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Admin, query};
+use crate::http::{Authenticated, Problem};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct UsageQuery {
+    by: Option<String>,
+    since: Option<String>,
+}
+
+pub async fn show(
+    _: Authenticated,
+    admin: Data<Admin>,
+    request: HttpRequest,
+) -> Result<Json<Value>, Problem> {
+    let UsageQuery { by, since } = query(&request)?;
+    let mut groupings = [Grouping::Caller, Grouping::Agent, Grouping::Day].into_iter();
+    let by = groupings.find(|it| by.as_ref().is_none_or(|name| name == it.name()));
+    let by = by.ok_or_else(|| Problem::Malformed("by must be caller, agent or day".into()))?;
+    let since = first_day(since.as_deref().unwrap_or("7d"), Timestamp::now());
+    let since = since.ok_or_else(|| {
+        Problem::Malformed(
+            "since must be a time such as 24h, 7d or 4w, or a day such as 2026-12-01".into(),
+        )
+    })?;
+    let row = |(group, totals)| {
+        let mut row = json!(totals);
+        row[by.name()] = Value::String(group);
+        row
+    };
+    let rows: Vec<_> = admin
+        .journal
+        .usage(by, since)
+        .await?
+        .into_iter()
+        .map(row)
+        .collect();
+    Ok(Json(json!({ "since": since, "usage": rows })))
+}
+
+/// Usage is kept by the day, and today is one of the days that are asked for.
+fn first_day(since: &str, now: Timestamp) -> Option<Date> {
+    if let Ok(day) = since.parse() {
+        return Some(day);
+    }
+    let (count, unit) = since.split_at_checked(since.len().checked_sub(1)?)?;
+    let count = i64::from(count.parse::<u16>().ok().filter(|it| *it > 0)?);
+    let hours = match unit {
+        "h" => count,
+        "d" => (count - 1) * 24,
+        "w" => (count * 7 - 1) * 24,
+        _ => return None,
+    };
+    Some(day_of(
+        now.checked_sub(Span::new().try_hours(hours).ok()?).ok()?,
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_span_counts_back_from_today() {
+        let now = "2026-03-10T05:00:00Z".parse().expect("a time");
+        let first = |since| first_day(since, now).map(|day| day.to_string());
+        for (since, day) in [
+            ("1d", "2026-03-10"),
+            ("7d", "2026-03-04"),
+            ("1w", "2026-03-04"),
+            ("5h", "2026-03-10"),
+            ("24h", "2026-03-09"),
+            ("2026-01-02", "2026-01-02"),
+        ] {
+            assert_eq!(first(since).as_deref(), Some(day));
+        }
+        assert_eq!(
+            ["", "0d", "-1d", "7", "7é", "week"].map(first),
+            [const { None }; 6]
+        );
+    }
+}

@@ -1,0 +1,46 @@
+//! The way into a task's conversation, for the operator.
+
+use std::{collections::BTreeMap, path::Path};
+
+use anyhow::Context;
+use onit_actors::lifecycle::Record;
+use serde::{Deserialize, Serialize};
+
+use super::Runner;
+
+/// A command for a terminal on this machine.
+#[derive(Serialize, Deserialize)]
+pub struct Opening {
+    pub folder: String,
+    /// Where the agent keeps its conversations, and never a secret.
+    pub variables: BTreeMap<String, String>,
+    pub arguments: Vec<String>,
+}
+
+impl Runner {
+    pub async fn opening(&self, task: &Record) -> anyhow::Result<Opening> {
+        let (agent, work) = (
+            self.agent().context("a command has no conversation")?,
+            task.work(),
+        );
+        let known = work.conversation.as_ref().zip(work.folder.clone());
+        let (conversation, folder) = known.context("the task has had no conversation yet")?;
+        let (arguments, variables) = agent
+            .setup
+            .resume_by_hand(conversation.as_str(), &task.caller)?;
+        // Agents find a conversation by its folder.
+        if let Some(workspace) = self
+            .workspace
+            .as_ref()
+            .filter(|_| !Path::new(&folder).exists())
+        {
+            let restored = workspace.restore(&task.caller, &task.context).await;
+            restored.with_context(|| format!("its folder {folder} is gone"))?;
+        }
+        Ok(Opening {
+            folder,
+            variables,
+            arguments,
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! Passing work from one agent to another in the same repository.
+
+use onit_actors::model::{Caller, Message, MessageId, Part};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, json};
+
+use super::{Occupancy, Worktree, patch, remote};
+use crate::runner::is_delegating_agent;
+
+/// In the metadata of the part that tells of it.
+const KEY: &str = "onit.handover";
+/// A small part of any model's window. The peer can ask git for the rest.
+const MAX_DIFF_BYTES: usize = 64 << 10;
+
+/// Where a delegator's work stood when it wrote to a peer.
+#[derive(Serialize, Deserialize)]
+pub struct Handover {
+    commits: Commits,
+    diff: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Commits {
+    pub base: String,
+    pub head: String,
+}
+
+impl Handover {
+    /// The name under which the delegator's task keeps it, until that message is sent.
+    pub fn attachment_name(message: &MessageId) -> String {
+        format!("handover/{message}")
+    }
+
+    /// For the peer's worker to read, and for its runner to act on. `text` makes the part's text.
+    pub fn into_part(self, text: impl FnOnce(String) -> serde_json::Value) -> Part {
+        let Commits { base, head } = &self.commits;
+        let diff = match self.diff.as_str() {
+            "" => "They do not differ.".into(),
+            diff => format!("`git diff {base} {head}` shows the change:\n\n{diff}"),
+        };
+        let note =
+            format!("\nThe sender's work is the commit {head}, and its base is {base}. {diff}");
+        Part(Map::from_iter([
+            ("text".into(), text(note)),
+            ("metadata".into(), json!({ KEY: self.commits })),
+        ]))
+    }
+}
+
+impl Commits {
+    /// The latest in these messages. No other caller may choose the commit that a turn starts from.
+    pub fn in_messages(messages: &[Message], caller: &Caller) -> Option<Self> {
+        let parts = messages.iter().flat_map(|message| &message.parts);
+        let found = parts
+            .rev()
+            .find_map(|part| part.0.get("metadata")?.get(KEY));
+        Self::deserialize(found.filter(|_| is_delegating_agent(caller))?).ok()
+    }
+}
+
+impl Occupancy {
+    /// The work as it stands, committed or not.
+    pub async fn hand_over(&self) -> anyhow::Result<Handover> {
+        let base = match &self.base {
+            Some(base) => base.clone(),
+            None => self.files.baseline().await?.start.unwrap_or("HEAD".into()),
+        };
+        let (git, head) = (&self.files.git, self.files.snapshot("HEAD").await?);
+        let base = remote::resolve(git, &base).await?;
+        let diff = patch::start_of_diff(git, &base, &head, MAX_DIFF_BYTES).await?;
+        Ok(Handover {
+            commits: Commits { base, head },
+            diff,
+        })
+    }
+}
+
+impl Worktree {
+    /// Gives the worktree this commit's files, unless its own work is built on them already.
+    /// Other work of its own stays in the branch's history.
+    pub(super) async fn start_from(&self, commit: &str) -> anyhow::Result<()> {
+        let (git, branch) = (&self.files.git, self.name.reference());
+        self.commit("Save the work of an interrupted turn").await?;
+        let (tip, mut baseline) = (
+            remote::resolve(git, &branch).await?,
+            self.files.baseline().await?,
+        );
+        let shared = git.ask(&["merge-base", &tip, commit]).await?;
+        let has_own_work = baseline.start.as_ref() != Some(&tip) && shared.as_ref() != Some(&tip);
+        let new_tip = match shared {
+            _ if !has_own_work => commit.into(),
+            Some(shared) if shared == commit => return Ok(()),
+            _ => {
+                let (tree, message) = (
+                    format!("{commit}^{{tree}}"),
+                    "Start from the delegator's work",
+                );
+                git.run(&[
+                    "commit-tree",
+                    &tree,
+                    "-p",
+                    commit,
+                    "-p",
+                    &tip,
+                    "-m",
+                    message,
+                ])
+                .await?
+            }
+        };
+        self.check_out(&new_tip).await?;
+        git.run(&["update-ref", &branch, &new_tip, &tip]).await?;
+        git.run(&["symbolic-ref", "HEAD", &branch]).await?;
+        baseline.start = Some(commit.into());
+        baseline.update(self.files.baseline_file.clone()).await
+    }
+}
