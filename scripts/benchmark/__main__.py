@@ -12,6 +12,7 @@ from . import costs, embedded, memory, webhooks
 
 MEASURES: dict[str, Callable[..., Coroutine[None, None, None]]] = {
     "idle": embedded.idle,
+    "idle-agents": embedded.idle_agents,
     "throughput": embedded.throughput,
     "webhook-cpu": webhooks.cpu,
     "receipt": webhooks.receipt,

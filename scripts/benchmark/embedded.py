@@ -43,6 +43,26 @@ async def idle() -> None:
         print(f"  {name}: {ready}, {memory:.1f} MiB, {wake_ups:.1f} wake-ups/s")
 
 
+async def idle_agents(agents: int = 50) -> None:
+    """Each has worktrees in one repository, and the next for its peer."""
+    with scratch() as folder:
+        git = "git -c user.name=Test -c user.email=test@localhost"
+        script = f"git init -q project && {git} -C project commit -qm Start --allow-empty"
+        await (await asyncio.create_subprocess_shell(script, cwd=folder)).wait()
+        keys = 'command = ["cat"]\ndirectory = "project"\nworkspace = "worktree"'
+        tables = (
+            f'[agents.a{it}]\n{keys}\npeers = ["a{(it + 1) % agents}"]\n' for it in range(agents)
+        )
+        (folder / "team.toml").write_text("".join(tables))
+        async with Onit(folder, config=folder / "team.toml") as onit:
+            await asyncio.sleep(11)
+            before = onit.wake_ups()
+            await asyncio.sleep(10)
+            wake_ups, memory = (onit.wake_ups() - before) / 10, onit.mebibytes("VmHWM")
+    ready = f"ready in {onit.ready_seconds:.2f} s"
+    print(f"  {agents} agents: {ready}, {memory:.1f} MiB at the peak, {wake_ups:.1f} wake-ups/s")
+
+
 async def throughput() -> None:
     with scratch() as folder:
         onit, plain, tuned = Onit(folder), sdk(folder), sdk(folder, journal_mode="WAL")

@@ -84,7 +84,9 @@ class Server:
 class Onit(Server):
     """Settings are named as in `worker__max_concurrent`. Only those given differ from defaults."""
 
-    def __init__(self, folder: Path, worker: str = "cat", **settings: object) -> None:
+    def __init__(
+        self, folder: Path, worker: str = "cat", config: object = None, **settings: object
+    ) -> None:
         port, self.admin_port, self.journal = free_port(), free_port(), folder / "journal.db"
         everything = {
             "server__listen": f"127.0.0.1:{port}",
@@ -93,7 +95,9 @@ class Onit(Server):
             "worker__max_concurrent": CALLERS,
         } | settings
         variables = {f"ONIT_{name.upper()}": str(value) for name, value in everything.items()}
-        command = [os.environ["ONIT_BINARY"], "serve", "--", *worker.split()]
+        variables["XDG_DATA_HOME"] = str(folder / "data")
+        options = ["--config", str(config)] if config else []
+        command = [os.environ["ONIT_BINARY"], "serve", *options, "--", *worker.split()]
         super().__init__(folder, command, port, **variables)
 
     async def phases(self) -> dict[str, int]:

@@ -58,6 +58,10 @@ class Onit:
     def start(self, **sections: Json) -> None:
         """Configures and serves. After `kill` or `stop`, it goes on with the same journal."""
         self.configure(**sections)
+        self.serve()
+
+    def serve(self) -> None:
+        """Starts with the config file as it is."""
         earlier = len(self.log)
         with self._log.open("a") as log:
             self._process = subprocess.Popen(
