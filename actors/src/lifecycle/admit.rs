@@ -84,6 +84,7 @@ impl Task {
         self.turns.forget_place();
         self.outage = None;
         self.prepare_receipt(view, read.quiet);
+        self.fail_if_refused();
         true
     }
 

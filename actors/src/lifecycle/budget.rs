@@ -1,7 +1,7 @@
 //! A task's side of its caller's budget. The supervisor keeps the totals, and says when they are spent.
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Spending, Task};
 use crate::model::{AttemptId, Intent, Outcome};
@@ -25,7 +25,7 @@ pub enum Charge {
 }
 
 /// One of a budget's daily limits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Limit {
@@ -38,7 +38,7 @@ pub enum Limit {
 }
 
 /// A limit that a caller has reached. The words go to the caller.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("the caller's budget {limit} is used up until 00:00 UTC")]
 #[non_exhaustive]
 pub struct Exhausted {
@@ -85,17 +85,31 @@ impl Task {
     }
 
     pub(super) fn on_over_budget(&mut self, charge: &Charge, cause: Exhausted) {
-        let failure = |what| Outcome::new(Intent::Fail, format!("{what}: {cause}."));
         match charge {
-            Charge::Task => self.fail_open_generation(failure("The task was not started")),
+            Charge::Task => {
+                self.edit().refusal = Some(cause.into());
+                self.fail_if_refused();
+            }
             Charge::Usage { attempt, .. } => {
                 let own = self.record.attempt.as_ref();
                 if let Some(own) = own.filter(|it| it.id == *attempt && it.is_live()) {
                     let message = own.message.clone();
                     self.stop_turn();
-                    self.fence(&message, failure("The work was stopped"));
+                    self.fence(&message, failure("The work was stopped", cause));
                 }
             }
         }
     }
+
+    /// A task is charged once, so a follow-up that overtakes its refusal must not run in its place.
+    pub(super) fn fail_if_refused(&mut self) {
+        let refusal = self.record.refusal.as_deref();
+        if let Some(&cause) = refusal.filter(|it| self.now < it.until) {
+            self.fail_open_generation(failure("The task was not started", cause));
+        }
+    }
+}
+
+fn failure(what: &str, cause: Exhausted) -> Outcome {
+    Outcome::new(Intent::Fail, format!("{what}: {cause}."))
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cancellation, Work,
+    Cancellation, Exhausted, Work,
     attempt::{Attempt, PendingRequest},
     delegation::Delegation,
     question::Question,
@@ -65,6 +65,9 @@ pub struct Record {
     /// The caller's messages that answered a request for approval, and so are not for any turn.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) decisions: Vec<MessageId>,
+    /// The limit that had no room for the task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) refusal: Option<Box<Exhausted>>,
     /// The next read fails the task, if it is active.
     #[serde(skip)]
     pub(super) is_given_up: bool,

@@ -1,6 +1,7 @@
 //! The rules as short stories. [`World`] plays everyone that a task deals with, and owns the clock.
 
 mod admission;
+mod budgets;
 mod cancellation;
 mod delegation;
 mod delivery;

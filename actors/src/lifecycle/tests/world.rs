@@ -156,10 +156,15 @@ impl World {
     }
 
     pub fn report(&mut self, number: u64, report: Report) {
-        let input = Input::Reported(self.run.unwrap(), number, report);
-        let step = self.task.apply(input, self.now).step;
+        self.apply(Input::Reported(self.run.unwrap(), number, report));
+    }
+
+    /// [`tell`](Self::tell), for an input that is no [`Event`]. Gives what it has charged.
+    pub fn apply(&mut self, input: Input) -> Option<Charge> {
+        let Transition { step, charge, .. } = self.task.apply(input, self.now);
         self.take(step);
         self.tell(Event::Wake);
+        charge
     }
 
     pub fn failing(mut self, faults: impl IntoIterator<Item = Fault>) -> Self {
