@@ -78,6 +78,19 @@ impl Task {
         });
     }
 
+    /// The last onit may have stored a report and died before it stopped the turn for it. The
+    /// report is not applied twice, so an empty charge asks again.
+    pub(super) fn recheck_budget(&mut self) {
+        let reported = self.record.work.spending.as_ref().map(|(id, _)| id);
+        if let Some(attempt) = reported.filter(|id| self.record.attempt_id() == Some(id)) {
+            self.charge = Some(Charge::Usage {
+                attempt: attempt.clone(),
+                tokens: 0,
+                dollars: 0.0,
+            });
+        }
+    }
+
     pub(super) fn on_held(&mut self, hold: Option<Exhausted>) {
         // Out of the queue, it would not hear that an outage is over.
         self.outage.take_if(|_| hold.is_some());

@@ -301,6 +301,7 @@ impl Task {
         self.turns.has_slot = true;
         let run = self.turns.begin();
         self.commands.push(Command::Attach(run));
+        self.recheck_budget();
         if let Some((number, decision)) = decided {
             self.instruct(Instruction::Decide(number, decision));
         }

@@ -7,6 +7,21 @@ fn used_up(limit: Limit) -> Exhausted {
     Exhausted { limit, until }
 }
 
+fn usage(input_tokens: u64) -> Report {
+    Report::Usage(Spending {
+        input_tokens,
+        ..Spending::default()
+    })
+}
+
+fn charge(world: &World, tokens: i64) -> Charge {
+    Charge::Usage {
+        attempt: world.task.record().attempt_id().unwrap().clone(),
+        tokens,
+        dollars: 0.0,
+    }
+}
+
 #[test]
 fn a_follow_up_does_not_get_a_refused_task_past_the_budget_before_the_next_day() {
     let mut world = World::queued();
@@ -27,6 +42,48 @@ fn a_follow_up_does_not_get_a_refused_task_past_the_budget_before_the_next_day()
     world.wait(24 * 3600);
     world.follow_up("m4");
     assert_eq!(world.prompts(), ["m4"]);
+}
+
+#[test]
+fn an_attempt_is_charged_the_change_since_its_last_report_and_fails_if_that_is_refused() {
+    let mut world = World::running();
+    let run = world.run.unwrap();
+    let reports = [(1, 100), (1, 100), (2, 300), (3, 250)];
+    let charges =
+        reports.map(|(number, tokens)| world.apply(Input::Reported(run, number, usage(tokens))));
+    let expected = [Some(100), None, Some(200), Some(-50)];
+    assert_eq!(
+        charges,
+        expected.map(|it| it.map(|tokens| charge(&world, tokens)))
+    );
+
+    world.apply(Input::OverBudget(
+        charge(&world, 200),
+        used_up(Limit::Tokens),
+    ));
+
+    world.assert_ended(TaskState::Failed);
+    assert_eq!(
+        world.last_said(),
+        "The work was stopped: the caller's budget tokens_per_day is used up until 00:00 UTC."
+    );
+}
+
+#[test]
+fn an_attempt_that_is_attached_again_is_checked_against_the_budget_and_not_charged_twice() {
+    let mut world = World::running();
+    world.report(1, usage(100));
+    let turn_policy = TurnPolicy {
+        reattach: true,
+        ..TurnPolicy::default()
+    };
+    let task = Task::new("t".into(), world.task.record().clone(), policy());
+
+    let first = task
+        .with_turn_policy(turn_policy)
+        .apply(Event::Wake.into(), Timestamp::UNIX_EPOCH);
+
+    assert_eq!(first.charge, Some(charge(&world, 0)));
 }
 
 #[test]
