@@ -368,7 +368,7 @@ fn store(db: &Connection, id: &TaskId, rows: &Rows) -> rusqlite::Result<i64> {
         .query_row(params![context, caller, state, unfinished, id], |row| row.try_into())
         .optional()?;
     if !caller.is_empty() && known.is_none_or(|(_, has_its_caller, _)| !has_its_caller) {
-        usage::count_task(db, record)?;
+        usage::count_task(db, id, record)?;
     }
     let Some((key, has_its_caller, has_its_state)) = known else {
         return db

@@ -3,14 +3,14 @@
 use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf, sync::mpsc};
 
 use futures_util::future::join_all;
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::Date};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
 use crate::{
     content::{Contents, Form},
-    lifecycle::{Note, Record},
+    lifecycle::{Note, Record, Spending},
     model::TaskState,
 };
 
@@ -181,6 +181,72 @@ async fn retention_prunes_only_what_ended_long_enough_ago() {
         assert_eq!(stored.is_none(), state.is_terminal());
     }
     assert_eq!(count(&journal, "timeline").await, 4);
+}
+
+/// Stores a finished task of Ada's, with its last attempt's report of tokens and dollars.
+async fn save_usage(journal: &Journal, attempt: &str, input_tokens: u64, cost_usd: Option<f64>) {
+    let spending = Spending {
+        input_tokens,
+        cost_usd,
+        ..Spending::default()
+    };
+    let mut record = json!(Record::default());
+    record["state"] = json!(TaskState::Completed);
+    record["caller"]["handle"] = json!("ada");
+    record["work"]["spending"] = json!([attempt, spending]);
+    let record = serde_json::from_value(record).unwrap();
+    journal
+        .save_task("t".into(), record, Vec::new())
+        .await
+        .unwrap();
+}
+
+/// Ada's tasks, tokens, unpriced tokens and dollars, over all days, since a test may span midnight.
+async fn used(journal: &Journal) -> (u64, u64, u64, Option<f64>) {
+    let all = journal.usage(Grouping::Caller, Date::ZERO).await.unwrap();
+    let [(caller, it)] = &all[..] else {
+        panic!("{all:?}");
+    };
+    assert_eq!(caller, "ada");
+    (it.tasks, it.input_tokens, it.unpriced_tokens, it.cost_usd)
+}
+
+#[actix::test]
+async fn daily_usage_is_the_sum_of_the_attempts_last_reports_and_outlives_pruning() {
+    let (_folder, path) = scratch();
+    let journal = Journal::open(&path).unwrap();
+    save_usage(&journal, "first", 300, None).await;
+    assert_eq!(used(&journal).await, (1, 300, 300, None));
+    for (attempt, tokens, dollars) in [
+        ("first", 200, Some(0.25)),
+        ("first", 200, Some(0.25)),
+        ("second", 50, None),
+    ] {
+        save_usage(&journal, attempt, tokens, dollars).await;
+    }
+    assert_eq!(used(&journal).await, (1, 250, 50, Some(0.25)));
+
+    assert_eq!(journal.prune_tasks(Timestamp::MAX, false).await, Ok(1));
+
+    assert_eq!(count(&journal, "usage").await, 0);
+    assert_eq!(used(&journal).await, (1, 250, 50, Some(0.25)));
+}
+
+#[actix::test]
+async fn a_pruned_task_that_is_stored_again_is_not_counted_again() {
+    let (_folder, path) = scratch();
+    let journal = Journal::open(&path).unwrap();
+    save_usage(&journal, "first", 100, None).await;
+    assert_eq!(journal.prune_tasks(Timestamp::MAX, true).await, Ok(1));
+
+    // A late webhook does this, to note its verdict.
+    let stub = journal.load_record("t".into()).await.unwrap();
+    journal
+        .save_task("t".into(), stub, Vec::new())
+        .await
+        .unwrap();
+
+    assert_eq!(used(&journal).await, (1, 100, 100, None));
 }
 
 #[actix::test]

@@ -121,8 +121,14 @@ impl Journal {
     }
 }
 
-/// For a task whose first message has just been admitted.
-pub(super) fn count_task(db: &Connection, record: &Record) -> rusqlite::Result<()> {
+/// For a task whose row has just got its caller. That also happens to one that was pruned.
+pub(super) fn count_task(db: &Connection, id: &TaskId, record: &Record) -> rusqlite::Result<()> {
+    let was_counted = db
+        .prepare_cached("SELECT 1 FROM stubs WHERE id = ?")?
+        .exists([id])?;
+    if was_counted {
+        return Ok(());
+    }
     let nothing = Spending::default();
     add_to_today(db, record, 1, (nothing, nothing))
 }
