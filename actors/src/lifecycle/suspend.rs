@@ -10,13 +10,19 @@ use crate::model::TaskId;
 pub struct Suspension {
     next_tick: Option<Timestamp>,
     outage: Option<Box<Heard>>,
-    pub(crate) hold: Option<Box<Exhausted>>,
+    hold: Option<Box<Exhausted>>,
 }
 
 impl Suspension {
     /// When the task must be resumed, if nothing has come for it by then.
     pub fn deadline(&self) -> Option<Timestamp> {
         self.next_tick
+    }
+
+    /// What [`Input::Held`](super::Input::Held) does to a task in memory.
+    pub(crate) fn set_hold(&mut self, hold: Option<Exhausted>) {
+        self.outage.take_if(|_| hold.is_some());
+        self.hold = hold.map(Box::new);
     }
 }
 

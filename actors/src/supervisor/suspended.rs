@@ -46,7 +46,11 @@ impl Suspended {
     /// A task that has yet to be loaded has claimed nothing, and so has no hold.
     pub fn set_hold(&mut self, task: &TaskId, hold: Option<Exhausted>) {
         if let Some(Some(suspension)) = self.tasks.get_mut(task) {
-            suspension.hold = hold.map(Box::new);
+            suspension.set_hold(hold);
+            if hold.is_some() {
+                // It is older than the hold, and would bring the outage back.
+                self.notices.remove(task);
+            }
         }
     }
 

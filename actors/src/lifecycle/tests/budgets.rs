@@ -87,6 +87,24 @@ fn an_attempt_that_is_attached_again_is_checked_against_the_budget_and_not_charg
 }
 
 #[test]
+fn a_hold_makes_a_suspended_task_forget_an_outage_whose_end_it_would_miss() {
+    let mut world = World::queued();
+    world.tell(Event::Outage(Outage::RateLimited));
+    let mut suspension = world.task.suspension().unwrap();
+
+    suspension.set_hold(Some(used_up(Limit::Tokens)));
+    suspension.set_hold(None);
+
+    world.task = Task::resume(
+        "t".into(),
+        world.task.record().clone(),
+        policy(),
+        suspension,
+    );
+    assert_eq!(world.task.status().wait, Wait::Slot);
+}
+
+#[test]
 fn new_settings_wait_for_the_attempt_to_end() {
     let mut world = World::running();
     let quiet = Policy {
