@@ -7,9 +7,9 @@ use std::{
     time::Duration,
 };
 
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::Date};
 
-use super::{Budgets, Ledger, Scheduler};
+use super::{Budgets, Ledger, Scheduler, day_of, ledger::end_of};
 use crate::{
     lifecycle::{Availability, Charge, Claim, Event, Exhausted, Input, Outlook, Place, Policy},
     model::{AgentName, CallerId, TaskId},
@@ -25,9 +25,9 @@ pub struct Dispatcher {
     ledger: Ledger,
     /// The places of the tasks whose callers have no budget left. No scheduler knows of them.
     held: BTreeMap<AgentName, BTreeMap<TaskId, Place>>,
-    /// When those are looked at again.
-    review_at: Option<Timestamp>,
-    /// Budgets go by handle, and places by id.
+    /// The day whose totals the holds go by.
+    day: Option<Date>,
+    /// Budgets go by handle, and places by id. A handle can change, and the latest counts.
     handles: HashMap<CallerId, String>,
 }
 
@@ -87,7 +87,11 @@ impl Dispatcher {
         now: Timestamp,
     ) -> Messages {
         let place = claim.place.as_ref();
-        if let Some(place) = place.filter(|it| !self.handles.contains_key(&it.caller)) {
+        if let Some(place) = place.filter(|it| {
+            self.handles
+                .get(&it.caller)
+                .is_none_or(|known| known != handle)
+        }) {
             self.handles.insert(place.caller.clone(), handle.into());
         }
         let wants_outlook = place.is_some_and(|place| !place.ready);
@@ -152,7 +156,8 @@ impl Dispatcher {
     /// Lets held tasks go on once their day is over, and gives out every slot that is free.
     pub fn grant(&mut self, now: Timestamp) -> Messages {
         let mut messages = Vec::new();
-        if self.review_at.is_some_and(|due| due <= now) {
+        // The clock may also have been set back, to a day whose budgets are spent.
+        if self.day != Some(day_of(now)) {
             messages = self.review_holds(now);
         }
         for scheduler in self.schedulers.values_mut() {
@@ -169,7 +174,9 @@ impl Dispatcher {
             .schedulers
             .values()
             .filter_map(|it| it.next_deadline(now));
-        outages.chain(self.review_at).min()
+        let holds_any = self.held.values().any(|it| !it.is_empty());
+        let midnight = self.day.filter(|_| holds_any).map(end_of);
+        outages.chain(midnight).min()
     }
 
     fn place(
@@ -191,7 +198,6 @@ impl Dispatcher {
         let has_slot = !claim.release && scheduler.is_running(task);
         if let Some(hold) = hold.filter(|_| !has_slot) {
             held.extend(claim.place.take().map(|place| (task.clone(), place)));
-            self.review_at = Some(self.review_at.map_or(hold.until, |it| it.min(hold.until)));
             scheduler.claim(task, claim, now);
             tell(Input::Held(Some(hold)));
             return Outlook::Queued;
@@ -217,7 +223,7 @@ impl Dispatcher {
             let due = due.chain(self.held.get(agent).into_iter().flatten());
             places.extend(due.map(|(task, place)| (agent.clone(), task.clone(), place.clone())));
         }
-        self.review_at = None;
+        self.day = Some(day_of(now));
         let mut messages = Vec::new();
         for (agent, task, place) in places {
             let claim = Claim {

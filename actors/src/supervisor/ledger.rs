@@ -222,12 +222,14 @@ pub fn day_of(time: Timestamp) -> Date {
     Offset::UTC.to_datetime(time).date()
 }
 
-fn exhausted(limit: Limit, now: Timestamp) -> Exhausted {
-    let midnight = day_of(now)
+pub(super) fn end_of(day: Date) -> Timestamp {
+    let midnight = day
         .tomorrow()
         .and_then(|day| Offset::UTC.to_timestamp(day.into()));
-    Exhausted {
-        limit,
-        until: midnight.unwrap_or(Timestamp::MAX),
-    }
+    midnight.unwrap_or(Timestamp::MAX)
+}
+
+fn exhausted(limit: Limit, now: Timestamp) -> Exhausted {
+    let until = end_of(day_of(now));
+    Exhausted { limit, until }
 }

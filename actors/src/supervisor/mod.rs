@@ -10,6 +10,8 @@ mod snapshots;
 mod suspended;
 mod sweep;
 mod team;
+#[cfg(test)]
+mod tests;
 
 use std::{collections::BTreeMap, sync::Arc};
 
