@@ -18,7 +18,7 @@ use onit_actors::{
     lifecycle::{Hint, Policy, Ruling, Unavailable},
     model::*,
     ports::*,
-    supervisor::{Agent, Gateway, Request, Settings, Team},
+    supervisor::{Agent, Budgets, Gateway, Request, Settings, Team},
 };
 use tempfile::TempDir;
 use tokio::{
@@ -87,6 +87,7 @@ impl Rig {
         let (launched, attempts) = mpsc::unbounded_channel();
         let stage = Arc::new(Stage {
             max_actors,
+            budgets: Mutex::default(),
             tasks: Mutex::default(),
             launched,
         });
@@ -104,6 +105,13 @@ impl Rig {
     pub async fn restart(&mut self) {
         soon(self.gateway.drain()).await;
         self.gateway = self.stage.open(self.settings, &self.journal).await;
+    }
+
+    /// Reloads, with this budget for every caller.
+    pub async fn allow_tokens(&self, tokens: u64) {
+        self.stage.budgets.lock().unwrap().default.tokens = Some(tokens);
+        let team = self.stage.team(self.settings);
+        soon(self.gateway.reconfigure(team)).await.unwrap();
     }
 
     /// Gives the authority a task, in a context of the same name. No webhook is sent.
@@ -196,12 +204,13 @@ impl Attempt {
 /// All the ports.
 pub struct Stage {
     max_actors: Option<usize>,
+    budgets: Mutex<Budgets>,
     pub tasks: Mutex<HashMap<TaskId, TaskView>>,
     launched: mpsc::UnboundedSender<Attempt>,
 }
 
 impl Stage {
-    async fn open(self: &Arc<Self>, settings: Settings, journal: &Journal) -> Gateway {
+    fn team(self: &Arc<Self>, settings: Settings) -> Team {
         let ports = Ports {
             authority: self.clone(),
             worker: self.clone(),
@@ -210,7 +219,14 @@ impl Stage {
         };
         let mut team = Team::of_one(Agent::new(settings, ports));
         team.max_actors = self.max_actors;
-        let gateway = Gateway::start_team(team, journal.clone()).await.unwrap();
+        team.budgets = self.budgets.lock().unwrap().clone();
+        team
+    }
+
+    async fn open(self: &Arc<Self>, settings: Settings, journal: &Journal) -> Gateway {
+        let gateway = Gateway::start_team(self.team(settings), journal.clone())
+            .await
+            .unwrap();
         // Lets the first sweep go by, so that it cannot race with a test's webhooks.
         tokio::task::yield_now().await;
         gateway
