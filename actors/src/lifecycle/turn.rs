@@ -30,6 +30,8 @@ pub(super) struct Turns {
     slot_is_spent: bool,
     /// The place that the scheduler was last asked for.
     place: Option<Place>,
+    /// The scheduler has a place that `place` no longer shows, which a claim must replace.
+    has_forgotten_place: bool,
     outlook: Option<Outlook>,
     /// A report has changed the record, and left it to a later commit.
     pub has_unsaved_report: bool,
@@ -109,7 +111,7 @@ impl Turns {
 
     /// Makes the next claim ask the scheduler afresh how soon the task can start.
     pub fn forget_place(&mut self) {
-        self.place = None;
+        self.has_forgotten_place |= self.place.take().is_some();
         self.outlook = None;
     }
 
@@ -216,7 +218,8 @@ impl Task {
         self.hold.take_if(|_| place.is_none());
         let release = mem::take(&mut self.turns.has_slot);
         self.turns.slot_is_spent = false;
-        if release || place != self.turns.place {
+        let is_stale = mem::take(&mut self.turns.has_forgotten_place);
+        if release || is_stale || place != self.turns.place {
             self.turns.place.clone_from(&place);
             self.perform(Effect::Claim(Claim { release, place }));
         }

@@ -122,3 +122,12 @@ fn a_barred_caller_is_told_so_and_gets_neither_receipt_nor_turn() {
     assert!(world.turns.is_empty());
     world.assert_ended(TaskState::Failed);
 }
+
+#[test]
+fn a_follow_up_that_fails_as_it_is_admitted_gives_up_the_tasks_place() {
+    let mut world = World::queued();
+    world.view.is_barred = true;
+    world.caller_says("m2");
+    world.webhook("m2");
+    world.assert_ended(TaskState::Failed);
+}
