@@ -8,6 +8,8 @@ use onit_actors::{
     ports::{Delivery, Reply},
 };
 
+use crate::team::{CALLERS, TASK_PREFIXES};
+
 #[derive(Default)]
 pub struct Authority {
     pub tasks: Vec<TaskView>,
@@ -19,10 +21,10 @@ pub struct Authority {
 }
 
 impl Authority {
-    pub fn create(&mut self, caller: usize, context: usize, now: Timestamp) -> usize {
-        let handle = format!("caller{caller}");
+    pub fn create(&mut self, agent: usize, caller: usize, context: usize, now: Timestamp) -> usize {
+        let handle = CALLERS[caller].to_owned();
         self.tasks.push(TaskView {
-            id: format!("t{}", self.tasks.len()).into(),
+            id: format!("{}{}", TASK_PREFIXES[agent], self.tasks.len()).into(),
             context: format!("c{context}").into(),
             caller: Caller {
                 id: handle.as_str().into(),

@@ -1,4 +1,4 @@
-//! The referee's own account of the agent, and the rules about outages.
+//! The referee's own account of one agent, and the rules about its queue and its outages.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,7 +11,7 @@ use onit_actors::{
     model::{CallerId, ContextId, TaskId},
 };
 
-use crate::{Judged, world::USAGE_LIMIT};
+use crate::{Judged, budgets::Budgets, world::USAGE_LIMIT};
 
 type Conversation = (CallerId, ContextId);
 
@@ -26,7 +26,11 @@ pub enum Evidence {
 #[derive(Default)]
 pub struct Agent {
     waiting: BTreeMap<TaskId, Place>,
+    /// Those that onit has taken out of the queue for their callers' budgets.
+    pub held: BTreeMap<TaskId, Place>,
     running: BTreeMap<TaskId, Conversation>,
+    /// The tasks whose last grant has started no turn yet.
+    may_start: BTreeSet<TaskId>,
     outage: Option<Outage>,
     refusals: BTreeMap<TaskId, Vec<Timestamp>>,
     /// The tasks that the rules allow to fail as unavailable.
@@ -45,6 +49,7 @@ struct Outage {
 impl Agent {
     pub fn claimed(&mut self, task: &TaskId, claim: &Claim) {
         self.waiting.remove(task);
+        self.held.remove(task);
         if claim.release {
             self.running.remove(task);
         }
@@ -62,6 +67,17 @@ impl Agent {
             .take_if(|_| self.waiting.is_empty() && self.running.is_empty());
     }
 
+    pub fn hold(&mut self, task: &TaskId) {
+        if let Some(place) = self.waiting.get(task).cloned() {
+            self.claimed(task, &Claim::default());
+            self.held.insert(task.clone(), place);
+        }
+    }
+
+    pub fn release(&mut self, task: &TaskId) {
+        self.waiting.extend(self.held.remove_entry(task));
+    }
+
     pub fn granted(&mut self, task: &TaskId, now: Timestamp) -> Judged {
         if let Some(outage) = &self.outage {
             rule!(
@@ -77,6 +93,7 @@ impl Agent {
         }
         let place = self.waiting.remove(task).expect("a place");
         self.running.insert(task.clone(), conversation(&place));
+        self.may_start.insert(task.clone());
         Ok(())
     }
 
@@ -117,8 +134,60 @@ impl Agent {
         }
     }
 
-    pub fn started(&mut self, task: &TaskId) {
+    pub fn started(&mut self, task: &TaskId) -> Judged {
         self.may_fail.remove(task);
+        rule!(
+            self.may_start.remove(task),
+            "A5: a turn starts with no grant of its own"
+        );
+        Ok(())
+    }
+
+    /// What keeps its tasks waiting, if any wait.
+    pub fn trouble(&self, is_paused: bool) -> Option<&'static str> {
+        match &self.outage {
+            _ if self.waiting.is_empty() => None,
+            _ if is_paused => Some("is paused"),
+            Some(_) => Some("has an outage"),
+            None => (!self.running.is_empty()).then_some("has a backlog"),
+        }
+    }
+
+    /// It knows nothing of the other agent, whose trouble therefore excuses nothing.
+    pub fn check_no_slot_is_wasted(&self, slots: usize) -> Judged {
+        rule!(
+            self.outage.is_some() || self.running.len() >= slots || !self.has_untried_task(),
+            "A5: a ready task waits while its agent has a free slot"
+        );
+        Ok(())
+    }
+
+    /// A task is held for just as long as its caller's budget is used up.
+    pub fn check_holds(
+        &self,
+        budgets: &Budgets,
+        wakes_at: Option<Timestamp>,
+        now: Timestamp,
+    ) -> Judged {
+        let is_due = |place: &Place| budgets.is_used_up(place.caller.as_str(), now);
+        for (task, place) in &self.waiting {
+            rule!(
+                !is_due(place),
+                "{task}: B2: it is not held, and its caller's budget is used up"
+            );
+        }
+        for (task, place) in &self.held {
+            rule!(
+                is_due(place),
+                "{task}: B2: it is held, and its caller has budget left"
+            );
+            let midnight = (now.as_second() / 86_400 + 1) * 86_400;
+            rule!(
+                wakes_at.is_some_and(|it| now < it && it.as_second() <= midnight),
+                "{task}: B2: no timer lets it go on at midnight"
+            );
+        }
+        Ok(())
     }
 
     pub fn check_failure(&self, task: &TaskId) -> Judged {

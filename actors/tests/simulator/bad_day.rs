@@ -15,12 +15,14 @@ type Trouble = fn(&mut World, u64);
 fn backlog(conversations: usize, is_naive: bool) -> World {
     let mut world = World::new(0);
     (world.policy.outage_limit, world.policy.interval_seconds) = (Duration::from_mins(15), 0);
-    (world.slots, world.is_calm, world.is_naive) = (1, true, is_naive);
+    (world.slots, world.is_calm, world.is_naive) = ([1; 2], true, is_naive);
     world.has_checkouts = false;
     world.apply_settings();
     for task in 0..TASKS {
         world.now += Duration::from_millis(1);
-        world.authority.create(0, task % conversations, world.now);
+        world
+            .authority
+            .create(0, 0, task % conversations, world.now);
     }
     world.sweep();
     world

@@ -10,7 +10,8 @@ use crate::{Judged, authority::request_in, world::World};
 
 impl World {
     pub fn check_out(&mut self, run: RunId, turn: &Turn) -> Judged {
-        let mut records = self.journal.values();
+        let agent = self.journal[&turn.task].agent();
+        let mut records = self.journal.values().filter(|it| it.agent() == agent);
         rule!(
             !records.any(|it| it.owes_wrap_up()
                 && (&it.caller, &it.context) == (&turn.caller, &turn.context)),

@@ -1,4 +1,4 @@
-//! One onit process. The tasks and the scheduler are real; mailboxes and the journal are models.
+//! One onit process. The tasks and the dispatcher are real; mailboxes and the journal are models.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -7,29 +7,29 @@ use std::{
 
 use jiff::Timestamp;
 use onit_actors::{
-    lifecycle::{
-        Availability, Claim, Command, Effect, Event, Hint, Input, Phase, Policy, Record, Task,
-        Ticket, WrapUp,
-    },
+    lifecycle::{Command, Effect, Event, Hint, Input, Phase, Record, Task, Ticket, WrapUp},
     model::{Role, TaskId, TaskState, TaskView},
-    ports::{Outage, Window},
-    supervisor::Scheduler,
+    ports::Window,
+    supervisor::Dispatcher,
 };
 
 use crate::{
     Judged,
-    availability::Evidence,
+    budgets::Budgets,
     host::Host,
     services::Job,
-    world::{USAGE_LIMIT, World},
+    supervisor::Report,
+    team::{agent_of, name_of},
+    world::World,
 };
 
 const GRACE: Duration = Duration::from_secs(20);
 
+#[derive(Default)]
 pub struct Process {
     pub actors: BTreeMap<TaskId, Actor>,
-    pub scheduler: Scheduler,
-    to_supervisor: VecDeque<Report>,
+    pub dispatcher: Dispatcher,
+    pub to_supervisor: VecDeque<(TaskId, Report)>,
     /// Calls on their way out, and answers on their way back.
     pub jobs: Vec<(TaskId, Job)>,
     pub wrap_ups: Vec<WrapUp>,
@@ -42,13 +42,6 @@ pub struct Actor {
     pub task: Task,
     /// Each with whether the supervisor sent it. An actor at rest heeds nothing else.
     mail: VecDeque<(Input, bool)>,
-}
-
-enum Report {
-    Claim(TaskId, Claim),
-    /// What a turn has shown, as the referee and as onit took it.
-    Turn(TaskId, Option<Evidence>, Option<Availability>),
-    Outage(Outage),
 }
 
 /// Something that onit could do next. Any order of these is fair.
@@ -65,24 +58,12 @@ enum Move {
 }
 
 impl Process {
-    pub fn new(slots: usize, policy: &Policy) -> Self {
-        Self {
-            actors: BTreeMap::new(),
-            scheduler: Scheduler::with_limits(slots, policy, USAGE_LIMIT),
-            to_supervisor: VecDeque::new(),
-            jobs: Vec::new(),
-            wrap_ups: Vec::new(),
-            draining: None,
-            leaves_attempts: false,
-        }
-    }
-
     /// From a timer, a worker, or a call that has ended.
     pub fn post(&mut self, task: &TaskId, input: impl Into<Input>) {
         self.deliver(task, input, false);
     }
 
-    fn deliver(&mut self, task: &TaskId, input: impl Into<Input>, from_supervisor: bool) {
+    pub fn deliver(&mut self, task: &TaskId, input: impl Into<Input>, from_supervisor: bool) {
         if let Some(actor) = self.actors.get_mut(task) {
             actor.mail.push_back((input.into(), from_supervisor));
         }
@@ -134,7 +115,8 @@ impl World {
     pub fn advance(&mut self) -> Result<bool, String> {
         let mut moves = self.onit.moves(&self.hosts, self.clock());
         let Some(chosen) = self.dice.among(moves.len()) else {
-            return Ok(false);
+            let tasks = self.onit.actors.values().map(|it| &it.task);
+            return self.referee.check_idle(tasks, &self.hosts).map(|()| false);
         };
         match moves.swap_remove(chosen) {
             Move::Handle(task) => self
@@ -222,14 +204,18 @@ impl World {
                 self.serve(&task, job);
             }
         }
-        self.onit = Process::new(self.slots, &self.policy);
+        self.onit = Process::default();
+        self.start_dispatcher();
         for (task, record) in self.journal.clone() {
             let stored = serde_json::to_vec(&record).expect("a record");
             let record: Record = serde_json::from_slice(&stored).expect("a readable record");
             if self.turn_policy.reattach && record.attempt_id().is_some() || record.owes_wrap_up() {
                 let (caller, context) = (record.caller.id.clone(), record.context.clone());
-                self.onit.scheduler.occupy(&task, &caller, &context);
-                self.referee.agent.occupied(&task, (caller, context));
+                let scheduler = self.onit.dispatcher.scheduler_mut(record.agent());
+                scheduler
+                    .expect("a scheduler")
+                    .occupy(&task, &caller, &context);
+                self.referee.agent(&task).occupied(&task, (caller, context));
             }
             let is_unfinished = record.is_unfinished();
             self.journal.insert(task.clone(), record);
@@ -243,7 +229,8 @@ impl World {
 
     fn launch(&mut self, id: &TaskId) {
         self.onit.actors.entry(id.clone()).or_insert_with(|| {
-            let record = self.journal.get(id).cloned().unwrap_or_default();
+            let mut record = self.journal.get(id).cloned().unwrap_or_default();
+            record.assign(&name_of(agent_of(id)));
             let task = Task::new(id.clone(), record, self.policy);
             Actor {
                 task: task.with_turn_policy(self.turn_policy),
@@ -270,7 +257,8 @@ impl World {
             && actor.task.next_deadline().is_none_or(|due| due > now)
             && (self.hosts.iter()).any(|it| it.turn.task == *id && it.is_undecided());
         let evidence = self.referee.evidence_in(id, &input);
-        let cause = self.referee.before(&actor.task, &input, now);
+        let cause = self.referee.before(&actor.task, &input, &self.hosts, now);
+        let of_budget = Budgets::part_of(&input);
         let told = self.history.is_some().then(|| describe(&input));
         let input = match input {
             Input::Event(Event::Read(read, Ok(Some(view)))) if !self.is_naive => {
@@ -278,13 +266,19 @@ impl World {
             }
             other => other,
         };
-        let (step, availability, notes, commands) = match input {
+        let (step, availability, charge, notes, commands) = match input {
             Input::Event(event) if self.is_naive => {
-                (actor.task.handle(event, now), None, vec![], vec![])
+                (actor.task.handle(event, now), None, None, vec![], vec![])
             }
             input => {
                 let all = actor.task.apply(input, now);
-                (all.step, all.availability, all.notes, all.commands)
+                (
+                    all.step,
+                    all.availability,
+                    all.charge,
+                    all.notes,
+                    all.commands,
+                )
             }
         };
         rule!(
@@ -292,8 +286,8 @@ impl World {
             "T2: the end of the grace period stops an attempt that onit leaves"
         );
         if evidence.is_some() || availability.is_some() {
-            let report = Report::Turn(id.clone(), evidence, availability);
-            self.onit.to_supervisor.push_back(report);
+            let report = Report::Turn(evidence, availability);
+            self.onit.to_supervisor.push_back((id.clone(), report));
         }
         self.log(|| {
             format!(
@@ -312,8 +306,18 @@ impl World {
         for note in &notes {
             self.referee.noted(id, note)?;
         }
+        let (old, new) = (self.journal.get(id), task.record());
+        let used = self.referee.budgets.committed(id, of_budget, (old, new));
         if step.changed {
-            self.journal.insert(id.clone(), task.record().clone());
+            self.totals.store(old, new, now);
+            self.journal.insert(id.clone(), new.clone());
+        }
+        if self.has_team && (used.is_some() || charge.is_some()) {
+            self.referee
+                .budgets
+                .check_journal(&new.caller.handle, &self.totals)?;
+            let report = Report::Charge(used, charge);
+            self.onit.to_supervisor.push_back((id.clone(), report));
         }
         self.release_hosts(id);
         for command in commands {
@@ -335,11 +339,15 @@ impl World {
                 id,
                 &effect,
                 &cause,
-                (&self.onit, &self.hosts, &self.authority, &self.peer),
+                (&self.onit, &self.authority, &self.peer),
                 now,
             )?;
             match &effect {
-                Effect::StartTurn(run, turn) => self.check_out(*run, turn)?,
+                Effect::StartTurn(run, turn) => {
+                    self.referee
+                        .check_room(turn, &self.hosts, self.slots[agent_of(id)])?;
+                    self.check_out(*run, turn)?;
+                }
                 Effect::StopTurn => self.stop_wrap_up(id),
                 Effect::Send(reply) => self.check_wrapped_up(reply)?,
                 _ => {}
@@ -356,8 +364,10 @@ impl World {
             Effect::Send(reply) => onit.jobs.push((task, Job::Send(reply))),
             Effect::CallPeer(id, _, call) => onit.jobs.push((task, Job::CallPeer(id, call))),
             Effect::Summarize { elapsed, .. } => onit.jobs.push((task, Job::Summarize(elapsed))),
-            Effect::Claim(claim) => onit.to_supervisor.push_back(Report::Claim(task, claim)),
-            Effect::ReportOutage(cause) => onit.to_supervisor.push_back(Report::Outage(cause)),
+            Effect::Claim(claim) => onit.to_supervisor.push_back((task, Report::Claim(claim))),
+            Effect::ReportOutage(cause) => {
+                onit.to_supervisor.push_back((task, Report::Outage(cause)))
+            }
             Effect::StartTurn(run, turn) => {
                 let attempt = self.journal[id].attempt_id().cloned().unwrap_or_default();
                 self.hosts.push(Host::new(attempt, run, *turn, now));
@@ -368,56 +378,6 @@ impl World {
             }
             Effect::AbandonSummary | Effect::Answer(..) | Effect::AnswerWorker(..) => {}
         }
-    }
-
-    fn supervise(&mut self) -> Judged {
-        let (now, onit) = (self.clock(), &mut self.onit);
-        match onit.to_supervisor.pop_front().expect("a report") {
-            Report::Claim(task, claim) => {
-                let wants_outlook = claim.place.as_ref().is_some_and(|place| !place.ready);
-                let notice = onit.scheduler.notice().filter(|_| claim.place.is_some());
-                self.referee.agent.claimed(&task, &claim);
-                let outlook = onit.scheduler.claim(&task, claim, now);
-                if notice.is_some() && !self.is_naive {
-                    onit.deliver(&task, Input::Outage(notice), true);
-                }
-                if wants_outlook {
-                    onit.deliver(&task, Event::Placed(outlook), true);
-                }
-            }
-            Report::Turn(task, evidence, availability) => {
-                if let Some(evidence) = evidence {
-                    self.referee
-                        .agent
-                        .saw(&task, evidence, self.policy.outage_limit, now);
-                }
-                let told = availability.map(|it| onit.scheduler.report(&task, it, now));
-                for (task, notice) in told.unwrap_or_default() {
-                    onit.deliver(&task, Input::Outage(notice), true);
-                }
-            }
-            Report::Outage(cause) => {
-                onit.scheduler.pause(now);
-                for task in onit.scheduler.waiting().cloned().collect::<Vec<_>>() {
-                    onit.deliver(&task, Event::Outage(cause), true);
-                }
-            }
-        }
-        self.grant()
-    }
-
-    fn grant(&mut self) -> Judged {
-        let now = self.clock();
-        while self.onit.draining.is_none()
-            && let Some(task) = self.onit.scheduler.grant(now)
-        {
-            if !self.onit.actors.contains_key(&task) {
-                return Err(format!("A5: a slot went to {task}, which has retired"));
-            }
-            self.referee.agent.granted(&task, now)?;
-            self.onit.deliver(&task, Event::Granted, true);
-        }
-        Ok(())
     }
 
     fn retire(&mut self, id: &TaskId) -> Judged {

@@ -9,7 +9,7 @@ use onit_actors::{
     ports::{Observation, Turn, TurnEnd},
 };
 
-use crate::{Judged, world::World};
+use crate::{Judged, usage::Amounts, world::World};
 
 const LEASE: Duration = Duration::from_secs(90);
 
@@ -35,6 +35,8 @@ pub struct Host {
     pub offered: Vec<MessageId>,
     /// The caller's messages that its worker has.
     pub taken: BTreeSet<MessageId>,
+    /// What its worker last reported.
+    pub used: Amounts,
 }
 
 #[derive(Clone)]
@@ -62,6 +64,7 @@ impl Host {
             request: None,
             offered: Vec::new(),
             taken: turn.messages.iter().map(|it| it.id.clone()).collect(),
+            used: [0; 3],
             turn,
         }
     }
@@ -160,6 +163,9 @@ impl World {
         };
         self.referee.attached(run, &self.hosts[index], self.clock());
         self.hosts[index].run = Some(run);
+        if self.hosts[index].used != [0; 3] {
+            self.log(|| format!("{task} hears its usage again"));
+        }
         self.onit
             .post(task, Input::Observed(run, Observation::Attached));
         self.pass_on_events(index);

@@ -1,8 +1,8 @@
-//! The production lifecycle and scheduler, in a world where anything can go wrong at any step.
+//! The production lifecycle and dispatcher, in a world where anything can go wrong at any step.
 //!
 //! ```text
-//! world ── callers, approvers, the clock, mishaps ──> gateway ──> authority, peer, hosts
-//!                                                        └──> referee, after every step
+//! world ── callers, the operator, the clock, mishaps ──> gateway ──> authority, peer, hosts
+//!                                                           └──> referee, after every step
 //! ```
 //!
 //! A seed decides a whole history. `SEEDS=1000000` tries more of them, and `SEED=7` replays one.
@@ -21,6 +21,7 @@ mod approvers;
 mod authority;
 mod availability;
 mod bad_day;
+mod budgets;
 mod checkouts;
 mod dice;
 mod gateway;
@@ -29,6 +30,9 @@ mod outage;
 mod peer;
 mod referee;
 mod services;
+mod supervisor;
+mod team;
+mod usage;
 mod worker;
 mod world;
 
@@ -42,6 +46,7 @@ use std::{
     thread,
 };
 
+use team::TASK_PREFIXES;
 use world::World;
 
 const DEFAULT_SEEDS: u64 = 3000;
@@ -59,16 +64,17 @@ fn every_history_keeps_the_rules_and_settles() {
     };
 
     if let Some(seed) = first_failure(seeds) {
-        let mut world = World::new(seed).with_history();
+        let mut world = World::new(seed).with_team().with_history();
         let broken = live(&mut world).expect_err("the same seed fails again");
         // Other tasks' lines would crowd out the story, unless they are a part of it.
         let culprit = broken
             .split_once(": ")
             .map(|(first, _)| first)
-            .filter(|it| it.starts_with('t'));
+            .filter(|it| it.starts_with(TASK_PREFIXES));
         let is_told = |line: &&str| {
-            let is_task =
-                |word: &&str| *word == "invented" || word.len() == 2 && word.starts_with('t');
+            let is_task = |word: &&str| {
+                *word == "invented" || word.len() == 2 && word.starts_with(TASK_PREFIXES)
+            };
             let task = line.split(' ').nth(1).filter(is_task);
             task.zip(culprit)
                 .is_none_or(|(task, culprit)| task == culprit)
@@ -84,7 +90,8 @@ fn every_history_keeps_the_rules_and_settles() {
     }
 }
 
-/// Races of approvals that few histories have. A change to the dice makes them ordinary seeds.
+/// Races of approvals that few histories have. A change to the dice makes them ordinary seeds,
+/// so they run without the team, which rolls more.
 #[test]
 fn the_histories_that_once_broke_a_rule_keep_them() {
     for seed in [35_991, 45_693, 78_700, 227_793, 885_532] {
@@ -127,10 +134,24 @@ fn the_histories_reach_every_kind_of_trouble() {
         "Steered {",
         "WrappedUp(Some",
         "WrappedUp(None",
+        "other agent is paused",
+        "other agent has an outage",
+        "other agent has a backlog",
+        "not started: the caller's budget tasks_per_day",
+        "not started: the caller's budget tokens_per_day",
+        "stopped: the caller's budget tokens_per_day",
+        "stopped: the caller's budget dollars_per_day",
+        "queued: the caller's budget",
+        "goes on after a new day",
+        "goes on after a reload",
+        "goes on after a report",
+        "tokens: -100",
+        "tokens: 0, dollars: 0.0",
+        "hears its usage again",
     ]);
 
     for seed in 0..DEFAULT_SEEDS {
-        let mut world = World::new(seed).with_history();
+        let mut world = World::new(seed).with_team().with_history();
         let _ = live(&mut world);
         unseen.retain(|word| !world.history().iter().any(|line| line.contains(word)));
         if unseen.is_empty() {
@@ -149,7 +170,7 @@ fn first_failure(seeds: Range<u64>) -> Option<u64> {
                 while let seed = next.fetch_add(1, SeqCst)
                     && seed < first.load(SeqCst)
                 {
-                    if live(&mut World::new(seed)).is_err() {
+                    if live(&mut World::new(seed).with_team()).is_err() {
                         first.fetch_min(seed, SeqCst);
                     }
                 }

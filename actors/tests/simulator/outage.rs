@@ -9,10 +9,10 @@ const TASKS: usize = 120;
 #[test]
 fn a_ten_minute_outage_causes_no_storm_during_it_or_after() -> Judged {
     let mut world = World::new(0);
-    (world.policy.interval_seconds, world.slots, world.is_calm) = (10, TASKS, true);
+    (world.policy.interval_seconds, world.slots, world.is_calm) = (10, [TASKS; 2], true);
     world.apply_settings();
     for context in 0..TASKS {
-        world.authority.create(0, context, world.now);
+        world.authority.create(0, 0, context, world.now);
     }
     world.sweep();
     while world.advance()? {}

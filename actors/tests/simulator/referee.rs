@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, time::Duration};
 use jiff::Timestamp;
 use onit_actors::{
     lifecycle::{
-        AttemptNote, Cancellation, Effect, Event, Input, Kind, Note, Phase, Policy, Record, Report,
-        Ruling, RunId, Step, Task, Ticket, TurnPolicy,
+        AttemptNote, Cancellation, Charge, Effect, Event, Input, Kind, Limit, Note, Phase, Policy,
+        Record, Report, Ruling, RunId, Step, Task, Ticket, TurnPolicy,
     },
     model::{TaskId, TaskState, TaskView},
     ports::{Failure, Observation, Reply, Turn, TurnEnd},
@@ -18,18 +18,20 @@ use crate::{
     approvers::Approvals,
     authority::{Authority, latest, request_in, request_shown},
     availability::{Agent, Evidence},
+    budgets::Budgets,
     gateway::Process,
     host::Host,
     peer::Peer,
+    team::{agent_of, name_of},
 };
 
 pub struct Referee {
     policy: Policy,
     turn_policy: TurnPolicy,
-    slots: usize,
     tasks: BTreeMap<TaskId, Account>,
     unanswered: BTreeMap<u64, TaskId>,
-    pub agent: Agent,
+    pub agents: [Agent; 2],
+    pub budgets: Budgets,
     pub approvals: Approvals,
 }
 
@@ -45,20 +47,26 @@ pub enum Cause {
     Summary(u64),
     /// The agent was unavailable, to it or to another task, while it had no turn.
     Outage,
+    /// A turn has passed this limit. `None` if its worker has reached an end of its own.
+    OverBudget(Option<Limit>),
     Other,
 }
 
 impl Referee {
-    pub fn new(policy: Policy, turn_policy: TurnPolicy, slots: usize) -> Self {
+    pub fn new(policy: Policy, turn_policy: TurnPolicy) -> Self {
         Self {
             policy,
             turn_policy,
-            slots,
             tasks: BTreeMap::new(),
             unanswered: BTreeMap::new(),
-            agent: Agent::default(),
+            agents: Default::default(),
+            budgets: Budgets::default(),
             approvals: Approvals::default(),
         }
+    }
+
+    pub fn agent(&mut self, task: &TaskId) -> &mut Agent {
+        &mut self.agents[agent_of(task)]
     }
 
     pub fn asked(&mut self, ticket: Ticket, task: &TaskId) {
@@ -164,7 +172,7 @@ impl Referee {
             );
         }
         self.unanswered.clear();
-        self.agent = Agent::default();
+        self.agents = Default::default();
         self.tasks
             .values_mut()
             .for_each(|it| it.live = Live::default());
@@ -184,7 +192,7 @@ impl Referee {
         Ok(())
     }
 
-    pub fn before(&mut self, task: &Task, input: &Input, now: Timestamp) -> Cause {
+    pub fn before(&mut self, task: &Task, input: &Input, hosts: &[Host], now: Timestamp) -> Cause {
         let (can_resume, time_limit) = (self.turn_policy.can_resume, self.policy.turn_timeout);
         let account = self.account(task.id());
         let live = &mut account.live;
@@ -199,6 +207,10 @@ impl Referee {
                     run.was_seen_overdue |= *at >= run.started_at + time_limit;
                 }
                 return Cause::Other;
+            }
+            Input::OverBudget(Charge::Usage { attempt, .. }, cause) => {
+                let is_undecided = |it: &Host| it.id == *attempt && it.is_undecided();
+                return Cause::OverBudget(hosts.iter().any(is_undecided).then_some(cause.limit));
             }
             Input::Leave => {
                 live.is_draining = true;
@@ -276,7 +288,7 @@ impl Referee {
         account.check_timeout(step, cause, self.policy.turn_timeout, now)?;
         for note in &step.notes {
             if let (Note::Fenced { .. }, Cause::Outage) = (note, cause) {
-                self.agent.check_failure(task.id())?;
+                self.agents[agent_of(task.id())].check_failure(task.id())?;
             }
             match note {
                 Note::Wrote { serial, kind, text } => {
@@ -312,6 +324,7 @@ impl Referee {
         match cause {
             Cause::Finished(results) => account.heard.extend(results.iter().cloned()),
             Cause::Cancel(cancellation) => account.cancellations.push(cancellation.clone()),
+            Cause::OverBudget(Some(limit)) => account.check_budget_failure(step, *limit)?,
             Cause::PeerError => {
                 let failed = step.notes.iter().find_map(|note| match note {
                     Note::PeerCallFailed { delegation, .. } => Some(*delegation),
@@ -331,7 +344,7 @@ impl Referee {
         task: &TaskId,
         effect: &Effect,
         cause: &Cause,
-        (onit, hosts, authority, peer): (&Process, &[Host], &Authority, &Peer),
+        (onit, authority, peer): (&Process, &Authority, &Peer),
         now: Timestamp,
     ) -> Judged {
         match effect {
@@ -340,13 +353,13 @@ impl Referee {
                     matches!(cause, Cause::Read),
                     "A1: a turn starts without a fresh read"
                 );
-                self.check_room(turn, hosts)?;
                 let assignment = onit.actors[task].task.assignment();
                 let may_repeat = assignment
                     .ok_or("T1: a turn starts with no attempt")?
                     .may_repeat;
                 self.account(task).check_repeats(turn, may_repeat)?;
-                self.agent.started(task);
+                self.agent(task).started(task)?;
+                self.budgets.check_start(task, now)?;
                 self.account(task)
                     .start(*id, turn, authority.task(task), peer, now)
             }
@@ -391,12 +404,34 @@ impl Referee {
         }
     }
 
-    pub fn conclude(&mut self, onit: &Process, authority: &Authority, peer: &Peer) -> Judged {
-        let scheduler = &onit.scheduler;
-        rule!(
-            scheduler.running() == 0 && scheduler.waiting().count() == 0,
-            "A5: a slot or a place has leaked"
-        );
+    /// For when onit has nothing left to do, so that all news has reached its task.
+    pub fn check_idle<'a>(&self, tasks: impl Iterator<Item = &'a Task>, hosts: &[Host]) -> Judged {
+        for task in tasks {
+            let id = task.id();
+            rule!(
+                task.hold().is_some() == self.agents[agent_of(id)].held.contains_key(id),
+                "{id}: B2: it is wrong about whether it waits for a budget"
+            );
+        }
+        self.budgets.check_stopped(hosts)
+    }
+
+    pub fn conclude(
+        &mut self,
+        onit: &mut Process,
+        authority: &Authority,
+        peer: &Peer,
+        now: Timestamp,
+    ) -> Judged {
+        for agent in [0, 1].map(name_of) {
+            let scheduler = onit.dispatcher.scheduler(&agent).expect("a scheduler");
+            rule!(
+                scheduler.running() + scheduler.waiting().count() + onit.dispatcher.held(&agent)
+                    == 0,
+                "A5: a slot or a place has leaked"
+            );
+        }
+        self.budgets.check_ledger(&mut onit.dispatcher, now)?;
         for view in &authority.tasks {
             self.check_arrivals(&view.id)?;
             let (id, account) = (&view.id, self.account(&view.id));
@@ -427,14 +462,15 @@ impl Referee {
         Ok(())
     }
 
-    fn check_room(&self, turn: &Turn, hosts: &[Host]) -> Judged {
-        let mut others = hosts.iter().filter(|it| it.is_working()).map(|it| &it.turn);
+    pub fn check_room(&self, turn: &Turn, hosts: &[Host], slots: usize) -> Judged {
+        let others = hosts.iter().filter(|it| it.is_working()).map(|it| &it.turn);
+        let mut others = others.filter(|it| agent_of(&it.task) == agent_of(&turn.task));
         rule!(
             others.clone().all(|it| it.task != turn.task),
             "T4: two attempts run at once"
         );
         rule!(
-            others.clone().count() < self.slots,
+            others.clone().count() < slots,
             "A5: there are more turns than slots"
         );
         let shares = others.any(|it| it.caller == turn.caller && it.context == turn.context);

@@ -22,6 +22,14 @@ impl World {
         let Some(index) = self.dice.among(at_work.len()).map(|it| at_work[it]) else {
             return;
         };
+        if self.has_team && self.dice.one_in(2) {
+            let report = self.report_usage(index);
+            self.tell(index, report);
+            // Agents often report just before they act or end.
+            if self.dice.one_in(2) {
+                return;
+            }
+        }
         let host = &self.hosts[index];
         let (waits, has_offer) = (host.request.is_some(), !host.offered.is_empty());
         let event = match self.dice.below(28) {

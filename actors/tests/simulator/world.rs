@@ -22,10 +22,10 @@ use crate::{
     host::Host,
     peer::Peer,
     referee::Referee,
+    usage::Totals,
 };
 
 const STEPS: usize = 260;
-const MOST_TASKS: usize = 4;
 pub const USAGE_LIMIT: Duration = Duration::from_hours(2);
 /// Past every backoff and a clock that was set back, and short of a turn's or a parked task's limit.
 const MINUTES_TO_SETTLE: usize = 58;
@@ -37,12 +37,17 @@ pub struct World {
     skew: SignedDuration,
     pub policy: Policy,
     pub turn_policy: TurnPolicy,
-    pub slots: usize,
+    /// Of each agent.
+    pub slots: [usize; 2],
+    pub is_paused: [bool; 2],
+    /// Without it, one agent has every task, and nothing is charged.
+    pub has_team: bool,
     pub has_checkouts: bool,
     pub onit: Process,
     pub hosts: Vec<Host>,
     pub approvers: Approvers,
     pub journal: BTreeMap<TaskId, Record>,
+    pub totals: Totals,
     pub authority: Authority,
     pub calls_to_authority: usize,
     pub peer: Peer,
@@ -80,7 +85,7 @@ impl World {
         };
         let mut authority = Authority::default();
         authority.is_exact = dice.one_in(2);
-        let slots = dice.pick(&[1, 2]);
+        let slots = [dice.pick(&[1, 2]); 2];
         let mut turn_policy = TurnPolicy::default();
         turn_policy.reattach = dice.one_in(2);
         turn_policy.approver = dice.pick(&[Approver::None, Approver::Operator, Approver::Caller]);
@@ -88,16 +93,19 @@ impl World {
         turn_policy.follow_ups =
             dice.pick(&[FollowUps::Queue, FollowUps::Steer, FollowUps::Interrupt]);
         turn_policy.can_resume = authority.is_exact;
-        Self {
+        let mut world = Self {
             now: Timestamp::UNIX_EPOCH + Duration::from_hours(24),
             skew: SignedDuration::ZERO,
-            onit: Process::new(slots, &policy),
+            onit: Process::default(),
+            is_paused: [false; 2],
+            has_team: false,
             hosts: Vec::new(),
             approvers: Approvers::default(),
             journal: BTreeMap::new(),
+            totals: Totals::default(),
             calls_to_authority: 0,
             peer: Peer::default(),
-            referee: Referee::new(policy, turn_policy, slots),
+            referee: Referee::new(policy, turn_policy),
             webhooks: Vec::new(),
             tickets: 0,
             is_calm: false,
@@ -110,14 +118,16 @@ impl World {
             turn_policy,
             slots,
             authority,
-        }
+        };
+        world.start_dispatcher();
+        world
     }
 
     /// For a test that has changed the policy or the slots, and wants plain turns.
     pub fn apply_settings(&mut self) {
         self.turn_policy = TurnPolicy::default();
-        self.onit = Process::new(self.slots, &self.policy);
-        self.referee = Referee::new(self.policy, self.turn_policy, self.slots);
+        self.referee = Referee::new(self.policy, self.turn_policy);
+        self.start_dispatcher();
     }
 
     pub fn with_history(self) -> Self {
@@ -153,6 +163,9 @@ impl World {
         // Some histories give onit time to finish things, and some give it none.
         let calm = self.dice.pick(&[2, 4, 8]);
         self.create_task();
+        if self.has_team {
+            self.create_task();
+        }
         for _ in 0..STEPS {
             self.now += Duration::from_millis(1);
             if self.dice.one_in(calm) || !self.advance()? {
@@ -179,9 +192,13 @@ impl World {
             self.finish_all_work()?;
             let is_active = self.authority.tasks.iter().any(|it| it.state.is_active());
             if !is_active && self.onit.actors.is_empty() && self.onit.draining.is_none() {
+                let now = self.clock();
                 return self
                     .referee
-                    .conclude(&self.onit, &self.authority, &self.peer);
+                    .conclude(&mut self.onit, &self.authority, &self.peer, now);
+            }
+            if self.has_team {
+                self.end_the_waiting()?;
             }
             self.pass(Duration::from_secs(60))?;
             // Only work that is waited for ends, so that whatever should be canceled must be.
@@ -228,9 +245,16 @@ impl World {
     }
 
     fn disturb(&mut self) -> Judged {
-        let task = self.dice.below(self.authority.tasks.len());
+        if self.has_team && self.dice.one_in(16) {
+            return self.let_the_operator_act();
+        }
+        let (tasks, most_tasks) = (
+            self.authority.tasks.len(),
+            if self.has_team { 6 } else { 4 },
+        );
+        let task = self.dice.below(tasks);
         match self.dice.below(125) {
-            0..5 if self.authority.tasks.len() < MOST_TASKS => self.create_task(),
+            0..5 if tasks < most_tasks => self.create_task(),
             5..11 => self.follow_up(task, "more work"),
             11..13 => self.cancel(task),
             13..30 => self.deliver_webhook(),
@@ -262,7 +286,8 @@ impl World {
 
     fn create_task(&mut self) {
         let (caller, context) = (self.dice.below(2), self.dice.below(2));
-        let task = self.authority.create(caller, context, self.now);
+        let agent = usize::from(self.has_team && self.dice.one_in(3));
+        let task = self.authority.create(agent, caller, context, self.now);
         if self.dice.one_in(12) {
             self.always_refused
                 .insert(self.authority.tasks[task].id.clone());
