@@ -210,6 +210,8 @@ pub enum Observation {
     LimitResetsAt(Timestamp),
     /// Should the turn end with [`Failure::AgentError`], this is why.
     ModelError(ModelError),
+    /// Should the turn fail, these words tell the caller why, where no [`Failure`] does.
+    Cause(&'static str),
     /// This step of getting the attempt's place ready has begun.
     Preparing(&'static str),
     /// [`Worker::attach`] has found the attempt.

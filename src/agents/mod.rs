@@ -19,6 +19,7 @@ mod permissions;
 mod properties;
 pub mod request;
 pub mod session;
+mod session_files;
 mod watchdog;
 
 use std::{
@@ -31,7 +32,9 @@ use onit_actors::model::Caller;
 use serde::{Deserialize, Serialize};
 
 use self::dialogue::Dialogue;
-pub use self::{kind::Kind, permissions::Permissions, watchdog::Limits};
+pub use self::{
+    kind::Kind, permissions::Permissions, session_files::SessionFiles, watchdog::Limits,
+};
 use crate::{
     base::{Finding, os_path},
     process::Program,

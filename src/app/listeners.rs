@@ -24,6 +24,7 @@ use crate::{
     authority::{AuthorityKind, inkbox::SigningKey},
     config::Config,
     http::{self, Access, BodyTimeout, Listener, a2a, admin::Admin, webhook::Webhooks},
+    process::platform,
 };
 
 /// By the time the listeners stop, only answers that are already decided are left to write.
@@ -178,16 +179,10 @@ async fn serve_head_as_get(
 
 /// Has the kernel drop a client that reads nothing. It is set on each connection, since one that
 /// was made while onit started would inherit nothing from the listener.
-#[cfg(target_os = "linux")]
 fn drop_if_stalled(connection: &dyn Any, limit: Duration) {
-    let milliseconds = limit.as_millis().clamp(1, i32::MAX as u128) as u32;
     if let Some(socket) = connection.downcast_ref::<tokio::net::TcpStream>()
-        && let Err(error) = rustix::net::sockopt::set_tcp_user_timeout(socket, milliseconds)
+        && let Err(error) = platform::limit_stalls(socket, limit)
     {
         log::debug!("cannot limit how long a client may stall: {error}");
     }
 }
-
-/// A stalled client keeps its socket here, and still delays no one.
-#[cfg(not(target_os = "linux"))]
-fn drop_if_stalled(_: &dyn Any, _: Duration) {}

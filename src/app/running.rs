@@ -220,10 +220,11 @@ fn start_upkeep(config: &Config, served: &Served) -> DropGuard {
     // A login can be mended while onit runs and tasks wait, so it does not stop the start.
     let check = async move {
         for (table, runner) in agents {
-            let Some(agent) = runner.agent() else {
+            // A pod for each agent at each reload would be too much. `onit doctor` checks those.
+            let Some(agent) = runner.agent().filter(|_| runner.launcher.pods.is_none()) else {
                 continue;
             };
-            for finding in runner.hosts.check(agent.setup.clone()).await {
+            for finding in runner.launcher.check(agent.setup.clone()).await {
                 finding.reworded(|text| in_table(&table, text)).log();
             }
         }

@@ -28,8 +28,9 @@ use crate::{
     http::{Served, ServedAgent},
     peers::{Directory, Local, LocalPeer, Remote},
     runner::{
-        self, AgentWorker, Departure, PeerDirectory, RefusalTracker, Runner, Scratch, Survivors,
-        WorkerKind,
+        self, AgentWorker, Departure, Launcher, PeerDirectory, RefusalTracker, Runner, Scratch,
+        Survivors, WorkerKind,
+        kubernetes::Cluster,
         local::{Hosts, Survivor, find_survivors},
         workspace::{Registry, Workspace},
     },
@@ -46,6 +47,8 @@ pub struct Builder {
     pub hosts: Hosts,
     /// For the agents whose turns may outlive onit.
     lasting_hosts: OnceCell<Hosts>,
+    /// For the agents whose turns run in pods.
+    cluster: OnceCell<Cluster>,
     pub departure: Departure,
     survivors: Arc<Survivors>,
     scratch: Scratch,
@@ -73,7 +76,7 @@ impl Builder {
         let may_go_on = |name: &_| {
             config
                 .agent(name)
-                .is_none_or(|it| it.worker.turn_policy().reattach)
+                .is_none_or(|it| it.worker.turn_policy().reattach && it.worker.kubernetes.is_none())
         };
         let found = find_survivors(&hosts, &journal, &journal_path, may_go_on).await?;
         let in_use: Vec<&Path> = found.iter().map(|it| it.hello.scratch.as_path()).collect();
@@ -87,6 +90,7 @@ impl Builder {
             inkbox,
             hosts,
             lasting_hosts: OnceCell::new(),
+            cluster: OnceCell::new(),
             departure: Departure::default(),
             survivors: Arc::default(),
             registry: Registry::default(),
@@ -126,10 +130,10 @@ impl Builder {
                 peers.clone(),
                 workspaces.get(&agent.name),
             );
-            let runner = Arc::new(runner.map_err(|error| agent.blame(error))?);
+            let runner = Arc::new(runner.await.map_err(|error| agent.blame(error))?);
             let summarizer = summarizer
                 .clone()
-                .unwrap_or_else(|| self.own_summarizer(config, &runner));
+                .unwrap_or_else(|| own_summarizer(config, &runner));
             let ports = Ports {
                 authority,
                 peers,
@@ -163,6 +167,9 @@ impl Builder {
                 .map(Hosts::close),
         )
         .await;
+        if let Some(cluster) = self.cluster.get() {
+            cluster.close().await;
+        }
     }
 
     async fn hold(&self, survivors: Vec<Survivor>, served: &Served) {
@@ -213,7 +220,7 @@ impl Builder {
         })
     }
 
-    fn runner(
+    async fn runner(
         &self,
         agent: &AgentConfig<'_>,
         authority: Arc<dyn Authority>,
@@ -233,26 +240,52 @@ impl Builder {
             })),
             None => WorkerKind::Command(worker.program(folder)?.with_arguments(&worker.args)),
         };
-        let (hosts, departure) = match worker.turn_policy().reattach {
-            true => (self.lasting_hosts()?, self.departure.clone()),
-            false => (self.hosts.clone(), Departure::default()),
-        };
+        let (mut launcher, lasts) = (
+            Launcher {
+                hosts: self.hosts.clone(),
+                scratch: self.scratch.clone(),
+                pods: None,
+            },
+            worker.turn_policy().reattach,
+        );
+        if let Some(table) = &worker.kubernetes {
+            launcher.pods = Some(
+                worker::pods(agent, table, self.cluster(agent.config)?)
+                    .await?
+                    .into(),
+            );
+        } else if lasts {
+            launcher.hosts = self.lasting_hosts()?;
+        }
         Ok(Runner {
             kind,
             directory: worker.directory(folder)?,
             workspace: workspace.cloned(),
-            lease: worker.reattach_seconds,
+            lease: worker.lease(),
             time_limit: worker.timeout_seconds.0,
             has_approver: worker.has_approver(),
             price: worker.price,
-            hosts,
+            launcher,
             survivors: self.survivors.clone(),
-            departure,
+            departure: if lasts {
+                self.departure.clone()
+            } else {
+                Departure::default()
+            },
             journal: self.journal.clone(),
             peers,
-            scratch: self.scratch.clone(),
-            redactor: Redactor::new(&worker.env.0),
+            redactor: Redactor::default().with(worker.env.0.clone()),
         })
+    }
+
+    fn cluster(&self, config: &Config) -> anyhow::Result<&Cluster> {
+        if let Some(cluster) = self.cluster.get() {
+            return Ok(cluster);
+        }
+        let cluster =
+            Cluster::of_journal(self.journal.clone(), &self.journal_path, config.retention());
+        let cluster = cluster.context("cannot use worker.kubernetes")?;
+        Ok(self.cluster.get_or_init(|| cluster))
     }
 
     fn lasting_hosts(&self) -> anyhow::Result<Hosts> {
@@ -261,23 +294,6 @@ impl Builder {
         }
         let hosts = self.hosts.lasting(&self.journal_path)?;
         Ok(self.lasting_hosts.get_or_init(|| hosts).clone())
-    }
-
-    /// The agent's own isolated call, if it has one.
-    fn own_summarizer(&self, config: &Config, runner: &Runner) -> Arc<dyn Summarizer> {
-        match runner
-            .agent()
-            .map(|it| &it.setup)
-            .filter(|it| it.kind.can_summarize())
-        {
-            Some(setup) => Arc::new(AgentSummarizer {
-                setup: setup.clone(),
-                model: config.summary.model.clone().or(setup.model.clone()),
-                scratch: self.scratch.clone(),
-                hosts: self.hosts.clone(),
-            }),
-            None => Arc::new(summary::Silent),
-        }
     }
 
     /// `None` if the agent has nothing to do with git.
@@ -308,9 +324,25 @@ impl Builder {
         }
         // If its folder is in a repository, it may hand work over there, or change what onit's git reads.
         let involves_git = |it: &runner::Config| it.uses_git() || !it.peers.is_empty();
-        match agent.config.agents().any(|it| involves_git(it.worker)) {
+        match worker.shares_a_folder() && agent.config.agents().any(|it| involves_git(it.worker)) {
             true => Ok(open().await.ok()),
             false => Ok(None),
         }
+    }
+}
+
+/// The agent's own isolated call, if it has one.
+fn own_summarizer(config: &Config, runner: &Runner) -> Arc<dyn Summarizer> {
+    match runner
+        .agent()
+        .map(|it| &it.setup)
+        .filter(|it| it.kind.can_summarize())
+    {
+        Some(setup) => Arc::new(AgentSummarizer {
+            setup: setup.clone(),
+            model: config.summary.model.clone().or(setup.model.clone()),
+            launcher: runner.launcher.clone(),
+        }),
+        None => Arc::new(summary::Silent),
     }
 }

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use onit_actors::{content::Document, journal::Journal};
 use reqwest::{Body, RequestBuilder, header::CONTENT_LENGTH};
+use rustls::crypto::CryptoProvider;
 use url::{Host, Url};
 
 pub const INSTALL_CERTIFICATES: &str =
@@ -25,13 +26,22 @@ pub fn has_ca_certificates() -> bool {
     *FOUND
 }
 
-fn basic_builder() -> reqwest::ClientBuilder {
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but builds far faster"
+)]
+pub fn cryptography() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+/// For the libraries that take the process's default.
+pub fn choose_cryptography() {
     // The only error is that an earlier call has installed it.
-    #[allow(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but builds far faster"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = cryptography().install_default();
+}
+
+fn basic_builder() -> reqwest::ClientBuilder {
+    choose_cryptography();
     reqwest::Client::builder()
         .user_agent(concat!("onit/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())

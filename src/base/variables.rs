@@ -16,3 +16,6 @@ pub fn is_secret_name(variable: &str) -> bool {
     let name = variable.to_uppercase();
     SECRET_NAMES.iter().any(|word| name.contains(word))
 }
+
+/// Has a pod's ticket, which no program in the pod gets.
+pub const POD_VARIABLE: &str = "ONIT_POD";

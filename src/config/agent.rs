@@ -9,7 +9,7 @@ use super::{Config, name_for};
 use crate::{a2a::card, authority::AuthorityKind, base::Seconds, runner};
 
 /// The keys that messages name. They are written for `[worker]`.
-const KEYS_IN_MESSAGES: [&str; 14] = [
+const KEYS_IN_MESSAGES: [&str; 15] = [
     "allow_tools",
     "approvals",
     "args",
@@ -18,6 +18,7 @@ const KEYS_IN_MESSAGES: [&str; 14] = [
     "env",
     "git",
     "kind",
+    "kubernetes",
     "launcher",
     "model",
     "permissions",
@@ -125,7 +126,7 @@ impl AgentConfig<'_> {
             max_summaries: config.summary.max_concurrent.get(),
             summary_timeout: config.summary.timeout_seconds.0,
             sweep_interval: self.sweep_interval(),
-            retention: Some(config.journal.retention).filter(|kept| !kept.is_zero()),
+            retention: config.retention(),
             grace: config.shutdown.grace_seconds,
         }
     }

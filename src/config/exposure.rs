@@ -46,7 +46,7 @@ impl Config {
 
     /// An agent's own sandbox limits what it writes, and not what it reads.
     fn self_approval(&self, agent: &AgentConfig<'_>) -> Option<Finding> {
-        if !agent.worker.has_approver() {
+        if !agent.worker.has_approver() || agent.worker.kubernetes.is_some() {
             return None;
         }
         if self.is_open_mode() && self.admin.token.is_none() {
@@ -102,6 +102,7 @@ impl Config {
 
     pub fn exposed_secrets(&self) -> Vec<Finding> {
         self.agents()
+            .filter(|it| it.worker.kubernetes.is_none())
             .flat_map(|agent| self.secrets_exposed_to(&agent))
             .collect()
     }

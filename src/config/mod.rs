@@ -178,6 +178,11 @@ impl Config {
         })
     }
 
+    /// `None` keeps finished tasks for ever.
+    pub fn retention(&self) -> Option<Duration> {
+        Some(self.journal.retention).filter(|kept| !kept.is_zero())
+    }
+
     pub fn has_updates(&self) -> bool {
         !self.progress.interval_seconds.is_zero()
     }

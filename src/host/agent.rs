@@ -162,7 +162,7 @@ fn may_be_damaged(run: &RunReport<'_>) -> bool {
             Failure::Stalled | Failure::NoAnswer => run.conversation.is_none(),
             _ => false,
         },
-        End::Answered(_) | End::Stopped | End::Abandoned => false,
+        End::Answered(_) | End::OutOfMemory(_) | End::Stopped | End::Abandoned => false,
     }
 }
 

@@ -6,11 +6,8 @@ use futures_util::StreamExt;
 use rustix::net::{RecvFlags, recv};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::{
-    io::AsyncWriteExt,
-    net::{
-        UnixStream,
-        unix::{OwnedReadHalf, OwnedWriteHalf},
-    },
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
+    net::{UnixStream, unix::OwnedReadHalf},
     sync::mpsc,
     task::JoinHandle,
     time::timeout,
@@ -18,6 +15,7 @@ use tokio::{
 use tokio_util::{
     bytes::{Buf, Bytes},
     codec::{FramedRead, LengthDelimitedCodec},
+    either::Either,
 };
 
 use crate::base::received::off_thread_if_large;
@@ -39,8 +37,10 @@ pub struct Connection {
 /// Frames are written by a task of their own, so a send that is canceled never leaves half of one.
 pub struct Sender(mpsc::Sender<Frame>);
 
+type Incoming = Either<OwnedReadHalf, Box<dyn AsyncRead + Send + Sync + Unpin>>;
+
 pub struct Receiver {
-    frames: FramedRead<OwnedReadHalf, LengthDelimitedCodec>,
+    frames: FramedRead<Incoming, LengthDelimitedCodec>,
     /// It stays here while it is parsed, which a caller may not wait for.
     unparsed: Option<Bytes>,
 }
@@ -69,6 +69,15 @@ impl Frame {
 impl Connection {
     pub fn new(socket: UnixStream) -> Self {
         let (incoming, outgoing) = socket.into_split();
+        Self::of_halves(Either::Left(incoming), outgoing)
+    }
+
+    pub fn over(stream: impl AsyncRead + AsyncWrite + Send + Sync + 'static) -> Self {
+        let (incoming, outgoing) = tokio::io::split(stream);
+        Self::of_halves(Either::Right(Box::new(incoming)), outgoing)
+    }
+
+    fn of_halves(incoming: Incoming, outgoing: impl AsyncWrite + Send + Unpin + 'static) -> Self {
         let (sender, frames) = mpsc::channel(FRAMES_AHEAD);
         let mut codec = LengthDelimitedCodec::new();
         codec.set_max_frame_length(MAX_FRAME_BYTES);
@@ -89,7 +98,10 @@ impl Connection {
 
     /// Whether the other side is there, and has said nothing. It asks the kernel, which knows first.
     pub fn is_quiet(&self) -> bool {
-        let socket: &UnixStream = self.receiver.frames.get_ref().as_ref();
+        let Either::Left(incoming) = self.receiver.frames.get_ref() else {
+            return false;
+        };
+        let socket: &UnixStream = incoming.as_ref();
         let peeked = recv(socket, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT);
         peeked == Err(rustix::io::Errno::AGAIN)
     }
@@ -134,17 +146,26 @@ impl Receiver {
         Some((message?, frame))
     }
 
+    /// For a side that is not trusted. A longer frame ends the connection.
+    pub fn limit_frames(&mut self, bytes: usize) {
+        self.frames.decoder_mut().set_max_frame_length(bytes);
+    }
+
     /// Returns when the other side has closed the socket.
     pub async fn closed(mut self) {
         while let Some(Ok(_)) = self.frames.next().await {}
     }
 }
 
-async fn write(mut socket: OwnedWriteHalf, mut frames: mpsc::Receiver<Frame>) -> io::Result<()> {
+async fn write(
+    mut socket: impl AsyncWrite + Unpin,
+    mut frames: mpsc::Receiver<Frame>,
+) -> io::Result<()> {
     while let Some(Frame { head, payload }) = frames.recv().await {
         socket.write_all_buf(&mut head.chain(payload)).await?;
+        socket.flush().await?;
     }
-    Ok(())
+    socket.shutdown().await
 }
 
 #[cfg(test)]

@@ -12,11 +12,13 @@
 mod agent;
 mod approvals;
 mod attachments;
+mod attendant;
 mod command;
 pub mod connection;
 mod job;
 mod listener;
 mod outbox;
+pub mod pod;
 pub mod protocol;
 mod redact;
 mod routes;

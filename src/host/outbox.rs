@@ -16,6 +16,8 @@ use super::{
 /// Past this many, an agent's tools and denials go untold until onit has caught up.
 const MAX_KEPT: usize = 4096;
 
+const PIECE_BYTES: usize = 256 << 10;
+
 #[derive(Default)]
 pub struct Outbox {
     state: Mutex<State>,
@@ -42,6 +44,19 @@ impl Outbox {
     /// Gives the event's number, or 0 if it is left out.
     pub fn tell(&self, event: Event) -> u64 {
         self.add(event, Bytes::new(), None)
+    }
+
+    /// Adds a file's pieces and then the event, with nothing in between.
+    pub fn tell_with_file(&self, event: Event, file: Vec<u8>) {
+        let mut file = Bytes::from(file);
+        while !file.is_empty() {
+            self.add(
+                Event::Piece,
+                file.split_to(file.len().min(PIECE_BYTES)),
+                None,
+            );
+        }
+        self.tell(event);
     }
 
     /// Waits for onit's answer, through any absence.
@@ -139,7 +154,7 @@ impl State {
             Event::Ended(end) => *end != End::Abandoned,
             other => matches!(
                 other,
-                Event::Outcome(..) | Event::Usage(_) | Event::Conversation(_)
+                Event::Outcome(..) | Event::Usage(_) | Event::Conversation(_) | Event::Work(_)
             ),
         };
         let is_errand = matches!(event, Event::Peers(_));

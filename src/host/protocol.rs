@@ -18,11 +18,16 @@ use serde_json::Value;
 use super::Redactor;
 use crate::{
     agents::{Limits, Setup},
-    base::{Finding, os_path},
+    base::{Finding, MAX_ANSWER_BYTES, os_path},
     process::{Captured, Marker, Program},
 };
 
 pub const VERSION: u32 = 1;
+
+/// Real ids are UUIDs.
+pub const MAX_CONVERSATION_ID_BYTES: usize = 512;
+
+const MAX_FOLDER_BYTES: usize = 4096;
 
 /// A command that was meant for a job which has ended is ignored.
 #[derive(Serialize, Deserialize)]
@@ -95,7 +100,35 @@ pub struct TurnJob {
     /// The onit that hears of a failure may have other secrets.
     pub redactor: Redactor,
     pub worker: WorkerJob,
+    /// For a host in a pod, which shares no disk with onit.
+    pub transfer: Option<Transfer>,
 }
+
+/// What a pod does before and after its worker. The files for it are in the job's private folder.
+#[derive(Serialize, Deserialize)]
+pub struct Transfer {
+    /// `None` if the worker has no repository.
+    pub checkout: Option<CheckoutJob>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CheckoutJob {
+    pub branch: String,
+    /// From the top of the repository to where the worker runs.
+    #[serde(with = "os_path")]
+    pub subfolder: PathBuf,
+    pub setup: Option<Program>,
+    pub commit_message: String,
+}
+
+/// The branch, with all its history.
+pub const BUNDLE_FILE: &str = "branch.bundle";
+/// Those of `worker.git.copy`, if there are any.
+pub const COPIES_FILE: &str = "copies.tar";
+/// The agent's own files from the conversation's last turn, if it has had one.
+pub const SESSION_FILE: &str = "session.tar";
+/// Of a file that a pod sends back.
+pub const MAX_RETURNED_BYTES: u64 = 256 << 20;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -183,6 +216,14 @@ pub enum Event {
         was_refused: bool,
         first_message: MessageId,
     },
+    /// `worker.git.setup` has begun in a pod.
+    SettingUp,
+    /// The payload is the next piece of a file. An event that says what file it is follows the last.
+    Piece,
+    /// The commit that holds a pod's work, or why there is none. The file, unless it is empty, is a bundle.
+    Work(Result<String, String>),
+    /// The file is the next turn's [`SESSION_FILE`].
+    Session,
     Ended(End),
     Captured(Captured),
     Checked(Vec<Finding>),
@@ -220,6 +261,8 @@ pub enum End {
         detail: String,
         resets_at: Option<Timestamp>,
     },
+    /// It failed once the kernel had killed a process in its pod.
+    OutOfMemory(String),
     /// onit told it to stop.
     #[default]
     Stopped,
@@ -233,6 +276,21 @@ pub enum Warning {
     SkippedLine,
     StartedAfresh,
     NoTools,
+    SessionNotSaved,
+}
+
+impl Event {
+    /// A host keeps to these limits. Whatever speaks for it in a pod may not.
+    pub fn is_within_limits(&self) -> bool {
+        match self {
+            Self::Started(folder) => folder.len() <= MAX_FOLDER_BYTES,
+            Self::Conversation(id) => id.as_str().len() <= MAX_CONVERSATION_ID_BYTES,
+            Self::Outcome(Outcome { text, .. }, _)
+            | Self::Ended(End::Answered(text))
+            | Self::Peers(PeerRequest::Send { text, .. }) => text.len() <= MAX_ANSWER_BYTES,
+            _ => true,
+        }
+    }
 }
 
 impl From<Rejection> for Refusal {
@@ -246,6 +304,16 @@ impl From<Rejection> for Refusal {
 }
 
 impl End {
+    /// For a job that is no turn.
+    pub fn into_detail(self) -> String {
+        match self {
+            Self::Failed { detail, .. }
+            | Self::Unavailable { detail, .. }
+            | Self::OutOfMemory(detail) => detail,
+            Self::Answered(_) | Self::Stopped | Self::Abandoned => "its host was stopped".into(),
+        }
+    }
+
     pub fn failed(failure: Failure, detail: impl Into<String>) -> Self {
         Self::Failed {
             failure,
@@ -261,6 +329,9 @@ impl Warning {
             Self::SkippedLine => "the agent wrote a line of over 16 MiB, which was skipped",
             Self::StartedAfresh => {
                 "the agent cannot go on with this context's conversation, and starts a new one"
+            }
+            Self::SessionNotSaved => {
+                "the agent's session files are over 256 MiB or cannot be read, so the next turn lacks this one"
             }
             Self::NoTools => {
                 "the agent never asked for onit's MCP tools, so it could not ask or fail"

@@ -1,6 +1,6 @@
 //! Keeping secrets out of what a failed attempt leaves in the journal.
 
-use std::{cmp::Reverse, collections::BTreeMap, env};
+use std::{cmp::Reverse, env};
 
 use serde::{Deserialize, Serialize};
 
@@ -12,25 +12,30 @@ const MIN_SECRET_BYTES: usize = 8;
 const MAX_DETAIL_BYTES: usize = 16 * 1024;
 
 /// `set -x`, `curl -v` and a model service's 401 all print secrets.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Redactor {
     secrets: Vec<String>,
 }
 
 impl Redactor {
-    /// Knows the worker's variables whose names say that they are secret.
-    pub fn new(added: &BTreeMap<String, String>) -> Self {
-        let inherited = env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        });
-        let mut secrets: Vec<String> = inherited
-            .chain(added.clone())
-            .filter(|(name, value)| is_secret_name(name) && value.len() >= MIN_SECRET_BYTES)
-            .map(|(_, value)| value)
-            .collect();
+    /// Adds the variables whose names say that they are secret.
+    #[must_use]
+    pub fn with(mut self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
+        let secrets = variables
+            .into_iter()
+            .filter(|(name, value)| is_secret_name(name) && value.len() >= MIN_SECRET_BYTES);
+        self.secrets.extend(secrets.map(|(_, value)| value));
         // One secret may be the start of another.
-        secrets.sort_by_key(|secret| Reverse(secret.len()));
-        Self { secrets }
+        self.secrets.sort_by_key(|secret| Reverse(secret.len()));
+        self
+    }
+
+    /// Adds those of this process. It must then stay on this machine.
+    #[must_use]
+    pub fn with_own_variables(self) -> Self {
+        self.with(env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        }))
     }
 
     pub fn clean(&self, detail: &str) -> String {
@@ -50,7 +55,7 @@ mod tests {
     #[test]
     fn secrets_are_blotted_out_and_other_values_stay() {
         let added = [("model_api_key", "sk-12345678"), ("REGION", "eu-west-1")];
-        let redactor = Redactor::new(&added.map(|(n, v)| (n.into(), v.into())).into());
+        let redactor = Redactor::default().with(added.map(|(n, v)| (n.into(), v.into())));
 
         let cleaned = redactor.clean("bad key sk-12345678 in eu-west-1");
 

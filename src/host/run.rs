@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{
     job::FollowUp,
-    protocol::{End, Event, Warning},
+    protocol::{End, Event, MAX_CONVERSATION_ID_BYTES, Warning},
     turn::{Turn, end_of},
 };
 use crate::{
@@ -25,8 +25,6 @@ use crate::{
     base::MAX_ANSWER_BYTES,
 };
 
-/// Real ids are UUIDs.
-const MAX_CONVERSATION_ID_BYTES: usize = 512;
 /// For an interrupted agent to say what it has spent. Claude Code takes a fifth of it.
 const TIME_TO_REPORT: Duration = Duration::from_secs(1);
 

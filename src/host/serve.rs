@@ -1,48 +1,44 @@
 //! The host's process: it takes jobs from the onit that started it, and sees each to its end.
 //!
 //! Its stdin is the socket to that onit. If a turn may outlive onit, its argument names a second
-//! socket, open as its stdout, at which the next onit finds it.
+//! socket, open as its stdout, at which the next onit finds it. In a pod it is started as `onit turn-host`,
+//! dials onit, and takes one job.
 
 use std::{
-    cell::{Cell, RefCell},
-    env, fs, future, io,
+    env, fs, io,
     os::fd::AsFd,
     path::{Path, PathBuf},
-    pin::pin,
     process::ExitCode,
-    sync::Arc,
-    time::Duration,
 };
 
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    sync::watch,
-    time::{sleep, timeout},
-};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::bytes::Bytes;
 
 use super::{
+    attendant::{Attendant, WayBack},
     connection::{Connection, Receiver},
-    job::{self, FollowUp, Input, Shared},
     listener::Listener,
-    protocol::{FromHost, Hello, Job, ToHost, VERSION},
+    pod::Dialer,
+    protocol::{Job, ToHost},
     routes::Routes,
     scratch::Scratch,
 };
-use crate::process::{Marker, platform};
+use crate::process::platform;
 
 /// Its `argv[0]` and process name. `pkill onit` must miss it, or no one would clean up.
 pub const NAME: &str = "turn-host";
-/// How long a result is kept for an onit that does not come back, unless the lease is longer.
-const TIME_TO_COLLECT: Duration = Duration::from_hours(24);
-/// For a host that was held up itself to read what onit has said meanwhile.
-const TIME_TO_CATCH_UP: Duration = Duration::from_millis(50);
-
 /// Does a host's whole work if this process was started as one. `main` calls it first.
 pub fn run_if_asked() -> Option<ExitCode> {
     let mut arguments = env::args_os();
     if arguments.next()? != NAME {
-        return None;
+        return (arguments.next()? == NAME).then(|| match run_in_pod() {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => {
+                // It goes to the node's log, and holds nothing of a job.
+                eprintln!("onit: {error:#}");
+                ExitCode::FAILURE
+            }
+        });
     }
     let socket = arguments.next().map(PathBuf::from);
     let ran = run(socket.as_deref());
@@ -60,16 +56,52 @@ fn run(socket: Option<&Path>) -> io::Result<()> {
     actix::System::new().block_on(async {
         catch_stop_signals()?;
         let mut onit = Connection::from_std(io::stdin().as_fd().try_clone_to_owned()?.into())?;
-        let listener = socket.map(Listener::on_stdout).transpose()?;
+        let way_back = socket
+            .map(Listener::on_stdout)
+            .transpose()?
+            .map(WayBack::Listen);
         let routes = Routes::default();
         while let Some((job, payload, scratch)) = next_job(&mut onit.receiver).await {
-            let attendant = Attendant::new(&job, scratch, listener.as_ref());
+            let attendant = Attendant::new(&job, scratch, way_back.as_ref());
             if !attendant.attend(job, payload, &mut onit, &routes).await {
                 break;
             }
         }
         Ok(())
     })
+}
+
+fn run_in_pod() -> anyhow::Result<()> {
+    let dialer = Dialer::from_environment()?;
+    platform::become_host(NAME)?;
+    platform::hide_from_children()?;
+    actix::System::new().block_on(async {
+        catch_stop_signals()?;
+        let mut terminate = signal(SignalKind::terminate())?;
+        let (mut onit, (job, payload, scratch)) = tokio::select! {
+        first = first_job(&dialer) => first?,
+        _ = terminate.recv() => return Ok(()),
+        };
+        let (way_back, routes) = (WayBack::Dial(dialer), Routes::default());
+        let attendant = Attendant::new(&job, scratch, Some(&way_back));
+        // The pod is being deleted. What the worker has done can still reach onit.
+        let abandoned = attendant.shared.abandoned.clone();
+        actix::spawn(async move {
+            terminate.recv().await;
+            abandoned.cancel();
+        });
+        attendant.attend(job, payload, &mut onit, &routes).await;
+        Ok(())
+    })
+}
+
+async fn first_job(dialer: &Dialer) -> anyhow::Result<(Connection, (Job, Bytes, Scratch))> {
+    loop {
+        let mut onit = dialer.dial_for_a_job().await?;
+        if let Some(job) = next_job(&mut onit.receiver).await {
+            return Ok((onit, job));
+        }
+    }
 }
 
 /// They are caught and dropped, since programs would inherit a signal that is ignored outright.
@@ -91,151 +123,6 @@ async fn next_job(onit: &mut Receiver) -> Option<(Job, Bytes, Scratch)> {
             (ToHost::Write(file), piece) => scratch.write(&file, &piece),
             (ToHost::Start(job), payload) => return Some((*job, payload, scratch)),
             _ => {}
-        }
-    }
-}
-
-/// Keeps one job in touch with whichever onit there is.
-struct Attendant<'a> {
-    shared: Arc<Shared>,
-    scratch: RefCell<Scratch>,
-    listener: Option<&'a Listener>,
-    /// Only a turn can be found again.
-    hello: Option<Hello>,
-    lease: Cell<Duration>,
-    heard: watch::Sender<()>,
-    has_ended: watch::Sender<bool>,
-}
-
-impl<'a> Attendant<'a> {
-    fn new(job: &Job, scratch: Scratch, listener: Option<&'a Listener>) -> Self {
-        let turn = match job {
-            Job::Turn(turn) => Some(turn),
-            _ => None,
-        };
-        Self {
-            shared: Shared::new(),
-            hello: turn.map(|turn| Hello {
-                version: VERSION,
-                task: turn.task.clone(),
-                attempt: turn.attempt.clone(),
-                marker: Marker::own(),
-                scratch: scratch.path(),
-                last_event: 0,
-            }),
-            scratch: scratch.into(),
-            listener,
-            lease: turn.map_or(Duration::ZERO, |turn| turn.lease).into(),
-            heard: watch::Sender::default(),
-            has_ended: watch::Sender::default(),
-        }
-    }
-
-    /// Returns when nothing of the job is left, and says whether onit has taken its result.
-    async fn attend(
-        &self,
-        job: Job,
-        payload: Bytes,
-        onit: &mut Connection,
-        routes: &Routes,
-    ) -> bool {
-        let scratch = self.scratch.borrow_mut().check();
-        let work = async {
-            let last = job::run(job, Input { payload, scratch }, &self.shared, routes).await;
-            drop(self.scratch.take());
-            self.shared.outbox.close(last);
-            self.has_ended.send_replace(true);
-        };
-        let contact = async {
-            let is_taken = tokio::select! {
-                is_taken = self.stay_in_touch(onit) => is_taken,
-                never = self.enforce_lease() => never,
-            };
-            self.shared.abandoned.cancel();
-            is_taken
-        };
-        tokio::join!(work, contact).1
-    }
-
-    async fn stay_in_touch(&self, onit: &mut Connection) -> bool {
-        loop {
-            let is_taken = tokio::select! {
-                is_taken = self.obey(&mut onit.receiver) => is_taken,
-                never = self.shared.outbox.send_to(&onit.sender) => never,
-            };
-            if is_taken {
-                return true;
-            }
-            // onit was there until now, so the whole lease is left.
-            self.heard.send_replace(());
-            match self.wait_for_onit().await {
-                Some(next) => *onit = next,
-                None => return false,
-            }
-        }
-    }
-
-    /// Returns `true` once onit has taken the job's result, and `false` if it is gone before that.
-    async fn obey(&self, onit: &mut Receiver) -> bool {
-        let shared = &self.shared;
-        while let Some((command, payload)) = onit.next().await {
-            match command {
-                ToHost::Stop => shared.stop.cancel(),
-                ToHost::Lease(lease) => self.lease.set(lease),
-                ToHost::Ack(number) if shared.outbox.acknowledge(number) => return true,
-                ToHost::Answer(number, answer) => shared.outbox.answer(number, answer),
-                ToHost::Decide(number, decision) => shared.approvals.decide(number, decision),
-                ToHost::Write(file) => self.scratch.borrow_mut().write(&file, &payload),
-                // One that lacks a file is never confirmed, and so gets a turn of its own.
-                ToHost::Steer(id) if self.scratch.borrow_mut().check().is_ok() => {
-                    let prompt = String::from_utf8_lossy(&payload).into_owned();
-                    let _ = shared.steer.send(FollowUp { id, prompt });
-                }
-                ToHost::Ack(_) | ToHost::Steer(_) | ToHost::Open(_) | ToHost::Start(_) => {}
-            }
-            self.heard.send_replace(());
-        }
-        false
-    }
-
-    /// Only now does SIGTERM end the job. While onit is there, that is its decision.
-    async fn wait_for_onit(&self) -> Option<Connection> {
-        let (listener, hello) = self.listener.zip(self.hello.as_ref())?;
-        let lease = Some(self.lease.get()).filter(|it| !it.is_zero())?;
-        let mut terminate = signal(SignalKind::terminate()).ok()?;
-        let has_nothing_to_tell = async {
-            let _ = self.has_ended.subscribe().wait_for(|it| *it).await;
-            if self.shared.outbox.has_results() {
-                sleep(lease.max(TIME_TO_COLLECT)).await;
-            }
-        };
-        let socket = tokio::select! {
-            socket = listener.accept_onit(&hello.marker) => socket?,
-            _ = terminate.recv() => return None,
-            () = has_nothing_to_tell => return None,
-        };
-        self.heard.send_replace(());
-        let onit = Connection::new(socket);
-        let hello = Hello {
-            last_event: self.shared.outbox.last(),
-            ..hello.clone()
-        };
-        onit.sender.send(FromHost::Hello(hello)).await;
-        Some(onit)
-    }
-
-    async fn enforce_lease(&self) -> ! {
-        let mut heard = self.heard.subscribe();
-        loop {
-            let (lease, mut word) = (self.lease.get(), pin!(heard.changed()));
-            if lease.is_zero() {
-                let _ = word.await;
-            } else if timeout(lease, &mut word).await.is_err()
-                && timeout(TIME_TO_CATCH_UP, word).await.is_err()
-            {
-                self.shared.abandoned.cancel();
-                future::pending::<()>().await;
-            }
         }
     }
 }

@@ -17,6 +17,7 @@ use uuid::Uuid;
 use super::{
     agent, command,
     job::{Input, Shared},
+    pod::{self, Workplace},
     protocol::{End, Event, TurnJob, WorkerJob},
     routes::Routes,
 };
@@ -40,13 +41,31 @@ pub struct Turn {
     pub has_outcome: Mutex<bool>,
     /// What the worker has posted to `/usage`.
     pub spent: Mutex<Spending>,
+    /// `None` unless the turn is in a pod.
+    workplace: Option<Workplace>,
+}
+
+impl Turn {
+    /// Sees that onit has the work so far, before it acts on it.
+    pub async fn show_work(&self) {
+        if let Some(workplace) = &self.workplace {
+            workplace.send_work(&self.job.outbox).await;
+        }
+    }
 }
 
 pub async fn run(job: TurnJob, input: Input, shared: &Arc<Shared>, routes: &Routes) -> End {
+    let redactor = job.redactor.with_own_variables();
+    let workplace = job
+        .transfer
+        .map(|transfer| Workplace::new(transfer, &job.worker));
     let turn = Arc::new(Turn {
         job: shared.clone(),
         token: Uuid::new_v4().simple().to_string(),
-        directory: job.directory,
+        directory: workplace
+            .as_ref()
+            .map_or(job.directory, Workplace::directory),
+        workplace,
         has_peers: job.has_peers,
         has_approver: job.has_approver,
         has_listed_tools: false.into(),
@@ -74,15 +93,21 @@ pub async fn run(job: TurnJob, input: Input, shared: &Arc<Shared>, routes: &Rout
         Ok(end) => end,
         Err(error) => end_before_start(&error),
     };
-    if let End::Failed { detail, .. } | End::Unavailable { detail, .. } = &mut end {
-        *detail = job.redactor.clean(&detail.replace(&turn.token, "[token]"));
+    if let Some(workplace) = &turn.workplace {
+        end = pod::blame_memory(end);
+        workplace.leave(&shared.outbox).await;
+    }
+    if let End::Failed { detail, .. } | End::Unavailable { detail, .. } | End::OutOfMemory(detail) =
+        &mut end
+    {
+        *detail = redactor.clean(&detail.replace(&turn.token, "[token]"));
     }
     end
 }
 
 /// An error means that the worker never started.
 async fn run_worker(
-    worker: WorkerJob,
+    mut worker: WorkerJob,
     input: Input,
     turn: &Arc<Turn>,
     routes: &Routes,
@@ -91,6 +116,9 @@ async fn run_worker(
     let url = routes.open(turn.clone())?;
     let folder = turn.directory.to_string_lossy().into_owned();
     turn.job.outbox.tell(Event::Started(folder));
+    if let Some(workplace) = &turn.workplace {
+        workplace.enter(&mut worker, &scratch, &turn.job).await?;
+    }
     match worker {
         WorkerJob::Command(program) => Ok(command::run(program, &input.payload, turn, &url).await),
         WorkerJob::Agent(job) => {

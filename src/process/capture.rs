@@ -1,6 +1,6 @@
 //! Running a program that takes all its input at the start and gives one answer.
 
-use std::{pin::pin, time::Duration};
+use std::{io, pin::pin, process::Stdio, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use tokio::{
@@ -14,6 +14,8 @@ use super::{Exit, Program, spawn, tail::Tail};
 
 /// Pipes close with their tree, unless one was handed to an outsider such as a shared `ssh`.
 const TIME_TO_DRAIN: Duration = Duration::from_secs(1);
+
+const OUTPUT_BYTES_KEPT: usize = 4096;
 
 #[derive(Serialize, Deserialize)]
 pub struct Captured {
@@ -31,6 +33,20 @@ impl Captured {
             stdout: Some(String::new()),
             stderr: String::new(),
         }
+    }
+
+    /// An error for a program that failed, with the end of what it printed.
+    pub fn complaint(&self) -> Option<String> {
+        let Some(stdout) = &self.stdout else {
+            return Some("it printed too much".into());
+        };
+        let end =
+            &stdout[stdout.floor_char_boundary(stdout.len().saturating_sub(OUTPUT_BYTES_KEPT))..];
+        (self.exit != Exit::Code(0)).then(|| {
+            format!("{}. {end} {}", self.exit, self.stderr)
+                .trim()
+                .into()
+        })
     }
 }
 
@@ -75,6 +91,23 @@ pub async fn capture(
             .then(|| String::from_utf8_lossy(&stdout).into_owned()),
         stderr: stderr.text(),
     }
+}
+
+/// Runs a short program while another's tree may be at work, and gives all that it printed.
+/// That tree reaps every child, so there is no exit status.
+pub async fn output_beside(program: Program) -> io::Result<String> {
+    let (ours, theirs) = io::pipe()?;
+    program
+        .into_command()
+        .stdin(Stdio::null())
+        .stdout(theirs.try_clone()?)
+        .stderr(theirs)
+        .spawn()?;
+    let mut output = Vec::new();
+    pipe::Receiver::from_owned_fd(ours.into())?
+        .read_to_end(&mut output)
+        .await?;
+    Ok(String::from_utf8_lossy(&output).into_owned())
 }
 
 async fn feed(mut stdin: pipe::Sender, input: &[u8]) {

@@ -16,7 +16,7 @@ mod tree;
 #[cfg_attr(not(target_os = "linux"), path = "platform/other.rs")]
 pub mod platform;
 
-pub use capture::{Captured, capture, with_traffic};
+pub use capture::{Captured, capture, output_beside, with_traffic};
 pub use marker::Marker;
 pub use program::Program;
 pub use tail::Tail;

@@ -10,6 +10,8 @@ use std::{
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
+use crate::base::variables::POD_VARIABLE;
+
 /// A command line, with its folder and what it changes in the environment.
 /// It is not `Debug`, because those changes may be secret.
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,6 +40,17 @@ impl Program {
             path: path.into(),
             arguments: arguments.to_vec(),
             directory: folder.into(),
+            variables: Vec::new(),
+        })
+    }
+
+    /// For another machine, which looks for `argv[0]` itself.
+    pub fn named(argv: &[String], directory: &Path) -> anyhow::Result<Self> {
+        let (name, arguments) = argv.split_first().context("no program is named")?;
+        Ok(Self {
+            path: name.into(),
+            arguments: arguments.to_vec(),
+            directory: directory.into(),
             variables: Vec::new(),
         })
     }
@@ -89,7 +102,8 @@ impl Program {
         command
             .args(self.arguments)
             .current_dir(&self.directory)
-            .env("PWD", &self.directory);
+            .env("PWD", &self.directory)
+            .env_remove(POD_VARIABLE);
         for (name, value) in self.variables {
             match value {
                 Some(value) => command.env(name, value),

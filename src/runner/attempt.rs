@@ -5,13 +5,19 @@ use std::{future::pending, path::Path, time::Duration};
 use futures_util::FutureExt;
 use onit_actors::{
     TurnLink,
-    lifecycle::Instruction,
+    lifecycle::{Decision, Instruction},
     model::ConversationId,
     ports::{Failure, Observation, TurnEnd},
 };
 use tokio::time::{sleep, timeout};
 
-use super::{Runner, local::Host, port::part, workspace::Occupancy};
+use super::{
+    Runner,
+    host::{Host, Place},
+    port::part,
+    transfer::Arriving,
+    workspace::Occupancy,
+};
 use crate::{
     host::{
         connection::{Connection, Receiver, Sender},
@@ -41,6 +47,9 @@ pub struct Attempt<'a> {
     /// The host has all that it needs to go on alone.
     pub has_started: bool,
     pub has_outcome: bool,
+    pub arriving: Arriving,
+    /// Why a pod's latest work is not in the worktree, if it is not.
+    pub unsaved_work: Option<String>,
 }
 
 enum Parting {
@@ -65,6 +74,8 @@ impl<'a> Attempt<'a> {
             last_old_event: 0,
             has_started: false,
             has_outcome: false,
+            arriving: Arriving::default(),
+            unsaved_work: None,
         }
     }
 
@@ -82,30 +93,66 @@ impl<'a> Attempt<'a> {
     }
 
     pub async fn follow(mut self, mut host: Host) -> TurnEnd {
-        let (runner, link) = (self.runner, self.link.clone());
-        let Connection {
-            sender, receiver, ..
-        } = &mut host.connection;
-        let scratch = host.scratch.as_deref().unwrap_or(Path::new(""));
-        let parting = tokio::select! {
+        let (runner, link, mut last_decision) = (self.runner, self.link.clone(), None);
+        loop {
+            let Connection {
+                sender, receiver, ..
+            } = &mut host.connection;
+            let scratch = host.scratch.as_deref().unwrap_or(Path::new(""));
+            let parting = tokio::select! {
             biased;
-            never = pass_on_stop(&link, sender) => never,
+            never = pass_on_stop(&link, sender, &host.place) => never,
             never = renew_lease(runner, sender) => never,
-            never = pass_on_instructions(runner, &link, scratch, sender) => never,
+            never = pass_on_instructions(runner, &link, scratch, sender, &mut last_decision) => never,
             parting = self.take_events(receiver, sender) => parting,
-        };
-        match parting {
-            Parting::Ended(end, number) => self.conclude(end, number, host).await,
-            Parting::HostLost => {
-                host.clean_up().await;
-                let killed = end_of(&Exit::HostLost, Exit::HostLost.to_string());
-                let has_lease = !runner.lease.is_zero();
-                self.judge(if has_lease { End::Abandoned } else { killed })
-                    .await
+            };
+            match parting {
+                Parting::Ended(end, number) => return self.conclude(end, number, host).await,
+                Parting::Left => {
+                    host.connection.close().await;
+                    return part(&link, Observation::Detached).await;
+                }
+                Parting::HostLost => match self.find_again(host).await {
+                    Some(Ok(found)) => host = found,
+                    Some(Err(end)) => return self.judge(end).await,
+                    None => return part(&link, Observation::Detached).await,
+                },
             }
-            Parting::Left => {
-                host.connection.close().await;
-                part(&link, Observation::Detached).await
+        }
+    }
+
+    /// An error comes only once nothing of the attempt is left. `None` means that onit is leaving.
+    async fn find_again(
+        &mut self,
+        Host {
+            connection,
+            scratch,
+            place,
+        }: Host,
+    ) -> Option<Result<Host, End>> {
+        drop(connection);
+        match place {
+            Place::Local(process) => {
+                process.clean_up(scratch).await;
+                let killed = end_of(&Exit::HostLost, Exit::HostLost.to_string());
+                Some(Err(if self.runner.lease.is_zero() {
+                    killed
+                } else {
+                    End::Abandoned
+                }))
+            }
+            Place::Pod(pod) => {
+                let found = self
+                    .runner
+                    .departure
+                    .leaves_attempts
+                    .run_until_cancelled(pod.wait_for_host())
+                    .await?;
+                self.arriving = Arriving::default();
+                Some(found.map(|(host, last_event)| {
+                    self.last_old_event = last_event;
+                    host
+                }))
             }
         }
     }
@@ -140,6 +187,11 @@ impl<'a> Attempt<'a> {
             else {
                 return Parting::HostLost;
             };
+            if !event.is_within_limits() {
+                return Parting::HostLost;
+            }
+            // A file is sent again whole, unless a later event has been acknowledged.
+            let is_of_a_file = matches!(event, Event::Piece | Event::Work(_) | Event::Session);
             if let Event::Ended(end) = event {
                 return Parting::Ended(end, number);
             }
@@ -155,7 +207,9 @@ impl<'a> Attempt<'a> {
             if is_call {
                 answers.send(ToHost::Answer(number, answer)).await;
             }
-            taken = number;
+            if !is_of_a_file {
+                taken = taken.max(number);
+            }
             if taken - acknowledged >= EVENTS_AN_ACK {
                 acknowledged = self.acknowledge(taken, answers).await;
             }
@@ -175,7 +229,15 @@ impl<'a> Attempt<'a> {
         if number <= self.last_old_event && is_killed(&end) {
             end = End::Abandoned;
         }
-        let (hosts, link) = (&self.runner.hosts, self.link.clone());
+        if let (End::Answered(_), Some(cause)) = (&end, &self.unsaved_work) {
+            self.link
+                .observe(Observation::Cause(
+                    "The work could not be saved. The operator has the cause.",
+                ))
+                .await;
+            end = End::failed(Failure::AgentError, cause);
+        }
+        let (hosts, link) = (&self.runner.launcher.hosts, self.link.clone());
         if self.runner.lease.is_zero() {
             hosts.release(host, number).await;
         } else {
@@ -213,9 +275,12 @@ fn is_killed(end: &End) -> bool {
     matches!(end, End::Failed { failure, .. } if *failure == Failure::Killed)
 }
 
-async fn pass_on_stop(link: &TurnLink, host: &Sender) -> ! {
+async fn pass_on_stop(link: &TurnLink, host: &Sender, place: &Place) -> ! {
     link.stopped().await;
     host.send(ToHost::Stop).await;
+    if let Place::Pod(pod) = place {
+        pod.delete_if_slow().await;
+    }
     sleep(SLOW_TO_DIE).await;
     let task = &link.assignment().task;
     log::warn!("task {task:?}: waiting for a process that cannot be killed");
@@ -242,10 +307,16 @@ async fn pass_on_instructions(
     link: &TurnLink,
     scratch: &Path,
     host: &Sender,
+    last_decision: &mut Option<(u64, Decision)>,
 ) -> ! {
+    // It may have been lost with the last connection.
+    if let Some((number, decision)) = last_decision.clone() {
+        host.send(ToHost::Decide(number, decision)).await;
+    }
     while let Some(instruction) = link.instruction().await {
         match instruction {
             Instruction::Decide(number, decision) => {
+                *last_decision = Some((number, decision.clone()));
                 host.send(ToHost::Decide(number, decision)).await;
             }
             Instruction::Steer(messages) => {

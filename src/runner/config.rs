@@ -15,7 +15,10 @@ use onit_actors::{
 };
 use serde::Deserialize;
 
-use super::workspace::{self, REPOSITORY_VARIABLES};
+use super::{
+    kubernetes,
+    workspace::{self, REPOSITORY_VARIABLES},
+};
 use crate::{
     a2a::card,
     agents::{Kind, Limits, Permissions},
@@ -24,6 +27,7 @@ use crate::{
         values::{Dollars, zero_or_more_seconds},
         variables::is_secret_name,
     },
+    host::pod,
     process::{Program, proxy},
 };
 
@@ -31,6 +35,9 @@ const DEFAULT_SLOTS: usize = 4;
 /// A model can think for minutes between two lines, and a test suite can run for much longer.
 const DEFAULT_SILENCE: Seconds = Seconds::new(10 * 60);
 const DEFAULT_TOOL_TIME: Seconds = Seconds::new(60 * 60);
+
+/// Only a lease can end a turn in a pod that is cut off.
+const DEFAULT_POD_LEASE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -45,6 +52,8 @@ pub struct Config {
     pub directory: Option<PathBuf>,
     pub workspace: Workspace,
     pub git: workspace::Config,
+    /// With it, turns run in pods.
+    pub kubernetes: Option<kubernetes::Config>,
     pub model: Option<String>,
     pub allow_tools: Vec<String>,
     pub permissions: Option<Permissions>,
@@ -59,7 +68,7 @@ pub struct Config {
     tool_seconds: Option<Seconds>,
     pub worktree_idle_seconds: Seconds,
     #[serde(deserialize_with = "zero_or_more_seconds")]
-    pub reattach_seconds: Duration,
+    reattach_seconds: Duration,
     pub approvals: Approver,
     approval_seconds: Seconds,
     follow_ups: FollowUpChoice,
@@ -129,6 +138,7 @@ impl Default for Config {
             directory: None,
             workspace: Workspace::Shared,
             git: workspace::Config::default(),
+            kubernetes: None,
             model: None,
             allow_tools: Vec::new(),
             permissions: None,
@@ -160,7 +170,7 @@ impl Config {
         if self.git.patch && self.workspace == Workspace::Shared {
             return 1;
         }
-        let default = if self.kind.is_agent() && self.workspace == Workspace::Shared {
+        let default = if self.kind.is_agent() && self.shares_a_folder() {
             1
         } else {
             DEFAULT_SLOTS
@@ -168,9 +178,22 @@ impl Config {
         self.max_concurrent.map_or(default, NonZeroUsize::get)
     }
 
+    /// Whether its turns all work in the served folder.
+    pub fn shares_a_folder(&self) -> bool {
+        self.workspace == Workspace::Shared && self.kubernetes.is_none()
+    }
+
+    /// How long a turn goes on without onit.
+    pub fn lease(&self) -> Duration {
+        match self.reattach_seconds {
+            Duration::ZERO if self.kubernetes.is_some() => DEFAULT_POD_LEASE,
+            lease => lease,
+        }
+    }
+
     pub fn turn_policy(&self) -> TurnPolicy {
         let mut policy = TurnPolicy::default();
-        policy.reattach = !self.reattach_seconds.is_zero();
+        policy.reattach = !self.lease().is_zero();
         policy.approver = self.approvals;
         policy.approval_timeout = self.approval_seconds.0;
         policy.follow_ups = match self.follow_ups {
@@ -204,16 +227,28 @@ impl Config {
     /// The launcher and the command, with `env` and in `directory`.
     pub fn program(&self, folder: &Path) -> anyhow::Result<Program> {
         self.check_keys()?;
+        if self.kubernetes.is_some() {
+            return self.for_a_pod(&[&self.launcher[..], &self.command()?].concat());
+        }
         let mut program = self.find(folder)?.in_directory(self.directory(folder)?);
         if self.workspace == Workspace::Worktree {
             program = program.without_variables(REPOSITORY_VARIABLES);
         }
+        Ok(proxy::exempt_loopback(self.with_variables(program)?))
+    }
+
+    /// The pod looks for it, and has an environment of its own.
+    pub fn for_a_pod(&self, argv: &[String]) -> anyhow::Result<Program> {
+        self.with_variables(Program::named(argv, pod::TEMPORARY_FOLDER.as_ref())?)
+    }
+
+    fn with_variables(&self, mut program: Program) -> anyhow::Result<Program> {
         for (name, value) in &self.env.0 {
             let is_a_name = !name.is_empty() && !name.contains(['=', '\0']);
             ensure!(is_a_name, "worker.env: {name:?} cannot name a variable");
             program = program.with_variable(name, value);
         }
-        Ok(proxy::exempt_loopback(program))
+        Ok(program)
     }
 
     pub fn directory(&self, folder: &Path) -> anyhow::Result<PathBuf> {
@@ -225,11 +260,10 @@ impl Config {
         Ok(directory.canonicalize()?)
     }
 
-    fn find(&self, folder: &Path) -> anyhow::Result<Program> {
-        let name = self.kind.name();
-        let command = match self.kind {
+    fn command(&self) -> anyhow::Result<Vec<String>> {
+        Ok(match self.kind {
             _ if !self.command.is_empty() => self.command.clone(),
-            Kind::Claude | Kind::Codex | Kind::Hermes => vec![name.into()],
+            Kind::Claude | Kind::Codex | Kind::Hermes => vec![self.kind.name().into()],
             Kind::Acp => {
                 bail!("an acp worker needs worker.command, such as [\"opencode\", \"acp\"]")
             }
@@ -237,7 +271,11 @@ impl Config {
                 "no worker is named: try `onit serve --worker claude` or `onit serve -- wc -w`, \
                  or set worker.command in a config file. A config file is read only if --config names it"
             ),
-        };
+        })
+    }
+
+    fn find(&self, folder: &Path) -> anyhow::Result<Program> {
+        let (name, command) = (self.kind.name(), self.command()?);
         if !self.launcher.is_empty() {
             // The command may exist only inside the sandbox, so finding it is the launcher's job.
             let argv = [&self.launcher[..], &command[..]].concat();
@@ -267,6 +305,10 @@ impl Config {
                 "worker.{key} is for agents, and a command would ignore it: set worker.kind, or remove it"
             );
         }
+        ensure!(
+            self.kubernetes.is_none() || !self.git.patch || self.workspace == Workspace::Worktree,
+            "worker.git.patch needs worker.workspace = \"worktree\", since a pod shares no folder"
+        );
         self.git.check(self.workspace == Workspace::Worktree)
     }
 }

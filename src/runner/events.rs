@@ -5,7 +5,7 @@ use std::time::Duration;
 use onit_actors::{
     content::{Contents, Form},
     lifecycle::{Rejection, Remark, Report},
-    model::Outcome,
+    model::{Intent, Outcome},
     ports::Observation,
 };
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ use tokio_util::bytes::Bytes;
 use super::{attempt::Attempt, delegation};
 use crate::{
     base::received::off_thread_if_large,
-    host::protocol::{Answer, End, Event, Refusal},
+    host::protocol::{Answer, End, Event, PeerRequest, Refusal},
 };
 
 const STORE_RETRY: Duration = Duration::from_secs(1);
@@ -77,15 +77,41 @@ impl Attempt<'_> {
     }
 
     async fn serve(&mut self, number: u64, event: Event, payload: Bytes) -> Answer {
-        let (runner, link) = (self.runner, &self.link);
+        let (runner, link) = (self.runner, &self.link.clone());
         match event {
             Event::Working => {
                 self.note_answer();
                 link.observe(Observation::Working).await;
             }
+            Event::SettingUp => {
+                link.observe(Observation::Preparing("worker.git.setup"))
+                    .await
+            }
+            Event::Piece => self.take_piece(payload).await,
+            Event::Work(head) => self.take_work(head).await,
+            Event::Session => self.take_session().await,
+            Event::Outcome(
+                Outcome {
+                    intent: Intent::Complete | Intent::AskCaller,
+                    ..
+                },
+                _,
+            )
+            | Event::Peers(PeerRequest::Send { .. })
+                if let Some(cause) = &self.unsaved_work =>
+            {
+                return Err(Refusal::Conflict(format!(
+                    "your work cannot be saved: {cause}"
+                )));
+            }
             Event::Outcome(outcome, sizes) => {
                 let unpack = |payload: Bytes| move || contents_of(&payload, &sizes);
                 let contents = off_thread_if_large(payload.len(), unpack(payload)).await;
+                if !contents.covers(&json!(outcome.artifacts)) {
+                    return Err(Refusal::Conflict(
+                        "an artifact refers to content that did not come with it".into(),
+                    ));
+                }
                 match self.name_outcome(outcome, contents).await {
                     // The last onit journaled it, and did not live to say so.
                     Err(Rejection::AlreadyDecided) if number <= self.last_old_event => {}

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use onit_actors::{
-    lifecycle::Assignment,
+    TurnLink,
     model::{ConversationId, Message},
     ports::Turn,
 };
@@ -12,14 +12,16 @@ use uuid::Uuid;
 
 use super::{
     AgentWorker, PeerFiles, Runner, files,
+    host::Host,
     input::{self, News, Paragraph},
-    local::Host,
     prompt,
+    workspace::Occupancy,
 };
 use crate::{
     host::{
         connection::{Frame, Sender},
-        protocol::{FILES_FOLDER, Job, ToHost, TurnJob, WorkerJob},
+        end_before_start,
+        protocol::{End, FILES_FOLDER, Job, ToHost, TurnJob, WorkerJob},
     },
     process::Program,
 };
@@ -30,6 +32,23 @@ const PEERS_FOLDER: &str = "peers";
 pub enum WorkerKind {
     Command(Program),
     Agent(Box<AgentWorker>),
+}
+
+/// Where an attempt works, on this machine.
+pub struct Site {
+    pub directory: PathBuf,
+    /// `None` if onit has nothing to do with git.
+    pub occupancy: Option<Occupancy>,
+    pub inherited_base: Option<String>,
+}
+
+/// How an attempt ends that never got its job.
+pub struct NotStarted(pub End);
+
+impl<E: Into<anyhow::Error>> From<E> for NotStarted {
+    fn from(error: E) -> Self {
+        Self(end_before_start(&error.into()))
+    }
 }
 
 /// A host that has all that its turn needs, and lacks only the word to start.
@@ -51,10 +70,10 @@ impl Runner {
     pub(super) async fn prepare(
         &self,
         mut turn: Turn,
-        assignment: &Assignment,
-        directory: PathBuf,
-        inherited_base: Option<String>,
-    ) -> anyhow::Result<Prepared> {
+        link: &TurnLink,
+        site: &Site,
+    ) -> Result<Prepared, NotStarted> {
+        let (assignment, inherited_base) = (link.assignment(), site.inherited_base.clone());
         let mut news = self.take_news(&mut turn).await?;
         let peers_files: Vec<_> = news.iter_mut().flat_map(|it| &mut it.files).collect();
         let has_files = files::any_in(&turn.messages) || !peers_files.is_empty();
@@ -70,8 +89,19 @@ impl Runner {
             }
         };
         let needs_scratch = self.agent().is_some() || has_files;
-        let scratch = needs_scratch.then(|| self.scratch.new_path());
-        let host = self.hosts.take(scratch.clone()).await?;
+        // The branch is packed while its pod starts.
+        let take = async {
+            self.launcher
+                .take(Some(link), needs_scratch)
+                .await
+                .map_err(NotStarted)
+        };
+        let pack = async { Ok(self.pack(assignment, site.occupancy.as_ref()).await?) };
+        let (host, packed) = tokio::try_join!(take, pack)?;
+        let (scratch, mut transfer) = (host.scratch.clone(), None);
+        if let Some(packed) = packed {
+            transfer = Some(packed.send(&host.connection.sender).await?);
+        }
         let messages = std::mem::take(&mut turn.messages);
         let folders = (&*scratch.unwrap_or_default(), Path::new(FILES_FOLDER));
         let messages = self
@@ -95,7 +125,8 @@ impl Runner {
         let job = Job::Turn(TurnJob {
             task: turn.task,
             attempt: assignment.attempt.clone(),
-            directory,
+            directory: site.directory.clone(),
+            transfer,
             lease: self.lease,
             time_limit: self.time_limit,
             has_peers: !self.peers.is_empty(),

@@ -7,8 +7,11 @@ mod delegation;
 mod directory;
 mod events;
 mod files;
+mod host;
 mod input;
 mod job;
+mod jobs;
+pub mod kubernetes;
 pub mod local;
 mod open;
 mod peer_files;
@@ -16,12 +19,14 @@ mod port;
 mod prompt;
 mod refusals;
 mod scratch;
+mod transfer;
 pub mod workspace;
 
 pub use self::{
     agent::AgentWorker,
     config::{Config, Price, Workspace},
     directory::{PeerDirectory, delegating_agent, is_delegating_agent},
+    host::Launcher,
     job::WorkerKind,
     open::Opening,
     peer_files::PeerFiles,

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use onit_actors::lifecycle::Record;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,10 @@ pub struct Opening {
 
 impl Runner {
     pub async fn opening(&self, task: &Record) -> anyhow::Result<Opening> {
+        ensure!(
+            self.launcher.pods.is_none(),
+            "its conversation is kept for pods, and its agent is not on this machine"
+        );
         let (agent, work) = (
             self.agent().context("a command has no conversation")?,
             task.work(),

@@ -13,18 +13,19 @@ use onit_actors::{
     journal::Journal,
     lifecycle::WrapUp,
     model::AttemptId,
-    ports::{Observation, Turn, TurnEnd, Worker},
+    ports::{Failure, Observation, Turn, TurnEnd, Worker},
 };
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    PeerDirectory, Price, Scratch, WorkerKind,
+    Launcher, PeerDirectory, Price, WorkerKind,
     attempt::Attempt,
-    job::Prepared,
-    local::{Hosts, Survivor},
+    job::{NotStarted, Prepared, Site},
+    kubernetes::Pods,
+    local::Survivor,
     workspace::{Occupancy, Workspace},
 };
-use crate::host::{Redactor, end_before_start, protocol::End};
+use crate::host::{Redactor, protocol::End};
 
 pub struct Runner {
     pub kind: WorkerKind,
@@ -35,12 +36,12 @@ pub struct Runner {
     pub time_limit: Duration,
     pub has_approver: bool,
     pub price: Option<Price>,
-    pub hosts: Hosts,
+    pub launcher: Launcher,
     pub survivors: Arc<Survivors>,
     pub departure: Departure,
     pub journal: Journal,
     pub peers: Arc<dyn PeerDirectory>,
-    pub scratch: Scratch,
+    /// It knows `worker.env` alone, since it goes to hosts.
     pub redactor: Redactor,
 }
 
@@ -60,8 +61,16 @@ pub struct Survivors(Mutex<HashMap<AttemptId, (Survivor, Option<Occupancy>)>>);
 impl Survivors {
     /// Holds its worktree too, so that this is not taken for idle.
     pub async fn hold(&self, survivor: Survivor, workspace: Option<&Workspace>) {
+        let (task, record) = (&survivor.hello.task, &survivor.record);
         let occupancy = match workspace {
-            Some(it) => Some(it.rejoin(&survivor.hello.task, &survivor.record).await),
+            Some(it) => Some(
+                it.rejoin(
+                    task,
+                    (&record.caller, &record.context),
+                    record.work().checkout.as_deref(),
+                )
+                .await,
+            ),
             None => None,
         };
         let mut held = self.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -85,7 +94,7 @@ impl Worker for Runner {
         };
         let (prepared, occupancy) = match prepared {
             Ok(both) => both,
-            Err(error) => return self.turn_end(end_before_start(&error), &link).await,
+            Err(NotStarted(end)) => return self.turn_end(end, &link).await,
         };
         let Prepared {
             host,
@@ -102,6 +111,9 @@ impl Worker for Runner {
         if self.departure.leaves_attempts.is_cancelled() {
             return part(&link, Observation::Detached).await;
         }
+        if let Some(pods) = &self.launcher.pods {
+            return self.attach_to_pod(pods, link).await;
+        }
         let Some((survivor, occupancy)) = self.survivors.take(&link.assignment().attempt) else {
             return part(&link, Observation::Lost).await;
         };
@@ -115,7 +127,7 @@ impl Worker for Runner {
             workspace.wrap_up(work).await;
         }
         for problem in &mut work.problems {
-            *problem = self.redactor.clean(problem);
+            *problem = self.clean(problem);
         }
     }
 }
@@ -125,21 +137,52 @@ impl Runner {
         &self,
         turn: Turn,
         link: &TurnLink,
-    ) -> anyhow::Result<(Prepared, Option<Occupancy>)> {
-        let assignment = link.assignment();
-        let (directory, occupancy, inherited_base) = match &self.workspace {
-            Some(workspace) => {
-                let (occupancy, directory, checkout) = workspace.enter(&turn, link).await?;
-                let inherited_base = checkout.inherited_base.clone();
-                link.check_out(checkout).await?;
-                (directory, Some(occupancy), inherited_base)
-            }
-            None => (self.directory.clone(), None, None),
+    ) -> Result<(Prepared, Option<Occupancy>), NotStarted> {
+        let mut site = Site {
+            directory: self.directory.clone(),
+            occupancy: None,
+            inherited_base: None,
         };
-        let prepared = self
-            .prepare(turn, assignment, directory, inherited_base)
-            .await?;
-        Ok((prepared, occupancy))
+        if let Some(workspace) = &self.workspace {
+            let (occupancy, directory, checkout) = workspace.enter(&turn, link).await?;
+            site = Site {
+                directory,
+                occupancy: Some(occupancy),
+                inherited_base: checkout.inherited_base.clone(),
+            };
+            link.check_out(checkout).await?;
+        }
+        Ok((self.prepare(turn, link, &site).await?, site.occupancy))
+    }
+
+    async fn attach_to_pod(&self, pods: &Pods, link: TurnLink) -> TurnEnd {
+        let assignment = link.assignment();
+        let occupancy = match &self.workspace {
+            Some(it) => Some(
+                it.rejoin(
+                    &assignment.task,
+                    (&assignment.caller, &assignment.context),
+                    assignment.checkout.as_ref(),
+                )
+                .await,
+            ),
+            None => None,
+        };
+        let leaving = &self.departure.leaves_attempts;
+        match leaving.run_until_cancelled(pods.find(assignment)).await {
+            None => part(&link, Observation::Detached).await,
+            Some(Err(end)) => self.turn_end(end, &link).await,
+            Some(Ok((host, last_event))) => {
+                link.observe(Observation::Attached).await;
+                Attempt::attached(self, link, occupancy, last_event)
+                    .follow(host)
+                    .await
+            }
+        }
+    }
+
+    pub(super) fn clean(&self, detail: &str) -> String {
+        self.redactor.clone().with_own_variables().clean(detail)
     }
 
     /// Tells the task what a [`TurnEnd`] has no room for, and gives the rest.
@@ -151,7 +194,7 @@ impl Runner {
                 detail,
                 model_error,
             } => {
-                let detail = self.redactor.clean(&detail);
+                let detail = self.clean(&detail);
                 let end = TurnEnd::Failed { failure, detail };
                 (end, model_error.map(Observation::ModelError))
             }
@@ -160,9 +203,16 @@ impl Runner {
                 detail,
                 resets_at,
             } => {
-                let detail = self.redactor.clean(&detail);
+                let detail = self.clean(&detail);
                 let end = TurnEnd::Unavailable { cause, detail };
                 (end, resets_at.map(Observation::LimitResetsAt))
+            }
+            End::OutOfMemory(detail) => {
+                let (failure, detail) = (Failure::Killed, self.clean(&detail));
+                (
+                    TurnEnd::Failed { failure, detail },
+                    Some(Observation::Cause("The worker ran out of memory.")),
+                )
             }
             End::Stopped => (TurnEnd::Stopped, None),
             End::Abandoned => (TurnEnd::Stopped, Some(Observation::Lost)),

@@ -33,6 +33,13 @@ impl Scratch {
         Self { prefix }
     }
 
+    /// For a command that owns no journal.
+    pub fn without_journal() -> Self {
+        Self {
+            prefix: "onit-".into(),
+        }
+    }
+
     /// For a host to make.
     pub fn new_path(&self) -> PathBuf {
         let path = env::temp_dir().join(format!("{}{}", self.prefix, Uuid::new_v4().simple()));

@@ -4,17 +4,12 @@ use async_trait::async_trait;
 use onit_actors::ports::{Summarizer, SummaryRequest};
 
 use super::prompt;
-use crate::{
-    agents::Setup,
-    host::protocol::Job,
-    runner::{Scratch, local::Hosts},
-};
+use crate::{agents::Setup, host::protocol::Job, runner::Launcher};
 
 pub struct AgentSummarizer {
     pub setup: Setup,
     pub model: Option<String>,
-    pub scratch: Scratch,
-    pub hosts: Hosts,
+    pub launcher: Launcher,
 }
 
 #[async_trait]
@@ -25,7 +20,8 @@ impl Summarizer for AgentSummarizer {
             instructions: prompt::INSTRUCTIONS.into(),
             model: self.model.clone(),
         };
-        let (scratch, question) = (self.scratch.new_path(), prompt::question(request));
-        self.hosts.summarize(job, scratch, &question).await
+        self.launcher
+            .summarize(job, &prompt::question(request))
+            .await
     }
 }

@@ -160,3 +160,13 @@ fn assert_names(refusal: &str, causes: &[&str]) {
         assert!(refusal.contains(cause), "no {cause:?} in: {refusal}");
     }
 }
+
+#[test]
+#[cfg(not(feature = "kubernetes"))]
+fn a_build_without_kubernetes_refuses_its_table_and_names_the_fix() {
+    let setup = Setup::embedded().with("worker.kubernetes.template", "pod.yaml");
+
+    assert!(setup.refusal().contains("--features kubernetes"));
+    let report = setup.run(&["doctor", "--config", "config.toml"]).wait();
+    assert!(report.code == Some(1) && report.stdout.contains("--features kubernetes"));
+}

@@ -77,6 +77,13 @@ impl Contents {
         self.0.append(&mut other.0);
     }
 
+    /// Whether it holds all that `value` refers to.
+    pub fn covers(&self, value: &Value) -> bool {
+        Document::new(value)
+            .references()
+            .all(|it| self.0.contains_key(&it.hash))
+    }
+
     /// Drops whatever `value` does not refer to.
     pub fn keep_for(&mut self, value: &Value) {
         let document = Document::new(value);

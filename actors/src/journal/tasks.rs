@@ -1,7 +1,7 @@
 //! Storing tasks and their timelines.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     mem,
 };
 
@@ -19,7 +19,7 @@ use super::{
 use crate::{
     content::Contents,
     lifecycle::{AnyNote, AttemptNote, Kind, Note, Record},
-    model::{AgentName, ApprovalId, Caller, ContextId, Part, TaskId},
+    model::{AgentName, ApprovalId, AttemptId, Caller, ContextId, Part, TaskId},
 };
 
 const TITLE_CHARS: usize = 120;
@@ -188,6 +188,29 @@ impl Journal {
                 .collect()
         })
         .await
+    }
+
+    /// The attempts that have not ended.
+    pub async fn open_attempts(&self) -> Result<BTreeSet<AttemptId>, JournalError> {
+        let select = "SELECT record ->> '$.attempt.id' AS attempt FROM tasks
+            WHERE unfinished AND running AND json_valid(record) AND attempt IS NOT NULL";
+        self.read(move |db| {
+            db.prepare_cached(select)?
+                .query_map([], |row| row.get(0))?
+                .collect()
+        })
+        .await
+    }
+
+    /// Whether this is the task's attempt, and has not ended.
+    pub async fn is_open_attempt(
+        &self,
+        task: TaskId,
+        attempt: AttemptId,
+    ) -> Result<bool, JournalError> {
+        let select = "SELECT 1 FROM tasks WHERE id = ? AND json_valid(record) AND record ->> '$.attempt.id' = ?";
+        self.read(move |db| db.prepare_cached(select)?.exists((task, attempt)))
+            .await
     }
 
     /// A task with its whole timeline, content included.

@@ -62,7 +62,7 @@ impl Task {
     pub(super) fn on_usage(&mut self, attempt: AttemptId, mut spending: Spending) {
         spending.input_tokens = spending.input_tokens.min(MOST_TOKENS);
         spending.output_tokens = spending.output_tokens.min(MOST_TOKENS);
-        spending.cost_usd = spending.cost_usd.map(|usd| usd.min(MOST_DOLLARS));
+        spending.cost_usd = spending.cost_usd.map(|usd| usd.clamp(0.0, MOST_DOLLARS));
 
         let last = self
             .edit()

@@ -46,6 +46,7 @@ pub(super) struct Run {
     pub worked_for: Duration,
     pub limit_resets_at: Option<Timestamp>,
     model_error: Option<ModelError>,
+    cause: Option<&'static str>,
     pub parting: Option<Parting>,
     /// What its deadline was put off to, because onit was late to look.
     overtime: Option<Timestamp>,
@@ -63,7 +64,7 @@ impl Run {
     pub fn explain(&self, failure: Failure) -> String {
         match (failure, self.model_error) {
             (Failure::AgentError, Some(error)) => error.to_string(),
-            _ => failure.to_string(),
+            _ => self.cause.map_or_else(|| failure.to_string(), Into::into),
         }
     }
 }
@@ -90,6 +91,7 @@ impl Turns {
             worked_for: Duration::ZERO,
             limit_resets_at: None,
             model_error: None,
+            cause: None,
             parting: None,
             overtime: None,
         });
@@ -169,6 +171,7 @@ impl Task {
             Observation::Working => self.note_working(id),
             Observation::LimitResetsAt(reset) => run.limit_resets_at = Some(reset),
             Observation::ModelError(error) => run.model_error = Some(error),
+            Observation::Cause(words) => run.cause = Some(words),
             Observation::Preparing(step) => self.note_attempt(AttemptNote::Preparing { step }),
             Observation::Attached => self.note_attempt(AttemptNote::Attached),
             Observation::Detached => run.parting = Some(Parting::Detached),

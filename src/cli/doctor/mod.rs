@@ -5,6 +5,7 @@ mod certificates;
 mod inkbox;
 mod machine;
 mod plugins;
+mod pods;
 mod proxy;
 mod summary;
 mod worker;
@@ -12,11 +13,13 @@ mod workspace;
 
 use std::{io::Write, process::ExitCode};
 
+use tokio::signal::ctrl_c;
+
 use super::Choice;
 use crate::{
     base::Finding,
     config::{AgentConfig, Config},
-    runner::local::Hosts,
+    runner::{kubernetes::Cluster, local::Hosts},
 };
 
 pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
@@ -29,14 +32,22 @@ pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
                 [verdict.unwrap_or_else(|error| problem(error, "correct it"))],
             );
             printer.add("config", plugins::check(&config));
-            examine(&config, &mut printer).await;
+            // A pod may be slow to start, and must not be left behind.
+            let mut cluster = None;
+            let is_interrupted = tokio::select! { () = examine(&config, &mut cluster, &mut printer) => false, _ = ctrl_c() => true };
+            if let Some(cluster) = cluster {
+                cluster.close().await;
+            }
+            if is_interrupted {
+                return Ok(130.into());
+            }
         }
         Err(error) => printer.add("config", [problem(error, "correct it, or run `onit init`")]),
     }
     Ok(ExitCode::from(u8::from(printer.has_problem)))
 }
 
-async fn examine(config: &Config, printer: &mut Printer) {
+async fn examine(config: &Config, cluster: &mut Option<Cluster>, printer: &mut Printer) {
     let hosts = Hosts::without_journal();
 
     let (journal, is_served) = machine::journal(config);
@@ -45,7 +56,8 @@ async fn examine(config: &Config, printer: &mut Printer) {
     printer.add("tls", [certificates::check(config)]);
 
     for agent in config.agents() {
-        examine_agent(&agent, &hosts, printer).await;
+        let (findings, can_summarize) = check_worker(&agent, &hosts, is_served, cluster).await;
+        examine_agent(&agent, findings, can_summarize, &hosts, printer).await;
     }
     printer.add("secrets", machine::secrets(config));
     printer.add("tokens", config.weak_tokens());
@@ -55,7 +67,30 @@ async fn examine(config: &Config, printer: &mut Printer) {
     printer.add("peers", authority::peers(config).await);
 }
 
-async fn examine_agent(agent: &AgentConfig<'_>, hosts: &Hosts, printer: &mut Printer) {
+/// Also says whether the worker can write its own summaries, unless it cannot even be found.
+async fn check_worker(
+    agent: &AgentConfig<'_>,
+    hosts: &Hosts,
+    is_served: bool,
+    cluster: &mut Option<Cluster>,
+) -> (Vec<Finding>, Option<bool>) {
+    let checked = match &agent.worker.kubernetes {
+        None => return worker::check(agent, hosts.clone()).await,
+        Some(_) if is_served => pods::ask_running_onit(agent).await,
+        Some(table) => pods::check(agent, table, cluster, hosts.clone()).await,
+    };
+    let findings = checked
+        .unwrap_or_else(|error| vec![problem(error, "mend that, or take out worker.kubernetes")]);
+    (findings, Some(agent.worker.kind.can_summarize()))
+}
+
+async fn examine_agent(
+    agent: &AgentConfig<'_>,
+    findings: Vec<Finding>,
+    can_summarize: Option<bool>,
+    hosts: &Hosts,
+    printer: &mut Printer,
+) {
     let mut add = |subject, findings: Vec<Finding>| {
         let reworded = findings
             .into_iter()
@@ -65,7 +100,6 @@ async fn examine_agent(agent: &AgentConfig<'_>, hosts: &Hosts, printer: &mut Pri
             false => printer.add(subject, reworded),
         }
     };
-    let (findings, can_summarize) = worker::check(agent, hosts.clone()).await;
     add("worker", findings);
     let fix = "mend that, or set worker.workspace = \"shared\"";
     let workspace = workspace::check(agent, hosts.clone()).await;

@@ -1,7 +1,12 @@
 //! The worker's program, and an agent's login.
 
 use super::{problem, proxy};
-use crate::{app::worker, base::Finding, config::AgentConfig, runner::local::Hosts};
+use crate::{
+    app::worker,
+    base::Finding,
+    config::AgentConfig,
+    runner::{Launcher, Scratch, local::Hosts},
+};
 
 /// Also says whether the worker can write its own summaries, unless it cannot even be found.
 pub async fn check(agent: &AgentConfig<'_>, hosts: Hosts) -> (Vec<Finding>, Option<bool>) {
@@ -19,7 +24,12 @@ pub async fn check(agent: &AgentConfig<'_>, hosts: Hosts) -> (Vec<Finding>, Opti
     };
     let mut findings = vec![Finding::Good(format!("runs {}", program.path().display()))];
     if let Some(setup) = setup {
-        findings.extend(hosts.check(setup).await);
+        let launcher = Launcher {
+            hosts,
+            scratch: Scratch::without_journal(),
+            pods: None,
+        };
+        findings.extend(launcher.check(setup).await);
     }
     findings.extend(proxy::check(agent, &program));
     let can_summarize = agent.worker.kind.can_summarize();

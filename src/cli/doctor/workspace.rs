@@ -5,14 +5,14 @@ use crate::{
     app::worker::workspace_settings,
     base::Finding,
     config::AgentConfig,
-    runner::{Workspace, local::Hosts, workspace},
+    runner::{local::Hosts, workspace},
 };
 
 /// Looks at the workspace without changing it.
 pub async fn check(agent: &AgentConfig<'_>, hosts: Hosts) -> anyhow::Result<Vec<Finding>> {
     let (worker, served) = (agent.worker, agent.served_folder());
     let mut findings = Vec::new();
-    if worker.workspace == Workspace::Shared {
+    if worker.shares_a_folder() {
         let sharing = format!("in {}, {} at a time", served.display(), worker.slots());
         findings.push(if worker.kind.is_agent() && worker.slots() > 1 {
             Finding::warning(
@@ -36,7 +36,7 @@ fn rival(agent: &AgentConfig<'_>) -> Option<Finding> {
     let edits_in_place = |it: &AgentConfig<'_>| {
         let may_edit =
             it.worker.kind.is_agent() && it.worker.permissions != Some(Permissions::ReadOnly);
-        it.worker.workspace == Workspace::Shared && (may_edit || it.worker.git.patch)
+        it.worker.shares_a_folder() && (may_edit || it.worker.git.patch)
     };
     let mut others = agent
         .config

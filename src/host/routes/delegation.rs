@@ -43,6 +43,7 @@ impl Action {
                     task_id,
                 } = from_json(arguments)?;
                 check_text(&text)?;
+                turn.show_work().await;
                 PeerRequest::Send {
                     peer,
                     text,

@@ -174,6 +174,7 @@ impl OutcomeBody {
         if *has_outcome {
             return Err(Refusal::from(Rejection::AlreadyDecided).into());
         }
+        turn.show_work().await;
         turn.job.outbox.call(event, contents.concat()).await?;
         *has_outcome = true;
         Ok(())

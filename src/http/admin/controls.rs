@@ -1,8 +1,8 @@
-//! What the operator can do to the whole of onit: pause, resume and reload.
+//! What the operator can do to the whole of onit: pause, resume, reload and check.
 
 use actix_web::{
     HttpRequest,
-    web::{Data, Json},
+    web::{Data, Json, Path},
 };
 use jiff::Timestamp;
 use onit_actors::{lifecycle::Unavailable, model::AgentName};
@@ -55,6 +55,16 @@ pub async fn reload(_: Authenticated, admin: Data<Admin>) -> Result<Json<Reloade
     outcome
         .map(Json)
         .map_err(|error| Problem::Failed(format!("{error:#}. Nothing was changed")))
+}
+
+/// For `onit doctor`, since only this onit can listen where its pods dial.
+pub async fn check(
+    _: Authenticated,
+    admin: Data<Admin>,
+    name: Path<AgentName>,
+) -> Result<Json<Value>, Problem> {
+    let agent = admin.agents.get(&name).ok_or(NO_SUCH_AGENT)?;
+    Ok(Json(json!({ "findings": agent.runner.check_pods().await })))
 }
 
 async fn set_paused(

@@ -71,6 +71,7 @@ pub fn configure(routes: &mut web::ServiceConfig) {
         .service(web::resource("/admin/usage").get(usage::show))
         .service(web::resource("/admin/pause").post(controls::pause))
         .service(web::resource("/admin/resume").post(controls::resume))
+        .service(web::resource("/admin/agents/{name}/check").post(controls::check))
         .service(web::resource("/admin/reload").post(controls::reload))
         .service(
             web::resource("/admin/callers")

@@ -4,8 +4,9 @@ use std::{
     ffi::{CString, OsStr},
     fs::File,
     io, iter,
-    os::fd::AsRawFd,
+    os::fd::{AsFd, AsRawFd},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use procfs::process::{Process, all_processes};
@@ -21,6 +22,22 @@ pub fn own_binary() -> io::Result<PathBuf> {
 pub fn become_host(name: &str) -> io::Result<()> {
     rustix::thread::set_name(&CString::new(name)?)?;
     Ok(set_child_subreaper(Some(getpid()))?)
+}
+
+/// Keeps programs of the same user from this process's memory and environment.
+pub fn hide_from_children() -> io::Result<()> {
+    Ok(rustix::process::set_dumpable_behavior(
+        rustix::process::DumpableBehavior::NotDumpable,
+    )?)
+}
+
+/// Has the kernel drop a connection whose other side takes nothing for this long.
+pub fn limit_stalls(socket: impl AsFd, limit: Duration) -> io::Result<()> {
+    let milliseconds = limit.as_millis().clamp(1, i32::MAX as u128) as u32;
+    Ok(rustix::net::sockopt::set_tcp_user_timeout(
+        socket,
+        milliseconds,
+    )?)
 }
 
 /// A path to an open folder that leaves room in a socket's address, which has 108 bytes.

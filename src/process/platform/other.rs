@@ -41,3 +41,12 @@ pub fn kill_children() {}
 pub fn processes_with(_variable: &str) -> Vec<(Pid, String)> {
     Vec::new()
 }
+
+pub fn hide_from_children() -> io::Result<()> {
+    Ok(())
+}
+
+/// The system's own limit holds here, which is minutes.
+pub fn limit_stalls(_: impl std::os::fd::AsFd, _: std::time::Duration) -> io::Result<()> {
+    Ok(())
+}

@@ -1,6 +1,5 @@
 //! Hosts on this machine: starting them, reusing them, and finding those of an earlier onit.
 
-mod jobs;
 mod pool;
 mod sockets;
 mod survivors;
@@ -20,6 +19,7 @@ use uuid::Uuid;
 
 pub use self::survivors::{Survivor, find_survivors};
 use self::{pool::Pool, sockets::Sockets};
+use super::host::{Host, Place};
 use crate::{
     base::variables::is_own_variable,
     host::{self, connection::Connection, protocol::ToHost},
@@ -37,11 +37,8 @@ pub struct Hosts {
     releases: Arc<RwLock<()>>,
 }
 
-/// Dropping it hangs up, at which a job with no lease is stopped.
-pub struct Host {
-    pub connection: Connection,
-    /// The private folder of its job, if that has one.
-    pub scratch: Option<PathBuf>,
+/// A host's process.
+pub struct Process {
     marker: Marker,
     /// One of another release could not read this onit's jobs.
     is_own: bool,
@@ -83,22 +80,17 @@ impl Hosts {
         }
     }
 
-    /// A host for one job, with this private folder.
-    pub async fn take(&self, scratch: Option<PathBuf>) -> io::Result<Host> {
+    /// A host for one job.
+    pub fn take(&self) -> io::Result<Host> {
         // Someone may have killed one while it was idle.
         let idle = std::iter::from_fn(|| self.pool.take()).find(|it| it.connection.is_quiet());
-        let mut host = idle.map_or_else(|| self.start(), Ok)?;
-        if let Some(folder) = scratch.clone() {
-            host.connection.sender.send(ToHost::Open(folder)).await;
-        }
-        host.scratch = scratch;
-        Ok(host)
+        idle.map_or_else(|| self.start(), Ok)
     }
 
     /// Frees a host whose job has ended with this event.
     pub async fn release(&self, host: Host, last_event: u64) {
         host.connection.sender.send(ToHost::Ack(last_event)).await;
-        if host.is_own {
+        if matches!(&host.place, Place::Local(process) if process.is_own) {
             self.pool.put_back(host);
         } else {
             host.connection.close().await;
@@ -153,20 +145,21 @@ impl Hosts {
         Ok(Host {
             connection: Connection::from_std(ours)?,
             scratch: None,
-            marker,
-            is_own: true,
+            place: Place::Local(Process {
+                marker,
+                is_own: true,
+            }),
         })
     }
 }
 
-impl Host {
+impl Process {
     /// For a host that has died: returns when nothing of its job is left.
-    pub async fn clean_up(self) {
-        drop(self.connection);
+    pub async fn clean_up(self, scratch: Option<PathBuf>) {
         if let Err(error) = self.marker.kill_marked(&[]).await {
             log::error!("a host died and left something running: {error}");
         }
-        if let Some(folder) = self.scratch {
+        if let Some(folder) = scratch {
             // The next onit removes what is left.
             let _ = spawn_blocking(|| fs::remove_dir_all(folder)).await;
         }

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::Host;
+use crate::runner::host::Host;
 
 /// Bridges the gaps in a stream of tasks, and lets a quiet onit shrink back to one process.
 const IDLE_LIMIT: Duration = Duration::from_secs(30);

@@ -7,13 +7,14 @@ use futures_util::future::try_join_all;
 use onit_actors::{journal::Journal, lifecycle::Record, model::AgentName};
 use tokio::{net::UnixStream, time::timeout};
 
-use super::{Host, Hosts, sockets::Sockets};
+use super::{Hosts, Process, sockets::Sockets};
 use crate::{
     host::{
         connection::Connection,
         protocol::{FromHost, Hello, ToHost, VERSION},
     },
     process::Marker,
+    runner::host::{Host, Place},
 };
 
 /// A host answers at once, unless it is frozen.
@@ -43,7 +44,7 @@ pub async fn find_survivors(
     let survivors = try_join_all(greetings).await?.into_iter().flatten();
     let survivors: Vec<_> = survivors.collect();
 
-    let spared: Vec<_> = survivors.iter().map(|it| it.host.marker.clone()).collect();
+    let spared: Vec<_> = survivors.iter().map(|it| it.hello.marker.clone()).collect();
     // Release 0.1 marked its processes by the lock file, which can be removed between two runs.
     let older = Marker::of_file(&path.with_added_extension("lock")).ok();
     for marker in older.iter().chain([&hosts.marker]) {
@@ -80,8 +81,10 @@ async fn greet(
     let host = Host {
         connection,
         scratch: Some(hello.scratch.clone()).filter(|it| !it.as_os_str().is_empty()),
-        marker: hello.marker.clone(),
-        is_own: false,
+        place: Place::Local(Process {
+            marker: hello.marker.clone(),
+            is_own: false,
+        }),
     };
     Ok(Some(Survivor {
         host,

@@ -6,6 +6,7 @@
 //! ```
 
 mod baseline;
+mod bundle;
 mod check;
 mod commit;
 mod config;
@@ -41,7 +42,7 @@ use anyhow::Context;
 use onit_actors::{
     TurnLink,
     journal::{Journal, sibling},
-    lifecycle::{Checkout, Record, WrapUp},
+    lifecycle::{Checkout, WrapUp},
     model::{AgentName, Caller, ContextId, TaskId},
     ports::Turn,
 };
@@ -233,16 +234,21 @@ impl Workspace {
     }
 
     /// For an attempt that is at work already, and whose files must be left as they are.
-    pub async fn rejoin(&self, id: &TaskId, task: &Record) -> Occupancy {
+    pub async fn rejoin(
+        &self,
+        task: &TaskId,
+        (caller, context): (&Caller, &ContextId),
+        checkout: Option<&Checkout>,
+    ) -> Occupancy {
         let worktree = match &self.worktrees {
-            Some(all) => Some(all.hold(self.name_of(&task.caller, &task.context)).await),
+            Some(all) => Some(all.hold(self.name_of(caller, context)).await),
             None => None,
         };
-        let checkout = task.work().checkout.clone().unwrap_or_default();
+        let checkout = checkout.cloned().unwrap_or_default();
         self.occupy(
             worktree,
             &checkout,
-            (id, &task.caller),
+            (task, caller),
             self.repository.trusted.exposure(),
         )
     }

@@ -9,11 +9,10 @@ use anyhow::Context;
 use onit_actors::{TurnLink, ports::Observation};
 
 use super::{Worktree, baseline::Baseline, git, remote};
-use crate::process::{Exit, Program};
+use crate::process::Program;
 
 /// What a build tool prints is only for the operator, should it fail.
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
-const OUTPUT_BYTES_KEPT: usize = 4096;
 
 impl Worktree {
     pub(super) async fn create(&self, link: Option<&TurnLink>) -> anyhow::Result<()> {
@@ -114,13 +113,7 @@ impl Worktree {
         let ran = hosts
             .capture(program, b"", MAX_OUTPUT_BYTES, pending())
             .await;
-        let stdout = ran.stdout.context("it printed too much")?;
-        if matches!(ran.exit, Exit::Code(0)) {
-            return Ok(());
-        }
-        let start = stdout.len().saturating_sub(OUTPUT_BYTES_KEPT);
-        let end_of_stdout = &stdout[stdout.floor_char_boundary(start)..];
-        let said = format!("{}. {end_of_stdout} {}", ran.exit, ran.stderr);
-        Err(git::failure(name, &ran.exit, said.trim()))
+        ran.complaint()
+            .map_or(Ok(()), |said| Err(git::failure(name, &ran.exit, &said)))
     }
 }

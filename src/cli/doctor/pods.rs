@@ -1,0 +1,81 @@
+//! An agent whose turns run in pods, tried in real ones.
+
+use anyhow::{Context, ensure};
+use serde_json::Value;
+
+use crate::{
+    app::worker,
+    base::{Finding, http_client},
+    cli::target::local_url,
+    config::AgentConfig,
+    http::Listener,
+    runner::{
+        Launcher, Scratch,
+        kubernetes::{self, Cluster},
+        local::Hosts,
+    },
+};
+
+pub async fn check(
+    agent: &AgentConfig<'_>,
+    table: &kubernetes::Config,
+    cluster: &mut Option<Cluster>,
+    hosts: Hosts,
+) -> anyhow::Result<Vec<Finding>> {
+    let cluster = match cluster {
+        Some(cluster) => cluster,
+        None => cluster.insert(Cluster::without_journal()?),
+    };
+    let (program, setup) = (
+        agent.worker.program(&agent.config.folder)?,
+        worker::setup(agent)?,
+    );
+    let pods = Some(worker::pods(agent, table, cluster).await?.into());
+    let launcher = Launcher {
+        hosts,
+        scratch: Scratch::without_journal(),
+        pods,
+    };
+    Ok(launcher
+        .check_pods(&program, setup, agent.worker.uses_git())
+        .await)
+}
+
+/// Pods dial the onit that is running, so that one must try them.
+pub async fn ask_running_onit(agent: &AgentConfig<'_>) -> anyhow::Result<Vec<Finding>> {
+    let (config, journal) = (agent.config, agent.config.journal_path()?);
+    let admin = local_url(
+        Listener::Admin
+            .stored_address(&journal)
+            .unwrap_or(config.admin.listen),
+    )?;
+    let url = http_client::below(&admin, &["admin", "agents", agent.name.as_str(), "check"]);
+    let mut request = http_client::builder_for(&url).build()?.post(url);
+    if let Some(token) = config
+        .admin
+        .token
+        .clone()
+        .or(Listener::Admin.stored_token(&journal)?)
+    {
+        request = request.bearer_auth(token.expose());
+    }
+    let mut answer: Value = request
+        .send()
+        .await?
+        .json()
+        .await
+        .context("the running onit did not answer")?;
+    let mut findings: Vec<Finding> =
+        serde_json::from_value(answer["findings"].take()).unwrap_or_default();
+    ensure!(
+        !findings.is_empty(),
+        "the running onit has no pods for this agent. Run `onit reload` first"
+    );
+    findings.insert(
+        0,
+        Finding::Good(
+            "the running onit has tried its pods, with the config as it last read that".into(),
+        ),
+    );
+    Ok(findings)
+}

@@ -1,0 +1,95 @@
+//! A pod's clone of the conversation's branch.
+
+use std::{
+    fs::File,
+    io::{self, ErrorKind, Read},
+    path::Path,
+    time::Duration,
+};
+
+use anyhow::{Context, anyhow, ensure};
+use tokio::{task::spawn_blocking, time::timeout};
+
+use super::{PROJECT_FOLDER, TEMPORARY_FOLDER, workplace::unpack};
+use crate::{
+    host::{
+        job::Shared,
+        protocol::{BUNDLE_FILE, COPIES_FILE, CheckoutJob, Event, MAX_RETURNED_BYTES},
+    },
+    process::{Program, capture, output_beside},
+};
+
+const SCRIPT: &str = include_str!("checkout.sh");
+const WORK_FILE: &str = "/tmp/onit-work.bundle";
+/// A worker's hook or filter may hang.
+const TIME_TO_SAVE: Duration = Duration::from_mins(5);
+/// What a build tool prints is only for the operator, should it fail.
+const MAX_SETUP_OUTPUT_BYTES: usize = 64 << 20;
+
+pub async fn prepare(
+    job: &CheckoutJob,
+    scratch: &Path,
+    directory: &Path,
+    shared: &Shared,
+) -> anyhow::Result<()> {
+    let bundle = scratch.join(BUNDLE_FILE);
+    step("clone", &[&bundle.to_string_lossy(), &job.branch])
+        .await
+        .context("cannot clone the branch in the pod")?;
+    unpack(&scratch.join(COPIES_FILE), directory)
+        .await
+        .context("worker.git.copy failed")?;
+    if let Some(setup) = job.setup.clone() {
+        shared.outbox.tell(Event::SettingUp);
+        let setup = setup.in_directory(directory.into());
+        if let Some(said) = capture(setup, b"", MAX_SETUP_OUTPUT_BYTES, std::future::pending())
+            .await
+            .complaint()
+        {
+            return Err(anyhow!("worker.git.setup failed: {said}"));
+        }
+    }
+    step("settle", &[]).await.map(drop)
+}
+
+/// The commit that holds the work as it stands, and a bundle of all in it that onit lacks.
+pub async fn save(job: &CheckoutJob) -> anyhow::Result<(String, Vec<u8>)> {
+    let saved = timeout(
+        TIME_TO_SAVE,
+        step("save", &[WORK_FILE, &job.commit_message]),
+    )
+    .await;
+    let head = saved.context("git took too long")??;
+    let read = || {
+        let mut bundle = Vec::new();
+        match File::open(WORK_FILE) {
+            Err(error) if error.kind() == ErrorKind::NotFound => 0,
+            file => file?
+                .take(MAX_RETURNED_BYTES + 1)
+                .read_to_end(&mut bundle)?,
+        };
+        io::Result::Ok(bundle)
+    };
+    let bundle = spawn_blocking(read).await??;
+    ensure!(
+        bundle.len() as u64 <= MAX_RETURNED_BYTES,
+        "it is over {} MiB. Have git ignore what is built",
+        MAX_RETURNED_BYTES >> 20
+    );
+    Ok((head, bundle))
+}
+
+/// Gives the rest of the step's last line.
+async fn step(name: &str, arguments: &[&str]) -> anyhow::Result<String> {
+    let words = ["sh", "-c", SCRIPT, "checkout", name, PROJECT_FOLDER].map(String::from);
+    let program = Program::named(&words, TEMPORARY_FOLDER.as_ref())?
+        .with_arguments(arguments.iter().copied());
+    let output = output_beside(program).await.context("cannot run sh")?;
+    let result = output
+        .lines()
+        .last()
+        .and_then(|line| line.strip_prefix("done"));
+    result
+        .map(|it| it.trim().into())
+        .ok_or_else(|| anyhow!("{}", output.trim()))
+}

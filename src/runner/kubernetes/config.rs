@@ -1,0 +1,56 @@
+//! The `[worker.kubernetes]` table.
+
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    path::PathBuf,
+};
+
+use anyhow::{Context, ensure};
+use serde::Deserialize;
+
+use crate::base::{Seconds, values};
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub(super) template: Option<PathBuf>,
+    /// `None` means the kubeconfig's, or onit's own.
+    pub(super) namespace: Option<String>,
+    #[serde(deserialize_with = "values::address")]
+    pub(super) listen: SocketAddr,
+    advertise: Option<String>,
+    pub(super) start_seconds: Seconds,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            template: None,
+            namespace: None,
+            listen: (Ipv4Addr::UNSPECIFIED, 8769).into(),
+            advertise: None,
+            start_seconds: Seconds::new(600),
+        }
+    }
+}
+
+impl Config {
+    /// The listener's address, as pods know it.
+    pub(super) fn address(&self) -> anyhow::Result<String> {
+        ensure!(
+            self.listen.port() != 0,
+            "worker.kubernetes.listen needs a fixed port, at which pods find onit after a restart"
+        );
+        let own = (!self.listen.ip().is_unspecified()).then(|| self.listen.to_string());
+        let address = self.advertise.clone().or(own);
+        let address = address.context("worker.kubernetes.advertise must say where pods reach onit, such as \"onit.agents:8769\"")?;
+        let is_address = address.rsplit_once(':').is_some_and(|(host, port)| {
+            !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok()
+        });
+        ensure!(
+            is_address,
+            "worker.kubernetes.advertise must be a host and a port, such as \"onit.agents:8769\""
+        );
+        Ok(address)
+    }
+}

@@ -1,0 +1,103 @@
+//! Each conversation's session files between its pods, as one archive that onit never opens.
+
+use std::{
+    fs::{self, DirBuilder},
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use onit_actors::{journal::sibling, lifecycle::Assignment};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+use tokio::{task::spawn_blocking, time::sleep};
+
+use crate::agents::Kind;
+
+const PRUNE_EVERY: Duration = Duration::from_hours(1);
+/// No file takes this long to arrive, so an older draft was left by a crash.
+const DRAFTS_KEPT: Duration = Duration::from_hours(1);
+const EXTENSION: &str = "tar";
+
+#[derive(Clone)]
+pub struct Sessions(PathBuf);
+
+impl Sessions {
+    pub fn beside(journal: &Path) -> Self {
+        Self(sibling(journal, "sessions"))
+    }
+
+    pub fn file_of(&self, it: &Assignment, kind: Kind) -> PathBuf {
+        let hash = Sha256::digest(json!([it.agent, it.caller.id, it.context, kind]).to_string());
+        self.0.join(hex::encode(hash)).with_extension(EXTENSION)
+    }
+
+    /// For any file that is arriving from a pod.
+    pub fn draft(&self) -> anyhow::Result<NamedTempFile> {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.0)?;
+        Ok(NamedTempFile::new_in(&self.0)?)
+    }
+
+    /// `None` keeps archives for ever.
+    pub async fn prune_forever(self, retention: Option<Duration>) {
+        loop {
+            let this = self.clone();
+            let _ = spawn_blocking(move || this.prune(retention)).await;
+            sleep(PRUNE_EVERY).await;
+        }
+    }
+
+    fn prune(&self, retention: Option<Duration>) {
+        for entry in fs::read_dir(&self.0).into_iter().flatten().flatten() {
+            let is_archive = entry.path().extension().is_some_and(|it| it == EXTENSION);
+            let age = entry
+                .metadata()
+                .and_then(|it| it.modified())
+                .ok()
+                .and_then(|it| it.elapsed().ok());
+            let kept = if is_archive {
+                retention
+            } else {
+                Some(DRAFTS_KEPT)
+            };
+            if age.zip(kept).is_some_and(|(age, kept)| age > kept) {
+                // The next round tries again.
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs::File, time::SystemTime};
+
+    use super::*;
+
+    #[test]
+    fn old_archives_and_drafts_are_pruned() -> std::io::Result<()> {
+        let folder = tempfile::tempdir()?;
+        let files = [
+            ("old.tar", 50),
+            ("new.tar", 2),
+            ("old-draft", 2),
+            ("new-draft", 0),
+        ];
+        for (name, hours) in files {
+            File::create(folder.path().join(name))?
+                .set_modified(SystemTime::now() - Duration::from_hours(hours))?;
+        }
+
+        Sessions(folder.path().into()).prune(Some(Duration::from_hours(24)));
+
+        assert_eq!(
+            files.map(|(name, _)| folder.path().join(name).exists()),
+            [false, true, false, true]
+        );
+        Ok(())
+    }
+}

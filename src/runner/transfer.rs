@@ -1,0 +1,166 @@
+//! The files that go to a pod before its turn, and those that come back.
+
+use std::{
+    fs::File,
+    io::{ErrorKind, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, anyhow, ensure};
+use onit_actors::lifecycle::Assignment;
+use tempfile::{NamedTempFile, TempDir};
+use tokio::{io::AsyncReadExt, task::spawn_blocking};
+use tokio_util::bytes::{Bytes, BytesMut};
+
+use super::{Runner, attempt::Attempt, workspace::Occupancy};
+use crate::host::{
+    connection::{Frame, Sender},
+    protocol::{
+        BUNDLE_FILE, COPIES_FILE, CheckoutJob, MAX_RETURNED_BYTES, SESSION_FILE, ToHost, Transfer,
+    },
+};
+
+const PIECE_BYTES: usize = 64 << 10;
+
+/// What a pod needs beside its job.
+pub struct Packed {
+    checkout: Option<(CheckoutJob, TempDir)>,
+    session: Option<PathBuf>,
+}
+
+/// The pieces of a file so far. It has no name until it is whole.
+#[derive(Default)]
+pub struct Arriving {
+    /// `None` before the first piece.
+    file: Option<anyhow::Result<NamedTempFile>>,
+    bytes: u64,
+}
+
+impl Runner {
+    /// `None` unless turns run in pods.
+    pub(super) async fn pack(
+        &self,
+        assignment: &Assignment,
+        occupancy: Option<&Occupancy>,
+    ) -> anyhow::Result<Option<Packed>> {
+        let Some(pods) = &self.launcher.pods else {
+            return Ok(None);
+        };
+        let mut checkout = None;
+        if let Some(occupancy) = occupancy {
+            let folder = tempfile::tempdir()?;
+            let job = occupancy.export(folder.path()).await?;
+            checkout = job.map(|job| {
+                (
+                    CheckoutJob {
+                        setup: pods.setup.clone(),
+                        ..job
+                    },
+                    folder,
+                )
+            });
+        }
+        let session = self
+            .agent()
+            .map(|it| pods.sessions.file_of(assignment, it.setup.kind));
+        Ok(Some(Packed { checkout, session }))
+    }
+}
+
+impl Packed {
+    pub async fn send(self, host: &Sender) -> anyhow::Result<Transfer> {
+        if let Some((_, folder)) = &self.checkout {
+            for name in [BUNDLE_FILE, COPIES_FILE] {
+                send_file(&folder.path().join(name), name, host).await?;
+            }
+        }
+        if let Some(session) = &self.session {
+            send_file(session, SESSION_FILE, host).await?;
+        }
+        Ok(Transfer {
+            checkout: self.checkout.map(|(job, _)| job),
+        })
+    }
+}
+
+/// Sends nothing for a file that is not there.
+async fn send_file(path: &Path, name: &str, host: &Sender) -> anyhow::Result<()> {
+    let mut file = match tokio::fs::File::open(path).await {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        file => file?,
+    };
+    loop {
+        let mut piece = BytesMut::with_capacity(PIECE_BYTES);
+        if file.read_buf(&mut piece).await? == 0 {
+            return Ok(());
+        }
+        host.send_frame(Frame::new(&ToHost::Write(name.into()), piece))
+            .await;
+    }
+}
+
+impl Attempt<'_> {
+    pub async fn take_piece(&mut self, piece: Bytes) {
+        let Some(pods) = &self.runner.launcher.pods else {
+            return;
+        };
+        let (arriving, sessions) = (&mut self.arriving, pods.sessions.clone());
+        arriving.bytes += piece.len() as u64;
+        let (file, bytes) = (arriving.file.take(), arriving.bytes);
+        let append = move || {
+            ensure!(
+                bytes <= MAX_RETURNED_BYTES,
+                "it is over {} MiB",
+                MAX_RETURNED_BYTES >> 20
+            );
+            let mut file = file.unwrap_or_else(|| sessions.draft())?;
+            file.write_all(&piece)?;
+            Ok(file)
+        };
+        arriving.file = Some(
+            spawn_blocking(append)
+                .await
+                .unwrap_or_else(|error| Err(error.into())),
+        );
+    }
+
+    /// Until later work has come whole, the attempt can have no outcome but a failure.
+    pub async fn take_work(&mut self, head: Result<String, String>) {
+        let bundle = std::mem::take(&mut self.arriving).file.transpose();
+        let import = async {
+            let (head, bundle) = (head.map_err(|cause| anyhow!(cause))?, bundle?);
+            let occupancy = self.occupancy.as_ref().context("it has no worktree")?;
+            occupancy
+                .import(&head, bundle.as_ref().map(NamedTempFile::path))
+                .await
+        };
+        self.unsaved_work = import
+            .await
+            .err()
+            .map(|error| self.runner.clean(&format!("{error:#}")));
+    }
+
+    /// If it cannot be kept, the next turn goes on from the last one that was.
+    pub async fn take_session(&mut self) {
+        let (runner, assignment) = (self.runner, self.link.assignment());
+        let (Some(archive), Some(pods), Some(agent)) = (
+            std::mem::take(&mut self.arriving).file,
+            &runner.launcher.pods,
+            runner.agent(),
+        ) else {
+            return;
+        };
+        let place = pods.sessions.file_of(assignment, agent.setup.kind);
+        let keep = move || {
+            let archive = archive?;
+            archive.as_file().sync_all()?;
+            anyhow::Ok::<File>(archive.persist(place)?)
+        };
+        if let Ok(Err(error)) = spawn_blocking(keep).await {
+            log::warn!(
+                "task {:?}: cannot keep its agent's session files: {error:#}",
+                assignment.task
+            );
+        }
+    }
+}
