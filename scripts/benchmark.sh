@@ -14,7 +14,7 @@ mkdir -p target
 target=$(realpath "${CARGO_TARGET_DIR:-target}")
 
 if [[ -z $ONIT_BINARY ]]; then
-    cargo build --locked --release --bin onit
+    cargo build --locked --release --bin onit --features kubernetes
     ONIT_BINARY=$target/release/onit
 fi
 venv=$target/benchmark-venv wanted=scripts/benchmark/requirements.txt

@@ -10,34 +10,13 @@
 # Needs Linux, npm, Python 3.11 to 3.13, git, iproute2, bubblewrap and socat.
 set -euo pipefail
 
-node_packages=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3)
-python_packages=('hermes-agent[acp,mcp]==0.19.0' pytest==8.4.2)
 # All that onit, the agents and the tests find on their PATH, beside the agents themselves.
 system_programs=(
     awk basename bash bwrap cat chmod cp cut date dirname env find git grep head id ln ls mkdir
     mktemp mv node printf ps pwd readlink rm sed setsid sh sleep socat sort stat tail tee test
     touch tr true uname wc which
 )
-cache=${XDG_CACHE_HOME:-$HOME/.cache}/onit-agents
-
-install_agents() {
-    local wanted="${node_packages[*]} ${python_packages[*]}"
-    [[ -f $cache/installed && $(<"$cache/installed") == "$wanted" ]] && return
-    echo "Installing $wanted into $cache" >&2
-    rm -rf "${cache:?}"/{installed,node,venv,bin}
-    npm install --prefix "$cache/node" --no-audit --no-fund --loglevel error "${node_packages[@]}"
-    python3 -m venv "$cache/venv"
-    "$cache/venv/bin/pip" install --quiet --disable-pip-version-check "${python_packages[@]}"
-    mkdir "$cache/bin"
-    ln -s "$cache"/node/node_modules/.bin/{claude,codex} "$cache/venv/bin/hermes" "$cache/bin"
-    echo "$wanted" >"$cache/installed"
-}
-
-mkdir -p "$cache"
-{
-    flock 9
-    install_agents
-} 9>"$cache/lock"
+cache=$("$(dirname "$0")/install-agents.sh")
 
 ONIT_BINARY=${ONIT_BINARY:+$(realpath -e "$ONIT_BINARY")}
 cd "$(dirname "$0")/.."

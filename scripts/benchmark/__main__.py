@@ -8,7 +8,7 @@ from collections.abc import Callable, Coroutine
 from inspect import signature
 from pathlib import Path
 
-from . import costs, embedded, memory, webhooks
+from . import costs, embedded, memory, pods, webhooks
 
 MEASURES: dict[str, Callable[..., Coroutine[None, None, None]]] = {
     "idle": embedded.idle,
@@ -17,6 +17,7 @@ MEASURES: dict[str, Callable[..., Coroutine[None, None, None]]] = {
     "webhook-cpu": webhooks.cpu,
     "receipt": webhooks.receipt,
     "open-tasks": embedded.open_tasks,
+    "running-pods": pods.running_pods,
     "large-journal": embedded.large_journal,
     "small-objects": memory.small_objects,
     "bodies": memory.bodies,

@@ -121,7 +121,7 @@ async def open_tasks() -> None:
             began, cpu = time.time(), onit.cpu_seconds()
             await asyncio.sleep(30)
             cpu = (onit.cpu_seconds() - cpu) / 30
-            peak, late = onit.mebibytes("VmHWM"), _lateness(onit.journal, began)
+            peak, late = onit.mebibytes("VmHWM"), lateness(onit.journal, began)
             onit.kill()
             await onit.start()
             await until(lambda: has_all(onit))
@@ -152,7 +152,7 @@ def _spread(rates: list[float]) -> str:
     return f"{median(rates):.0f} tasks/s ({min(rates):.0f} to {max(rates):.0f})"
 
 
-def _lateness(journal: Path, since: float) -> list[float]:
+def lateness(journal: Path, since: float) -> list[float]:
     """Milliseconds from each update's tick until onit knew it to be delivered."""
     updates = """
         SELECT (SELECT min(at) FROM timeline WHERE task = wrote.task AND key > wrote.key

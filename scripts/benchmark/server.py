@@ -22,7 +22,7 @@ PATIENCE_SECONDS = 300
 class Server:
     def __init__(self, folder: Path, command: list[str], port: int, **variables: str) -> None:
         self.port = port
-        self._folder, self._command, self._variables = folder, command, variables
+        self._folder, self._command, self.variables = folder, command, variables
 
     async def __aenter__(self) -> Self:
         await self.start()
@@ -35,7 +35,7 @@ class Server:
         """Sets `ready_seconds`: from `exec` to the first answer."""
         self.started_at = time.perf_counter()
         with (self._folder / "log").open("a") as log:
-            environment = os.environ | self._variables
+            environment = os.environ | self.variables
             self._process = subprocess.Popen(self._command, env=environment, stdout=log, stderr=log)
         await until(self._answers, every=0.002)
         self.ready_seconds = time.perf_counter() - self.started_at

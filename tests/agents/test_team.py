@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.error import HTTPError
 
 import pytest
+
 from harness.agents import Codex
 from harness.caller import Caller
 from harness.steps import Hold, Say

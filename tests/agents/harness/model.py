@@ -60,9 +60,9 @@ class Request:
 class Model(ThreadingHTTPServer):
     """Each request of a turn takes the next step of the script. Summaries take `summary`."""
 
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+    def __init__(self, address: str = "127.0.0.1") -> None:
+        super().__init__((address, 0), _Handler)
+        self.url = f"http://{address}:{self.server_port}"
         self.summary: Step = Say(SUMMARY)
         self.requests: list[Request] = []
         # What it returns for a turn's request comes before the script.

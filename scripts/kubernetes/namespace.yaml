@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: agents
+  labels:
+    # Whoever can create a pod could otherwise create one that owns its node.
+    pod-security.kubernetes.io/enforce: restricted
