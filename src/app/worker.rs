@@ -83,7 +83,7 @@ pub async fn pods(
             table,
             &agent.name,
             &agent.config.folder,
-            worker.lease(),
+            (worker.lease(), worker.timeout_seconds.0),
             setup,
         )
         .await

@@ -118,6 +118,8 @@ pub struct CheckoutJob {
     #[serde(with = "os_path")]
     pub subfolder: PathBuf,
     pub setup: Option<Program>,
+    /// Whether the branch is more than its base.
+    pub has_work: bool,
     pub commit_message: String,
 }
 
@@ -277,6 +279,7 @@ pub enum Warning {
     StartedAfresh,
     NoTools,
     SessionNotSaved,
+    SetupFailed,
 }
 
 impl Event {
@@ -332,6 +335,9 @@ impl Warning {
             }
             Self::SessionNotSaved => {
                 "the agent's session files are over 256 MiB or cannot be read, so the next turn lacks this one"
+            }
+            Self::SetupFailed => {
+                "worker.git.setup fails on this conversation's work, so the worker starts without it"
             }
             Self::NoTools => {
                 "the agent never asked for onit's MCP tools, so it could not ask or fail"

@@ -48,6 +48,8 @@ pub struct Attempt<'a> {
     pub has_started: bool,
     pub has_outcome: bool,
     pub arriving: Arriving,
+    /// The number of the last [`Event::Work`] that was taken.
+    pub last_work: u64,
     /// Why a pod's latest work is not in the worktree, if it is not.
     pub unsaved_work: Option<String>,
 }
@@ -75,6 +77,7 @@ impl<'a> Attempt<'a> {
             has_started: false,
             has_outcome: false,
             arriving: Arriving::default(),
+            last_work: 0,
             unsaved_work: None,
         }
     }

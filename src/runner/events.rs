@@ -88,7 +88,7 @@ impl Attempt<'_> {
                     .await
             }
             Event::Piece => self.take_piece(payload).await,
-            Event::Work(head) => self.take_work(head).await,
+            Event::Work(head) => self.take_work(number, head).await,
             Event::Session => self.take_session().await,
             Event::Outcome(
                 Outcome {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, ensure};
-use onit_actors::lifecycle::Assignment;
+use onit_actors::lifecycle::{Assignment, Remark};
 use tempfile::{NamedTempFile, TempDir};
 use tokio::{io::AsyncReadExt, task::spawn_blocking};
 use tokio_util::bytes::{Bytes, BytesMut};
@@ -125,8 +125,13 @@ impl Attempt<'_> {
     }
 
     /// Until later work has come whole, the attempt can have no outcome but a failure.
-    pub async fn take_work(&mut self, head: Result<String, String>) {
+    pub async fn take_work(&mut self, number: u64, head: Result<String, String>) {
         let bundle = std::mem::take(&mut self.arriving).file.transpose();
+        // A slow import can itself break the connection, after which the pod sends it all again.
+        if number <= self.last_work {
+            return;
+        }
+        self.last_work = number;
         let import = async {
             let (head, bundle) = (head.map_err(|cause| anyhow!(cause))?, bundle?);
             let occupancy = self.occupancy.as_ref().context("it has no worktree")?;
@@ -138,6 +143,17 @@ impl Attempt<'_> {
             .await
             .err()
             .map(|error| self.runner.clean(&format!("{error:#}")));
+        if let Some(cause) = &self.unsaved_work {
+            log::warn!(
+                "task {:?}: cannot take its pod's work: {cause:?}",
+                self.link.assignment().task
+            );
+            self.link
+                .remark(Remark::Warning(
+                    "the pod's latest work could not be saved. The log has the cause",
+                ))
+                .await;
+        }
     }
 
     /// If it cannot be kept, the next turn goes on from the last one that was.

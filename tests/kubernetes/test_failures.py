@@ -46,14 +46,13 @@ def test_a_pod_that_dials_another_onit_trusts_it_with_nothing(onit, root, projec
 
 def test_no_room_and_a_quota_wait_as_an_outage(onit):
     onit.container["resources"] = {"requests": {"cpu": "10000"}}
-    onit.table["start_seconds"] = 3
-    onit.start(worker={"max_attempts": 1})
+    onit.start(worker={"max_attempts": 1, "timeout_seconds": 8})
     task = onit.send("echo ran")
     wait_for("a refusal", lambda: "Insufficient cpu" in onit.story_of(task))
     assert onit.admin("actors")["agents"][0]["outage"]
 
     cluster.kubectl("create", "quota", "none", "--hard=pods=0")
-    onit.container["resources"], onit.table["start_seconds"] = {}, 600
+    onit.container["resources"], onit.config["worker"]["timeout_seconds"] = {}, 600
     wait_for(
         "the quota to hold", lambda: "used" in cluster.kubectl("get", "quota", "none", "-o", "json")
     )
@@ -73,6 +72,9 @@ def test_running_out_of_memory_says_so_and_a_pods_secret_is_not_kept(onit):
 
     assert task.outcome() == ("failed", "The worker ran out of memory.")
     assert onit.places_holding("the-pods-secret", task) == []
+    survivor = onit.send("(x=0123456789; while :; do x=$x$x; done); exit 3").outcome()[1]
+    # With cgroups v2 the kernel kills the whole container.
+    assert survivor == "The worker exited with status 3." or not cluster.AGENTS_FOLDER
 
 
 def test_an_eviction_interrupts_the_attempt_and_the_next_has_its_work(onit):

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import os
+import shutil
 import socket
 import ssl
 import struct
@@ -84,7 +85,8 @@ def test_a_branch_goes_to_each_pod_and_its_work_comes_back(onit, project, clone)
             "git -C inner -c user.name=a -c user.email=a commit -qm A --allow-empty",
             "of its own",
         ),
-        ("git checkout -q --orphan other; git commit -qm Other", "no history in common"),
+        ("git checkout -q --orphan other; git commit -qm Other", "has left the branch"),
+        ("git reset -q $(git commit-tree HEAD^{tree} -m Other)", "no history in common"),
         (
             "git update-ref HEAD $(printf 'tree %s\\nparent %s\\n\\nNo author.\\n' "
             "$(git rev-parse HEAD^{tree} HEAD) | git hash-object -t commit --literally -w --stdin)",
@@ -104,6 +106,7 @@ def test_work_that_cannot_be_taken_is_no_success(onit, project, script, cause):
         "The work could not be saved. The operator has the cause.",
     )
     assert cause in onit.story_of(task)
+    assert cause in onit.log
     subprocess.run(["git", "fsck", "--strict"], cwd=project, check=True)
 
 
@@ -171,3 +174,34 @@ def test_doctor_runs_a_pod_by_itself_or_through_the_running_onit(onit):
     ran = doctor()
 
     assert (ran.returncode, "has reached onit" in ran.stdout) == (0, True), ran.stdout
+
+
+def test_a_worker_that_only_looks_at_an_earlier_commit_loses_no_work(onit, project, clone):
+    setup = ["sh", "-c", "test ! -e broken && mkdir .env && echo secret >.env/token"]
+    onit.start(worker=WORKTREES | {"git": {"patch": True, "setup": setup}})
+    first = onit.send("touch broken; : >.gitignore; git checkout -qb mine; echo done")
+    assert first.outcome()[0] == "completed"
+
+    script = "touch two; git add two; git commit -qm Two; git checkout -q HEAD~2; echo done"
+    second = onit.send(script, context=first.context)
+
+    assert second.outcome()[0] == "completed", "though its setup fails"
+    assert "worker.git.setup fails" in onit.story_of(second)
+    clone(first)
+    names = sorted(it.name for it in clone(second).iterdir())
+    assert names == [".git", ".gitignore", "broken", "sum.py", "two"]
+
+
+def test_a_slow_import_that_breaks_the_connection_is_not_done_over_and_over(onit, root):
+    (root / "bin").mkdir()
+    slow = f'case "$*" in *index-pack*) echo >>{root}/imports; sleep 15;; esac'
+    (root / "bin/git").write_text(f'#!/bin/sh\n{slow}\nexec {shutil.which("git")} "$@"\n')
+    (root / "bin/git").chmod(0o755)
+    onit.environment["PATH"] = f"{root}/bin:{onit.environment['PATH']}"
+    onit.start(worker=WORKTREES)
+    outcome = '{"intent": "complete", "text": "ok", "artifacts": [{"parts": [{"path": "big"}]}]}'
+
+    task = onit.send(f"head -c 9000000 /dev/urandom >big; call outcome '{outcome}'")
+
+    assert task.outcome()[0] == "completed"
+    assert len((root / "imports").read_text()) <= 2, "at the outcome, and as the turn ends"

@@ -14,7 +14,7 @@ use super::{PROJECT_FOLDER, TEMPORARY_FOLDER, workplace::unpack};
 use crate::{
     host::{
         job::Shared,
-        protocol::{BUNDLE_FILE, COPIES_FILE, CheckoutJob, Event, MAX_RETURNED_BYTES},
+        protocol::{BUNDLE_FILE, COPIES_FILE, CheckoutJob, Event, MAX_RETURNED_BYTES, Warning},
     },
     process::{Program, capture, output_beside},
 };
@@ -46,7 +46,9 @@ pub async fn prepare(
             .await
             .complaint()
         {
-            return Err(anyhow!("worker.git.setup failed: {said}"));
+            // An earlier turn may have broken it, and only a later one can mend that.
+            ensure!(job.has_work, "worker.git.setup failed: {said}");
+            shared.outbox.tell(Event::Warning(Warning::SetupFailed));
         }
     }
     step("settle", &[]).await.map(drop)
@@ -56,7 +58,7 @@ pub async fn prepare(
 pub async fn save(job: &CheckoutJob) -> anyhow::Result<(String, Vec<u8>)> {
     let saved = timeout(
         TIME_TO_SAVE,
-        step("save", &[WORK_FILE, &job.commit_message]),
+        step("save", &[WORK_FILE, &job.commit_message, &job.branch]),
     )
     .await;
     let head = saved.context("git took too long")??;

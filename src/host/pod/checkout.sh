@@ -21,10 +21,12 @@ settle) # What was copied or set up is no one's work, whatever becomes of .gitig
     list() { git -c core.quotePath=false ls-files --others --exclude-standard "$@"; }
     paths=$(list && list --ignored --directory)
     mkdir -p .git/info
-    printf '%s\n' "$paths" | sed -e '/\/$/d' -e '/^$/d' -e 's/[][*?\\ ]/\\&/g' -e 's|^|/|' >>.git/info/exclude
+    # Git also lists a folder that only happens to hold nothing else, and then what is in it.
+    printf '%s\n\n' "$paths" | awk 'last != "" && !(last ~ /\/$/ && index($0, last) == 1) { print last } { last = $0 }' |
+        sed -e 's/[][*?\\ ]/\\&/g' -e 's|^|/|' >>.git/info/exclude
     echo "done"
     ;;
-save) # BUNDLE MESSAGE. The worker may be running, so its index and its branch stay as they are.
+save) # BUNDLE MESSAGE BRANCH. The worker may be running, so its index and its branch stay as they are.
     cd "$project"
     rm -f "$3" .git/onit-index .git/onit-index.lock
     [ ! -e .git/index ] || cp -p .git/index .git/onit-index
@@ -36,6 +38,12 @@ save) # BUNDLE MESSAGE. The worker may be running, so its index and its branch s
     tree=$(git write-tree)
     if [ "$tree" != "$(git rev-parse "$head^{tree}")" ]; then
         head=$(git commit-tree --no-gpg-sign "$tree" -p "$head" -m "$4")
+    fi
+    tip=$(git rev-parse --quiet --verify "refs/heads/$5" || git rev-parse refs/onit/start)
+    if git merge-base --is-ancestor "$head" "$tip"; then
+        head=$tip # It has only looked at an earlier commit.
+    elif ! git merge-base --is-ancestor "$tip" "$head"; then
+        echo "it has left the branch $5, and lacks some of that branch's commits" && exit 1
     fi
     if ! git merge-base --is-ancestor "$head" refs/onit/start; then
         git update-ref refs/onit/work "$head"

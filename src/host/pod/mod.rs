@@ -6,6 +6,8 @@ mod workplace;
 
 use std::fs;
 
+use onit_actors::ports::Failure;
+
 pub use self::dial::{BREAK_AFTER, Dialer, Greeting, RELEASE, Ticket, notice_breaks};
 pub(super) use self::workplace::Workplace;
 use super::protocol::End;
@@ -19,6 +21,7 @@ pub const SCRATCH_FOLDER: &str = "/tmp/onit-turn";
 pub const DATA_FOLDER: &str = "/tmp/onit-data";
 const PROJECT_FOLDER: &str = "/tmp/project";
 
+const KILLED_IN_A_SHELL: i32 = 137;
 /// Of cgroups v2 and v1.
 const MEMORY_EVENTS: [&str; 2] = [
     "/sys/fs/cgroup/memory.events",
@@ -34,11 +37,14 @@ pub(super) fn blame_memory(end: End) -> End {
         })
     };
     match end {
-        End::Failed { detail, .. }
-            if MEMORY_EVENTS
-                .iter()
-                .flat_map(fs::read_to_string)
-                .any(has_killed) =>
+        End::Failed {
+            failure: Failure::Killed | Failure::Exited(KILLED_IN_A_SHELL),
+            detail,
+            ..
+        } if MEMORY_EVENTS
+            .iter()
+            .flat_map(fs::read_to_string)
+            .any(has_killed) =>
         {
             End::OutOfMemory(detail)
         }

@@ -65,7 +65,7 @@ impl Cluster {
         config: &Config,
         agent: &AgentName,
         folder: &Path,
-        lease: Duration,
+        (lease, time_limit): (Duration, Duration),
         setup: Option<Program>,
     ) -> anyhow::Result<Pods> {
         let file = folder.join(
@@ -98,7 +98,8 @@ impl Cluster {
             journal: self.journal.clone(),
             template,
             address,
-            time_to_start: config.start_seconds.0,
+            // A pod that never starts must not pass for a turn that has timed out.
+            time_to_start: config.start_seconds.0.min(time_limit / 2),
             lease,
             sessions: self.sessions.clone(),
             setup,

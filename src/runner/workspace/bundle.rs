@@ -52,10 +52,12 @@ impl Occupancy {
         })
         .await?
         .context("worker.git.copy failed")?;
+        let tip = remote::resolve(&worktree.files.git, &worktree.name.reference()).await?;
         Ok(Some(CheckoutJob {
             branch: worktree.name.branch(),
             subfolder: worktree.repository.project.subfolder.clone(),
             setup: None,
+            has_work: self.base.is_some() || worktree.files.baseline().await?.start != Some(tip),
             commit_message: self.commit_message.clone(),
         }))
     }
@@ -69,6 +71,9 @@ impl Occupancy {
         );
         worktree.reopen().await?;
         let (git, branch) = (&worktree.files.git, worktree.name.reference());
+        if remote::resolve(git, &branch).await? == head {
+            return Ok(());
+        }
         if let Some(bundle) = bundle {
             let unbundle = ["bundle", "unbundle", &bundle.to_string_lossy()];
             worktree.examine(&unbundle, head).await?;
