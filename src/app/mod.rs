@@ -39,6 +39,7 @@ pub async fn run(
     let mut signals = Signals::catch()?;
     allow_more_open_files();
     let path = config.journal_path()?;
+    config.ensure_same_journal(&path)?;
     let journal = Journal::open(&path);
     let journal = journal.with_context(|| format!("cannot use the journal {}", path.display()))?;
     let signing_key = SigningKey::find(&config.authority, &path)?;

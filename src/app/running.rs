@@ -131,7 +131,7 @@ impl Running {
 
     /// What is amiss in a config that works all the same. It is logged too.
     pub async fn warn_of(&self, config: &Config) -> Vec<String> {
-        let mut findings = config.exposed_secrets();
+        let mut findings = [config.exposed_secrets(), config.doubtful_budgets()].concat();
         if let Ok(callers) = self.callers.list().await {
             findings
                 .extend(config.unknown_callers(|name| callers.iter().any(|it| it.name == name)));

@@ -6,7 +6,7 @@ use onit_actors::supervisor::{self, Budgets};
 use serde::Deserialize;
 
 use super::{AgentConfig, Config};
-use crate::base::values::Dollars;
+use crate::base::{Finding, values::Dollars};
 
 /// The table for each caller that has none of its own.
 const DEFAULT: &str = "default";
@@ -50,6 +50,28 @@ impl Config {
             }
         }
         Ok(())
+    }
+
+    /// Only a turn shows whether a command reports its cost.
+    pub fn doubtful_budgets(&self) -> Vec<Finding> {
+        let in_dollars = self
+            .budgets
+            .iter()
+            .filter(|(_, it)| it.dollars_per_day.is_some());
+        let doubt = |(name, _): (&String, _)| {
+            let agent = self
+                .agents_under_budget(name)
+                .find(|it| !it.worker.kind.is_agent() && it.worker.price.is_none())?;
+            let what = format!(
+                "budgets.{name}.dollars_per_day holds for {} only if its command reports cost_usd",
+                agent.name
+            );
+            Some(Finding::warning(
+                what,
+                format!("if it reports tokens alone, set {}.price", agent.table()),
+            ))
+        };
+        in_dollars.filter_map(doubt).collect()
     }
 
     /// Those that a budget's callers may use, and those that these may delegate to.

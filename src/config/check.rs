@@ -2,6 +2,7 @@
 
 use super::{AgentConfig, Config};
 use crate::{
+    agents::Permissions,
     authority::AuthorityKind,
     base::{Finding, is_plain_name},
     http::callers::RESERVED_NAMES,
@@ -80,6 +81,23 @@ impl AgentConfig<'_> {
                 "callers",
                 "with Inkbox, authority.allowed_callers says who may call",
             );
+        }
+        let may_edit = |it: &AgentConfig<'_>| {
+            it.worker.shares_a_folder() && it.worker.permissions != Some(Permissions::ReadOnly)
+        };
+        let mut others = self
+            .config
+            .agents()
+            .filter(|it| it.name != self.name && may_edit(it));
+        if self.worker.git.patch
+            && self.worker.shares_a_folder()
+            && let Some(other) = others.find(|it| it.served_folder() == self.served_folder())
+        {
+            let what = format!(
+                "a patch would hold the edits of {}, which works in the same folder. Give either worktrees",
+                other.name
+            );
+            return refuse("git.patch", &what);
         }
         for name in &self.worker.peers {
             let is_remote = self.config.peers.contains_key(&name.as_str().into());

@@ -1,7 +1,11 @@
 //! Which config a journal's onit was started with. Two configs for one folder share a journal.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
+use anyhow::bail;
 use onit_actors::journal::sibling;
 
 use super::Config;
@@ -20,6 +24,32 @@ impl Config {
     pub fn other_user_of(&self, journal: &Path) -> Option<String> {
         let noted = fs::read_to_string(sibling(journal, NOTE)).ok();
         noted.filter(|origin| !origin.is_empty() && *origin != self.origin())
+    }
+
+    /// A team's journal follows from `[worker]`, so a change to that table could leave every agent's tasks behind.
+    pub fn ensure_same_journal(&self, journal: &Path) -> anyhow::Result<()> {
+        if !self.has_named_agents() || self.journal.path.is_some() || journal.exists() {
+            return Ok(());
+        }
+        let folders = journal
+            .ancestors()
+            .nth(2)
+            .and_then(|it| fs::read_dir(it).ok());
+        let mut others = folders
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|it| Some(it.path().join(journal.file_name()?)));
+        let is_ours = |other: &PathBuf| {
+            other.exists()
+                && fs::read_to_string(sibling(other, NOTE)).is_ok_and(|it| it == self.origin())
+        };
+        match others.find(is_ours) {
+            Some(old) => bail!(
+                "this config had another journal before [worker] changed. To keep its tasks and callers, set journal.path = {old:?}. To start afresh, set it to a new file"
+            ),
+            None => Ok(()),
+        }
     }
 
     /// The same after a file is edited, so that it can be checked before a restart.

@@ -84,7 +84,12 @@ impl Peers for Directory {
         } = match self.local_peers.contains_key(peer) {
             true => self.local.call(delegator, peer, call).await?,
             false if self.knows(peer) => self.remote.call(peer, call).await?,
-            false => return Err(no_longer_a_peer()),
+            false if matches!(call, PeerCall::Send { .. }) => return Err(no_longer_a_peer()),
+            // A reload may have taken an agent off the list while it works for this task.
+            false => match self.local.call(delegator, peer, call).await {
+                Err(PeerError::Refused(_)) => return Err(no_longer_a_peer()),
+                said => said?,
+            },
         };
         // An empty list replaces the files of an earlier question.
         if !view.state.is_active() {

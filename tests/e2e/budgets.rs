@@ -208,3 +208,14 @@ fn a_budget_for_no_one_is_warned_of() {
             .contains("budgets.alcie names alcie, who has no token")
     );
 }
+
+#[test]
+fn a_budget_in_dollars_for_a_command_with_no_price_is_warned_of() {
+    let onit = setup().with("budgets.alice.dollars_per_day", 1).start();
+
+    assert!(
+        onit.command("doctor")
+            .stdout
+            .contains("only if its command reports cost_usd")
+    );
+}

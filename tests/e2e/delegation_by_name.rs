@@ -196,3 +196,40 @@ fn the_files_of_a_local_and_of_a_remote_peer_reach_the_worker() {
         assert_eq!(fs::read_to_string(path).expect("a file"), "hi");
     }
 }
+
+#[test]
+fn a_reviewer_does_not_keep_work_that_the_delegator_has_taken_back() {
+    let (setup, _) = in_one_repository();
+    let onit = setup.start();
+    let id = onit.start_task("echo a >readme; delegate reviewer 1; pause; echo b >readme; delegate reviewer 2; pause; git reset -q --hard HEAD~1; delegate reviewer 3; pause");
+
+    for (round, text) in [(1, "a\n"), (2, "b\n"), (3, "a\n")] {
+        let task = reviews(&onit, round).remove(round - 1);
+        let review = onit.paused_turn(id_of(&task), 1);
+        let folder = std::path::PathBuf::from(review.env("PWD").expect("a folder"));
+        assert_eq!(
+            fs::read_to_string(folder.join("readme")).expect("a file"),
+            text
+        );
+        fs::write(folder.join("notes"), text).expect("a file");
+        review.complete("Seen.");
+        wait_until("the review", || {
+            onit.inspect(id_of(&task))["state"] == "completed"
+        });
+        onit.paused_turn(&id, 1).resume();
+    }
+}
+
+#[test]
+fn a_delegation_goes_on_when_a_reload_takes_its_peer_off_the_list() {
+    let mut onit = team().start();
+    let id = onit.start_task("delegate reviewer pause");
+    let review = onit.paused_turn(id_of(&reviews(&onit, 1)[0]), 1);
+    onit.wait_for_phase(&id, "parked");
+
+    onit.edit(|it| it.without("worker.peers"));
+    onit.operate("reload");
+    review.complete("Fine.");
+
+    assert_eq!(onit.paused_turn(&id, 2).results()[0]["text"], "Fine.");
+}

@@ -152,3 +152,17 @@ sys.exit(onit.wait())";
     let onit = onit.wait_for_clean_exit().under(&[]).start();
     assert_eq!((onit.answer_to(&id), onit.runs(&id)), ("done".into(), 1));
 }
+
+#[test]
+fn a_new_admin_token_takes_effect_by_the_old_one() {
+    let mut onit = Setup::embedded()
+        .with("admin.token", "the-old-admin-token")
+        .start();
+    onit.edit(|it| it.with("admin.token", "the-new-admin-token"));
+    assert!(onit.refuse("reload").contains("give the old token"));
+
+    onit.operate("reload --token the-old-admin-token");
+
+    onit.operate("tasks");
+    onit.refuse("tasks --token the-old-admin-token");
+}

@@ -280,3 +280,25 @@ fn a_team_that_cannot_work_says_why() {
         );
     }
 }
+
+#[test]
+fn a_change_to_the_worker_does_not_quietly_move_a_teams_journal() {
+    let setup = team()
+        .without("journal")
+        .with("worker.directory", "project");
+    Repository::empty(&setup);
+    let renamed = setup.start().terminate().without("worker");
+
+    assert!(renamed.refusal().contains("set journal.path = "));
+    renamed.with("journal.path", "new.db").start();
+}
+
+#[test]
+fn a_patch_needs_its_folder_to_itself() {
+    let refusal = team().with("worker.git.patch", true).refusal();
+
+    assert!(
+        refusal.contains("would hold the edits of reviewer"),
+        "{refusal}"
+    );
+}

@@ -62,7 +62,9 @@ impl Call {
         match body["error"].as_str() {
             _ if status.is_success() => Ok(body),
             _ if status == StatusCode::UNAUTHORIZED => {
-                bail!("{base} needs its admin token: give its --config, or --token")
+                bail!(
+                    "{base} needs its admin token: give its --config, or --token. If that file has a new admin.token or journal.path, give the old token, or send onit SIGHUP"
+                )
             }
             error => bail!("{base} answered: {}", error.unwrap_or(status.as_str())),
         }

@@ -61,6 +61,7 @@ async fn examine(config: &Config, cluster: &mut Option<Cluster>, printer: &mut P
     }
     printer.add("secrets", machine::secrets(config));
     printer.add("tokens", config.weak_tokens());
+    printer.add("budgets", config.doubtful_budgets());
     printer.add("admin", config.open_admin());
     printer.add("approvals", config.approval_risks());
     printer.add("authority", authority::check(config).await);

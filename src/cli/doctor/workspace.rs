@@ -36,7 +36,7 @@ fn rival(agent: &AgentConfig<'_>) -> Option<Finding> {
     let edits_in_place = |it: &AgentConfig<'_>| {
         let may_edit =
             it.worker.kind.is_agent() && it.worker.permissions != Some(Permissions::ReadOnly);
-        it.worker.shares_a_folder() && (may_edit || it.worker.git.patch)
+        may_edit && it.worker.shares_a_folder()
     };
     let mut others = agent
         .config

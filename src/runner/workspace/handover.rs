@@ -87,9 +87,18 @@ impl Worktree {
         );
         let shared = git.ask(&["merge-base", &tip, commit]).await?;
         let has_own_work = baseline.start.as_ref() != Some(&tip) && shared.as_ref() != Some(&tip);
+        // The delegator has taken back work that it had handed over.
+        let earlier = baseline.start.as_deref().filter(|it| *it != commit);
+        let has_gone_back = match earlier {
+            Some(earlier) => git
+                .ask(&["merge-base", "--is-ancestor", commit, earlier])
+                .await?
+                .is_some(),
+            None => false,
+        };
         let new_tip = match shared {
             _ if !has_own_work => commit.into(),
-            Some(shared) if shared == commit => return Ok(()),
+            Some(shared) if shared == commit && !has_gone_back => return Ok(()),
             _ => {
                 let (tree, message) = (
                     format!("{commit}^{{tree}}"),
