@@ -19,6 +19,7 @@ MEASURES: dict[str, Callable[..., Coroutine[None, None, None]]] = {
     "open-tasks": embedded.open_tasks,
     "running-pods": pods.running_pods,
     "large-journal": embedded.large_journal,
+    "search": embedded.search,
     "small-objects": memory.small_objects,
     "bodies": memory.bodies,
     "subscribers": memory.subscribers,

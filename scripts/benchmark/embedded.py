@@ -12,7 +12,7 @@ from uuid import uuid4
 
 from .journal import copy_its_task
 from .server import Onit, Server, percentile, sdk, until
-from .wire import Connection, from_every_caller
+from .wire import Connection, from_every_caller, get
 
 ROUNDS = 5
 TASKS_A_ROUND = 3000
@@ -104,6 +104,23 @@ async def large_journal(tasks: int = 1_000_000, rounds: int = 20) -> None:
     print(f"  {size:.1f} GB: ready in {large.ready_seconds:.3f} s, {_spread(many)}")
     share = median(slow / fast for fast, slow in zip(few, many, strict=True))
     print(f"  {share:.0%} of the empty journal's rate, as the median of {len(few)} pairs of rounds")
+
+
+async def search(tasks: int = 100_000) -> None:
+    """For a word that no task has, which is the slowest search."""
+    with scratch() as folder:
+        async with Onit(folder) as onit:
+            connection = Connection(onit.port)
+            await connection.send_message("Fix the flaky login test. " * 20, wait=True)
+            await until(onit.is_idle)
+        copy_its_task(onit.journal, tasks)
+        async with onit:
+            times = []
+            for _ in range(ROUNDS):
+                began = time.perf_counter()
+                await get(onit.admin_port, "/admin/tasks?q=zebra")
+                times.append(time.perf_counter() - began)
+    print(f"  {tasks} tasks, with requests of 520 characters: {median(times) * 1000:.0f} ms")
 
 
 async def open_tasks() -> None:

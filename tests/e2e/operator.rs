@@ -254,3 +254,85 @@ fn a_command_takes_neither_a_callers_token_nor_a_stopped_gateways_address() {
         "{exit:?}"
     );
 }
+
+#[test]
+fn a_search_finds_a_follow_up_and_the_start_of_a_long_request() {
+    let onit = Setup::embedded().start();
+    let asked = onit.start_task("outcome ask_caller Which");
+    onit.wait_for_state(&asked, "INPUT_REQUIRED");
+    onit.say(&asked, "echo Giraffe");
+    let long = onit.start_task(&format!(
+        "{} Zebra {}\ntrue",
+        "word ".repeat(300),
+        "word ".repeat(9000)
+    ));
+    onit.wait_until_idle();
+
+    for (words, id) in [("gIRAFFE", &asked), ("zebra", &long)] {
+        let listed = onit.operate(&format!("tasks --search {words}"));
+        assert!(
+            listed.contains(id) && listed.lines().count() == 2,
+            "{listed}"
+        );
+    }
+}
+
+#[test]
+fn a_message_or_a_retry_with_an_id_is_taken_once_whatever_the_server_deduplicates() {
+    let onit = Setup::embedded().with("server.deduplicate", false).start();
+    let twice = |route: &str, body: Value| {
+        let [first, second] = [(); 2].map(|()| {
+            post(&format!("{}/admin/{route}", onit.admin_url), &body)
+                .send()
+                .json()
+        });
+        assert_eq!(first, second);
+        first["task_id"].as_str().expect("an id").to_owned()
+    };
+
+    let id = twice("tasks", json!({ "text": "true", "message_id": "m1" }));
+    onit.wait_until_idle();
+    twice(&format!("tasks/{id}/retry"), json!({ "message_id": "m2" }));
+
+    assert_eq!(
+        onit.admin("/admin/tasks").json()["tasks"]
+            .as_array()
+            .map(Vec::len),
+        Some(2)
+    );
+}
+
+#[test]
+fn a_workers_artifacts_are_listed_and_each_part_can_be_fetched() {
+    let onit = Setup::embedded().start();
+    let id = onit.start_task("pause");
+    let (text, data) = ("é".repeat(9000), json!({ "rows": vec![1; 9000] }));
+    let parts = json!([{ "text": text }, { "data": data }, { "raw": "aGk=" }, { "url": "https://a.example" }]);
+    let outcome = json!({ "intent": "complete", "text": "See.", "artifacts": [{ "name": "report", "parts": parts }] });
+    onit.paused_turn(&id, 1).call("outcome", outcome).json();
+    onit.wait_for_state(&id, "COMPLETED");
+
+    let reply = onit.inspect(&id)["messages"][2].take();
+    assert_eq!(reply["artifacts"][0]["parts"][1]["data"], data);
+    for (index, content) in [text, data.to_string(), "hi".into()]
+        .into_iter()
+        .enumerate()
+    {
+        assert_eq!(reply["files"][index]["bytes"], content.len());
+        assert_eq!(
+            onit.admin(&format!("/admin/tasks/{id}/files/{}", index + 1))
+                .body,
+            content
+        );
+    }
+    assert_eq!(
+        [0, 4, 5].map(|it| onit.admin(&format!("/admin/tasks/{id}/files/{it}")).status),
+        [404; 3]
+    );
+    assert!(
+        onit.admin(&format!("/admin/tasks/{id}?parts=false"))
+            .body
+            .len()
+            < 9000
+    );
+}

@@ -150,6 +150,16 @@ impl Journal {
 pub struct ContentReader<'a>(pub &'a Connection);
 
 impl ContentReader<'_> {
+    /// How many bytes a reference names.
+    pub fn size(self, reference: &Reference) -> rusqlite::Result<u64> {
+        let mut select = self
+            .0
+            .prepare_cached("SELECT bytes FROM contents WHERE hash = ?")?;
+        select.query_row([reference.hash.as_str()], |row| {
+            row.get(0).map(i64::cast_unsigned)
+        })
+    }
+
     /// Copies the bytes that a reference names.
     pub fn copy(self, reference: &Reference, to: &mut impl io::Write) -> rusqlite::Result<()> {
         self.each_piece(&reference.hash, |piece| to.write_all(piece))

@@ -1,10 +1,10 @@
-//! Tasks in brief, a page at a time. Every filter has an index, so a page costs the same in any journal.
+//! Tasks in brief, a page at a time. Every filter but the words has an index, so a page costs the same in any journal.
 
 use jiff::Timestamp;
 use rusqlite::{OptionalExtension, Row, ToSql};
 use serde::Serialize;
 
-use super::{Journal, JournalError, time};
+use super::{Journal, JournalError, search, time};
 use crate::model::{AgentName, ContextId, TaskId, TaskState};
 
 const COLUMNS: &str = "key, id, context, caller, state, title, created_at, updated_at, agent";
@@ -49,6 +49,8 @@ pub struct TaskRow {
 pub struct Search {
     pub filter: Filter,
     pub agent: Option<AgentName>,
+    /// Each must be in the task's id, context, caller or request, in any letter case.
+    pub words: String,
 }
 
 impl TaskRow {
@@ -96,7 +98,12 @@ impl Journal {
         search: Search,
         limit: u32,
     ) -> Result<Vec<TaskRow>, JournalError> {
-        let Search { filter, agent } = search;
+        let Search {
+            filter,
+            agent,
+            words,
+        } = search;
+        let words: Vec<_> = words.split_whitespace().map(str::to_lowercase).collect();
         self.read(move |db| {
             let mut tests: Vec<(&str, &dyn ToSql)> = vec![("?", &true)];
             tests.extend(filter.state.as_ref().map(|it| ("state = ?", it as _)));
@@ -108,14 +115,30 @@ impl Journal {
                 false => ("agent = ? AND agent != 'worker'", it as _),
             }));
             tests.extend(filter.before.as_ref().map(|it| ("key < ?", it as _)));
-            let (tests, mut values): (Vec<_>, Vec<_>) = tests.into_iter().unzip();
-            values.push(&limit);
+            let (tests, values): (Vec<_>, Vec<_>) = tests.into_iter().unzip();
             let tests = tests.join(" AND ");
-            let sql =
-                format!("SELECT {COLUMNS} FROM tasks WHERE {tests} ORDER BY key DESC LIMIT ?");
-            db.prepare_cached(&sql)?
-                .query_map(&values[..], TaskRow::read)?
-                .collect()
+            let mut select = db.prepare_cached(&format!(
+                "SELECT {COLUMNS}, coalesce(text, title) AS request
+                FROM tasks LEFT JOIN requests ON task = key WHERE {tests} ORDER BY key DESC"
+            ))?;
+            let read = |row: &Row<'_>| {
+                search::matches(row, &words)
+                    .then(|| TaskRow::read(row))
+                    .transpose()
+            };
+            let found = select
+                .query_map(&values[..], read)?
+                .filter_map(Result::transpose);
+            found.take(limit as usize).collect()
+        })
+        .await
+    }
+
+    /// How many tasks are in this state.
+    pub async fn count_tasks(&self, state: TaskState) -> Result<u32, JournalError> {
+        self.read(move |db| {
+            db.prepare_cached("SELECT count(*) FROM tasks WHERE state = ?")?
+                .query_row([state], |row| row.get(0))
         })
         .await
     }

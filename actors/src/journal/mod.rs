@@ -14,6 +14,7 @@ mod lock;
 mod migrations;
 mod open;
 mod records;
+mod search;
 mod tasks;
 #[cfg(test)]
 mod tests;

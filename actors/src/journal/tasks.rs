@@ -14,12 +14,12 @@ use tokio::task::spawn_blocking;
 
 use super::{
     ContentReader, Journal, JournalError, Json, PRUNE_BATCH, Summary, columns::damaged, contents,
-    records, time, usage,
+    records, search, time, usage,
 };
 use crate::{
     content::Contents,
     lifecycle::{AnyNote, AttemptNote, Kind, Note, Record},
-    model::{AgentName, ApprovalId, AttemptId, Caller, ContextId, Part, TaskId},
+    model::{AgentName, ApprovalId, Artifact, AttemptId, Caller, ContextId, Part, TaskId},
 };
 
 const TITLE_CHARS: usize = 120;
@@ -306,17 +306,37 @@ struct Rows {
     record: Record,
     record_json: String,
     title: String,
+    request: String,
     notes: Vec<(Timestamp, String)>,
     approvals: Vec<ApprovalId>,
     contents: Contents,
 }
 
+/// A note, with what [`Note::Wrote`] has no room for.
+#[derive(Serialize)]
+struct StoredNote<'a> {
+    #[serde(flatten)]
+    note: &'a AnyNote,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    artifacts: &'a [Artifact],
+}
+
 impl Rows {
     fn encode(record: Record, notes: &[(Timestamp, AnyNote)]) -> rusqlite::Result<Self> {
         let mut contents = Contents::default();
-        let encode = |(at, note): &(_, _)| Ok((*at, records::encode(note, &mut contents)?));
+        let encode = |(at, note): &(_, _)| {
+            let artifacts = match note {
+                AnyNote::Task(Note::Wrote { serial, .. }) => record.artifacts_of(*serial),
+                _ => &[],
+            };
+            Ok((
+                *at,
+                records::encode(&StoredNote { note, artifacts }, &mut contents)?,
+            ))
+        };
         Ok(Self {
             title: title_in(notes),
+            request: search::text_in(notes),
             approvals: approvals_in(notes),
             notes: notes.iter().map(encode).collect::<rusqlite::Result<_>>()?,
             record_json: records::encode(&record, &mut contents)?,
@@ -337,6 +357,7 @@ impl Rows {
             db.prepare_cached("INSERT OR IGNORE INTO approvals VALUES (?, ?)")?
                 .execute(params![approval, key])?;
         }
+        search::store(db, key, &self.request)?;
         usage::store(db, key, &self.record)?;
         for peer_task in self.record.peer_tasks() {
             db.prepare_cached("INSERT OR IGNORE INTO delegations VALUES (?, ?)")?

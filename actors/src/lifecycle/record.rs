@@ -74,6 +74,12 @@ pub struct Record {
 }
 
 impl Record {
+    /// Those of a reply that is in the outbox.
+    pub(crate) fn artifacts_of(&self, serial: u64) -> &[Artifact] {
+        let reply = self.outbox.iter().find(|it| it.serial == serial);
+        reply.map_or(&[], |it| &it.artifacts)
+    }
+
     /// In place of a record that cannot be read. `written` is a serial that no reply has passed.
     pub(crate) fn rebuilt(
         agent: AgentName,

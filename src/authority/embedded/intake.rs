@@ -51,6 +51,13 @@ impl Intake {
         }
     }
 
+    /// One that takes a repeated id for a retry, whatever the rules say.
+    #[must_use]
+    pub fn deduplicating(mut self) -> Self {
+        self.rules.deduplicate = true;
+        self
+    }
+
     pub fn metrics(&self) -> &Metrics {
         self.gateway.metrics()
     }

@@ -20,11 +20,11 @@ pub fn list(page: &Value) -> anyhow::Result<String> {
         false => rest.into(),
     };
     let mut rows = vec![format!(
-        "TASK\tSTATE\tPHASE\t{}\tAGE\tREQUEST",
+        "TASK\tSTATE\tNOW\t{}\tAGE\tREQUEST",
         with_agent("AGENT", "CALLER")
     )];
     for task in items(&page["tasks"]) {
-        let phase = task["actor"]["phase"].as_str().unwrap_or("-").to_owned();
+        let phase = task["actor"]["activity"].as_str().unwrap_or("-").to_owned();
         let title = cell(&task["title"]);
         let more = if title.chars().count() > TITLE_CHARS {
             "…"
@@ -54,19 +54,31 @@ pub fn list(page: &Value) -> anyhow::Result<String> {
 pub fn task(task: &Value) -> anyhow::Result<String> {
     let mut messages = Vec::new();
     for message in items(&task["messages"]) {
-        let mut speaker = cell(
+        let speaker = cell(
             message
                 .get("kind")
                 .or(message.get("sender"))
                 .unwrap_or(&message["role"]),
         );
+        let mut speaker = match &*speaker {
+            "complete" => "result".into(),
+            "ask_caller" => "question".into(),
+            "fail" => "failure".into(),
+            other => other.replace('_', " "),
+        };
         if message.get("delivery").is_some_and(|it| it != "delivered") {
             speaker += &format!(" ({})", cell(&message["delivery"]));
         }
         let mut lines = lines(&message["text"]);
+        let names: Vec<_> = items(&message["files"])
+            .map(|it| cell(&it["name"]))
+            .collect();
         if lines.len() > MESSAGE_LINES {
             let left_out = lines.drain(MESSAGE_LINES..).count();
             lines.push(format!("({left_out} more lines: --json shows them)"));
+        }
+        if message["role"] == "worker" && !names.is_empty() {
+            lines.push(format!("(with {})", names.join(", ")));
         }
         messages.push(format!(
             "{}\t{speaker}\t{}",
@@ -222,7 +234,7 @@ fn facts(task: &Value) -> Vec<String> {
             time(&task["created_at"]).map(|at| format!("{at:.0}")),
         ),
         ("State", known(&task["state"])),
-        ("Phase", known(&actor["phase"])),
+        ("Now", known(&actor["activity"])),
         ("Waiting for", known(&actor["waiting_for"])),
         (
             if actor["until"] == actor["retry_at"] {

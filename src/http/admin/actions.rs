@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use onit_actors::{
     content::Outline,
     lifecycle::{Ruling, Verdict},
-    model::{AgentName, Caller, Part, TaskId},
+    model::{AgentName, Caller, ContextId, MessageId, Part, TaskId},
     supervisor::Request,
 };
 use serde::Deserialize;
@@ -14,7 +14,7 @@ use serde_json::{Map, Value, json};
 use super::{Admin, NO_SUCH_TASK};
 use crate::{
     a2a,
-    authority::embedded::{Header, Intake, Refusal, SendRequest, StoredMessage},
+    authority::embedded::{Header, Intake, Posted, Refusal, SendRequest, StoredMessage},
     base::{new_id, received::off_thread_if_large},
     http::{
         Authenticated, Body, Problem,
@@ -31,6 +31,14 @@ struct TextBody {
     text: String,
     #[serde(default)]
     agent: AgentName,
+    /// The task in whose conversation a new one is to be.
+    after: Option<TaskId>,
+    message_id: Option<MessageId>,
+}
+
+#[derive(Default, Deserialize)]
+struct RetryBody {
+    message_id: Option<MessageId>,
 }
 
 pub async fn start(
@@ -38,13 +46,25 @@ pub async fn start(
     admin: Data<Admin>,
     body: Body,
 ) -> Result<Json<Value>, Problem> {
-    let TextBody { text, agent } = read(body).await?;
+    let body = read(body).await?;
+    let Some(after) = body.after.clone() else {
+        return send(
+            &admin,
+            &intake_of(&admin, &body.agent)?,
+            caller_named(OPERATOR),
+            (None, None),
+            body,
+        )
+        .await;
+    };
+    let (intake, earlier) = find(&admin, after).await?;
+    ensure_not_delegated(&earlier)?;
     send(
         &admin,
-        &intake_of(&admin, &agent)?,
-        caller_named(OPERATOR),
-        None,
-        text,
+        &intake,
+        earlier.sender(),
+        (None, Some(earlier.context)),
+        body,
     )
     .await
 }
@@ -61,8 +81,8 @@ pub async fn follow_up(
         &admin,
         &intake,
         task.sender(),
-        Some(task.id),
-        read(body).await?.text,
+        (Some(task.id), None),
+        read(body).await?,
     )
     .await
 }
@@ -108,30 +128,31 @@ pub async fn retry(
     _: Authenticated,
     admin: Data<Admin>,
     id: Path<TaskId>,
+    body: Body,
 ) -> Result<Json<Value>, Problem> {
     let (intake, old) = find(&admin, id.into_inner()).await?;
     if !old.state.is_terminal() {
         return Err(Problem::Conflict("the task has not ended: cancel it first"));
     }
-    if is_delegating_agent(&old.sender()) {
-        return Err(Problem::Conflict(
-            "another task delegated it, and would not hear of a new one: retry that task",
-        ));
+    ensure_not_delegated(&old)?;
+    let RetryBody { message_id } = body
+        .read(MAX_BODY_BYTES)
+        .await?
+        .parse()
+        .await
+        .unwrap_or_default();
+    let (now, message) = (Timestamp::now(), operators_message(message_id, Vec::new())?);
+    let (old_id, sent) = (old.id.clone(), message.id.clone());
+    let Posted { task, position } = intake.retry(old, message).await.map_err(problem)?;
+    if position.is_some() {
+        admin
+            .record(now, "retry", Some(&old_id), Some(task.id.as_str()))
+            .await;
+        admin
+            .record(now, "message", Some(&task.id), Some(sent.as_str()))
+            .await;
     }
-    let (now, old_id, message) = (
-        Timestamp::now(),
-        old.id.clone(),
-        operators_message(Vec::new()),
-    );
-    let sent = message.id.clone();
-    let new = intake.retry(old, message).await.map_err(problem)?.task.id;
-    admin
-        .record(now, "retry", Some(&old_id), Some(new.as_str()))
-        .await;
-    admin
-        .record(now, "message", Some(&new), Some(sent.as_str()))
-        .await;
-    Ok(Json(json!({ "task_id": new })))
+    Ok(Json(json!({ "task_id": task.id })))
 }
 
 pub async fn open(
@@ -154,9 +175,13 @@ pub async fn open(
 
 fn intake_of(admin: &Admin, agent: &AgentName) -> Result<Intake, Problem> {
     let agent = admin.agents.get(agent).ok_or(NO_SUCH_AGENT)?;
-    admin.agents.intake(&agent).ok_or(Problem::Conflict(
-        "with Inkbox, messages come only from Inkbox",
-    ))
+    admin
+        .agents
+        .intake(&agent)
+        .map(Intake::deduplicating)
+        .ok_or(Problem::Conflict(
+            "with Inkbox, messages come only from Inkbox",
+        ))
 }
 
 async fn find(admin: &Admin, id: TaskId) -> Result<(Intake, Header), Problem> {
@@ -182,34 +207,58 @@ async fn send(
     admin: &Admin,
     intake: &Intake,
     caller: Caller,
-    task: Option<TaskId>,
-    text: String,
+    (task, context): (Option<TaskId>, Option<ContextId>),
+    TextBody {
+        text, message_id, ..
+    }: TextBody,
 ) -> Result<Json<Value>, Problem> {
     // By way of JSON, so that a long text is set apart as a caller's would be.
     let outline = move |text| Outline::parse(json!([{ "text": text }]).to_string().as_bytes());
     let outlined = off_thread_if_large(text.len(), move || outline(text)).await;
     let Outline { value, contents } =
         outlined.map_err(|error| Problem::Malformed(error.to_string()))?;
-    let message = operators_message(a2a::parse_parts(value).map_err(Problem::Malformed)?);
+    let message = operators_message(
+        message_id,
+        a2a::parse_parts(value).map_err(Problem::Malformed)?,
+    )?;
     let (now, sent) = (Timestamp::now(), message.id.clone());
     let sending = SendRequest {
         task,
-        context: None,
+        context,
         message,
         push: None,
     };
     let posted = intake.send_message(&caller, sending, contents.into()).await;
-    let task = posted.map_err(problem)?.task.id;
-    admin
-        .record(now, "message", Some(&task), Some(sent.as_str()))
-        .await;
-    Ok(Json(json!({ "task_id": task })))
+    let Posted { task, position } = posted.map_err(problem)?;
+    if position.is_some() {
+        admin
+            .record(now, "message", Some(&task.id), Some(sent.as_str()))
+            .await;
+    }
+    Ok(Json(json!({ "task_id": task.id })))
 }
 
-fn operators_message(parts: Vec<Part>) -> StoredMessage {
-    StoredMessage {
+/// An id that has come before gives the task that took it then.
+fn operators_message(id: Option<MessageId>, parts: Vec<Part>) -> Result<StoredMessage, Problem> {
+    let id = id.unwrap_or_else(new_id);
+    if !(1..=a2a::ids::MAX_BYTES).contains(&id.as_str().len()) {
+        return Err(Problem::Malformed(format!(
+            "message_id must have 1 to {} bytes",
+            a2a::ids::MAX_BYTES
+        )));
+    }
+    Ok(StoredMessage {
         metadata: Some(Map::from_iter([("onit.sender".into(), OPERATOR.into())])),
-        ..StoredMessage::new(new_id(), parts)
+        ..StoredMessage::new(id, parts)
+    })
+}
+
+fn ensure_not_delegated(task: &Header) -> Result<(), Problem> {
+    match is_delegating_agent(&task.sender()) {
+        true => Err(Problem::Conflict(
+            "another task delegated this one, and would not hear of a new one: use that task",
+        )),
+        false => Ok(()),
     }
 }
 

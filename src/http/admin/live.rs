@@ -12,6 +12,8 @@ pub struct Live {
     task: LiveTask,
     /// It completes the sentence "It is waiting for".
     waiting_for: String,
+    /// Its phase, for people.
+    activity: &'static str,
 }
 
 impl Live {
@@ -42,7 +44,21 @@ impl Live {
         if let Some(error) = status.error.as_ref().or(peers_error) {
             waiting_for += &format!(". The last try failed: {error}");
         }
-        Self { task, waiting_for }
+        let activity = match status.phase {
+            _ if approvals.iter().any(|it| it.task_id == status.task_id) => "needs approval",
+            Phase::Verifying => "arriving",
+            Phase::Acknowledging => "sending receipt",
+            Phase::Queued => "queued",
+            Phase::Running => "running",
+            Phase::Parked => "delegated",
+            Phase::Replying => "sending result",
+            Phase::Stopping => "finishing",
+        };
+        Self {
+            task,
+            waiting_for,
+            activity,
+        }
     }
 }
 
@@ -50,16 +66,16 @@ fn words(task: &LiveTask, gate: Gate, agent: &AgentStatus) -> String {
     let status = &task.status;
     match status.wait {
         Wait::Journal => "the journal, which cannot be written".into(),
-        Wait::Read => "the authority to show the task".into(),
+        Wait::Read => "its inbox to show the task".into(),
         Wait::Send => match status.phase {
-            Phase::Acknowledging => "the authority to take the receipt".into(),
-            Phase::Replying => "the authority to take the outcome".into(),
+            Phase::Acknowledging => "its inbox to take the receipt".into(),
+            Phase::Replying => "its inbox to take the result".into(),
             _ => "a reply that is on its way".into(),
         },
         Wait::Slot if gate == Gate::Closed => "onit's next start".into(),
         Wait::Slot if agent.paused => "`onit resume`, since the agent is paused".into(),
         Wait::Slot if let Some(hold) = task.hold => format!("the next day, since {hold}"),
-        Wait::Slot if agent.running < agent.slots => "an earlier task of its context".into(),
+        Wait::Slot if agent.running < agent.slots => "an earlier task of its conversation".into(),
         Wait::Slot => format!("a worker slot, with {0} of {0} taken", agent.slots),
         Wait::Agent(cause) => format!("the agent, which is unavailable: {cause}"),
         Wait::Turn => format!("the worker to finish attempt {}", status.attempt),

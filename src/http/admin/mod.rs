@@ -5,7 +5,9 @@ mod approvals;
 mod callers;
 mod controls;
 mod dashboard;
+mod files;
 mod live;
+mod overview;
 mod task;
 mod timeline;
 mod usage;
@@ -53,6 +55,7 @@ pub fn configure(routes: &mut web::ServiceConfig) {
         .configure(dashboard::configure)
         .service(web::resource("/metrics").get(metrics))
         .service(web::resource("/admin/actors").get(actors))
+        .service(web::resource("/admin/overview").get(overview::show))
         .service(web::resource("/admin/ids").get(ids))
         .service(web::resource("/admin/approvals").get(approvals::list))
         .service(web::resource("/admin/approvals/{id}").post(approvals::decide))
@@ -62,7 +65,8 @@ pub fn configure(routes: &mut web::ServiceConfig) {
                 .post(actions::start),
         )
         .service(web::resource("/admin/tasks/{id}").get(task))
-        .service(web::resource("/admin/tasks/{id}/brief").get(overview))
+        .service(web::resource("/admin/tasks/{id}/brief").get(brief))
+        .service(web::resource("/admin/tasks/{id}/files/{number}").get(files::download))
         .service(web::resource("/admin/tasks/{id}/messages").post(actions::follow_up))
         .service(web::resource("/admin/tasks/{id}/cancel").post(actions::cancel))
         .service(web::resource("/admin/tasks/{id}/retry").post(actions::retry))
@@ -93,10 +97,17 @@ struct TasksQuery {
     state: Option<String>,
     caller: Option<String>,
     agent: Option<AgentName>,
+    #[serde(default)]
+    q: String,
     #[serde(alias = "context_id")]
     context: Option<ContextId>,
     cursor: Option<i64>,
     limit: Option<u32>,
+}
+
+#[derive(Deserialize)]
+struct TaskQuery {
+    parts: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -158,7 +169,7 @@ async fn tasks(
         )));
     }
     let mut search = Search::default();
-    search.agent = asked.agent;
+    (search.agent, search.words) = (asked.agent, asked.q);
     search.filter = Filter {
         state: asked.state.as_deref().map(state_named).transpose()?,
         caller: asked.caller,
@@ -180,7 +191,9 @@ async fn task(
     _: Authenticated,
     admin: Data<Admin>,
     id: Path<TaskId>,
+    request: HttpRequest,
 ) -> Result<HttpResponse, Problem> {
+    let TaskQuery { parts } = query(&request)?;
     let overview = admin.overview(admin.find(id.into_inner()).await?);
     let stored = admin
         .journal
@@ -190,7 +203,11 @@ async fn task(
     let work = WorkReport::read(&admin.journal, &stored.summary.task_id).await?;
     let actions = admin.journal.actions_on(stored.summary.task_id).await?;
     let report = admin.journal.read(move |db| {
-        let report = TaskReport::new(overview, work, stored.timeline, actions, ContentReader(db))?;
+        let mut report =
+            TaskReport::new(overview, work, stored.timeline, actions, ContentReader(db))?;
+        if parts == Some(false) {
+            report.leave_out_parts();
+        }
         Ok(Document::new(&json!(report)))
     });
     let body = document::body(report.await?, &admin.journal);
@@ -199,7 +216,7 @@ async fn task(
         .body(body))
 }
 
-async fn overview(
+async fn brief(
     _: Authenticated,
     admin: Data<Admin>,
     id: Path<TaskId>,

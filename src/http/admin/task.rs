@@ -11,7 +11,11 @@ use onit_actors::{
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{Live, timeline::DescribedEntry};
+use super::{
+    Live,
+    files::{ShownFile, files_in},
+    timeline::DescribedEntry,
+};
 use crate::http::OPERATOR;
 
 #[derive(Serialize)]
@@ -48,7 +52,8 @@ struct ShownMessage {
     role: Role,
     /// A string, or a reference to one.
     text: Value,
-    /// A caller's `message_id` and `parts`, or a reply's `serial`, `kind` and `delivery`.
+    files: Vec<ShownFile>,
+    /// A caller's `message_id` and `parts`, or a reply's `serial`, `kind`, `delivery` and `artifacts`.
     #[serde(flatten)]
     details: Map<String, Value>,
 }
@@ -94,6 +99,15 @@ impl TaskReport {
             timeline: timeline.into_iter().map(DescribedEntry::from).collect(),
         })
     }
+
+    /// For a reader that fetches files one by one.
+    pub fn leave_out_parts(&mut self) {
+        for message in &mut self.messages {
+            message
+                .details
+                .retain(|name, _| name != "parts" && name != "artifacts");
+        }
+    }
 }
 
 fn entry_for(
@@ -124,9 +138,15 @@ fn take_messages(
     content: ContentReader<'_>,
 ) -> rusqlite::Result<Vec<ShownMessage>> {
     let mut messages: Vec<ShownMessage> = Vec::new();
-    let mut replies = HashMap::new();
+    let (mut replies, mut file_count) = (HashMap::new(), 0);
     for Entry { at, note } in timeline {
+        let files = files_in(note)
+            .zip(file_count + 1..)
+            .map(|(file, number)| file.show(number, content));
+        let files = files.collect::<rusqlite::Result<Vec<_>>>()?;
+        file_count += files.len();
         let mut details = note.clone();
+        note.remove("artifacts");
         let serial = note.get("serial").and_then(Value::as_u64);
         let event = details.remove("event").unwrap_or_default();
         let (role, text) = match event.as_str() {
@@ -152,6 +172,7 @@ fn take_messages(
             at: *at,
             role,
             text,
+            files,
             details,
         });
     }

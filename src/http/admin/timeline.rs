@@ -10,6 +10,8 @@ pub struct DescribedEntry {
     entry: Entry,
     description: String,
     is_trouble: bool,
+    /// It is onit's own bookkeeping, which every task has.
+    is_routine: bool,
 }
 
 impl From<Entry> for DescribedEntry {
@@ -24,6 +26,10 @@ impl From<Entry> for DescribedEntry {
         Self {
             description: describe(note),
             is_trouble,
+            is_routine: is(
+                "event",
+                &["heard", "admitted", "wrote", "delivered", "fenced"],
+            ) || is("result", &["admitted"]),
             entry,
         }
     }
@@ -33,10 +39,17 @@ fn describe(note: &Map<String, Value>) -> String {
     let of = |name| field(note, name);
     let (reply, delegation) = (of("serial"), of("delegation"));
     match &*of("event") {
-        "judged" => format!("Event {}: {}", of("result"), of("reason")),
+        "judged" => match &*of("result") {
+            "admitted" if of("reason") == "on it" => {
+                "Told the sender that the message is taken".into()
+            }
+            "admitted" | "canceled" => sentence(&of("reason").replace("journaled", "stored")),
+            "duplicate" => "The same message came again, and changed nothing".into(),
+            _ => format!("Passed over a notice, since {}", of("reason")),
+        },
         "heard" => "Read the caller's message".into(),
-        "admitted" => format!("Admitted message {}", of("message_id")),
-        "wrote" => format!("Wrote reply {reply}: {}", of("kind").replace('_', " ")),
+        "admitted" => format!("Accepted message {}", of("message_id")),
+        "wrote" => format!("Wrote reply {reply}: {}", in_words(&of("kind"))),
         "delivered" => format!("Delivered reply {reply}"),
         "dropped" => format!("Dropped reply {reply}: {}", of("reason")),
         "refused" => format!("Reply {reply} was refused: {}", of("error")),
@@ -44,7 +57,10 @@ fn describe(note: &Map<String, Value>) -> String {
         "read_failed" => format!("Could not read the task: {}", of("error")),
         "queued" => "Queued".into(),
         "started" => format!("Started attempt {}", of("attempt")),
-        "interrupted" => format!("Attempt {} was cut off by a crash", of("attempt")),
+        "interrupted" => format!(
+            "Attempt {} was cut off by a crash, or by the loss of its host",
+            of("attempt")
+        ),
         "preparing" => format!("Getting ready: {}", of("step")),
         "detached" => "Left the attempt at work, for onit's next start".into(),
         "attached" => "Found the attempt again".into(),
@@ -82,16 +98,16 @@ fn describe(note: &Map<String, Value>) -> String {
             )
         }
         "ended" => format!("The attempt ended. {}", of("cause")),
-        "fenced" => format!("Fenced, with the outcome {}", of("intent")),
+        "fenced" => format!("Settled on {}, as its one outcome", in_words(&of("intent"))),
         "tombstoned" => format!("Canceled message {}", of("message_id")),
-        "stopped" => format!("The authority shows the task {}", of("state")),
+        "stopped" => format!("Its inbox shows the task as {}", in_words(&of("state"))),
         "delegated" => format!("Delegation {delegation}: wrote to {}", of("peer")),
         "peer_took_it" => format!("Delegation {delegation}: taken as task {}", of("task_id")),
         "peer_call_failed" => format!("Delegation {delegation}: {}", of("error")),
-        "peer_said" => format!("Delegation {delegation}: {}", of("state")),
+        "peer_said" => format!("Delegation {delegation}: {}", in_words(&of("state"))),
         "canceling_delegation" => format!("Delegation {delegation}: canceling it"),
-        "parked" => "Parked, to wait for delegated work".into(),
-        "woken" => "Woken by delegated work".into(),
+        "parked" => "Waiting for delegated work, with no worker running".into(),
+        "woken" => "Delegated work has answered, so the task goes on".into(),
         "operator" => match &*of("action") {
             "message" => format!("The operator sent message {}", of("subject")),
             "cancel" => "The operator canceled it".into(),
@@ -101,6 +117,24 @@ fn describe(note: &Map<String, Value>) -> String {
         },
         unknown => unknown.into(),
     }
+}
+
+/// A kind of reply, or a state.
+fn in_words(name: &str) -> String {
+    match name {
+        "receipt" | "update" => format!("the {name}"),
+        "complete" => "the result".into(),
+        "ask_caller" => "a question".into(),
+        "fail" => "a failure".into(),
+        "input_required" => "waiting for an answer".into(),
+        other => other.replace('_', " "),
+    }
+}
+
+fn sentence(words: &str) -> String {
+    let mut characters = words.chars();
+    let first = characters.next().map(|it| it.to_ascii_uppercase());
+    first.into_iter().chain(characters).collect()
 }
 
 fn field(note: &Map<String, Value>, name: &str) -> String {

@@ -151,3 +151,25 @@ CREATE UNIQUE INDEX inbox_events_sent ON inbox_events (sender, message_id, agent
 CREATE INDEX inbox_events_follow_ups ON inbox_events (task, position) WHERE role = 'caller' AND position > 1;
 CREATE INDEX inbox_events_follow_up_ids ON inbox_events (task, message_id) WHERE role = 'caller' AND position > 1;
 CREATE INDEX inbox_events_artifacts ON inbox_events (task, position) WHERE artifacts IS NOT NULL;
+
+-- The start of what each task's caller has said, for searches.
+CREATE TABLE requests (
+    task INTEGER PRIMARY KEY REFERENCES tasks ON DELETE CASCADE,
+    text TEXT NOT NULL
+) STRICT;
+INSERT INTO requests
+SELECT task, substr(group_concat(substr(said, 1, 8192), char(10)), 1, 8192) FROM (
+    SELECT task, coalesce(value ->> 'text', value ->> 'filename') AS said
+    FROM timeline, json_each(CASE WHEN substr(note, 1, 17) = '{"event":"heard",' AND json_valid(note) THEN note END, '$.parts')
+    WHERE type = 'object'
+) WHERE said IS NOT NULL GROUP BY task;
+
+-- A reply's note has its artifacts, as the operator sees them whichever the authority is.
+UPDATE timeline SET note = json_set(note, '$.artifacts', json(reply.artifacts))
+FROM (
+    SELECT tasks.key AS task, serial, artifacts FROM inbox_events
+    JOIN inbox_tasks ON inbox_tasks.key = inbox_events.task JOIN tasks USING (id)
+    WHERE artifacts IS NOT NULL AND json_valid(artifacts)
+) AS reply
+WHERE timeline.task = reply.task
+    AND CASE WHEN substr(note, 1, 17) = '{"event":"wrote",' AND json_valid(note) THEN note ->> 'serial' END = reply.serial;

@@ -1,0 +1,53 @@
+//! Finding tasks by words. A search reads through the tasks, so that a write has no index to keep.
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Row, params};
+
+use crate::{
+    lifecycle::{AnyNote, Note},
+    model::Part,
+};
+
+/// Of all that a task's caller has said.
+const KEPT_CHARS: usize = 8192;
+/// The columns of a listing that are searched.
+const SEARCHED: [&str; 4] = ["id", "context", "caller", "request"];
+
+/// The texts and file names of the caller's messages among these notes. A long text has only its start.
+pub(super) fn text_in(notes: &[(Timestamp, AnyNote)]) -> String {
+    let parts = notes.iter().flat_map(|(_, note)| match note {
+        AnyNote::Task(Note::Heard { parts, .. }) => &parts[..],
+        _ => &[],
+    });
+    let texts: Vec<_> = parts
+        .filter_map(|it: &Part| {
+            it.text_start()
+                .or_else(|| it.field("filename").map(Into::into))
+        })
+        .collect();
+    texts
+        .iter()
+        .flat_map(|it| it.chars().chain(['\n']))
+        .take(KEPT_CHARS)
+        .collect()
+}
+
+pub(super) fn store(db: &Connection, task: i64, text: &str) -> rusqlite::Result<()> {
+    if !text.is_empty() {
+        let append = "INSERT INTO requests VALUES (?1, ?2)
+            ON CONFLICT DO UPDATE SET text = text || ?2 WHERE length(text) < ?3";
+        db.prepare_cached(append)?
+            .execute(params![task, text, KEPT_CHARS as i64])?;
+    }
+    Ok(())
+}
+
+/// Whether the row has every one of these words, which are in lower case.
+pub(super) fn matches(row: &Row<'_>, words: &[String]) -> bool {
+    let field = |name| row.get_ref(name).ok()?.as_str().ok();
+    let text = SEARCHED
+        .map(|name| field(name).unwrap_or_default())
+        .join("\n")
+        .to_lowercase();
+    words.iter().all(|word| text.contains(word))
+}
