@@ -38,11 +38,14 @@ if [[ -z $ONIT_BINARY ]]; then
     ONIT_BINARY=$(realpath -e "${CARGO_TARGET_DIR:-target}/debug/onit")
 fi
 
+cargo build --locked --example stand-in-inkbox
+stand_in=$(realpath -e "${CARGO_TARGET_DIR:-target}/debug/examples/stand-in-inkbox")
+
 cd tests/clients
 passed=0 failed=0
 for suite in "${suites[@]}"; do
     # An empty environment keeps out proxies, and settings meant for an onit of yours.
-    if env -i PATH="$cache/$suite/bin:$PATH" LANG=C.UTF-8 ONIT_BINARY="$ONIT_BINARY" \
+    if env -i PATH="$cache/$suite/bin:$PATH" LANG=C.UTF-8 ONIT_BINARY="$ONIT_BINARY" STAND_IN_INKBOX="$stand_in" \
         python -B -m pytest "$suite" "$@"; then
         passed=1
     elif (($? != no_tests_selected)); then

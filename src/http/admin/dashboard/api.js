@@ -1,12 +1,18 @@
 // The admin API. Paths are relative, so that the page also works below a proxy's prefix.
 
-const TIMEOUT_MS = 90_000;
+/** A cancel waits for a send in flight, which has a timeout of its own. */
+const USUAL_TIMEOUT_MS = 90_000;
 
-class Refused extends Error {
-  /** @param {number} status @param {string} message */
-  constructor(status, message) {
+export class ApiError extends Error {
+  /** @param {string} message @param {number} [status] only if it was onit that answered */
+  constructor(message, status) {
     super(message);
     this.status = status;
+  }
+
+  /** Whether onit has said no. Otherwise the call may have taken effect. */
+  get isRefusal() {
+    return this.status < 500;
   }
 }
 
@@ -16,19 +22,36 @@ export const token = {
   set: (value) => sessionStorage.setItem("token", value),
 };
 
-/** @param {string} path @param {object} [body] makes it a POST */
-export async function call(path, body) {
+/** @typedef {{body?: object, timeoutMs?: number}} Options a body makes it a POST */
+
+/** @param {string} path @param {Options} [options] @returns {Promise<any>} */
+export async function call(path, options) {
+  const response = await request(path, options);
+  return response.json().catch(() => Promise.reject(new ApiError("the answer was not onit's, or was cut off")));
+}
+
+/** A file's bytes. @param {string} taskId @param {number} number */
+export async function fetchFile(taskId, number) {
+  return (await request(`${taskPath(taskId)}/files/${number}`)).arrayBuffer();
+}
+
+/** @param {string} id */
+export const taskPath = (id) => `tasks/${encodeURIComponent(id)}`;
+
+/** By it, onit knows a message that is sent again. `randomUUID` would need HTTPS. */
+export const newMessageId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+/** @param {string} path @param {Options} [options] */
+async function request(path, { body, timeoutMs = USUAL_TIMEOUT_MS } = {}) {
   const response = await fetch(`admin/${path}`, {
     method: body ? "POST" : "GET",
     body: body && JSON.stringify(body),
     headers: token.get() ? { Authorization: `Bearer ${token.get()}` } : {},
     cache: "no-store",
-    signal: AbortSignal.timeout(TIMEOUT_MS),
-  }).catch(() => Promise.reject(new Error("onit does not answer")));
-  const answer = await response.json();
-  if (!response.ok) throw new Refused(response.status, answer.error);
-  return answer;
+    signal: AbortSignal.timeout(timeoutMs),
+  }).catch(() => Promise.reject(new ApiError("onit does not answer")));
+  if (response.ok) return response;
+  const refusal = await response.json().catch(() => null);
+  if (typeof refusal?.error === "string") throw new ApiError(refusal.error, response.status);
+  throw new ApiError(`a proxy in front of onit answered ${response.status}`);
 }
-
-/** @param {string} id */
-export const taskPath = (id) => `tasks/${encodeURIComponent(id)}`;

@@ -1,5 +1,7 @@
 // Building and updating elements. A string is only ever added as text.
 
+const STATES = { input_required: "needs an answer", submitted: "arriving" };
+
 /** @param {string} id @returns {any} */
 export const byId = (id) => document.getElementById(id);
 
@@ -13,102 +15,79 @@ export function element(tag, properties, ...children) {
 /** @param {string} className @param {...any} children */
 export const span = (className, ...children) => element("span", { className }, ...children);
 
-/** A state or a phase. @param {string} name */
-export const badge = (name) => span(`badge ${name}`, name.replaceAll("_", " "));
+/** @param {string} label @param {(event: any) => any} onclick @param {string} [className] */
+export const button = (label, onclick, className = "") =>
+  element("button", { type: "button", className, onclick }, label);
+
+/** @param {string} words */
+export const badge = (words) => span(`badge ${words.replaceAll(" ", "-")}`, words);
+
+/** @param {any} task */
+export const badgeOf = (task) => badge(task.actor?.activity ?? STATES[task.state] ?? task.state);
+
+/** @param {any} task */
+export const titleOf = (task) => task.title || task.task_id;
+
+/** Who asked, and whom if the agent has a name. @param {any} task */
+export const partiesOf = (task) => (task.agent === "worker" ? task.caller : `${task.caller} → ${task.agent}`);
+
+/** @param {number} number */
+export const count = (number) => number.toLocaleString("en", { notation: number < 10_000 ? "standard" : "compact" });
+
+/** @param {number} usd */
+export const dollars = (usd) => `$${usd.toFixed(usd > 0 && usd < 0.1 ? 3 : 2)}`;
+
+/** Spells out the characters that could hide or reorder part of a text. @param {string} text */
+export const visible = (text) =>
+  text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (it) => `⟨U+${it.codePointAt(0).toString(16).toUpperCase()}⟩`);
 
 const drawnFrom = new WeakMap();
 
 /** Redraws only if `data` has changed, so that a selection survives a refresh.
  * @param {Element} parent @param {any} data @param {(data: any) => any[]} draw */
 export function fill(parent, data, draw) {
-  const json = JSON.stringify(data);
+  const json = JSON.stringify(data ?? null);
   if (drawnFrom.get(parent) === json) return;
   drawnFrom.set(parent, json);
+  const focused = [...parent.querySelectorAll("button")].indexOf(document.activeElement);
   parent.replaceChildren(...draw(data).filter(Boolean));
+  parent.querySelectorAll("button")[focused]?.focus({ preventScroll: true });
 }
 
 /** One `li` for each item, of a list that mostly grows at its end.
  * @param {Element} list @param {any[]} items @param {(item: any) => any[]} draw */
 export function fillList(list, items, draw) {
   while (list.children.length > items.length) list.lastChild.remove();
-  items.forEach((item, index) => {
+  for (const [index, item] of items.entries()) {
     fill(list.children[index] ?? list.appendChild(element("li", {})), item, draw);
-  });
-}
-
-export const selectedId = () => new URLSearchParams(location.hash.slice(1)).get("task");
-
-/** @param {string} id */
-export const linkTo = (id) => `#${new URLSearchParams({ task: id })}`;
-
-/** One link for each task. A task keeps its link as it moves, and so keeps the keyboard's focus.
- * @param {Element} list @param {any[]} tasks @param {(task: any) => any[]} draw */
-export function fillTaskLinks(list, tasks, draw) {
-  const focused = list.contains(document.activeElement) && document.activeElement;
-  const known = new Map([...list.children].map((row) => [row.dataset.task, row]));
-  const rows = tasks.map((task) => {
-    const row = known.get(task.task_id) ?? element("li", {}, element("a", { href: linkTo(task.task_id) }));
-    row.dataset.task = task.task_id;
-    row.firstChild.ariaCurrent = task.task_id === selectedId() ? "true" : null;
-    fill(row.firstChild, task, draw);
-    return row;
-  });
-  if (rows.length !== list.children.length || rows.some((row, index) => row !== list.children[index])) {
-    list.replaceChildren(...rows);
-    if (focused) focused.focus({ preventScroll: true });
   }
 }
 
-/** @param {string} at */
-export function clock(at) {
-  const date = new Date(at);
-  const time = date.toLocaleTimeString([], { hourCycle: "h23" });
-  return element("time", { dateTime: at, title: date.toLocaleString() }, time);
+/** Keeps the choice, and hides a select that leaves none.
+ * @param {any} select @param {string[][]} options each a value and its label */
+export function fillSelect(select, options) {
+  const chosen = select.value;
+  fill(select, options, () =>
+    options.map(([value, label]) => element("option", { value, selected: value === chosen }, label)),
+  );
+  select.hidden = options.filter(([value]) => value).length < 2;
 }
 
-let skewMs = 0;
-
-/** A time such as "in 40s" or "3m ago", which `tick` keeps true. @param {string} at */
-export function relative(at) {
-  const title = new Date(at).toLocaleString();
-  return element("time", { className: "relative", dateTime: at, title }, fromNow(at));
+/** Does what a button stands for, and says beside it if that fails.
+ * @param {any} pressed @param {Element} complaint @param {() => Promise<any>} action */
+export async function act(pressed, complaint, action) {
+  [pressed.disabled, complaint.textContent] = [true, ""];
+  try {
+    await action();
+  } catch (error) {
+    complaint.textContent = describeFailure(error);
+  }
+  pressed.disabled = false;
 }
 
-/** @param {string} now by onit's clock, which the times on the page come from */
-export function tick(now) {
-  skewMs = Date.parse(now) - Date.now();
-  for (const time of document.querySelectorAll("time.relative")) time.textContent = fromNow(time.dateTime);
-}
+/** @param {any} error */
+export const describeFailure = (error) =>
+  error.isRefusal ? `Refused: ${error.message}.` : `Not confirmed: ${error.message}.`;
 
-/** @param {string} at */
-function fromNow(at) {
-  const seconds = Math.round((Date.parse(at) - Date.now() - skewMs) / 1000);
-  const units = [[86_400, "d"], [3600, "h"], [60, "m"], [1, "s"]];
-  const [size, unit] = units.find(([size]) => Math.abs(seconds) >= size) ?? [];
-  if (!size) return "now";
-  const amount = `${Math.round(Math.abs(seconds) / size)}${unit}`;
-  return seconds > 0 ? `in ${amount}` : `${amount} ago`;
-}
-
-/** Sends a form's text on its button or Ctrl+Enter. The text stays if that fails.
- * @param {any} form @param {(text: string) => Promise<void>} send */
-export function onCompose(form, send) {
-  let isSending = false;
-  form.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
-  });
-  form.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    if (isSending) return;
-    isSending = true;
-    const complaint = form.querySelector(".error");
-    try {
-      await send(form.elements.text.value);
-      form.reset();
-      complaint.textContent = "";
-    } catch (error) {
-      complaint.textContent = `Not sent: ${error.message}`;
-    }
-    isSending = false;
-  });
-}
+/** A place for `act` to complain in. */
+export const complaint = () => element("p", { className: "error complaint", role: "status" });

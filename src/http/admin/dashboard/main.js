@@ -1,67 +1,89 @@
-// Keeps the page up to date, and asks for the token when onit does.
+// Keeps the page in touch with onit, says when it is not, and asks for the token when onit does.
 
+import { linkTo } from "./address.js";
 import { call, token } from "./api.js";
-import { byId, element, fill, linkTo, onCompose } from "./dom.js";
-import { refreshOverview } from "./overview.js";
-import { refreshRecent, setUpRecent } from "./recent.js";
-import { refreshTask, setUpTask } from "./task.js";
+import { Composer } from "./composer.js";
+import { byId, fillSelect } from "./dom.js";
+import { offerAgents, setUpList } from "./list.js";
+import { drawOverview } from "./overview.js";
+import { poll, refreshAll } from "./poll.js";
+import { forgetFailures, noteOverview, setUpTask } from "./task.js";
+import { clock, tick } from "./time.js";
 
-const INTERVAL_MS = 1000;
+/** A stopped onit still takes connections, and only its silence tells. */
+const TIMEOUT_MS = 4000;
 
-let timer = 0;
-let isRefreshing = false;
-let isWantedAgain = false;
+const [main, signIn, newTask] = [document.querySelector("main"), byId("sign-in"), byId("new-task")];
+let lastHeard = "";
 
-/** One at a time, so that an old answer never overwrites a newer one. */
-async function refresh() {
-  isWantedAgain = isRefreshing;
-  if (isRefreshing) return;
-  clearTimeout(timer);
-  isRefreshing = true;
-  try {
-    const { canSend, alerts } = await refreshOverview();
-    showSignIn(false);
-    byId("new-task").hidden = !canSend;
-    await Promise.all([refreshRecent(), refreshTask(canSend)]);
-    showAlerts(alerts);
-    document.body.classList.remove("stale");
-  } catch (error) {
-    document.body.classList.add("stale");
-    if (error.status === 401) showSignIn(true);
-    else showAlerts([`This page is out of date, and keeps trying: ${error.message}.`]);
-  }
-  isRefreshing = false;
-  const isWatched = !document.hidden && byId("sign-in").hidden;
-  if (isWantedAgain || isWatched) timer = setTimeout(refresh, isWantedAgain ? 0 : INTERVAL_MS);
+/** @param {() => boolean} isLatest */
+async function load(isLatest) {
+  const overview = await call("overview", { timeoutMs: TIMEOUT_MS }).catch((error) => ({ error }));
+  if (!isLatest()) return;
+  if (overview.error?.status === 401) return askForToken();
+  if (overview.error) return showTrouble(overview.error);
+
+  const isBack = main.hidden || document.body.classList.contains("stale");
+  [main.hidden, signIn.hidden, byId("sign-out").hidden] = [false, true, !token.get()];
+  document.body.classList.remove("stale");
+  byId("banner").textContent = overview.is_shutting_down ? "onit is shutting down, and takes no new work." : "";
+  lastHeard = overview.now;
+  tick(overview.now);
+  const senders = overview.agents.filter((it) => it.takes_messages).map((it) => [it.name, it.name]);
+  senders.sort(([a], [b]) => (b === "worker") - (a === "worker"));
+  newTask.hidden = !senders.length;
+  fillSelect(newTask.elements.agent, senders);
+  offerAgents(overview.agents.map((it) => it.name));
+  if (isBack) forgetComplaints();
+  drawOverview(overview);
+  noteOverview(overview);
+  if (isBack) refreshAll();
 }
 
-/** @param {string[]} alerts */
-function showAlerts(alerts) {
-  fill(byId("alerts"), alerts, () => alerts.map((text) => element("p", {}, text)));
+function forgetComplaints() {
+  forgetFailures();
+  for (const complaint of document.querySelectorAll(".complaint")) complaint.textContent = "";
 }
 
-/** @param {boolean} isNeeded */
-function showSignIn(isNeeded) {
-  byId("sign-in").hidden = !isNeeded;
-  byId("figures").hidden = document.querySelector("main").hidden = isNeeded;
-  if (!isNeeded) return;
-  showAlerts([]);
+/** @param {Error} error */
+function showTrouble(error) {
+  const words =
+    lastHeard && !main.hidden ? `This page is as it was at ${clock(lastHeard).textContent}` : "There is no contact";
+  document.body.classList.add("stale");
+  document.title = "(offline) onit";
+  byId("banner").textContent = `${words}: ${error.message}. It keeps trying.`;
+  byId("wrong-token").textContent = "";
+}
+
+function askForToken() {
+  const wasAsking = !signIn.hidden;
+  for (const part of [main, byId("sign-out"), byId("need-count"), byId("back")]) part.hidden = true;
+  [signIn.hidden, document.title, byId("banner").textContent, byId("load").textContent] = [false, "onit", "", ""];
   byId("wrong-token").textContent = token.get() ? "That is not the admin token." : "";
-  byId("sign-in").elements.token.focus();
+  if (!wasAsking) signIn.elements.token.focus();
 }
 
-byId("sign-in").addEventListener("submit", (event) => {
+signIn.addEventListener("submit", (event) => {
   event.preventDefault();
   // `fetch` would throw on anything else in a header, and no token has any.
-  token.set(event.target.elements.token.value.trim().replace(/[^ -~]/g, "?"));
-  event.target.reset();
-  refresh();
+  token.set(signIn.elements.token.value.trim().replace(/[^ -~]/g, "?"));
+  signIn.reset();
+  refreshAll();
 });
-onCompose(byId("new-task"), async (text) => {
-  location.hash = linkTo((await call("tasks", { text })).task_id);
+
+byId("sign-out").addEventListener("click", () => {
+  sessionStorage.clear();
+  location.replace(location.pathname);
 });
-setUpRecent(refresh);
-setUpTask(refresh);
-addEventListener("hashchange", refresh);
-document.addEventListener("visibilitychange", refresh);
-refresh();
+
+const addressOf = (text) => ({ path: "tasks", body: { text, agent: newTask.elements.agent.value } });
+new Composer(newTask, addressOf, (task) => {
+  // On a phone the task would take the place of a text that is being typed.
+  if (!newTask.elements.text.value && !newTask.querySelector(".outbox li")) location.hash = linkTo({ task });
+}).show("new task");
+poll(load);
+setUpList();
+setUpTask();
+addEventListener("hashchange", refreshAll);
+document.addEventListener("visibilitychange", refreshAll);
+refreshAll();

@@ -2,29 +2,34 @@
 
 use actix_web::{HttpResponse, web};
 
-const SCRIPT: &str = "text/javascript; charset=utf-8";
-const FILES: [(&str, &str, &str); 9] = [
-    ("/", "text/html; charset=utf-8", include_str!("index.html")),
-    (
-        "/dashboard/style.css",
-        "text/css; charset=utf-8",
-        include_str!("style.css"),
-    ),
-    (
-        "/dashboard/icon.svg",
-        "image/svg+xml",
-        include_str!("icon.svg"),
-    ),
-    ("/dashboard/main.js", SCRIPT, include_str!("main.js")),
-    ("/dashboard/api.js", SCRIPT, include_str!("api.js")),
-    ("/dashboard/dom.js", SCRIPT, include_str!("dom.js")),
-    (
-        "/dashboard/overview.js",
-        SCRIPT,
-        include_str!("overview.js"),
-    ),
-    ("/dashboard/recent.js", SCRIPT, include_str!("recent.js")),
-    ("/dashboard/task.js", SCRIPT, include_str!("task.js")),
+/// Each name, and the file of that name in this folder.
+macro_rules! files {
+($($name:literal),* $(,)?) => { [$(($name, include_str!($name))),*] };
+}
+
+const FILES: [(&str, &str); 22] = files![
+    "index.html",
+    "icon.svg",
+    "style.css",
+    "address.js",
+    "api.js",
+    "approvals.js",
+    "composer.js",
+    "diff.js",
+    "dom.js",
+    "files.js",
+    "history.js",
+    "list.js",
+    "main.js",
+    "markdown.js",
+    "overview.js",
+    "poll.js",
+    "result.js",
+    "rows.js",
+    "spending.js",
+    "task.js",
+    "time.js",
+    "vendor/markdown-it.js"
 ];
 
 /// With no trusted types at all, the browser refuses to take any string for markup.
@@ -33,7 +38,16 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     require-trusted-types-for 'script'; trusted-types 'none'";
 
 pub fn configure(routes: &mut web::ServiceConfig) {
-    for (path, content_type, text) in FILES {
+    for (name, text) in FILES {
+        let (path, content_type) = match name.rsplit('.').next() {
+            Some("html") => ("/".into(), "text/html; charset=utf-8"),
+            Some("svg") => (format!("/dashboard/{name}"), "image/svg+xml"),
+            Some("css") => (format!("/dashboard/{name}"), "text/css; charset=utf-8"),
+            _ => (
+                format!("/dashboard/{name}"),
+                "text/javascript; charset=utf-8",
+            ),
+        };
         routes.service(web::resource(path).get(move || async move {
             HttpResponse::Ok()
                 .content_type(content_type)

@@ -1,49 +1,69 @@
-// The supervisor, the journal and the task actors.
+// What needs the operator, the agents, and the tasks that are under way.
 
+import { linkTo } from "./address.js";
 import { call } from "./api.js";
-import { badge, byId, fill, fillTaskLinks, relative, span, tick } from "./dom.js";
+import { drawApproval } from "./approvals.js";
+import { act, badge, button, byId, complaint, count, element, fill, span } from "./dom.js";
+import { refreshAll } from "./poll.js";
+import { drawTaskRow, fillRows, isPointedAt } from "./rows.js";
+import { drawSpending } from "./spending.js";
+import { relative } from "./time.js";
 
-/** Those at work come first, so what is cut off is the back of the queue. */
-const ACTORS_SHOWN = 100;
-const OUTAGES = {
-  logged_out: "The agent's login has failed.",
-  rate_limited: "The agent is rate limited.",
-  shortage: "The machine is short of memory, files or space.",
-  service_down: "The agent's model service is down.",
-};
+/** @param {any} overview */
+export function drawOverview(overview) {
+  const { approvals, questions, question_count, agents, live, live_count } = overview;
+  const needed = approvals.length + question_count;
+  document.title = needed ? `(${needed}) onit` : "onit";
+  Object.assign(byId("need-count"), {
+    hidden: !needed,
+    href: linkTo({ task: "" }),
+    textContent: `${count(needed)} ${needed === 1 ? "needs" : "need"} you`,
+  });
+  const sum = (name) => count(agents.reduce((total, agent) => total + agent[name], 0));
+  byId("load").textContent = `${sum("running")} running, ${sum("queued")} queued`;
 
-/** @returns {Promise<{canSend: boolean, alerts: string[]}>} */
-export async function refreshOverview() {
-  const { authority, now, supervisor, journal, phases, tasks } = await call(`actors?limit=${ACTORS_SHOWN}`);
-  tick(now);
-  const count = (number = 0) => number.toLocaleString();
-  fill(byId("gate"), supervisor.gate, (gate) => [badge(gate)]);
-  byId("slots").textContent = `${supervisor.running} of ${supervisor.slots}`;
-  Object.assign(byId("load"), { max: supervisor.slots, value: supervisor.running });
-  byId("queued").textContent = count(supervisor.queued);
-  byId("parked").textContent = count(phases.parked);
-  byId("journal").textContent = `${count(journal.commits)} commits, ${count(journal.pending)} pending`;
-  byId("authority").textContent = authority;
-
-  const live = Object.values(phases).reduce((sum, each) => sum + each, 0);
-  byId("live-count").textContent = live > tasks.length ? `${tasks.length} of ${count(live)}` : "";
-  byId("none-live").hidden = live > 0;
-  fillTaskLinks(byId("live"), tasks, drawActor);
-
-  const alerts = [
-    supervisor.gate === "closed" && "onit is shutting down, and takes no new work.",
-    supervisor.outage && `${OUTAGES[supervisor.outage]} New turns are paused.`,
-    supervisor.sweep_error && `The authority's tasks cannot be listed: ${supervisor.sweep_error}`,
-  ];
-  return { canSend: authority === "embedded", alerts: alerts.filter(Boolean) };
+  byId("live-more").textContent = live_count > live.length ? `${live.length} of ${count(live_count)}` : "";
+  fillRows(byId("live"), live, {
+    key: (task) => task.task_id,
+    draw: (row, task) => drawTaskRow(row, task, task.actor && `waiting for ${task.actor.waiting_for}`),
+  });
+  // What stands above a list would push its rows away from the pointer.
+  if (isPointedAt(byId("live"))) return;
+  drawSpending(overview);
+  fillRows(byId("agents"), agents, { key: (agent) => agent.name, draw: (row, agent) => fill(row, agent, drawAgent) });
+  if (isPointedAt(byId("agents"))) return;
+  const held = fillRows(byId("need-rows"), [...approvals, ...questions], {
+    key: (need) => (need.id ? `approval ${need.id}` : `question ${need.task_id}`),
+    draw: (row, need) => (need.id ? drawApproval(row, need) : drawTaskRow(row, need)),
+  });
+  const unseen = held + question_count - questions.length;
+  byId("needs-more").textContent = unseen > 0 ? `and ${count(unseen)} more` : "";
 }
 
-/** @param {any} actor */
-function drawActor(actor) {
+/** @param {any} agent */
+function drawAgent({ name, slots, running, queued, paused, outage_words, retry_at, sweep_error }) {
+  const problem = complaint();
+  const toggle = (event) =>
+    act(event.target, problem, () =>
+      call(`${paused ? "resume" : "pause"}?${new URLSearchParams({ agent: name })}`, { body: {} }).then(refreshAll),
+    );
+  const load = element("progress", { max: slots, value: running, ariaLabel: "Slots in use" });
   return [
-    span("name id", actor.task_id),
-    badge(actor.phase),
-    span(actor.error ? "note error" : "note", `Waiting for ${actor.waiting_for}`),
-    actor.next_update_at && span("when", "update ", relative(actor.next_update_at)),
+    element(
+      "div",
+      { className: "agent" },
+      span("name", name, " ", paused && badge("paused"), " ", outage_words && badge("unavailable")),
+      span("note", load, `${running} of ${slots} running`, queued > 0 && `, ${count(queued)} queued`),
+      button(paused ? "Resume" : "Pause", toggle),
+      outage_words &&
+        element(
+          "p",
+          { className: "error" },
+          `New turns wait, since ${outage_words}.`,
+          retry_at && span("", " Next try ", relative(retry_at), "."),
+        ),
+      sweep_error && element("p", { className: "error" }, `Its inbox cannot be listed: ${sweep_error}`),
+      problem,
+    ),
   ];
 }

@@ -1,85 +1,156 @@
-// One task: what was said, beside what happened.
+// One task, and what the operator can do to it.
 
-import { call, taskPath } from "./api.js";
-import { badge, byId, clock, element, fill, fillList, onCompose, relative, selectedId, span } from "./dom.js";
+import { addressed, linkTo } from "./address.js";
+import { call, newMessageId, taskPath } from "./api.js";
+import { drawApproval } from "./approvals.js";
+import { Composer } from "./composer.js";
+import { badgeOf, byId, count, describeFailure, dollars, element, fill, partiesOf, span, titleOf } from "./dom.js";
+import { drawHistory } from "./history.js";
+import { poll, refreshAll } from "./poll.js";
+import { drawResult, resultOf } from "./result.js";
+import { fillRows } from "./rows.js";
+import { clock, relative } from "./time.js";
 
 const ENDED = ["completed", "failed", "canceled", "rejected"];
-const KINDS = { ask_caller: "question", complete: "result", fail: "failure", earlier_answer: "earlier answer" };
-/** A browser takes seconds to lay out the largest answer that a worker may give. */
-const CHARACTERS_SHOWN = 20_000;
 
-/** The last brief that was drawn. The whole task is fetched only when that changes. */
-let drawn = { id: "", brief: "" };
+/** The task that is shown, and its brief. The whole is fetched only when that changes. */
+let shown = { task: null, brief: "" };
+let overview = { agents: [], approvals: [] };
+/** What has gone wrong with each task's last action, for as long as its state is the same. */
+const failures = new Map();
+/** The id of each retry that is not confirmed, so that pressing again starts no second one. */
+const retries = new Map();
+let reply;
 
-/** @param {() => void} refresh */
-export function setUpTask(refresh) {
+export function setUpTask() {
   const dialog = byId("confirm");
+  poll(load);
+  reply = new Composer(byId("reply"), addressOf, open);
+  addEventListener("hashchange", () => dialog.close(""));
   byId("cancel").addEventListener("click", () => {
+    const { task } = shown;
+    byId("confirm-task").replaceChildren(
+      element("strong", {}, titleOf(task)),
+      span("note", partiesOf(task), " · ", span("id", task.task_id)),
+    );
+    dialog.onclose = () =>
+      dialog.returnValue === "cancel" && perform(task, () => call(`${taskPath(task.task_id)}/cancel`, { body: {} }));
     dialog.returnValue = "";
-    dialog.dataset.task = drawn.id;
     dialog.showModal();
   });
-  dialog.addEventListener("close", async () => {
-    if (dialog.returnValue !== "cancel") return;
-    byId("title").focus();
-    await call(`${taskPath(dialog.dataset.task)}/cancel`, {}).catch((error) => {
-      byId("cancel-error").textContent = `Not canceled: ${error.message}`;
-    });
-    refresh();
-  });
-  onCompose(byId("reply"), async (text) => {
-    await call(`${taskPath(drawn.id)}/messages`, { text });
-    refresh();
-  });
+  byId("retry").addEventListener("click", ({ detail }) => detail < 2 && perform(shown.task, retry));
 }
 
-/** @param {boolean} canSend */
-export async function refreshTask(canSend) {
-  const id = selectedId();
-  const brief = id && (await call(`${taskPath(id)}/brief`).catch(unlessMissing));
-  if (brief && JSON.stringify(brief) !== drawn.brief) drawTask(await call(taskPath(id)), canSend);
-  byId("no-task-heading").textContent = id ? "There is no such task" : "No task is selected";
-  byId("no-task").hidden = Boolean(brief);
-  byId("task").hidden = !brief;
-  if (brief && id !== drawn.id) {
-    byId("reply").reset();
-    byId("cancel-error").textContent = "";
-    byId("title").focus();
+/** @param {any} latest */
+export function noteOverview(latest) {
+  overview = latest;
+  if (shown.task) drawControls(shown.task);
+}
+
+export const forgetFailures = () => failures.clear();
+
+/** @param {string} id */
+function open(id) {
+  if (addressed("task") === shown.task?.task_id) location.hash = linkTo({ task: id });
+}
+
+/** @param {string} text */
+function addressOf(text) {
+  const { task_id, state } = shown.task;
+  return ENDED.includes(state)
+    ? { path: "tasks", body: { text, after: task_id } }
+    : { path: `${taskPath(task_id)}/messages`, body: { text } };
+}
+
+/** @param {string} id */
+async function retry(id) {
+  if (!retries.has(id)) retries.set(id, newMessageId());
+  const { task_id } = await call(`${taskPath(id)}/retry`, { body: { message_id: retries.get(id) } });
+  retries.delete(id);
+  if (addressed("task") === id) open(task_id);
+}
+
+/** @param {any} task @param {(id: string) => Promise<any>} action */
+async function perform({ task_id, state }, action) {
+  failures.delete(task_id);
+  await action(task_id).catch((error) => failures.set(task_id, { state, words: describeFailure(error) }));
+  if (shown.task) drawControls(shown.task);
+  refreshAll();
+}
+
+/** @param {() => boolean} isLatest */
+async function load(isLatest) {
+  const id = addressed("task");
+  document.body.classList.toggle("with-task", Boolean(id));
+  Object.assign(byId("back"), { hidden: !id || document.querySelector("main").hidden, href: linkTo({ task: "" }) });
+  if (id !== shown.task?.task_id) showNone(id && ((byId("task").hidden && byId("no-task").textContent) || "Loading…"));
+  if (!id || document.hidden || document.querySelector("main").hidden) return;
+  try {
+    const brief = JSON.stringify(await call(`${taskPath(id)}/brief`));
+    const task = brief !== shown.brief && (await call(`${taskPath(id)}?parts=false`));
+    if (task && isLatest()) show(task, brief);
+  } catch (error) {
+    if (!isLatest()) return;
+    if (error.status === 404) showNone("There is no such task.");
+    else if (!shown.task) showNone(`The task cannot be shown yet: ${error.message}.`);
   }
-  drawn = { id: brief ? id : "", brief: JSON.stringify(brief) };
 }
 
-/** @param {any} error */
-function unlessMissing(error) {
-  if (error.status !== 404) throw error;
+/** @param {string} words */
+function showNone(words) {
+  shown = { task: null, brief: "" };
+  Object.assign(byId("no-task"), { hidden: !words, textContent: words });
+  byId("task").hidden = true;
 }
 
-/** @param {any} task @param {boolean} canSend */
-function drawTask(task, canSend) {
-  const isOpen = !ENDED.includes(task.state);
-  const isAsking = task.state === "input_required";
-  byId("title").textContent = task.title || task.task_id;
-  fill(byId("state"), task.actor?.phase ?? task.state, (name) => [badge(name)]);
-  // Inkbox lets a worker end only a task that is active.
-  byId("cancel").hidden = !isOpen || (isAsking && !canSend);
-  byId("reply").hidden = !isOpen || !canSend;
-  byId("reply").elements.text.placeholder = isAsking ? "Answer the question…" : "Add a follow-up…";
-
-  const facts = { Caller: task.caller, Task: task.task_id, Context: task.context_id };
-  fill(byId("facts"), facts, () =>
-    Object.entries(facts).map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", { className: "id" }, value))),
-  );
-  byId("waiting").hidden = !task.actor && !isAsking;
-  byId("waiting").classList.toggle("trouble", Boolean(task.actor?.error));
+/** @param {any} task @param {string} brief */
+function show(task, brief) {
+  const [isNew, result] = [!shown.task, resultOf(task)];
+  shown = { task, brief };
+  [byId("no-task").hidden, byId("no-task").textContent, byId("task").hidden] = [true, "", false];
+  byId("title").textContent = titleOf(task);
+  byId("state").replaceChildren(badgeOf(task));
+  fill(byId("byline"), [task.task_id, task.caller], () => [partiesOf(task), " · ", clock(task.created_at)]);
   fill(byId("waiting"), task.actor, drawWait);
-  fillList(byId("messages"), task.messages.map(({ parts, ...rest }) => rest), drawMessage);
-  fillList(byId("timeline"), task.timeline, drawEntry);
+  byId("waiting").classList.toggle("trouble", Boolean(task.actor?.error));
+  fill(byId("result"), result, drawResult);
+  fill(byId("facts"), factsOf(task), (facts) =>
+    facts.map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value))),
+  );
+  drawHistory(task, result?.message);
+  drawControls(task, isNew);
+  if (!isNew) return;
+  reply.show(`task ${task.task_id}`);
+  scrollTo(0, 0);
+  if (!document.activeElement.matches("input, textarea")) byId("title").focus({ preventScroll: true });
+}
+
+/** @param {any} task @param {boolean} [isNew] */
+function drawControls({ task_id, agent, state }, isNew) {
+  const canSend = overview.agents.some((it) => it.name === agent && it.takes_messages);
+  const [hasEnded, isAsking] = [ENDED.includes(state), state === "input_required"];
+  const approvals = overview.approvals.filter((it) => it.task_id === task_id);
+  // Inkbox lets a worker end only a task that is active.
+  byId("cancel").hidden = hasEnded || (isAsking && !canSend);
+  byId("retry").hidden = !hasEnded || !canSend;
+  byId("reply").hidden = !canSend;
+  const [hint, label] = hasEnded
+    ? ["Go on in this conversation…", "Send as a new task"]
+    : isAsking
+      ? ["Answer the question…", "Answer"]
+      : ["Add a follow-up…", "Send"];
+  byId("reply").elements.text.placeholder = hint;
+  byId("reply").querySelector("[type=submit]").textContent = label;
+  const failure = failures.get(task_id);
+  byId("task-error").textContent = failure?.state === state ? failure.words : "";
+  if (isNew) byId("task-approvals").replaceChildren();
+  fillRows(byId("task-approvals"), approvals, { key: (it) => it.id, draw: drawApproval });
 }
 
 /** @param {any} actor */
 function drawWait(actor) {
-  if (!actor) return ["Waiting for its caller's answer."];
-  const limit = actor.until && actor.until === actor.retry_at ? " Next try " : " Time limit ";
+  if (!actor) return [];
+  const limit = actor.until === actor.retry_at ? " Next try " : " At the latest ";
   return [
     `Waiting for ${actor.waiting_for}.`,
     actor.until && span("quiet", limit, relative(actor.until), "."),
@@ -88,21 +159,17 @@ function drawWait(actor) {
   ];
 }
 
-/** @param {any} message */
-function drawMessage({ at, role, kind = role, delivery = "delivered", text }) {
-  const heading = element("header", {}, KINDS[kind] ?? kind, delivery !== "delivered" && badge(delivery), clock(at));
-  return [element("div", { className: `message ${kind}` }, heading, element("p", {}, cut(text)))];
-}
-
-/** @param {any} entry */
-function drawEntry({ at, description, is_trouble, detail, text }) {
-  const more = detail || text;
-  const body = element("div", { className: is_trouble ? "error" : "" }, description, more && element("pre", { tabIndex: 0 }, cut(more)));
-  return [clock(at), body];
-}
-
-/** @param {string} text */
-function cut(text) {
-  if (text.length <= CHARACTERS_SHOWN) return text;
-  return `${text.slice(0, CHARACTERS_SHOWN)}\n… "onit tasks ID --json" shows the rest.`;
+/** @param {any} task */
+function factsOf({ task_id, context_id, branch, folder, tools, usage }) {
+  const tokens = usage && `${count(usage.input_tokens)} tokens in, ${count(usage.output_tokens)} out`;
+  const spent = usage && `${tokens}, ${usage.cost_usd === null ? "cost unknown" : dollars(usage.cost_usd)}`;
+  const facts = {
+    Task: task_id,
+    Context: context_id,
+    Branch: branch,
+    Folder: folder,
+    Tools: tools.join(", "),
+    Usage: spent,
+  };
+  return Object.entries(facts).filter(([, value]) => value);
 }

@@ -1,0 +1,65 @@
+// A patch in colour, one file at a time.
+
+import { element, span, visible } from "./dom.js";
+
+/** Files beyond this many lines in all are drawn only once they are opened. */
+const LINES_OPEN = 1000;
+const KINDS = { "+": "added", "-": "removed", "@": "hunk" };
+
+/** @param {string} patch */
+export function diff(patch) {
+  const root = element("div", { className: "diff" });
+  let lines = 0;
+  for (const text of patch.split(/(?<=\n)(?=diff --git )/)) {
+    const file = parse(text);
+    lines += file.lines.length;
+    root.append(drawFile(file, lines <= LINES_OPEN));
+  }
+  return root;
+}
+
+/** @param {string} text */
+function parse(text) {
+  const all = text.replace(/\n$/, "").split("\n");
+  const end = all.findIndex((line) => line.startsWith("@@") || line === "GIT binary patch");
+  const head = end < 0 ? all : all.slice(0, end);
+  const named = (pattern) => head.map((line) => line.match(pattern)?.[1]).find(Boolean);
+  const isText = all[end]?.startsWith("@@");
+  return {
+    name: named(/^(?:rename to |\+\+\+ b\/)(.*?)\t?$/) ?? named(/^diff --git "?a\/(.*?)"? "?b\//) ?? head[0],
+    notes: [
+      ...head.filter((line) => /^(new|old|deleted|rename from) /.test(line)),
+      ...(end < 0 || isText ? [] : ["binary"]),
+    ],
+    lines: isText ? all.slice(end) : [],
+  };
+}
+
+/** @param {{name: string, notes: string[], lines: string[]}} file @param {boolean} open */
+function drawFile({ name, notes, lines }, open) {
+  const total = (sign) => span(KINDS[sign], `${sign}${lines.filter((line) => line[0] === sign).length}`);
+  const note = notes.join(", ").replace(/file mode \d+/, "file");
+  const summary = element(
+    "summary",
+    {},
+    span("name", visible(name)),
+    span("quiet", visible(note)),
+    lines.length > 0 && span("totals", total("+"), " ", total("-")),
+  );
+  const details = element("details", { open }, summary);
+  const draw = () => lines.length && details.children.length === 1 && details.append(drawLines(lines));
+  if (open) draw();
+  details.addEventListener("toggle", draw);
+  return details;
+}
+
+/** Lines of one kind share an element, so that a long patch makes few. @param {string[]} lines */
+function drawLines(lines) {
+  const pre = element("pre", { tabIndex: 0 });
+  for (const line of lines) {
+    const className = KINDS[line[0]] ?? "context";
+    if (pre.lastChild?.className !== className) pre.append(element("div", { className }));
+    pre.lastChild.append(`${visible(line.replace(/\r$/, ""))}\n`);
+  }
+  return pre;
+}

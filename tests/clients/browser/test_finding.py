@@ -1,0 +1,75 @@
+"""Finding a task."""
+
+import sqlite3
+
+import pytest
+from playwright.sync_api import expect
+
+from scene import after_two_polls
+
+
+def add_copies(onit, count):
+    with sqlite3.connect(onit.folder / "journal.db", timeout=60) as journal:
+        journal.execute(
+            """WITH RECURSIVE copy(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copy LIMIT ?)
+            INSERT INTO tasks
+                (id, context, caller, state, unfinished, created_at, updated_at, title, record)
+            SELECT 'copy-' || n, n, 'ci', 'failed', 0, 1e12, 1e12, 'Copy ' || n, record
+            FROM copy, (SELECT record FROM tasks LIMIT 1)""",
+            [count],
+        )
+
+
+@pytest.mark.with_either_inbox
+def test_one_box_finds_a_word_an_id_or_a_caller_in_any_case(page, onit):
+    task = onit.send("Count the herd. " * 20 + "Mind the ÉLAN and the Zebra.\necho done")
+    caller = onit.admin(f"tasks/{task}").json()["caller"]
+    add_copies(onit, 300)
+    names = page.locator("#list .name")
+
+    for words in ("zebra", "zebra élan", task[-12:].upper(), caller.swapcase()):
+        page.get_by_label("Search").fill("100%_")
+        expect(page.get_by_text("No task matches.")).to_be_visible()
+        page.get_by_label("Search").fill(words)
+        expect(names).to_have_count(1)
+        expect(names).to_contain_text("Count the herd.")
+
+
+def test_filters_and_the_page_are_in_the_address(page, onit, window):
+    onit.send("echo first")
+    add_copies(onit, 100_000)
+    names = page.locator("#list .name")
+    page.get_by_label("Search").fill("copy 777")
+    page.get_by_label("State").select_option("failed")
+    expect(names.first).to_have_text("Copy 99777")
+    page.get_by_role("link", name="Older").click()
+    expect(names.first).to_have_text("Copy 88777")
+
+    page.reload()
+    expect(page.get_by_label("Search")).to_have_value("copy 777")
+    expect(page.locator("#list time").first).to_contain_text("2001")
+    names.first.click()
+    expect(page.locator("#byline")).to_contain_text("2001")
+    page.go_back()
+
+    expect(names.first).to_have_text("Copy 88777")
+    page.get_by_role("link", name="Newer").click()
+    expect(names.first).to_have_text("Copy 99777")
+
+
+def test_rows_stay_put_under_the_pointer_and_keep_the_keyboards_focus(page, onit):
+    onit.send("until_told")
+    names = page.locator("#list .name")
+    names.first.hover()
+    page.locator("#list a").focus()
+
+    onit.send("echo newer")
+    expect(page.locator("#list-note")).to_contain_text("1 more")
+    expect(names).to_have_text(["until_told"])
+    page.mouse.move(0, 0)
+    expect(names).to_have_text(["echo newer", "until_told"])
+    after_two_polls(page, "tasks")
+    page.keyboard.press("Enter")
+
+    expect(page.locator("#title")).to_have_text("until_told")
+    expect(page.locator("#title")).to_be_focused()

@@ -1,0 +1,102 @@
+"""What needs the operator, the agents, and what they spend."""
+
+import pytest
+from playwright.sync_api import expect
+
+from scene import after_two_polls, button, open_task
+
+
+@pytest.mark.with_either_inbox
+def test_what_waits_is_counted_and_a_request_is_decided_on_the_page(page, onit):
+    onit.send("ask 'Which branch?'")
+    task = onit.send("Ship it\napproval 'git push \u202e--force'")
+    request = page.locator("#needs .approval")
+
+    expect(page).to_have_title("(2) onit")
+    expect(page.get_by_role("link", name="2 need you")).to_be_in_viewport()
+    expect(request.locator("pre")).to_have_text(r"git push \u{202e}--force")
+    expect(page.locator("#needs .row")).to_contain_text("needs an answer")
+    expect(page.locator("#live .name")).to_contain_text("Ship it")
+    expect(page.locator("#live .note")).to_contain_text(
+        onit.admin(f"tasks/{task}").json()["caller"]
+    )
+    request.get_by_label("Reason").fill("Not today")
+    after_two_polls(page)
+    button(request, "Deny").click()
+
+    expect(page).to_have_title("(1) onit")
+    open_task(page, task)
+    expect(page.locator("#result")).to_contain_text('{"approved":false,"reason":"Not today"}')
+
+
+def test_a_second_press_does_not_land_on_the_next_request(page, onit):
+    for name in ("first", "second"):
+        onit.send(f"approval {name}")
+        expect(page.locator("#needs pre").last).to_have_text(name)
+    place = button(page, "Approve").first.bounding_box()
+
+    page.mouse.click(place["x"] + 9, place["y"] + 9)
+    expect(page).to_have_title("(1) onit")
+    after_two_polls(page)
+    page.mouse.click(place["x"] + 9, place["y"] + 9)
+    after_two_polls(page)
+
+    assert [it["request"] for it in onit.admin("approvals").json()["approvals"]] == ["second"]
+    page.mouse.move(0, 0)
+    expect(page.locator("#needs pre")).to_have_text(["second"])
+
+
+@pytest.mark.with_either_inbox
+def test_an_agent_shows_its_slots_and_is_paused_and_resumed(page, onit):
+    agent = page.locator("#agents li", has_text="worker")
+    button(agent, "Pause").click()
+    expect(agent).to_contain_text("paused")
+    onit.send("until_told")
+    expect(agent).to_contain_text("0 of 2 running, 1 queued")
+
+    button(agent, "Resume").click()
+
+    expect(agent).to_contain_text("1 of 2 running")
+    expect(page.locator("#agents li", has_text="reviewer")).to_contain_text("0 of 4 running")
+
+
+def test_an_outage_is_shown_with_its_agent(page, onit):
+    refusal = '{"type":"result","is_error":true,"api_error_status":429,"result":"No"}'
+    (onit.folder / "refuse").write_text(f"echo '{refusal}'; exit 1")
+    onit.stop()
+    with (onit.folder / "onit.toml").open("a") as config:
+        config.write(
+            '[agents.coder]\nkind = "claude"\ncommand = ["sh", "refuse"]\n'
+            'price = {input = 1, output = 1}\n'
+        )
+    onit.start()
+
+    onit.send("Work.", agent="coder")
+
+    expect(page.locator("#agents li", has_text="coder")).to_contain_text("it is rate limited")
+
+
+def test_spending_is_shown_by_day_and_against_the_budget(page, onit):
+    onit.send("""call usage '{"input_tokens": 900, "cost_usd": 0.5}'""")
+
+    expect(page.locator("#budgets tr", has_text="Alice")).to_contain_text("$0.50 of $2.00")
+    expect(page.locator("#chart-title")).to_have_text("Dollars by day")
+    expect(page.locator("#chart li")).to_have_count(14)
+    expect(page.locator("#chart .highest")).to_have_text("$0.50")
+
+
+@pytest.mark.with_either_inbox
+def test_retry_is_a_button_where_onit_can_start_a_task(page, onit):
+    task = onit.send('cat "$HOME/go" && echo mended')
+    open_task(page, task)
+    expect(page.locator("#state")).to_have_text("failed")
+    if onit.inkbox:
+        expect(button(page, "Retry")).to_be_hidden()
+        expect(page.locator("#reply")).to_be_hidden()
+        return
+    onit.let_workers_go_on()
+
+    button(page, "Retry").dblclick()
+
+    expect(page.locator("#result")).to_contain_text("mended")
+    assert len(onit.titles()) == 2
