@@ -160,7 +160,7 @@ pub(super) fn caller_named(name: &str) -> Caller {
     }
 }
 
-/// A web page, a rebound DNS name or a tunnel can all reach loopback, and each leaves a trace.
+/// A web page, a rebound DNS name and most proxies show in the headers. A forwarded port does not.
 fn ensure_local(headers: &HeaderMap) -> Result<(), Problem> {
     let is_forwarding =
         |name: &str| name.starts_with("x-forwarded-") || FORWARDING_HEADERS.contains(&name);

@@ -39,7 +39,7 @@ fn warnings_alone_exit_with_0_and_nothing_is_created() {
 
     assert_eq!(exit.code, Some(0));
     assert_finds(&exit, "ok journal", "will be made");
-    assert_finds(&exit, "ok authority", "anyone on this machine");
+    assert_finds(&exit, "ok inbox", "anyone on this machine");
     assert_finds(&exit, "warning summaries", "command worker cannot");
     assert_finds(&exit, "warning secrets", "config.toml");
     assert_finds(&exit, "warning secrets", "journal.db");
@@ -110,8 +110,8 @@ fn inkboxs_side_of_the_set_up_is_checked_and_left_alone() {
     let inkbox = StandIn::start();
     let setup = Setup::inkbox(&inkbox);
     let sound = doctor(&setup);
-    assert_finds(&sound, "ok authority", "accepts the key");
-    assert!(!sound.stdout.contains("warning authority"), "{sound:#?}");
+    assert_finds(&sound, "ok inbox", "accepts the key");
+    assert!(!sound.stdout.contains("warning inbox"), "{sound:#?}");
 
     inkbox.with_account(|account| {
         account.receiver_is_off = true;
@@ -124,22 +124,14 @@ fn inkboxs_side_of_the_set_up_is_checked_and_left_alone() {
         .with("server.public_url", "https://onit.invalid");
     let exit = doctor(&public.without("authority.signing_key"));
 
-    assert_finds(&exit, "problem authority", "receiver is off");
-    assert_finds(&exit, "warning authority", "was not given");
-    assert_finds(
-        &exit,
-        "warning authority",
-        "not subscribed to a2a.task.created",
-    );
-    assert_finds(
-        &exit,
-        "warning authority",
-        "to plugin.invalid. A plugin there",
-    );
+    assert_finds(&exit, "problem inbox", "receiver is off");
+    assert_finds(&exit, "warning inbox", "was not given");
+    assert_finds(&exit, "warning inbox", "not subscribed to a2a.task.created");
+    assert_finds(&exit, "warning inbox", "to plugin.invalid. A plugin there");
     let only_looks = |call: &Call| matches!(call, Call::Account(line) if line.starts_with("GET"));
     assert!(inkbox.calls().iter().all(only_looks));
     let exit = doctor(&setup.with("authority.api_key", "a-wrong-key"));
-    assert_finds(&exit, "problem authority", "rejected the API key");
+    assert_finds(&exit, "problem inbox", "rejected the API key");
 }
 
 #[test]

@@ -33,7 +33,7 @@ struct Filters {
     /// Only this caller's tasks
     #[arg(long)]
     caller: Option<String>,
-    /// Only tasks with these words in their id, caller or request, in any letter case
+    /// Only tasks with these words in their id, context, caller or request, in any letter case
     #[arg(long = "search", value_name = "WORDS")]
     q: Option<String>,
     /// Only the tasks of this context

@@ -64,7 +64,7 @@ async fn examine(config: &Config, cluster: &mut Option<Cluster>, printer: &mut P
     printer.add("budgets", config.doubtful_budgets());
     printer.add("admin", config.open_admin());
     printer.add("approvals", config.approval_risks());
-    printer.add("authority", authority::check(config).await);
+    printer.add("inbox", authority::check(config).await);
     printer.add("peers", authority::peers(config).await);
 }
 
