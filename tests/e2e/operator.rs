@@ -25,7 +25,7 @@ fn a_task_says_that_inkbox_refuses_its_replies() {
 
     let task = onit.submit("echo done");
 
-    let cause = "take the outcome. The last try failed: Inkbox rejected the API key";
+    let cause = "take the result. The last try failed: Inkbox rejected the API key";
     assert_waits_for(&onit, &task.id, cause);
     let shown = run(&onit, &["tasks", &task.id]).stdout;
     assert!(
@@ -50,7 +50,7 @@ fn tasks_say_that_the_agent_is_logged_out_even_one_that_never_ran() {
 }
 
 #[test]
-fn a_queued_task_says_whether_it_lacks_a_slot_or_its_context() {
+fn a_queued_task_says_whether_it_lacks_a_slot_or_its_conversation() {
     let inkbox = StandIn::start();
     let onit = Setup::inkbox(&inkbox)
         .with("worker.max_concurrent", 2)
@@ -65,7 +65,7 @@ fn a_queued_task_says_whether_it_lacks_a_slot_or_its_context() {
 
     let sibling = inkbox.create_beside(&first, "pause");
     onit.admit(&sibling);
-    assert_waits_for(&onit, &sibling.id, "an earlier task of its context");
+    assert_waits_for(&onit, &sibling.id, "an earlier task of its conversation");
 
     onit.turn(&onit.submit("pause").id, 1);
     assert_waits_for(

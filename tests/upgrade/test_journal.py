@@ -40,6 +40,7 @@ def test_nothing_is_lost_and_every_open_task_finishes_once(scene, pushes, is_kil
         assert kills >= 3
 
     assert_kept(before, every_answer(scene, at_rest))
+    assert_found_with_its_files(scene, "size16384")
 
     scene.peer.start(RELEASED)
     wait_for("the peer to take the cancellation", lambda: "canceled" in peers_states(scene))
@@ -77,6 +78,17 @@ def every_answer(scene, tasks):
         found |= answers.of_the_caller(scene.onit, tasks)
         assert len(found["ListTasks"]) == len(tasks)
     return found
+
+
+def assert_found_with_its_files(scene, task):
+    (found,) = scene.onit.admin(f"tasks?q=TEXT+of+{task}")["tasks"]
+    messages = scene.onit.admin(f"tasks/{scene.id(task)}")["messages"]
+
+    assert found["task_id"] == scene.id(task)
+    assert [it["bytes"] for it in messages[0]["files"]] == [16384]
+    # The released onit kept no artifacts that it had sent to Inkbox.
+    if isinstance(scene.authority, Embedded):
+        assert 16384 in [it["bytes"] for it in messages[-1]["files"]]
 
 
 def assert_answered_once(scene, task, last_message):

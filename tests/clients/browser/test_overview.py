@@ -67,7 +67,7 @@ def test_an_outage_is_shown_with_its_agent(page, onit):
     with (onit.folder / "onit.toml").open("a") as config:
         config.write(
             '[agents.coder]\nkind = "claude"\ncommand = ["sh", "refuse"]\n'
-            'price = {input = 1, output = 1}\n'
+            "price = {input = 1, output = 1}\n"
         )
     onit.start()
 

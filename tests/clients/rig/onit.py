@@ -15,9 +15,7 @@ TOKENS: dict[str, str] = tomllib.loads(CONFIG.read_text())["callers"]
 
 
 @contextmanager
-def serving(
-    config: Path, folder: Path, listener: str = "Tasks", /, **variables: str
-) -> Iterator[str]:
+def serving(config: Path, folder: Path, /, **variables: str) -> Iterator[str]:
     """Gives the URL of an onit with free ports, and a journal of its own in the folder."""
     log = folder / "onit.log"
     environment = os.environ | {
@@ -38,7 +36,7 @@ def serving(
 
     def address() -> re.Match[str] | None:
         assert process.poll() is None, "onit did not start"
-        return re.search(rf"^{listener}:\s+(http://\S+)\s", log.read_text(), re.MULTILINE)
+        return re.search(r"^Tasks:\s+(http://\S+)\s", log.read_text(), re.MULTILINE)
 
     try:
         yield wait_for("onit to say where it listens", address)[1]
