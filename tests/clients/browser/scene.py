@@ -97,6 +97,10 @@ class Onit:
             f"{self.admin_url}/admin/{path}", headers={"x-api-key": ADMIN_TOKEN}, verify=False
         )
 
+    def cancel(self, task: str) -> None:
+        url = f"{self.admin_url}/admin/tasks/{task}/cancel"
+        httpx.post(url, headers={"x-api-key": ADMIN_TOKEN}, verify=False).raise_for_status()
+
     def titles(self) -> list[str]:
         return [it["title"] for it in self.admin("tasks").json()["tasks"]]
 

@@ -73,3 +73,20 @@ def test_rows_stay_put_under_the_pointer_and_keep_the_keyboards_focus(page, onit
 
     expect(page.locator("#title")).to_have_text("until_told")
     expect(page.locator("#title")).to_be_focused()
+
+
+def test_opening_a_task_keeps_the_place_in_the_list(page, onit, window):
+    onit.send("echo first")
+    add_copies(onit, 30)
+    expect(page.locator("#live li")).to_have_count(0)
+    row = page.locator("#list a").nth(17)
+    row.scroll_into_view_if_needed()
+    place = row.bounding_box()
+
+    row.click()
+    expect(page.locator("#task")).to_be_visible()
+    if window == "phone":
+        page.get_by_role("link", name="Back").click()
+        expect(page.locator("#task")).to_be_hidden()
+
+    assert row.bounding_box() == pytest.approx(place, abs=1)

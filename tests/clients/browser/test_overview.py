@@ -22,10 +22,10 @@ def test_what_waits_is_counted_and_a_request_is_decided_on_the_page(page, onit):
     )
     request.get_by_label("Reason").fill("Not today")
     after_two_polls(page)
-    button(request, "Deny").click()
+    open_task(page, task)
+    button(page, "Deny").click()
 
     expect(page).to_have_title("(1) onit")
-    open_task(page, task)
     expect(page.locator("#result")).to_contain_text('{"approved":false,"reason":"Not today"}')
 
 
@@ -33,6 +33,7 @@ def test_a_second_press_does_not_land_on_the_next_request(page, onit):
     for name in ("first", "second"):
         onit.send(f"approval {name}")
         expect(page.locator("#needs pre").last).to_have_text(name)
+    button(page, "Approve").first.hover()
     place = button(page, "Approve").first.bounding_box()
 
     page.mouse.click(place["x"] + 9, place["y"] + 9)
@@ -44,6 +45,52 @@ def test_a_second_press_does_not_land_on_the_next_request(page, onit):
     assert [it["request"] for it in onit.admin("approvals").json()["approvals"]] == ["second"]
     page.mouse.move(0, 0)
     expect(page.locator("#needs pre")).to_have_text(["second"])
+
+
+def test_a_request_that_takes_anothers_place_takes_no_press_at_first(page, onit):
+    first = onit.send("approval first")
+    expect(page.locator("#needs pre")).to_have_text(["first"])
+    onit.send("approval second")
+    button(page, "Approve").nth(1).hover()
+    page.mouse.move(0, 0)
+    page.evaluate("""() => {
+        const rows = document.getElementById("need-rows");
+        const { x, y } = rows.querySelector(".primary").getBoundingClientRect();
+        const note = () => { window.pressed = document.elementFromPoint(x + 9, y + 9).className };
+        new MutationObserver(note).observe(rows, { childList: true });
+    }""")
+
+    onit.cancel(first)
+
+    expect(page.locator("#needs pre")).to_have_text(["second"])
+    assert page.evaluate("window.pressed") == "choices"
+    button(page, "Approve").click()
+    expect(page).to_have_title("onit")
+
+
+def test_a_resting_mouse_hides_no_request_and_an_ended_task_is_dimmed(page, onit):
+    task = onit.send("until_told")
+    page.locator("#agents li").first.hover()
+    onit.send("ask Which")
+    expect(page.locator("#needs .row")).to_contain_text("needs an answer")
+    row = page.locator("#live li", has_text="until_told")
+    row.hover()
+
+    onit.cancel(task)
+
+    expect(row).to_have_css("opacity", "0.45")
+
+
+def test_a_slow_double_click_pauses_and_does_not_resume(page, onit):
+    agent = page.locator("#agents li", has_text="reviewer")
+    button(agent, "Pause").click()
+    button(agent, "Resume").hover()
+
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+
+    after_two_polls(page)
+    expect(agent).to_contain_text("paused")
 
 
 @pytest.mark.with_either_inbox

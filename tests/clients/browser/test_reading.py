@@ -18,6 +18,8 @@ HOSTILE = f"""{MARKUP}<script>alert(1)</script>
 {MARKUP}
 ```
 {">" * 5000}
+
+{"*" * 20_000}deep{"*" * 20_000}
 """
 
 
@@ -43,6 +45,25 @@ def test_the_result_comes_first_as_markdown_with_its_patch_and_can_be_copied(pag
     button(result, "Copy").click()
     expect(button(result, "Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()").startswith(text)
+
+
+def test_a_result_can_be_read_as_it_was_written(page, onit):
+    open_task(page, answering(onit, "See __init__.py"))
+    expect(page.locator("#result")).to_contain_text("See init.py")
+
+    button(page, "Plain").click()
+
+    expect(page.locator("#result")).to_contain_text("See __init__.py")
+
+
+def test_a_patch_names_links_executables_and_files_in_any_script(page, onit):
+    change = "ln -s readme link; echo a >run; chmod +x run; echo b >'é 日本.txt'; "
+    open_task(page, answering(onit, "Done.", change))
+
+    expect(page.locator(".diff .name")).to_have_text(["link", "run", "é 日本.txt"])
+    expect(page.locator(".diff .quiet")).to_have_text(
+        ["new symbolic link", "new executable", "new file"]
+    )
 
 
 @pytest.mark.parametrize("lines", [2000, 100_000])

@@ -66,6 +66,18 @@ def test_a_proxys_error_is_told_in_words_and_stays_with_its_task_until_recovery(
     expect(error).to_be_hidden()
 
 
+def test_a_task_that_cannot_be_fetched_says_that_it_is_out_of_date(page, onit):
+    open_task(page, onit.send("until_told; echo done"))
+    page.route("**/*?parts=false", lambda it: it.fulfill(status=502))
+
+    onit.let_workers_go_on()
+
+    expect(page.locator("#task-note")).to_contain_text("Not up to date")
+    page.unroute("**/*?parts=false")
+    expect(page.locator("#state")).to_have_text("completed")
+    expect(page.locator("#task-note")).to_be_hidden()
+
+
 def test_the_operators_reply_is_labelled_as_theirs(page, onit):
     open_task(page, onit.send("ask 'Which branch?'"))
     expect(page.locator("#result")).to_contain_text("Which branch?")

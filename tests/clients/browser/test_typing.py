@@ -63,12 +63,53 @@ def test_a_send_whose_response_is_lost_runs_once(page, onit, again):
     assert onit.titles() == ["echo once"]
 
 
-def test_a_message_that_is_refused_can_be_edited(page, onit):
-    page.route(
-        "**/admin/tasks", lambda it: it.fulfill(status=429, json={"error": "no budget"}), times=1
-    )
+def test_the_same_answer_to_a_second_question_is_another_message(page, onit):
+    answer = 'ask "Again $(echo >>~/turns; wc -l <~/turns)"'
+    open_task(page, onit.send("ask Which"))
+    expect(page.locator("#result")).to_contain_text("Which")
+    page.route("**/messages", lambda route: (route.fetch(), route.abort()), times=1)
+
+    for turn in (1, 2):
+        page.get_by_label("Message to the task").fill(answer)
+        button(page, "Answer").click()
+        expect(page.locator("#result")).to_contain_text(f"Again {turn}")
+        expect(page.locator("#reply .outbox")).to_be_hidden()
+
+
+def test_a_draft_keeps_its_agent(page, onit):
+    page.get_by_label("Send to").select_option("reviewer")
+    page.get_by_label("New task").fill("echo reviewed")
+
+    page.reload()
+    button(page, "Send").click()
+
+    expect(page.locator("#byline")).to_contain_text("→ reviewer")
+
+
+def test_a_slow_send_does_not_pull_the_operator_out_of_another_task(page, onit):
+    held, task = [], onit.send("ask Which")
+    page.route("**/admin/tasks", lambda route: held.append(route), times=1)
+    send(page, "echo slow")
+    open_task(page, task)
+    page.get_by_label("Message to the task").fill("half an ans")
+
+    held[0].continue_()
+
+    expect(page.locator("#new-task .outbox li")).to_have_count(0)
+    assert task in page.url
+
+
+@pytest.mark.parametrize(
+    ("refusal", "words"),
+    [
+        ({"status": 429, "json": {"error": "no budget"}}, "no budget"),
+        ({"status": 413, "body": "<h1>Too Large</h1>"}, "it is too long for a proxy"),
+    ],
+)
+def test_a_message_that_is_refused_can_be_edited(page, onit, refusal, words):
+    page.route("**/admin/tasks", lambda it: it.fulfill(**refusal), times=1)
     send(page, "echo refused")
-    expect(page.locator("#new-task")).to_contain_text("Not sent: no budget")
+    expect(page.locator("#new-task")).to_contain_text(f"Not sent: {words}")
 
     button(page, "Edit").click()
 

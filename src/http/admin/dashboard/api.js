@@ -4,13 +4,13 @@
 const USUAL_TIMEOUT_MS = 90_000;
 
 export class ApiError extends Error {
-  /** @param {string} message @param {number} [status] only if it was onit that answered */
+  /** @param {string} message @param {number} [status] only if the answer is sure to be the last word */
   constructor(message, status) {
     super(message);
     this.status = status;
   }
 
-  /** Whether onit has said no. Otherwise the call may have taken effect. */
+  /** Whether the call was turned down. Otherwise the call may have taken effect. */
   get isRefusal() {
     return this.status < 500;
   }
@@ -53,5 +53,6 @@ async function request(path, { body, timeoutMs = USUAL_TIMEOUT_MS } = {}) {
   if (response.ok) return response;
   const refusal = await response.json().catch(() => null);
   if (typeof refusal?.error === "string") throw new ApiError(refusal.error, response.status);
+  if (response.status === 413) throw new ApiError("it is too long for a proxy in front of onit", 413);
   throw new ApiError(`a proxy in front of onit answered ${response.status}`);
 }

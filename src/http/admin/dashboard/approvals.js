@@ -6,6 +6,9 @@ import { act, button, complaint, element, fill, partiesOf, span, titleOf } from 
 import { refreshAll } from "./poll.js";
 import { relative } from "./time.js";
 
+/** What is typed for each request, which is shown both in the overview and with its task. */
+const reasons = new Map();
+
 /** @param {Element} row @param {any} approval */
 export function drawApproval(row, { id, task_id, task, tool, request, expires_at }) {
   row.className = "approval";
@@ -14,6 +17,7 @@ export function drawApproval(row, { id, task_id, task, tool, request, expires_at
       element("input", { ariaLabel: "Reason", placeholder: "Reason (optional)" }),
       complaint(),
     ];
+    reason.addEventListener("input", () => reasons.set(id, reason.value));
     const decide = (approved) => (event) =>
       act(event.target, problem, async () => {
         await call(`approvals/${encodeURIComponent(id)}`, { body: { approved, reason: reason.value } });
@@ -43,5 +47,7 @@ export function drawApproval(row, { id, task_id, task, tool, request, expires_at
       problem,
     ];
   });
+  const field = row.querySelector("input");
+  if (field !== document.activeElement) field.value = reasons.get(id) ?? "";
   row.firstChild.href = linkTo({ task: task_id });
 }

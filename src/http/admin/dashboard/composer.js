@@ -18,7 +18,7 @@ export class Composer {
 
   /** @param {any} form
    * @param {(text: string) => {path: string, body: object}} address says where a text is to go
-   * @param {(taskId: string) => void} onTaken is called only if the form still shows that message's place */
+   * @param {(taskId: string) => void} onTaken is called only if the operator has not gone on to something else */
   constructor(form, address, onTaken) {
     Object.assign(this, { form, onTaken, field: form.elements.text });
     this.field.addEventListener("input", () =>
@@ -39,6 +39,18 @@ export class Composer {
   show(place) {
     this.#place = place;
     this.#change(place, () => {});
+  }
+
+  /** These have arrived, so the same text from now on is another message. @param {string[]} messageIds */
+  confirm(messageIds) {
+    for (const message of this.#of(this.#place).outbox) {
+      if (messageIds.includes(message.body.message_id)) this.#remove(this.#place, message);
+    }
+  }
+
+  #isIdle() {
+    const [{ draft, outbox }, focused] = [this.#of(this.#place), document.activeElement];
+    return !draft && !outbox.length && (focused === document.body || this.form.contains(focused));
   }
 
   /** @param {{path: string, body: any}} addressed */
@@ -65,7 +77,7 @@ export class Composer {
       try {
         const { task_id } = await call(message.path, { body: message.body, timeoutMs: TIMEOUT_MS });
         this.#remove(place, message);
-        if (place === this.#place) this.onTaken(task_id);
+        if (place === this.#place && this.#isIdle()) this.onTaken(task_id);
         refreshAll();
       } catch (error) {
         this.#change(place, () => Object.assign(message, { error: error.message, isRefused: error.isRefusal }));

@@ -5,6 +5,7 @@ import { element, span, visible } from "./dom.js";
 /** Files beyond this many lines in all are drawn only once they are opened. */
 const LINES_OPEN = 1000;
 const KINDS = { "+": "added", "-": "removed", "@": "hunk" };
+const MODES = { 100644: "file", 100755: "executable", 120000: "symbolic link", 160000: "submodule" };
 
 /** @param {string} patch */
 export function diff(patch) {
@@ -26,7 +27,7 @@ function parse(text) {
   const named = (pattern) => head.map((line) => line.match(pattern)?.[1]).find(Boolean);
   const isText = all[end]?.startsWith("@@");
   return {
-    name: named(/^(?:rename to |\+\+\+ b\/)(.*?)\t?$/) ?? named(/^diff --git "?a\/(.*?)"? "?b\//) ?? head[0],
+    name: named(/^(?:rename to "?|\+\+\+ "?b\/)(.*?)"?\t?$/) ?? named(/^diff --git "?a\/(.*?)"? "?b\//) ?? head[0],
     notes: [
       ...head.filter((line) => /^(new|old|deleted|rename from) /.test(line)),
       ...(end < 0 || isText ? [] : ["binary"]),
@@ -35,15 +36,27 @@ function parse(text) {
   };
 }
 
+/** git writes the bytes of a name that is not ASCII in octal. @param {string} name */
+const unquote = (name) =>
+  name.replace(
+    /\\(["\\])|(?:\\[0-7]{3})+/g,
+    (octal, escaped) =>
+      escaped ?? new TextDecoder().decode(Uint8Array.from(octal.match(/\d+/g), (byte) => parseInt(byte, 8))),
+  );
+
 /** @param {{name: string, notes: string[], lines: string[]}} file @param {boolean} open */
 function drawFile({ name, notes, lines }, open) {
   const total = (sign) => span(KINDS[sign], `${sign}${lines.filter((line) => line[0] === sign).length}`);
-  const note = notes.join(", ").replace(/file mode \d+/, "file");
+  const note = notes
+    .join(", ")
+    .replace(/(?<=^|, )(new|old|deleted) (?:file )?mode (\d+)/g, (all, when, mode) =>
+      mode in MODES ? `${when} ${MODES[mode]}` : all,
+    );
   const summary = element(
     "summary",
     {},
-    span("name", visible(name)),
-    span("quiet", visible(note)),
+    span("name", visible(unquote(name))),
+    span("quiet", visible(unquote(note))),
     lines.length > 0 && span("totals", total("+"), " ", total("-")),
   );
   const details = element("details", { open }, summary);

@@ -64,9 +64,8 @@ export function fillList(list, items, draw) {
 }
 
 /** Keeps the choice, and hides a select that leaves none.
- * @param {any} select @param {string[][]} options each a value and its label */
-export function fillSelect(select, options) {
-  const chosen = select.value;
+ * @param {any} select @param {string[][]} options each a value and its label @param {string | null} [chosen] */
+export function fillSelect(select, options, chosen = select.value) {
   fill(select, options, () =>
     options.map(([value, label]) => element("option", { value, selected: value === chosen }, label)),
   );

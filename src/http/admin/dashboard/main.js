@@ -32,7 +32,7 @@ async function load(isLatest) {
   const senders = overview.agents.filter((it) => it.takes_messages).map((it) => [it.name, it.name]);
   senders.sort(([a], [b]) => (b === "worker") - (a === "worker"));
   newTask.hidden = !senders.length;
-  fillSelect(newTask.elements.agent, senders);
+  fillSelect(newTask.elements.agent, senders, sessionStorage.getItem("agent"));
   offerAgents(overview.agents.map((it) => it.name));
   if (isBack) forgetComplaints();
   drawOverview(overview);
@@ -76,10 +76,10 @@ byId("sign-out").addEventListener("click", () => {
   location.replace(location.pathname);
 });
 
+newTask.elements.agent.addEventListener("change", ({ target }) => sessionStorage.setItem("agent", target.value));
 const addressOf = (text) => ({ path: "tasks", body: { text, agent: newTask.elements.agent.value } });
 new Composer(newTask, addressOf, (task) => {
-  // On a phone the task would take the place of a text that is being typed.
-  if (!newTask.elements.text.value && !newTask.querySelector(".outbox li")) location.hash = linkTo({ task });
+  location.hash = linkTo({ task });
 }).show("new task");
 poll(load);
 setUpList();

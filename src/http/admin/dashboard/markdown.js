@@ -5,6 +5,8 @@ import MarkdownIt from "./vendor/markdown-it.js";
 
 /** Past this, parsing would hold the page up for seconds. */
 const LONGEST_PARSED = 500_000;
+/** Thousands of nested elements crash a browser's tab. */
+const DEEPEST = 50;
 const PLAIN_PIECE = /[\s\S]{1,20000}(?:\n|$)|[\s\S]{1,20000}/gu;
 const TAGS = new Set("a blockquote em h1 h2 h3 h4 h5 h6 li ol p s strong table tbody td th thead tr ul".split(" "));
 
@@ -36,10 +38,11 @@ export function link(url, ...children) {
 function build(tokens, root) {
   const open = [root];
   for (const token of tokens.filter((it) => !it.hidden)) {
-    if (token.nesting > 0) open.push(open.at(-1).appendChild(container(token)));
+    const parent = open.at(-1);
+    if (token.nesting > 0) open.push(open.length > DEEPEST ? parent : parent.appendChild(container(token)));
     else if (token.nesting < 0) open.pop();
-    else if (token.type === "inline") build(token.children, open.at(-1));
-    else open.at(-1).append(leaf(token));
+    else if (token.type === "inline") build(token.children, parent);
+    else parent.append(leaf(token));
   }
 }
 

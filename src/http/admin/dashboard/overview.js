@@ -5,7 +5,7 @@ import { call } from "./api.js";
 import { drawApproval } from "./approvals.js";
 import { act, badge, button, byId, complaint, count, element, fill, span } from "./dom.js";
 import { refreshAll } from "./poll.js";
-import { drawTaskRow, fillRows, isPointedAt } from "./rows.js";
+import { drawTaskRow, fillRows, isInUse } from "./rows.js";
 import { drawSpending } from "./spending.js";
 import { relative } from "./time.js";
 
@@ -27,11 +27,11 @@ export function drawOverview(overview) {
     key: (task) => task.task_id,
     draw: (row, task) => drawTaskRow(row, task, task.actor && `waiting for ${task.actor.waiting_for}`),
   });
-  // What stands above a list would push its rows away from the pointer.
-  if (isPointedAt(byId("live"))) return;
+  // What stands above a list would push its rows away from a hand that is reaching for one.
+  if (isInUse(byId("live"))) return;
   drawSpending(overview);
   fillRows(byId("agents"), agents, { key: (agent) => agent.name, draw: (row, agent) => fill(row, agent, drawAgent) });
-  if (isPointedAt(byId("agents"))) return;
+  if (isInUse(byId("agents"))) return;
   const held = fillRows(byId("need-rows"), [...approvals, ...questions], {
     key: (need) => (need.id ? `approval ${need.id}` : `question ${need.task_id}`),
     draw: (row, need) => (need.id ? drawApproval(row, need) : drawTaskRow(row, need)),
@@ -44,6 +44,7 @@ export function drawOverview(overview) {
 function drawAgent({ name, slots, running, queued, paused, outage_words, retry_at, sweep_error }) {
   const problem = complaint();
   const toggle = (event) =>
+    event.detail < 2 &&
     act(event.target, problem, () =>
       call(`${paused ? "resume" : "pause"}?${new URLSearchParams({ agent: name })}`, { body: {} }).then(refreshAll),
     );

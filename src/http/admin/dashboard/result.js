@@ -5,7 +5,7 @@ import { diff } from "./diff.js";
 import { button, element, span } from "./dom.js";
 import { drawFiles } from "./files.js";
 import { drawOutput, KINDS } from "./history.js";
-import { markdown } from "./markdown.js";
+import { markdown, plain } from "./markdown.js";
 import { clock } from "./time.js";
 
 const OUTCOMES = { completed: "complete", failed: "fail", input_required: "ask_caller" };
@@ -28,19 +28,29 @@ export function drawResult(result) {
   } = result;
   const patch = files.find((it) => it.artifact === "changes" && it.name === "changes.patch");
   const others = files.filter((it) => it.artifact !== "changes" || it === patch);
+  const body = element("div", {}, markdown(text));
   return [
     element(
       "header",
       { className: kind },
       element("h3", {}, KINDS[kind]),
       span("quiet", clock(at)),
+      button("Plain", (event) => switchView(text, body, event.target)),
       button("Copy", (event) => copy(text, event.target)),
     ),
-    markdown(text),
+    body,
     output && drawOutput(output),
     drawFiles(task_id, others),
     patch && drawPatch(task_id, patch),
   ];
+}
+
+/** Markdown takes some text for markup, such as the underscores of `__init__.py`.
+ * @param {string} text @param {Element} body @param {Element} pressed */
+function switchView(text, body, pressed) {
+  const wantsPlain = pressed.textContent === "Plain";
+  body.replaceChildren(wantsPlain ? plain(text) : markdown(text));
+  pressed.textContent = wantsPlain ? "Formatted" : "Plain";
 }
 
 /** @param {string} text @param {Element} pressed */

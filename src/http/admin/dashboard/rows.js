@@ -5,21 +5,21 @@ import { badgeOf, element, fill, partiesOf, span, titleOf } from "./dom.js";
 import { relative } from "./time.js";
 
 /** A finger gives no warning, so a second tap must find what the first one did. */
-const HELD_AFTER_TOUCH_MS = 1500;
+const HELD_MS = 1500;
 
-let pointer = { target: null, until: 0 };
-for (const type of ["pointerover", "pointerdown"]) {
+let pointer = { target: null, isMouse: false, until: 0 };
+for (const type of ["pointermove", "pointerdown"]) {
   addEventListener(type, ({ target, pointerType }) => {
-    pointer = { target, until: pointerType === "mouse" ? Infinity : Date.now() + HELD_AFTER_TOUCH_MS };
+    pointer = { target, isMouse: pointerType === "mouse", until: Date.now() + HELD_MS };
   });
 }
 
-/** @param {Element} list */
-export function isPointedAt(list) {
-  return pointer.until === Infinity
-    ? list.matches(":hover")
-    : Date.now() < pointer.until && list.contains(pointer.target);
-}
+/** Whether the pointer has just moved or pressed there. @param {Element} list */
+export const isInUse = (list) =>
+  Date.now() < pointer.until && (pointer.isMouse ? list.matches(":hover") : list.contains(pointer.target));
+
+/** A mouse that rests there counts too. @param {Element} list */
+export const isPointedAt = (list) => isInUse(list) || (pointer.isMouse && list.matches(":hover"));
 
 /** A row keeps its element, and so the keyboard's focus. In a list that is held, one that is gone
  * stays with its buttons off, and a new one is added only at the end. Gives how many had to wait.
@@ -33,17 +33,17 @@ export function fillRows(list, items, { key, draw, isHeld = isPointedAt(list) })
     draw(row, item);
     return row;
   });
-  // One that has only moved to the next page is still as true as it was.
-  for (const row of known.values()) row.inert = !rows.includes(row) && row.matches(":has(button)");
-  if (isHeld) {
+  for (const row of known.values()) {
+    row.classList.toggle("gone", !rows.includes(row));
+    row.inert = row.matches(".gone:has(button)");
+  }
+  if (isHeld || [...list.children].every((row, index) => row === rows[index])) {
     list.append(...rows.slice(rows.findLastIndex((row) => row.isConnected) + 1));
     return rows.filter((row) => !row.isConnected).length;
   }
-  if (rows.length !== list.children.length || rows.some((row, index) => row !== list.children[index])) {
-    const focused = list.contains(document.activeElement) && document.activeElement;
-    list.replaceChildren(...rows);
-    if (focused) focused.focus({ preventScroll: true });
-  }
+  const focused = list.contains(document.activeElement) && document.activeElement;
+  list.replaceChildren(...rows);
+  if (focused) focused.focus({ preventScroll: true });
   return 0;
 }
 

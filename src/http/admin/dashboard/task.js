@@ -21,6 +21,8 @@ const failures = new Map();
 /** The id of each retry that is not confirmed, so that pressing again starts no second one. */
 const retries = new Map();
 let reply;
+/** How far down the page was when a task took its place. */
+let scrolledTo = 0;
 
 export function setUpTask() {
   const dialog = byId("confirm");
@@ -81,19 +83,30 @@ async function perform({ task_id, state }, action) {
 /** @param {() => boolean} isLatest */
 async function load(isLatest) {
   const id = addressed("task");
-  document.body.classList.toggle("with-task", Boolean(id));
+  makeRoom(Boolean(id));
   Object.assign(byId("back"), { hidden: !id || document.querySelector("main").hidden, href: linkTo({ task: "" }) });
   if (id !== shown.task?.task_id) showNone(id && ((byId("task").hidden && byId("no-task").textContent) || "Loading…"));
   if (!id || document.hidden || document.querySelector("main").hidden) return;
   try {
     const brief = JSON.stringify(await call(`${taskPath(id)}/brief`));
     const task = brief !== shown.brief && (await call(`${taskPath(id)}?parts=false`));
-    if (task && isLatest()) show(task, brief);
+    if (!isLatest()) return;
+    byId("task-note").textContent = "";
+    if (task) show(task, brief);
   } catch (error) {
     if (!isLatest()) return;
     if (error.status === 404) showNone("There is no such task.");
-    else if (!shown.task) showNone(`The task cannot be shown yet: ${error.message}.`);
+    else if (shown.task) byId("task-note").textContent = `Not up to date: ${error.message}.`;
+    else showNone(`The task cannot be shown yet: ${error.message}.`);
   }
+}
+
+/** @param {boolean} isOpen */
+function makeRoom(isOpen) {
+  if (isOpen === document.body.classList.contains("with-task")) return;
+  if (isOpen) scrolledTo = scrollY;
+  document.body.classList.toggle("with-task", isOpen);
+  if (!isOpen) scrollTo(0, scrolledTo);
 }
 
 /** @param {string} words */
@@ -119,8 +132,9 @@ function show(task, brief) {
   );
   drawHistory(task, result?.message);
   drawControls(task, isNew);
+  if (isNew) reply.show(`task ${task.task_id}`);
+  reply.confirm(task.messages.map((it) => it.message_id));
   if (!isNew) return;
-  reply.show(`task ${task.task_id}`);
   scrollTo(0, 0);
   if (!document.activeElement.matches("input, textarea")) byId("title").focus({ preventScroll: true });
 }
