@@ -29,7 +29,7 @@ fn a_task_says_that_inkbox_refuses_its_replies() {
     assert_waits_for(&onit, &task.id, cause);
     let shown = run(&onit, &["tasks", &task.id]).stdout;
     assert!(
-        shown.contains("complete (pending)") && shown.contains("will be retried"),
+        shown.contains("result (pending)") && shown.contains("will be retried"),
         "{shown}"
     );
 }
