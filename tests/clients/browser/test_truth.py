@@ -115,4 +115,9 @@ def test_a_phone_is_enough_to_approve_a_step(page, onit):
     page.locator("#facts").scroll_into_view_if_needed()
     expect(page.get_by_role("link", name="Back")).to_be_in_viewport()
     page.get_by_role("link", name="Back").tap()
-    expect(page.get_by_text("Nothing waits for you.")).to_be_in_viewport()
+    expect(page.locator("#list a")).to_be_in_viewport()
+
+    page.locator("#list a").tap()
+    onit.send("approval 'git push'")
+    page.get_by_role("link", name="1 needs you").tap()
+    expect(page.locator("#needs pre")).to_be_in_viewport()

@@ -29,6 +29,10 @@ export function setUpTask() {
   poll(load);
   reply = new Composer(byId("reply"), addressOf, open);
   addEventListener("hashchange", () => dialog.close(""));
+  byId("need-count").addEventListener("click", () => {
+    scrolledTo = 0;
+    scrollTo(0, 0);
+  });
   byId("cancel").addEventListener("click", () => {
     const { task } = shown;
     byId("confirm-task").replaceChildren(
