@@ -202,13 +202,12 @@ impl Dispatcher {
             tell(Input::Held(Some(hold)));
             return Outlook::Queued;
         }
-        if claim.place.is_some() {
-            if was_held {
-                tell(Input::Held(None));
-            }
-            if let Some(notice) = scheduler.notice() {
-                tell(Input::Outage(Some(notice)));
-            }
+        // One that leaves is told too: it may be back in line before it reads the older news.
+        if was_held {
+            tell(Input::Held(None));
+        }
+        if let Some(notice) = scheduler.notice() {
+            tell(Input::Outage(claim.place.is_some().then_some(notice)));
         }
         scheduler.claim(task, claim, now)
     }

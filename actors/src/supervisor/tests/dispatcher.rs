@@ -42,6 +42,10 @@ fn join(dispatcher: &mut Dispatcher, agent: &str, task: &str, handle: &str) -> V
     told(dispatcher.claim(&agent.into(), &task.into(), handle, claim, NOON))
 }
 
+fn leave(dispatcher: &mut Dispatcher, agent: &str, task: &str) -> Vec<String> {
+    told(dispatcher.claim(&agent.into(), &task.into(), "ada", Claim::default(), NOON))
+}
+
 fn spend(dispatcher: &mut Dispatcher, tokens: i64, now: Timestamp) -> Vec<String> {
     told(
         dispatcher
@@ -124,4 +128,24 @@ fn a_caller_whose_handle_has_changed_is_held_by_the_new_one() {
     assert_eq!(told(dispatcher.grant(NOON)), ["a1 starts"]);
     spend(&mut dispatcher, 100, NOON);
     assert_eq!(join(&mut dispatcher, "two", "a2", "ada"), ["a2 is held"]);
+}
+
+#[test]
+fn a_task_that_leaves_the_queue_has_its_hold_taken_back() {
+    let mut dispatcher = dispatcher();
+    spend(&mut dispatcher, 100, NOON);
+    assert_eq!(join(&mut dispatcher, "one", "a1", "ada"), ["a1 is held"]);
+    assert_eq!(leave(&mut dispatcher, "one", "a1"), ["a1 goes on"]);
+}
+
+#[test]
+fn a_task_that_leaves_the_queue_has_its_outage_taken_back() {
+    let mut dispatcher = dispatcher();
+    join(&mut dispatcher, "one", "a1", "ada");
+    assert!(leave(&mut dispatcher, "one", "a1").is_empty());
+
+    dispatcher.scheduler_mut(&"one".into()).unwrap().pause(NOON);
+    let joined = join(&mut dispatcher, "one", "a1", "ada");
+    assert!(joined[0].starts_with("a1 Outage(Some("), "{joined:?}");
+    assert_eq!(leave(&mut dispatcher, "one", "a1"), ["a1 Outage(None)"]);
 }
