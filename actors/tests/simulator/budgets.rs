@@ -137,6 +137,11 @@ impl Budgets {
         let mut overdrawn = std::mem::take(&mut self.overdrawn);
         overdrawn.retain(|_, caller| self.left(caller, now)[1..].iter().any(|it| *it < 0));
         self.overdrawn = overdrawn;
+        self.forget_lapsed_refusals(now);
+    }
+
+    /// A task that the new day has let in stays in, even if the clock is then set back.
+    pub fn forget_lapsed_refusals(&mut self, now: Timestamp) {
         self.refused.retain(|_, until| now < *until);
     }
 

@@ -99,6 +99,12 @@ fn the_histories_that_once_broke_a_rule_keep_them() {
     }
 }
 
+/// A refusal lapses at midnight, and the clock is set back before the task starts.
+#[test]
+fn a_task_that_the_new_day_let_in_may_run_after_the_clock_is_set_back() {
+    assert_eq!(live(&mut World::new(367_838).with_team()), Ok(()));
+}
+
 /// A simulator that never got as far as the hard cases would pass too.
 #[test]
 fn the_histories_reach_every_kind_of_trouble() {

@@ -403,6 +403,7 @@ impl World {
         if self.dice.one_in(2) {
             return self.pass(Duration::from_hours(3));
         }
+        self.referee.budgets.forget_lapsed_refusals(self.clock());
         self.skew = SignedDuration::from_secs(self.dice.pick(&[-600, -20, 20, 600]));
         self.keep_time()
     }
