@@ -92,33 +92,35 @@ fn a_limit_can_be_too_high_to_reach() {
     assert!(world.run.is_some());
 }
 
+fn rate_limited() -> TurnEnd {
+    TurnEnd::Unavailable {
+        cause: Outage::RateLimited,
+        detail: String::new(),
+    }
+}
+
 #[test]
 fn an_outage_spends_no_attempt_and_fails_the_task_only_in_the_end() {
-    let cause = Outage::RateLimited;
     let mut world = World::running();
     for _ in 0..15 {
-        world.end_turn(TurnEnd::Unavailable {
-            cause,
-            detail: String::new(),
-        });
+        world.end_turn(rate_limited());
         world.wait(60);
-        world.free_slot(true);
     }
     assert!(world.turns.iter().all(|turn| turn.attempt == 1));
-    world.end_turn(TurnEnd::Unavailable {
-        cause,
-        detail: String::new(),
-    });
-    assert_eq!(world.last_said(), Failure::Unavailable(cause).to_string());
+    world.end_turn(rate_limited());
+    assert_eq!(
+        world.last_said(),
+        "The agent is unavailable: it is rate limited."
+    );
     world.assert_ended(TaskState::Failed);
 }
 
 #[test]
 fn outages_far_apart_do_not_add_up() {
-    let mut world = World::queued();
-    world.tell(Event::Outage(Outage::ServiceDown));
+    let mut world = World::running();
+    world.end_turn(rate_limited());
     world.wait(3600);
-    world.tell(Event::Outage(Outage::ServiceDown));
+    world.end_turn(rate_limited());
     assert_eq!(world.task.status().phase, Phase::Queued);
 }
 

@@ -6,6 +6,7 @@ use super::*;
 use crate::{
     model::{Caller, Errand, Intent, Message, Part, Standing, TaskView},
     ports::{Delivery, Reply, SummaryRequest, Turn},
+    supervisor::Scheduler,
 };
 
 pub fn policy() -> Policy {
@@ -41,7 +42,7 @@ pub struct World {
     turn_policy: TurnPolicy,
     stored: String,
     now: Timestamp,
-    events: VecDeque<Event>,
+    events: VecDeque<Input>,
     tickets: u64,
     verdicts: HashMap<Ticket, Result<Verdict, Unavailable>>,
     worker_answer: Option<Result<Vec<Standing>, Rejection>>,
@@ -56,7 +57,8 @@ pub struct World {
     /// The second at which each send began.
     pub sends: Vec<i64>,
 
-    slot_is_free: bool,
+    scheduler: Scheduler,
+    slots: usize,
     pub has_slot: bool,
     pub place: Option<Place>,
     pub turns: Vec<Turn>,
@@ -105,7 +107,8 @@ impl World {
             faults: VecDeque::new(),
             held_send: None,
             sends: Vec::new(),
-            slot_is_free: true,
+            scheduler: Scheduler::with_limits(1, &policy, Duration::ZERO),
+            slots: 1,
             has_slot: false,
             place: None,
             turns: Vec::new(),
@@ -125,11 +128,9 @@ impl World {
     }
 
     pub fn queued() -> Self {
-        Self {
-            slot_is_free: false,
-            ..Self::new()
-        }
-        .admitted()
+        let mut world = Self::new();
+        world.free_slot(false);
+        world.admitted()
     }
 
     pub fn admitted(mut self) -> Self {
@@ -161,8 +162,9 @@ impl World {
 
     /// [`tell`](Self::tell), for an input that is no [`Event`]. Gives what it has charged.
     pub fn apply(&mut self, input: Input) -> Option<Charge> {
-        let Transition { step, charge, .. } = self.task.apply(input, self.now);
-        self.take(step);
+        let transition = self.task.apply(input, self.now);
+        let charge = transition.charge.clone();
+        self.take(transition);
         self.tell(Event::Wake);
         charge
     }
@@ -276,7 +278,9 @@ impl World {
     }
 
     pub fn free_slot(&mut self, is_free: bool) {
-        self.slot_is_free = is_free;
+        self.slots = is_free.into();
+        self.scheduler
+            .set_limits(self.slots, &self.policy, Duration::ZERO);
         self.grant();
         self.tell(Event::Wake);
     }
@@ -303,12 +307,21 @@ impl World {
     /// Lets time pass, stopping at each of the task's deadlines.
     pub fn wait(&mut self, seconds: u64) {
         let end = self.now + Duration::from_secs(seconds);
-        while let Some(deadline) = self.task.next_deadline().filter(|at| *at <= end) {
+        while let Some(deadline) = self.next_deadline().filter(|at| *at <= end) {
             assert!(deadline > self.now, "a deadline in the past would spin");
             self.now = deadline;
+            self.grant();
             self.tell(Event::Wake);
         }
         self.now = end;
+    }
+
+    fn next_deadline(&self) -> Option<Timestamp> {
+        let deadlines = [
+            self.task.next_deadline(),
+            self.scheduler.next_deadline(self.now),
+        ];
+        deadlines.into_iter().flatten().min()
     }
 
     pub fn restart(&mut self) {
@@ -327,6 +340,7 @@ impl World {
         (self.run, self.place, self.held_read, self.held_send) = (None, None, None, None);
         (self.has_slot, self.tickets) = (false, 0);
         self.verdicts.clear();
+        self.scheduler = Scheduler::with_limits(self.slots, &self.policy, Duration::ZERO);
         self.tell(Event::Wake);
     }
 
@@ -361,18 +375,28 @@ impl World {
 
     /// Handles an event, and all that follows from it at this instant.
     pub fn tell(&mut self, event: Event) {
-        self.events.push_back(event);
+        self.events.push_back(event.into());
         for _ in 0..200 {
             let Some(event) = self.events.pop_front() else {
                 return;
             };
-            let step = self.task.handle(event, self.now);
-            self.take(step);
+            let transition = self.task.apply(event, self.now);
+            self.take(transition);
         }
         panic!("the task spins: {:#?}", self.task);
     }
 
-    fn take(&mut self, step: Step) {
+    fn take(
+        &mut self,
+        Transition {
+            step, availability, ..
+        }: Transition,
+    ) {
+        if let Some(availability) = availability {
+            let told = self.scheduler.report(&"t".into(), availability, self.now);
+            self.events
+                .extend(told.into_iter().map(|(_, notice)| Input::Outage(notice)));
+        }
         let record = serde_json::to_string(self.task.record()).unwrap();
         if step.changed {
             self.stored = record;
@@ -396,20 +420,16 @@ impl World {
                     .unwrap_or_else(|| Ok(Some(self.view.clone())));
                 match self.hold_reads {
                     true => self.held_read = Some(Event::Read(id, result)),
-                    false => self.events.push_back(Event::Read(id, result)),
+                    false => self.events.push_back(Event::Read(id, result).into()),
                 }
             }
             Effect::Send(reply) => self.send(reply),
             Effect::Claim(claim) => {
                 self.has_slot &= !claim.release;
-                self.place = claim.place;
+                self.place.clone_from(&claim.place);
+                let outlook = self.scheduler.claim(&"t".into(), claim, self.now);
                 if self.place.as_ref().is_some_and(|place| !place.ready) {
-                    let outlook = if self.slot_is_free {
-                        Outlook::Starting
-                    } else {
-                        Outlook::Queued
-                    };
-                    self.events.push_back(Event::Placed(outlook));
+                    self.events.push_back(Event::Placed(outlook).into());
                 }
                 self.grant();
             }
@@ -421,25 +441,27 @@ impl World {
             Effect::StopTurn => {
                 let stopped = self.run.take_if(|_| !self.ignores_stop);
                 self.events
-                    .extend(stopped.map(|run| Event::TurnEnded(run, TurnEnd::Stopped)));
+                    .extend(stopped.map(|run| Event::TurnEnded(run, TurnEnd::Stopped).into()));
             }
             Effect::Summarize { elapsed, request } => {
                 self.summary_requests.push(request);
-                self.events
-                    .extend(self.summary.map(|text| Event::Summarized {
+                self.events.extend(self.summary.map(|text| {
+                    Event::Summarized {
                         elapsed,
                         sentence: Some(text.into()),
-                    }));
+                    }
+                    .into()
+                }));
             }
             Effect::AbandonSummary => {}
             Effect::CallPeer(id, _, call) => {
                 let answer = self
                     .peer
                     .take(call)
-                    .map(|answer| Event::PeerAnswered(id, answer));
+                    .map(|answer| Event::PeerAnswered(id, answer).into());
                 self.events.extend(answer);
             }
-            Effect::ReportOutage(_) => self.slot_is_free = false,
+            Effect::ReportOutage(_) => panic!("only `Task::handle` gives it"),
             Effect::Answer(ticket, verdict) => {
                 assert!(self.verdicts.insert(ticket, verdict).is_none())
             }
@@ -448,10 +470,9 @@ impl World {
     }
 
     fn grant(&mut self) {
-        if self.slot_is_free && !self.has_slot && self.place.take_if(|place| place.ready).is_some()
-        {
-            self.has_slot = true;
-            self.events.push_back(Event::Granted);
+        if self.scheduler.grant(self.now).is_some() {
+            (self.has_slot, self.place) = (true, None);
+            self.events.push_back(Event::Granted.into());
         }
     }
 
@@ -478,7 +499,7 @@ impl World {
                 return;
             }
         };
-        self.events.push_back(Event::Sent(delivery));
+        self.events.push_back(Event::Sent(delivery).into());
     }
 
     fn accept(&mut self, reply: &Reply) -> Delivery {

@@ -77,7 +77,7 @@ impl Scheduler {
     }
 
     /// Turns that run keep their slots, even if there are now fewer.
-    pub(super) fn set_limits(&mut self, slots: usize, policy: &Policy, usage_limit: Duration) {
+    pub(crate) fn set_limits(&mut self, slots: usize, policy: &Policy, usage_limit: Duration) {
         self.slots = slots;
         self.outages.set_limits(policy, usage_limit);
     }
