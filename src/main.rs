@@ -14,6 +14,7 @@ mod http;
 mod peers;
 mod process;
 mod runner;
+mod service;
 mod summary;
 
 use std::{

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 /// How long to wait before another try.
 #[derive(Clone, Copy, Debug)]
 pub struct Backoff {
@@ -20,4 +22,9 @@ impl Backoff {
         let doubled = self.first.saturating_mul(1 << earlier_failures.min(31));
         doubled.min(self.longest).max(self.first)
     }
+}
+
+/// A limit may be set so high as to mean "never", which must not overflow the clock.
+pub(crate) fn after(start: Timestamp, wait: Duration) -> Timestamp {
+    start.checked_add(wait).unwrap_or(Timestamp::MAX)
 }

@@ -87,7 +87,7 @@ fn part(value: Value) -> Result<Part, String> {
     if let Some(metadata) = fields.object("metadata")? {
         part.insert("metadata".into(), metadata.into());
     }
-    Ok(Part(part))
+    Ok(part.into())
 }
 
 /// Senders may use either alphabet, with or without padding.

@@ -21,7 +21,6 @@ pub const AGENTS_PATH: &str = "/agents";
 pub const A2A_JSON: &str = "application/a2a+json";
 /// In the metadata of a progress update, with the value `update`, and of a request for approval.
 pub const KIND_KEY: &str = "onit.kind";
-pub const APPROVAL_KIND: &str = "approval";
 
 /// Adds a path to a URL that may have one of its own.
 pub fn below(base: &str, path: &str) -> String {

@@ -2,14 +2,10 @@
 
 use std::time::Duration;
 
-use onit_actors::{
-    lifecycle::{Decision, Usage},
-    ports::{Observation, Outage},
-};
+use onit_actors::model::{Decision, Failure, Report, TurnEnd};
 use serde_json::Value;
 
 use super::request::{Request, RequestId};
-use crate::process::Exit;
 
 /// onit's side of one run of an agent. It does no I/O, so a recorded stream can test it.
 pub trait Dialogue: Send {
@@ -25,7 +21,7 @@ pub trait Dialogue: Send {
     }
 
     /// How long the agent waits for that answer, if not for ever.
-    fn patience(&self) -> Option<Duration> {
+    fn approval_timeout(&self) -> Option<Duration> {
         None
     }
 
@@ -37,11 +33,6 @@ pub trait Dialogue: Send {
     /// Whether SIGINT would make the agent tell of a cost that it has not told yet.
     fn has_untold_cost(&self) -> bool {
         false
-    }
-
-    /// Explains an exit that came before any [`Step::Ended`], if it can say more than its status.
-    fn explain_exit(&mut self, _exit: &Exit, _stderr: &str) -> Option<Ending> {
-        None
     }
 
     /// Whether stderr may hold what tools were given or gave back, and so cannot be kept.
@@ -61,8 +52,8 @@ pub enum Step {
     /// Write this to the agent as one line.
     Say(Value),
     CloseInput,
-    /// The id by which a later turn can resume this conversation.
-    Conversation(String),
+    /// Its usage is the total of this run of the agent.
+    Report(Report),
     ToolStarted {
         id: String,
         name: String,
@@ -72,8 +63,7 @@ pub enum Step {
     },
     /// The model is writing again, for agents that do not report the end of every tool.
     AllToolsEnded,
-    /// The named tool was refused a permission.
-    Denied(String),
+
     /// The agent waits for an approver.
     Ask(RequestId, Request),
     /// It waits no longer.
@@ -81,24 +71,20 @@ pub enum Step {
     Steered,
     /// The agent has made progress, though the model may not have answered. Status lines do not count.
     Progress,
-    Observed(Observation),
-    /// The turn's total so far.
-    Usage(Usage),
-    SkippedLine,
-    /// No line is read after this.
-    Ended(Ending),
+
+    /// No line is read after this. An answer may be empty.
+    Ended(TurnEnd),
 }
 
 /// The model has written or thought something.
-pub const WORKING: Step = Step::Observed(Observation::Working);
+pub const WORKING: Step = Step::Report(Report::Working);
 
-/// The text of a failure is for the operator alone.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Ending {
-    /// The final text, which may be empty.
-    Answered(String),
-    Failed(String),
-    Unavailable(Outage, String),
-    /// The conversation that was to be resumed does not exist.
-    ConversationLost,
+/// The conversation that was to be resumed does not exist.
+pub fn conversation_lost() -> TurnEnd {
+    TurnEnd::failed(Failure::AgentError, "the agent has no such conversation")
+}
+
+/// `detail` is for the operator alone.
+pub fn failed(detail: impl Into<String>) -> Step {
+    Step::Ended(TurnEnd::failed(Failure::AgentError, detail))
 }

@@ -2,12 +2,11 @@
 
 use std::io;
 
+use onit_actors::model::MAX_ANSWER_BYTES;
 use tokio_util::{
     bytes::{Bytes, BytesMut},
     codec::{AnyDelimiterCodec, AnyDelimiterCodecError, Decoder},
 };
-
-use crate::base::MAX_ANSWER_BYTES;
 
 /// The largest answer, and as much again for escapes.
 const MAX_LINE_BYTES: usize = 2 * MAX_ANSWER_BYTES;

@@ -28,7 +28,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use onit_actors::model::Caller;
+use onit_actors::model::{AgentName, Caller};
 use serde::{Deserialize, Serialize};
 
 use self::dialogue::Dialogue;
@@ -53,12 +53,13 @@ pub trait Agent: Send + Sync {
     async fn turn(&self, spec: &TurnSpec<'_>) -> anyhow::Result<Launch>;
 
     /// Makes a call with no tools and no conversation. An error is logged, so it must not quote the agent.
-    async fn summarize(&self, question: &SummarySpec<'_>) -> Result<String, String>;
+    async fn summarize(&self, question: &SummarySpec<'_>) -> anyhow::Result<String>;
 }
 
 /// What the operator chose, for any agent.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Setup {
+    pub agent: AgentName,
     pub kind: Kind,
     /// `worker.launcher` and the executable, with `worker.env`, in the served folder.
     pub program: Program,

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use anyhow::{Context, anyhow, bail};
+use onit_actors::model::{Report, TurnEnd};
+
 use super::{
     Launch, Limits,
-    dialogue::Ending,
     session::{Session, SessionEvent},
 };
-use crate::process::Exit;
 
 /// The caller drops a summary long before this.
 const LIMITS: Limits = Limits {
@@ -16,18 +17,23 @@ const LIMITS: Limits = Limits {
 };
 
 /// Runs a dialogue to its answer. A release of the agent may add a tool, so any use of one ends it.
-pub async fn ask_once(launch: Launch) -> Result<String, String> {
-    let session = Session::start(launch, LIMITS).await;
-    let mut session = session.map_err(|error| Exit::from(error).to_string())?;
+pub async fn ask_once(launch: Launch) -> anyhow::Result<String> {
+    let mut session = Session::start(launch, LIMITS)
+        .await
+        .context("it could not be started")?;
     let answer = loop {
         break match session.next().await {
-            SessionEvent::Ended(Ending::Answered(sentence)) => Ok(sentence),
-            SessionEvent::Ended(Ending::Unavailable(outage, _)) => Err(outage.to_string()),
-            SessionEvent::Ended(_) => Err("the agent reported an error".into()),
-            SessionEvent::Tool(_) => Err("the agent used a tool".into()),
-            SessionEvent::Stalled(stall) => Err(stall.to_string()),
-            SessionEvent::Exited => return Err(session.end().await.exit.to_string()),
-            _ => continue,
+            SessionEvent::Ended(TurnEnd::Answered(sentence)) => Ok(sentence),
+            SessionEvent::Ended(TurnEnd::Unavailable { cause, .. }) => Err(cause.into()),
+            SessionEvent::Ended(_) | SessionEvent::Stalled(_) => {
+                Err(anyhow!("the agent reported an error"))
+            }
+            SessionEvent::Report(Report::Tool(_)) => Err(anyhow!("the agent used a tool")),
+            SessionEvent::Exited => bail!("{}", session.end().await.exit),
+            SessionEvent::Report(_)
+            | SessionEvent::Asked(..)
+            | SessionEvent::Withdrew(_)
+            | SessionEvent::Steered => continue,
         };
     };
     session.end().await;

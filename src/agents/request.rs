@@ -1,6 +1,6 @@
 //! What an agent asks to do, as its approver is shown it.
 
-use onit_actors::lifecycle::Decision;
+use onit_actors::model::Decision;
 use serde_json::{Map, Value, json};
 
 /// The fields that are easier to read with their own line breaks and quotes.

@@ -3,10 +3,7 @@
 use std::{collections::VecDeque, io, time::Duration};
 
 use futures_util::StreamExt;
-use onit_actors::{
-    lifecycle::{Decision, Usage},
-    ports::Observation,
-};
+use onit_actors::model::{Decision, Report, TurnEnd, Warning};
 use serde_json::Value;
 use tokio::{
     io::AsyncWriteExt,
@@ -19,7 +16,7 @@ use tokio_util::codec::FramedRead;
 
 use super::{
     Launch,
-    dialogue::{Dialogue, Ending, Step},
+    dialogue::{Dialogue, Step},
     lines::{Line, Lines},
     request::{Request, RequestId},
     watchdog::{Limits, Stall, Watchdog},
@@ -55,16 +52,11 @@ pub struct Session {
 
 /// What an agent does that matters outside its session.
 pub enum SessionEvent {
-    Conversation(String),
-    Tool(String),
-    Denied(String),
-    Usage(Usage),
-    SkippedLine,
+    Report(Report),
     Asked(RequestId, Request),
     Withdrew(RequestId),
     Steered,
-    Observed(Observation),
-    Ended(Ending),
+    Ended(TurnEnd),
     /// The program is gone, and did not say how its work ended.
     Exited,
     Stalled(Stall),
@@ -74,8 +66,6 @@ pub struct ExitReport {
     pub exit: Exit,
     /// The end of stderr, or nothing if it may quote a tool.
     pub stderr: String,
-    /// What the exit means, if the agent's dialogue can tell.
-    pub explanation: Option<Ending>,
 }
 
 impl Session {
@@ -123,8 +113,8 @@ impl Session {
         steps.map(|steps| self.steps.extend(steps)).is_some()
     }
 
-    pub fn patience(&self) -> Option<Duration> {
-        self.dialogue.patience()
+    pub fn approval_timeout(&self) -> Option<Duration> {
+        self.dialogue.approval_timeout()
     }
 
     pub fn steer(&mut self, prompt: &str) {
@@ -157,11 +147,7 @@ impl Session {
             _ => String::new(),
         };
         self.stderr.abort();
-        ExitReport {
-            explanation: self.dialogue.explain_exit(&exit, &stderr),
-            exit,
-            stderr,
-        }
+        ExitReport { exit, stderr }
     }
 
     fn take(&mut self, step: Step) -> Option<SessionEvent> {
@@ -172,14 +158,14 @@ impl Session {
         }
         match step {
             Step::Progress => {}
-            Step::Observed(Observation::Working) => {
+            Step::Report(Report::Working) => {
                 let is_due = |told_at| now - told_at >= WORKING_TOLD_EVERY;
                 if self.working_told_at.is_none_or(is_due) {
                     self.working_told_at = Some(now);
-                    return Some(SessionEvent::Observed(Observation::Working));
+                    return Some(SessionEvent::Report(Report::Working));
                 }
             }
-            Step::Observed(observation) => return Some(SessionEvent::Observed(observation)),
+            Step::Report(report) => return Some(SessionEvent::Report(report)),
             Step::Say(message) => drop(self.input.as_ref()?.try_send(message)),
             Step::CloseInput => self.input = None,
             Step::ToolEnded { id } => self.watchdog.tool_ended(&id),
@@ -187,12 +173,9 @@ impl Session {
             Step::ToolStarted { id, name } => {
                 self.used_tools = true;
                 self.watchdog.tool_started(&id);
-                return Some(SessionEvent::Tool(name));
+                return Some(SessionEvent::Report(Report::Tool(name)));
             }
-            Step::Conversation(id) => return Some(SessionEvent::Conversation(id)),
-            Step::Denied(name) => return Some(SessionEvent::Denied(name)),
-            Step::Usage(usage) => return Some(SessionEvent::Usage(usage)),
-            Step::SkippedLine => return Some(SessionEvent::SkippedLine),
+
             Step::Ask(id, request) => {
                 self.used_tools = true;
                 self.requests.push(id.clone());
@@ -203,7 +186,7 @@ impl Session {
                 return Some(SessionEvent::Withdrew(id));
             }
             Step::Steered => return Some(SessionEvent::Steered),
-            Step::Ended(ending) => return Some(SessionEvent::Ended(ending)),
+            Step::Ended(end) => return Some(SessionEvent::Ended(end)),
         }
         None
     }
@@ -238,7 +221,7 @@ impl Session {
     fn on_line(&mut self, line: Line) {
         self.steps.extend(match line {
             Line::Whole(line) => self.dialogue.on_line(&json::replace_lone_surrogates(&line)),
-            Line::Skipped => vec![Step::SkippedLine],
+            Line::Skipped => vec![Step::Report(Report::Warning(Warning::SkippedLine))],
         });
     }
 }

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use onit_actors::model::AgentName;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
@@ -24,12 +25,22 @@ pub struct Limits {
     pub tool: Duration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stall {
-    #[error("the agent made no progress for worker.silence_seconds")]
     Silence,
-    #[error("a tool ran for longer than worker.tool_seconds")]
     Tool,
+}
+
+impl Stall {
+    pub fn describe(self, agent: &AgentName) -> String {
+        match self {
+            Self::Silence => format!(
+                "the agent made no progress for {}",
+                agent.key("silence_seconds")
+            ),
+            Self::Tool => format!("a tool ran for longer than {}", agent.key("tool_seconds")),
+        }
+    }
 }
 
 pub struct Watchdog {

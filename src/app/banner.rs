@@ -7,7 +7,7 @@ use crate::{
     a2a::AGENTS_PATH,
     authority::{AuthorityKind, inkbox::SigningKey},
     base::Finding,
-    http::{Listener, callers::Source},
+    service::{Listener, callers::Source},
 };
 
 pub async fn compose(
@@ -63,7 +63,7 @@ pub async fn compose(
             lines.push("With no signing key, webhooks are refused and onit polls Inkbox.".into());
         }
     }
-    if running.gateway.agents().iter().any(|it| it.paused) {
+    if running.gateway.monitor.agents().iter().any(|it| it.paused) {
         lines.push("Paused: turns wait for `onit resume`.".into());
     }
     if let Some(Finding::Warning { what, fix }) = config.open_admin() {

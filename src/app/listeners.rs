@@ -23,8 +23,9 @@ use crate::{
     a2a::AGENTS_PATH,
     authority::{AuthorityKind, inkbox::SigningKey},
     config::Config,
-    http::{self, Access, BodyTimeout, Listener, a2a, admin::Admin, webhook::Webhooks},
+    http::{self, BodyTimeout, a2a, webhook::Webhooks},
     process::platform,
+    service::{Access, Listener, Operator},
 };
 
 /// By the time the listeners stop, only answers that are already decided are left to write.
@@ -60,7 +61,7 @@ impl Listeners {
     pub fn serve(
         self,
         config: &Config,
-        admin: Admin,
+        admin: Operator,
         operator: Access,
         signing_key: SigningKey,
     ) -> anyhow::Result<Servers> {

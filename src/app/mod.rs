@@ -11,14 +11,14 @@ pub mod worker;
 use std::{path::Path, process::ExitCode, rc::Rc, sync::Arc};
 
 use anyhow::Context;
-use onit_actors::journal::Journal;
+use onit_actors::{journal::Journal, lifecycle::ShutdownMode};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::{mpsc, oneshot};
 
 use self::{
     listeners::{Listeners, Servers},
     running::Running,
-    signals::{Signals, Stop},
+    signals::Signals,
 };
 use crate::{
     authority::{
@@ -26,12 +26,12 @@ use crate::{
         inkbox::{Inkbox, SigningKey, Subscriber},
     },
     config::Config,
-    http::admin::Admin,
+    service::Operator,
 };
 
 /// Serves until a signal comes. `file` is the config file as the command line named it.
 pub async fn run(
-    load: impl Fn() -> anyhow::Result<Config> + 'static,
+    load: impl Fn() -> anyhow::Result<Config> + Send + Sync + 'static,
     file: Option<&Path>,
 ) -> anyhow::Result<ExitCode> {
     let config = load()?;
@@ -55,8 +55,8 @@ pub async fn run(
     let config = &running.started;
     // One that waits will read whatever was written before it starts.
     let (reloads, requests) = mpsc::channel(1);
-    actix::spawn(running.clone().serve_reloads(load, requests));
-    let admin = Admin {
+    actix::spawn(running.clone().serve_reloads(Arc::new(load), requests));
+    let admin = Operator {
         gateway: running.gateway.clone(),
         journal: journal.clone(),
         agents: running.agents.clone(),
@@ -91,14 +91,14 @@ pub async fn run(
     }
 }
 
-async fn shut_down(running: &Running, stop: Stop, servers: Servers) {
-    let (gateway, departure) = (&running.gateway, &running.builder.departure);
-    match stop {
-        Stop::Leave => tokio::join!(gateway.leave(), async {
-            departure.leaves_attempts.cancel()
-        }),
-        Stop::Drain => tokio::join!(gateway.drain(), async { departure.ends_leases.cancel() }),
-    };
+async fn shut_down(running: &Running, mode: ShutdownMode, servers: Servers) {
+    // The actors must hear of it before any attempt is left.
+    let (drained, signals) = (running.gateway.shut_down(mode), &running.builder.shutdown);
+    match mode {
+        ShutdownMode::Detach => signals.detach.cancel(),
+        ShutdownMode::Stop => signals.stop.cancel(),
+    }
+    drained.await;
     running.builder.close().await;
     servers.stop().await;
     if let Err(error) = running.journal.checkpoint().await {

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use onit_actors::{lifecycle::Approval, supervisor::Alert};
+use onit_actors::{lifecycle::Approval, monitor::Alert};
 use serde_json::{Value, json};
 use tokio::{
     sync::{
@@ -41,8 +41,8 @@ pub async fn run(
             Err(RecvError::Lagged(_)) => continue,
             Err(RecvError::Closed) => return,
         };
-        if let Some((program, event)) = program.borrow().clone().zip(describe(alert)) {
-            let hosts = hosts.clone();
+        if let Some(program) = program.borrow().clone() {
+            let (hosts, event) = (hosts.clone(), describe(alert));
             actix::spawn(async move {
                 tell(program, &event, &hosts).await;
                 drop(permit);
@@ -52,7 +52,7 @@ pub async fn run(
 }
 
 /// It holds nothing that a caller or a worker wrote, but for ids.
-fn describe(alert: Alert) -> Option<Value> {
+fn describe(alert: Alert) -> Value {
     let (event, task, text) = match alert {
         Alert::Approval(Approval { id, task_id, .. }) => {
             let text = format!(
@@ -88,9 +88,8 @@ fn describe(alert: Alert) -> Option<Value> {
                 "A task of the agent {agent} has failed. `onit tasks --state failed` lists it."
             ),
         ),
-        _ => return None,
     };
-    Some(json!({"event": event, "task_id": task, "text": text}))
+    json!({"event": event, "task_id": task, "text": text})
 }
 
 async fn tell(program: Program, event: &Value, hosts: &Hosts) {

@@ -11,10 +11,14 @@ use anyhow::{anyhow, ensure};
 use futures_util::future::join_all;
 use jiff::Timestamp;
 use onit_actors::{
-    journal::Journal,
-    supervisor::{Gate, Gateway, TeamError},
+    journal::{Action, ActionKind, Journal},
+    monitor::Gate,
+    supervisor::{Gateway, TeamError},
 };
-use tokio::sync::{mpsc, watch};
+use tokio::{
+    sync::{mpsc, watch},
+    task::spawn_blocking,
+};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
@@ -24,14 +28,16 @@ use super::{
 use crate::{
     authority::inkbox::Inkbox,
     base::Finding,
-    config::{Config, in_table},
-    http::{
-        Access, Admission, Agents, Listener, OPERATOR, Served,
-        admin::{ReloadRequest, Reloaded},
-        callers::{Callers, Configured},
-    },
+    config::Config,
     process::Program,
+    service::{
+        Access, Admission, Agents, Listener, OPERATOR, Served,
+        callers::{Callers, Configured},
+        operator::{ReloadRequest, answers::Reloaded},
+    },
 };
+
+type Load = Arc<dyn Fn() -> anyhow::Result<Config> + Send + Sync>;
 
 pub struct Running {
     /// Some of its keys hold until onit exits.
@@ -70,22 +76,23 @@ impl Running {
             inkbox,
         )
         .await?;
-        let gateway = Gateway::start_team(team, journal.clone()).await;
+        let gateway = Gateway::start(team, journal.clone()).await;
         let gateway = gateway.map_err(|error| match error {
             TeamError::Journal(error) => {
                 anyhow!("cannot use the journal {}: {error}", journal_path.display())
             }
-            other => explain(other),
+            TeamError::OpenTasks { .. } => explain(error),
         })?;
         builder.local.connect(gateway.clone());
         actix::spawn(notify::run(
-            gateway.alerts(),
+            gateway.monitor.alerts(),
             notify_program.subscribe(),
             builder.hosts.clone(),
         ));
-        let upkeep = start_upkeep(&config, &served).into();
+        let upkeep = start_upkeep(&served).into();
         let agents = Agents::new(
             served,
+            config.budgets.clone(),
             builder.inbox.clone(),
             gateway.clone(),
             callers.access.clone(),
@@ -107,11 +114,11 @@ impl Running {
     /// Serves requests one at a time, so that the last file that was read is the one that holds.
     pub async fn serve_reloads(
         self: Rc<Self>,
-        load: impl Fn() -> anyhow::Result<Config>,
+        load: Load,
         mut requests: mpsc::Receiver<ReloadRequest>,
     ) {
         while let Some(request) = requests.recv().await {
-            let outcome = self.reload(&load).await;
+            let outcome = self.reload(load.clone()).await;
             match &outcome {
                 Ok(Reloaded { needs_restart, .. }) if needs_restart.is_empty() => {
                     log::info!("reloaded the config")
@@ -140,12 +147,14 @@ impl Running {
         findings.iter().map(Finding::to_string).collect()
     }
 
-    async fn reload(&self, load: impl Fn() -> anyhow::Result<Config>) -> anyhow::Result<Reloaded> {
+    async fn reload(&self, load: Load) -> anyhow::Result<Reloaded> {
         ensure!(
             self.started.file.is_some(),
             "onit was started with no --config, so there is no file to read"
         );
-        let (now, mut config) = (Timestamp::now(), load()?);
+        let at = Timestamp::now();
+        // It may wait for a disk, or for DNS.
+        let mut config = spawn_blocking(move || load()).await??;
         let needs_restart = config.keep_from(&self.started)?;
         config.check()?;
         let notify_program = config.notify_program()?;
@@ -153,7 +162,7 @@ impl Running {
         let operator =
             operators_admission(&config, &self.journal_path, !self.operator.needs_token())?;
         ensure!(
-            self.gateway.status().gate == Gate::Open,
+            self.gateway.monitor.gate() == Gate::Open,
             "onit is shutting down"
         );
         let change_agents = async { self.gateway.reconfigure(team).await.map_err(explain) };
@@ -163,11 +172,16 @@ impl Running {
 
         self.operator.admit(operator);
         self.notify_program.send_replace(notify_program);
-        self.upkeep.replace(start_upkeep(&config, &served));
-        self.agents.replace(served);
-        if let Err(error) = self.journal.record_action(now, "reload", None, None).await {
-            log::error!("cannot record the operator's reload: {error}");
-        }
+        self.upkeep.replace(start_upkeep(&served));
+        self.agents.replace(served, config.budgets.clone());
+        self.journal
+            .record_action(Action {
+                at,
+                action: ActionKind::Reload,
+                task_id: None,
+                subject: None,
+            })
+            .await;
         Ok(Reloaded {
             needs_restart,
             warnings: self.warn_of(&config).await,
@@ -205,27 +219,24 @@ fn explain(error: TeamError) -> anyhow::Error {
         TeamError::OpenTasks { agent, .. } => anyhow!(
             "{error}. Put its table back until they have, or cancel them: `onit tasks --agent {agent}` lists them"
         ),
-        _ => error.into(),
+        TeamError::Journal(_) => error.into(),
     }
 }
 
 /// Keeps the workspaces tidy and checks the agents' logins, until the guard is dropped.
-fn start_upkeep(config: &Config, served: &Served) -> DropGuard {
+fn start_upkeep(served: &Served) -> DropGuard {
     let workspaces = served.values().filter_map(|it| it.runner.workspace.clone());
     let tidy = join_all(workspaces.map(|it| it.keep_tidy()));
-    let agents = config
-        .agents()
-        .filter_map(|it| Some((it.table(), served.get(&it.name)?.runner.clone())));
-    let agents: Vec<_> = agents.collect();
+    let runners: Vec<_> = served.values().map(|agent| agent.runner.clone()).collect();
     // A login can be mended while onit runs and tasks wait, so it does not stop the start.
     let check = async move {
-        for (table, runner) in agents {
+        for runner in runners {
             // A pod for each agent at each reload would be too much. `onit doctor` checks those.
-            let Some(agent) = runner.agent().filter(|_| runner.launcher.pods.is_none()) else {
+            let Some(setup) = runner.agent().filter(|_| runner.launcher.pods.is_none()) else {
                 continue;
             };
-            for finding in runner.launcher.check(agent.setup.clone()).await {
-                finding.reworded(|text| in_table(&table, text)).log();
+            for finding in runner.launcher.check(setup.clone()).await {
+                finding.log();
             }
         }
     };

@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use onit_actors::lifecycle::ShutdownMode;
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
     time::sleep,
@@ -13,18 +14,11 @@ use tokio::{
 /// A terminal's shell passes the hang-up on, and may be quicker than the terminal is to close.
 const TIME_TO_CLOSE: Duration = Duration::from_millis(100);
 
-#[derive(Clone, Copy)]
-pub enum Stop {
-    /// Attempts that can outlive onit are left at work.
-    Leave,
-    Drain,
-}
-
 pub struct Signals {
     terminate: Signal,
     interrupt: Signal,
     hang_up: Signal,
-    /// At the start.
+    /// How many of its streams were terminals when onit started.
     terminals: usize,
 }
 
@@ -39,18 +33,18 @@ impl Signals {
     }
 
     /// Reloads at each SIGHUP, unless that says that onit's terminal has closed.
-    pub async fn until_stop(&mut self, reload: impl Fn()) -> Stop {
+    pub async fn until_stop(&mut self, reload: impl Fn()) -> ShutdownMode {
         loop {
             tokio::select! {
-            _ = self.terminate.recv() => return Stop::Leave,
-            _ = self.interrupt.recv() => return Stop::Drain,
+            _ = self.terminate.recv() => return ShutdownMode::Detach,
+            _ = self.interrupt.recv() => return ShutdownMode::Stop,
             _ = self.hang_up.recv() => {}
             }
             if self.terminals > 0 {
                 sleep(TIME_TO_CLOSE).await;
             }
             if count_terminals() < self.terminals {
-                return Stop::Drain;
+                return ShutdownMode::Stop;
             }
             reload();
         }

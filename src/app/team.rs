@@ -13,9 +13,10 @@ use futures_util::future::join_all;
 use onit_actors::{
     journal::Journal,
     model::{AgentName, PeerName},
-    ports::{Authority, Ports, Summarizer},
-    supervisor::{Agent, Team},
+    ports::{Agent, Authority, LimitedSummarizer, Summarizer},
+    supervisor::{MAX_ACTORS, Team},
 };
+use tokio::sync::Semaphore;
 
 use super::worker;
 use crate::{
@@ -23,17 +24,16 @@ use crate::{
         embedded::Inbox,
         inkbox::{Inkbox, InkboxAuthority},
     },
+    base::ConfigError,
     config::{AgentConfig, Config},
-    host::Redactor,
-    http::{Served, ServedAgent},
     peers::{Directory, Local, LocalPeer, Remote},
     runner::{
-        self, AgentWorker, Departure, Launcher, PeerDirectory, RefusalTracker, Runner, Scratch,
-        Survivors, WorkerKind,
+        self, Launcher, PeerDirectory, Runner, Scratch, ShutdownSignals, Survivors, WorkerKind,
         kubernetes::Cluster,
         local::{Hosts, Survivor, find_survivors},
         workspace::{Registry, Workspace},
     },
+    service::{Served, ServedAgent},
     summary::{self, AgentSummarizer},
 };
 
@@ -49,7 +49,7 @@ pub struct Builder {
     lasting_hosts: OnceCell<Hosts>,
     /// For the agents whose turns run in pods.
     cluster: OnceCell<Cluster>,
-    pub departure: Departure,
+    pub shutdown: ShutdownSignals,
     survivors: Arc<Survivors>,
     scratch: Scratch,
     registry: Registry,
@@ -76,7 +76,7 @@ impl Builder {
         let may_go_on = |name: &_| {
             config
                 .agent(name)
-                .is_none_or(|it| it.worker.turn_policy().reattach && it.worker.kubernetes.is_none())
+                .is_none_or(|it| !it.worker.lease().is_zero() && it.worker.kubernetes.is_none())
         };
         let found = find_survivors(&hosts, &journal, &journal_path, may_go_on).await?;
         let in_use: Vec<&Path> = found.iter().map(|it| it.hello.scratch.as_path()).collect();
@@ -91,7 +91,7 @@ impl Builder {
             hosts,
             lasting_hosts: OnceCell::new(),
             cluster: OnceCell::new(),
-            departure: Departure::default(),
+            shutdown: ShutdownSignals::default(),
             survivors: Arc::default(),
             registry: Registry::default(),
         };
@@ -106,8 +106,8 @@ impl Builder {
             let opened = self
                 .open_workspace(&agent)
                 .await
-                .map_err(|error| agent.blame(error))?;
-            workspaces.extend(opened.map(|it| (agent.name, it.into())));
+                .map_err(|error| agent.with_config_line(error))?;
+            workspaces.extend(opened.map(|it| (agent.name.clone(), it.into())));
         }
         let remote = Arc::new(Remote::new(
             &config.peers,
@@ -115,10 +115,10 @@ impl Builder {
             self.inkbox.clone(),
         ));
         let summarizer = summary::build(&config.summary, &config.folder, self.hosts.clone());
-        let summarizer =
-            summarizer.map_err(|error| config.fault("summary", &format!("{error:#}")))?;
-        let (mut team, mut served) = (Team::default(), Served::new());
-        team.budgets = config.budgets();
+        let summarizer = summarizer.map_err(|error| {
+            config.with_line(error.context(ConfigError::new("summary", "cannot be used")))
+        })?;
+        let (mut agents, mut served) = (BTreeMap::new(), Served::new());
         for agent in config.agents() {
             let (authority, peers) = (
                 self.authority(&agent),
@@ -128,32 +128,50 @@ impl Builder {
                 &agent,
                 authority.clone(),
                 peers.clone(),
-                workspaces.get(&agent.name),
+                workspaces.get(agent.name),
             );
-            let runner = Arc::new(runner.await.map_err(|error| agent.blame(error))?);
-            let summarizer = summarizer
-                .clone()
-                .unwrap_or_else(|| own_summarizer(config, &runner));
-            let ports = Ports {
+            let runner = Arc::new(
+                runner
+                    .await
+                    .map_err(|error| agent.with_config_line(error))?,
+            );
+            let summarizer = Arc::new(LimitedSummarizer {
+                inner: summarizer
+                    .clone()
+                    .unwrap_or_else(|| own_summarizer(config, &runner)),
+                permits: Semaphore::new(
+                    config
+                        .summary
+                        .max_concurrent
+                        .get()
+                        .min(Semaphore::MAX_PERMITS),
+                ),
+                timeout: config.summary.timeout_seconds.0,
+            });
+            let member = Agent {
+                settings: agent.settings(),
                 authority,
-                peers,
                 worker: runner.clone(),
                 summarizer,
+                peers,
             };
-            let mut member = Agent::new(agent.settings(), ports);
-            member.usage_limit = agent.worker.usage_limit_seconds;
-            member.turns = agent.worker.turn_policy();
-            team.agents.insert(agent.name.clone(), member);
+            agents.insert(agent.name.clone(), member);
             let shown = ServedAgent {
                 name: agent.name.clone(),
                 card: agent.card(),
-                callers: agent.worker.callers.clone(),
                 rules: (!agent.is_at_inkbox()).then(|| config.inbox_rules()),
                 runner,
                 loaded_at: SystemTime::now(),
             };
-            served.insert(agent.name, shown.into());
+            served.insert(agent.name.clone(), shown.into());
         }
+        let team = Team {
+            agents,
+            budgets: config.budgets.clone(),
+            grace: config.grace(),
+            retention: config.retention(),
+            max_actors: MAX_ACTORS,
+        };
         Ok(Built { team, served })
     }
 
@@ -175,7 +193,7 @@ impl Builder {
     async fn hold(&self, survivors: Vec<Survivor>, served: &Served) {
         for survivor in survivors {
             let workspace = served
-                .get(survivor.record.agent())
+                .get(&survivor.record.agent)
                 .and_then(|it| it.runner.workspace.as_deref());
             self.survivors.hold(survivor, workspace).await;
         }
@@ -187,7 +205,7 @@ impl Builder {
                 inkbox,
                 journal: self.journal.clone(),
             }),
-            None => Arc::new(self.inbox.of(&agent.name)),
+            None => Arc::new(self.inbox.of(agent.name)),
         }
     }
 
@@ -202,7 +220,7 @@ impl Builder {
             let peer = LocalPeer {
                 description: agent.config.agent(name)?.card().description().into(),
                 shares_repository: repository(name).is_some()
-                    && repository(name) == repository(&agent.name),
+                    && repository(name) == repository(agent.name),
             };
             Some((PeerName::from(name.as_str()), peer))
         };
@@ -229,15 +247,7 @@ impl Builder {
     ) -> anyhow::Result<Runner> {
         let (worker, folder) = (agent.worker, &agent.config.folder);
         let kind = match worker::setup(agent)? {
-            Some(setup) => WorkerKind::Agent(Box::new(AgentWorker {
-                setup,
-                limits: worker.limits(),
-                journal: self.journal.clone(),
-                conversations: self.journal.conversations(agent.name.clone()),
-                authority,
-                has_peers: !peers.is_empty(),
-                refusals: RefusalTracker::new(worker.outage_seconds.0),
-            })),
+            Some(setup) => WorkerKind::Agent(setup.into()),
             None => WorkerKind::Command(worker.program(folder)?.with_arguments(&worker.args)),
         };
         let (mut launcher, lasts) = (
@@ -246,35 +256,32 @@ impl Builder {
                 scratch: self.scratch.clone(),
                 pods: None,
             },
-            worker.turn_policy().reattach,
+            !worker.lease().is_zero(),
         );
         if let Some(table) = &worker.kubernetes {
-            launcher.pods = Some(
-                worker::pods(agent, table, self.cluster(agent.config)?)
-                    .await?
-                    .into(),
-            );
+            let cluster = self
+                .cluster(agent.config)
+                .with_context(|| worker.error("kubernetes", "cannot be used"))?;
+            launcher.pods = Some(cluster.pods(worker, table, folder).await?.into());
         } else if lasts {
             launcher.hosts = self.lasting_hosts()?;
         }
         Ok(Runner {
+            config: worker.clone(),
             kind,
             directory: worker.directory(folder)?,
             workspace: workspace.cloned(),
-            lease: worker.lease(),
-            time_limit: worker.timeout_seconds.0,
-            has_approver: worker.has_approver(),
-            price: worker.price,
+
             launcher,
             survivors: self.survivors.clone(),
-            departure: if lasts {
-                self.departure.clone()
+            shutdown: if lasts {
+                self.shutdown.clone()
             } else {
-                Departure::default()
+                ShutdownSignals::default()
             },
             journal: self.journal.clone(),
             peers,
-            redactor: Redactor::default().with(worker.env.0.clone()),
+            authority,
         })
     }
 
@@ -283,8 +290,7 @@ impl Builder {
             return Ok(cluster);
         }
         let cluster =
-            Cluster::of_journal(self.journal.clone(), &self.journal_path, config.retention());
-        let cluster = cluster.context("cannot use worker.kubernetes")?;
+            Cluster::of_journal(self.journal.clone(), &self.journal_path, config.retention())?;
         Ok(self.cluster.get_or_init(|| cluster))
     }
 
@@ -302,8 +308,8 @@ impl Builder {
         let open = async || {
             let settings = worker::workspace_settings(agent, &self.journal_path)?;
             let key = match settings.has_worktrees {
-                true => "worker.workspace = \"worktree\"",
-                false => "worker.git.patch",
+                true => "workspace",
+                false => "git.patch",
             };
             let opened = Workspace::open(
                 settings,
@@ -311,14 +317,19 @@ impl Builder {
                 self.hosts.clone(),
                 self.journal.clone(),
             );
-            opened.await.with_context(|| format!("cannot use {key}"))
+            opened
+                .await
+                .with_context(|| worker.error(key, "cannot be used"))
         };
         if worker.uses_git() {
             if worker
                 .max_concurrent
                 .is_some_and(|it| it.get() > worker.slots())
             {
-                log::warn!("{}", agent.reword("turns run one at a time, since they share a folder and worker.git.patch is on"));
+                log::warn!(
+                    "turns run one at a time, since they share a folder and {} is on",
+                    agent.name.key("git.patch")
+                );
             }
             return open().await.map(Some);
         }
@@ -333,11 +344,7 @@ impl Builder {
 
 /// The agent's own isolated call, if it has one.
 fn own_summarizer(config: &Config, runner: &Runner) -> Arc<dyn Summarizer> {
-    match runner
-        .agent()
-        .map(|it| &it.setup)
-        .filter(|it| it.kind.can_summarize())
-    {
+    match runner.agent().filter(|it| it.kind.can_summarize()) {
         Some(setup) => Arc::new(AgentSummarizer {
             setup: setup.clone(),
             model: config.summary.model.clone().or(setup.model.clone()),

@@ -3,18 +3,13 @@
 use std::path::Path;
 
 use anyhow::Context;
-use onit_actors::lifecycle::FollowUps;
 
 use crate::{
     agents::{self, Setup},
     config::AgentConfig,
     host::pod,
     process::Program,
-    runner::{
-        Workspace,
-        kubernetes::{self, Cluster, Pods},
-        workspace,
-    },
+    runner::{Workspace, workspace},
 };
 
 /// `None` if the worker is a command.
@@ -23,20 +18,11 @@ pub fn setup(agent: &AgentConfig<'_>) -> anyhow::Result<Option<Setup>> {
     if !worker.kind.is_agent() {
         return Ok(None);
     }
-    let setup = Setup {
-        kind: worker.kind,
-        program: worker.program(&agent.config.folder)?,
-        arguments: worker.args.clone(),
-        model: worker.model.clone(),
-        allow_tools: worker.allow_tools.clone(),
-        permissions: worker.permissions.unwrap_or_default(),
-        asks: worker.has_approver(),
-        steers: worker.turn_policy().follow_ups == FollowUps::Steer,
-        data_folder: match worker.kubernetes {
-            Some(_) => pod::DATA_FOLDER.into(),
-            None => agent.data_folder()?,
-        },
+    let data_folder = match worker.kubernetes {
+        Some(_) => pod::DATA_FOLDER.into(),
+        None => agent.data_folder()?,
     };
+    let setup = worker.setup(worker.program(&agent.config.folder)?, data_folder);
     // So that a set-up that no host could use shows at the start.
     agents::build(setup.clone())?;
     Ok(Some(setup))
@@ -65,26 +51,7 @@ pub fn workspace_settings(
         variables: worker.env.0.clone(),
         publish: publish
             .transpose()
-            .context("cannot run worker.git.publish")?,
+            .with_context(|| worker.error("git.publish", "cannot be run"))?,
         hands_over: !worker.peers.is_empty(),
     })
-}
-
-pub async fn pods(
-    agent: &AgentConfig<'_>,
-    table: &kubernetes::Config,
-    cluster: &Cluster,
-) -> anyhow::Result<Pods> {
-    let worker = agent.worker;
-    let setup = Some(&worker.git.setup).filter(|it| !it.is_empty());
-    let setup = setup.map(|it| worker.for_a_pod(it)).transpose()?;
-    cluster
-        .pods(
-            table,
-            &agent.name,
-            &agent.config.folder,
-            (worker.lease(), worker.timeout_seconds.0),
-            setup,
-        )
-        .await
 }

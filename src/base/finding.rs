@@ -30,14 +30,6 @@ impl Finding {
         Self::Problem { what, fix }
     }
 
-    pub fn reworded(self, reword: impl Fn(&str) -> String) -> Self {
-        match self {
-            Self::Good(what) => Self::Good(reword(&what)),
-            Self::Warning { what, fix } => Self::warning(reword(&what), reword(&fix)),
-            Self::Problem { what, fix } => Self::problem(reword(&what), reword(&fix)),
-        }
-    }
-
     pub fn log(&self) {
         match self {
             Self::Good(_) => log::debug!("{self}"),

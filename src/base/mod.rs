@@ -1,6 +1,7 @@
 //! Small things that every room may use. This room imports no other.
 
 pub mod budget;
+mod config_error;
 pub mod env_file;
 mod file_name;
 mod finding;
@@ -12,15 +13,15 @@ pub mod os_path;
 pub mod output;
 pub mod received;
 pub mod secret_file;
+mod uninterrupted;
 pub mod values;
 pub mod variables;
 
 pub use self::{
+    config_error::ConfigError,
     file_name::safe_name,
     finding::Finding,
     id::{is_plain_name, new_id},
-    values::{Seconds, Secret, Text, TokenHash, WebUrl},
+    uninterrupted::uninterrupted,
+    values::{NonBlank, Seconds, Secret, TokenHash, WebUrl},
 };
-
-/// An answer is held whole in memory and in the journal, so it needs a limit.
-pub const MAX_ANSWER_BYTES: usize = 8 << 20;

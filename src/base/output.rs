@@ -5,10 +5,12 @@ use std::{
     fs::File,
     io::{self, Write},
     os::fd::AsFd,
-    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     thread,
     time::Duration,
 };
+
+use parking_lot::{Condvar, Mutex};
 
 /// Several thousand lines, which carries a busy gateway through a reader's restart.
 const MAX_QUEUED_BYTES: usize = 1 << 20;
@@ -91,7 +93,7 @@ impl Queue {
 
     /// The oldest are dropped, since the newest say what state onit is in.
     fn push(&self, message: &[u8]) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         while state.bytes + message.len() > MAX_QUEUED_BYTES && state.pop().is_some() {
             state.dropped += 1;
         }
@@ -107,7 +109,7 @@ impl Queue {
             message.splice(..0, notice.into_bytes());
         }
         let written = stream.write_all(&message);
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if written.is_err() {
             state.dropped += dropped + 1;
         }
@@ -117,8 +119,9 @@ impl Queue {
 
     /// Waits for a message, and says how many were dropped before it.
     fn take_next(&self) -> (Vec<u8>, usize) {
-        let waited = (self.changed).wait_while(self.state(), |state| state.messages.is_empty());
-        let mut state = waited.unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state.lock();
+        self.changed
+            .wait_while(&mut state, |state| state.messages.is_empty());
         state.is_writing = true;
         let message = state.pop().unwrap_or_default();
         (message, std::mem::take(&mut state.dropped))
@@ -126,11 +129,8 @@ impl Queue {
 
     fn wait_until_written(&self) {
         let is_busy = |state: &mut State| state.is_writing || !state.messages.is_empty();
-        drop((self.changed).wait_timeout_while(self.state(), TIME_TO_FLUSH, is_busy));
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.changed
+            .wait_while_for(&mut self.state.lock(), is_busy, TIME_TO_FLUSH);
     }
 }
 
@@ -152,7 +152,7 @@ mod tests {
         for letter in *b"abcde" {
             queue.push(&vec![letter; MAX_QUEUED_BYTES / 2]);
         }
-        assert_eq!(queue.state().bytes, MAX_QUEUED_BYTES);
+        assert_eq!(queue.state.lock().bytes, MAX_QUEUED_BYTES);
 
         queue.write_next(&mut written);
 

@@ -50,31 +50,18 @@ pub fn days<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::E
         .ok_or_else(|| D::Error::custom("expected a number of days, unquoted, from 0 up"))
 }
 
-/// An amount of money, from zero up.
-#[derive(Clone, Copy, Debug)]
-pub struct Dollars(pub f64);
-
-impl<'de> Deserialize<'de> for Dollars {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let dollars = f64::deserialize(deserializer).ok();
-        let dollars = dollars.filter(|it| it.is_finite() && *it >= 0.0);
-        let expected = || D::Error::custom("expected a number of dollars, unquoted, from 0 up");
-        dollars.map(Self).ok_or_else(expected)
-    }
-}
-
 /// Words for people to read, which must not be left blank.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Text(String);
+pub struct NonBlank(String);
 
-impl Text {
+impl NonBlank {
     pub fn as_str(&self) -> &str {
         &self.0
     }
 }
 
-impl TryFrom<String> for Text {
+impl TryFrom<String> for NonBlank {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
@@ -106,7 +93,7 @@ impl Secret {
 }
 
 /// All that is needed to know a token again. The time that a comparison takes tells nothing.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct TokenHash(pub [u8; 32]);
 
 impl TokenHash {

@@ -32,17 +32,19 @@ pub struct Choice {
 impl Choice {
     /// The file's settings, with the flags over them.
     pub fn load(&self) -> anyhow::Result<Config> {
-        let mut config = Config::load(self.config.as_deref(), self.worker)?;
-        if self.worker.is_some() || !self.command.is_empty() {
-            config.worker.get_or_insert_default();
-        }
-        match &mut config.worker {
-            Some(worker) => self.apply_to(worker)?,
-            None => ensure!(
-                self.model.is_none(),
+        let adjust = |table: &mut Option<runner::Config>| {
+            if self.worker.is_some() || !self.command.is_empty() {
+                return self.apply_to(table.get_or_insert_default());
+            }
+            ensure!(
+                table.is_some() || self.model.is_none(),
                 "--model is for [worker], and the file has only named agents"
-            ),
-        }
+            );
+            table
+                .iter_mut()
+                .try_for_each(|worker| self.apply_to(worker))
+        };
+        let mut config = Config::load_with(self.config.as_deref(), self.worker, adjust)?;
         if let Some(port) = self.port {
             config.server.listen.set_port(port);
             // With 0 the system chooses, for each.

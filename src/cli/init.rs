@@ -98,6 +98,8 @@ fn compose(kind: Kind, command: Vec<String>, gives_patches: bool) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use clap::ValueEnum;
 
     use super::*;
@@ -111,9 +113,15 @@ mod tests {
             let lines = text.lines().map(|line| line.trim_start_matches("# "));
             let settings: Vec<_> = lines.filter(is_setting).collect();
 
-            let config: Config = toml::from_str(&settings.join("\n"))?;
+            let file = tempfile::NamedTempFile::new()?;
+            fs::write(&file, settings.join("\n"))?;
 
-            assert_eq!(config.worker.map(|it| it.kind), Some(kind));
+            let config = Config::load(Some(file.path()))?;
+
+            assert_eq!(
+                config.agents().next().map(|agent| agent.worker.kind),
+                Some(kind)
+            );
             assert!(config.callers.contains_key("ci"));
         }
         Ok(())

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, ensure};
-use onit_actors::journal::is_in_use;
+use onit_actors::{journal::is_in_use, model::AgentName};
 use url::Url;
 
 use super::terminal::for_a_shell;
@@ -15,7 +15,7 @@ use crate::{
     a2a::AGENTS_PATH,
     base::{Secret, http_client},
     config::Config,
-    http::Listener,
+    service::Listener,
 };
 
 #[derive(clap::Args)]
@@ -99,7 +99,10 @@ impl Target {
 
     /// With no `[worker]`, a lone agent need not be named.
     fn agent_in(&self, config: &Config) -> anyhow::Result<Option<String>> {
-        if self.agent.is_some() || self.to.is_some() || config.worker.is_some() {
+        if self.agent.is_some()
+            || self.to.is_some()
+            || config.agent(&AgentName::default()).is_some()
+        {
             return Ok(self.agent.clone());
         }
         let mut names: Vec<_> = config.agents().map(|it| it.name.to_string()).collect();
@@ -144,7 +147,7 @@ impl Target {
 
 /// The named config, or else that of the nearest folder, from here upwards, that an onit serves.
 pub fn nearest_config(file: Option<&Path>) -> anyhow::Result<Config> {
-    let mut config = Config::load(file, None)?;
+    let mut config = Config::load(file)?;
     if file.is_none() {
         let here = config.folder.clone();
         let is_served = |folder: &&Path| {

@@ -1,35 +1,21 @@
 //! One agent's view of the configuration, whether it is `[worker]` or one of `[agents]`.
 
-use std::{path::PathBuf, time::Duration};
+use std::{mem, path::PathBuf, time::Duration};
 
 use anyhow::Context;
-use onit_actors::{lifecycle::Policy, model::AgentName, supervisor::Settings};
+use onit_actors::{lifecycle::Policy, model::AgentName, ports::Settings};
 
 use super::{Config, name_for};
-use crate::{a2a::card, authority::AuthorityKind, base::Seconds, runner};
+use crate::{
+    a2a::card,
+    authority::AuthorityKind,
+    base::{ConfigError, Seconds, is_plain_name},
+    runner,
+};
 
-/// The keys that messages name. They are written for `[worker]`.
-const KEYS_IN_MESSAGES: [&str; 15] = [
-    "allow_tools",
-    "approvals",
-    "args",
-    "command",
-    "directory",
-    "env",
-    "git",
-    "kind",
-    "kubernetes",
-    "launcher",
-    "model",
-    "permissions",
-    "silence_seconds",
-    "tool_seconds",
-    "workspace",
-];
-
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct AgentConfig<'c> {
-    pub name: AgentName,
+    pub name: &'c AgentName,
     pub worker: &'c runner::Config,
     pub config: &'c Config,
 }
@@ -37,60 +23,77 @@ pub struct AgentConfig<'c> {
 impl Config {
     /// `[worker]` first, if there is one.
     pub fn agents(&self) -> impl Iterator<Item = AgentConfig<'_>> {
-        let default = self.worker.iter().map(|it| (AgentName::default(), it));
-        let named = self.agents.iter().map(|(name, it)| (name.clone(), it));
-        default.chain(named).map(|(name, worker)| AgentConfig {
+        let named = self.agents.keys().filter(|name| !name.is_default());
+        self.agent(&AgentName::default())
+            .into_iter()
+            .chain(named.filter_map(|name| self.agent(name)))
+    }
+
+    pub fn agent(&self, name: &AgentName) -> Option<AgentConfig<'_>> {
+        let (name, worker) = self.agents.get_key_value(name)?;
+        Some(AgentConfig {
             name,
             worker,
             config: self,
         })
     }
 
-    pub fn agent(&self, name: &AgentName) -> Option<AgentConfig<'_>> {
-        self.agents().find(|it| it.name == *name)
+    /// Whether there is more than one agent, so that messages must say which they are about.
+    pub fn is_team(&self) -> bool {
+        self.agents.len() > 1
     }
 
-    pub fn has_named_agents(&self) -> bool {
-        !self.agents.is_empty()
+    /// Makes `[worker]` an agent like any other, and gives each agent its name and its card.
+    pub(super) fn resolve_agents(&mut self) -> Result<(), ConfigError> {
+        for (name, agent) in &mut self.agents {
+            let taken = Err("it is that of [worker]");
+            if let Err(rule) = if name.is_default() {
+                taken
+            } else {
+                is_plain_name(name.as_str())
+            } {
+                return Err(ConfigError::new(
+                    format!("agents.{name}"),
+                    format!("has a name that no agent can have: {rule}"),
+                ));
+            }
+            agent.name = name.clone();
+            let card = agent.card.get_or_insert_default();
+            card.name = card
+                .name
+                .take()
+                .or_else(|| name.to_string().try_into().ok());
+        }
+        if let Some(mut worker) = self.worker.take() {
+            if worker.card.replace(mem::take(&mut self.card)).is_some() {
+                return Err(
+                    worker.error("card", "is not read: the worker's card is the [card] table")
+                );
+            }
+            self.agents.insert(worker.name.clone(), worker);
+        }
+        Ok(())
     }
 }
 
 impl AgentConfig<'_> {
-    /// Its table, as the file spells it.
-    pub fn table(&self) -> String {
-        match self.name.is_default() {
-            true => "worker".into(),
-            false => format!("agents.{}", self.name),
-        }
+    /// An error in setting it up, with the line of the key that it names, or else of the table.
+    pub fn with_config_line(&self, error: anyhow::Error) -> anyhow::Error {
+        let names_no_key = error.downcast_ref::<ConfigError>().is_none();
+        self.config
+            .with_line(match names_no_key && !self.name.is_default() {
+                true => error.context(ConfigError::new(self.name.table(), "cannot be used")),
+                false => error,
+            })
     }
 
-    /// Has a message name this agent's keys.
-    pub fn reword(&self, message: &str) -> String {
-        in_table(&self.table(), message)
-    }
-
-    /// An error in setting it up, with the line that it is about.
-    pub fn blame(&self, error: anyhow::Error) -> anyhow::Error {
-        let (table, mut message) = (self.table(), self.reword(&format!("{error:#}")));
-        if !self.name.is_default() && !message.contains(&table) {
-            message = format!("{table}: {message}");
-        }
-        let key = self.config.source.key_named_in(&message, &table);
-        self.config.fault(key, &message)
+    pub fn card(&self) -> card::Config {
+        self.worker.card.clone().unwrap_or_default()
     }
 
     /// Only `[worker]` can be Inkbox's. The others always have the embedded inbox.
     pub fn is_at_inkbox(&self) -> bool {
         self.name.is_default() && self.config.authority.kind == AuthorityKind::Inkbox
-    }
-
-    pub fn card(&self) -> card::Config {
-        if self.name.is_default() {
-            return self.config.card.clone();
-        }
-        let mut card = self.worker.card.clone().unwrap_or_default();
-        card.name = card.name.or_else(|| self.name.to_string().try_into().ok());
-        card
     }
 
     /// The folder that it works in.
@@ -110,24 +113,21 @@ impl AgentConfig<'_> {
 
     pub fn settings(&self) -> Settings {
         let Self { worker, config, .. } = self;
+        let shared = Policy {
+            interval_seconds: config.progress.interval_seconds.as_secs_f64().ceil() as u64,
+            retry: config.authority.retry_seconds.0,
+            delegation_timeout: config.delegation.timeout_seconds.0,
+            poll_interval: config.delegation.poll_seconds.0,
+            max_hops: config.delegation.max_hops,
+            can_resume: !self.is_at_inkbox(),
+            ..Policy::default()
+        };
         Settings {
-            policy: Policy {
-                interval_seconds: config.progress.interval_seconds.as_secs_f64().ceil() as u64,
-                retry: config.authority.retry_seconds.0,
-                max_attempts: worker.max_attempts.get(),
-                turn_timeout: worker.timeout_seconds.0,
-                outage_limit: worker.outage_seconds.0,
-                delegation_timeout: config.delegation.timeout_seconds.0,
-                poll_interval: config.delegation.poll_seconds.0,
-                max_hops: config.delegation.max_hops,
-            },
+            policy: worker.policy(shared),
+            program: worker.kind.name(),
             max_concurrent: worker.slots(),
             max_queued: worker.max_queued.get(),
-            max_summaries: config.summary.max_concurrent.get(),
-            summary_timeout: config.summary.timeout_seconds.0,
             sweep_interval: self.sweep_interval(),
-            retention: config.retention(),
-            grace: config.shutdown.grace_seconds,
         }
     }
 
@@ -141,11 +141,4 @@ impl AgentConfig<'_> {
         let default = Seconds::new(if must_poll { 10 } else { 60 });
         authority.sweep_seconds.unwrap_or(default).0
     }
-}
-
-/// Has a message about `[worker]` name the keys of this table.
-pub fn in_table(table: &str, message: &str) -> String {
-    let rename =
-        |text: String, key| text.replace(&format!("worker.{key}"), &format!("{table}.{key}"));
-    KEYS_IN_MESSAGES.iter().fold(message.into(), rename)
 }

@@ -4,25 +4,25 @@ use super::{AgentConfig, Config};
 use crate::{
     agents::Permissions,
     authority::AuthorityKind,
-    base::{Finding, is_plain_name},
-    http::callers::RESERVED_NAMES,
+    base::{ConfigError, Finding},
+    service::callers::RESERVED_NAMES,
 };
 
 impl Config {
     pub fn check(&self) -> anyhow::Result<()> {
+        self.check_all()
+            .map_err(|error| self.with_line(error.into()))
+    }
+
+    fn check_all(&self) -> Result<(), ConfigError> {
         self.check_tokens()?;
-        for name in self.agents.keys() {
-            let key = format!("agents.{name}");
-            if name.is_default() {
-                return Err(self.fault(&key, "the name worker is taken: it is that of [worker]"));
-            }
-            if let Err(rule) = is_plain_name(name.as_str()) {
-                return Err(self.fault(&key, &format!("{name:?} cannot name an agent: {rule}")));
-            }
-        }
-        if self.worker.is_none() && self.authority.kind == AuthorityKind::Inkbox {
-            let what = "with Inkbox, the identity's tasks go to [worker], and there is none";
-            return Err(self.fault("authority.kind", what));
+        if self.authority.kind == AuthorityKind::Inkbox
+            && !self.agents().any(|agent| agent.is_at_inkbox())
+        {
+            return Err(ConfigError::new(
+                "authority.kind",
+                "is inkbox, whose tasks go to [worker], and there is none",
+            ));
         }
         self.agents().try_for_each(|agent| agent.check())?;
         self.check_dollar_budgets()
@@ -33,6 +33,7 @@ impl Config {
         // Inkbox's handles have budgets too.
         let budgets = self
             .budgets
+            .0
             .keys()
             .filter(|_| self.authority.kind == AuthorityKind::Embedded);
         let mut named: Vec<_> = budgets
@@ -40,7 +41,7 @@ impl Config {
             .collect();
         for agent in self.agents() {
             let listed = agent.worker.callers.iter().flatten();
-            named.extend(listed.map(|name| (format!("{}.callers", agent.table()), name)));
+            named.extend(listed.map(|name| (agent.name.key("callers"), name)));
         }
         named.retain(|(_, name)| !has_token(name) && !RESERVED_NAMES.contains(&name.as_str()));
         let warning = |(key, name)| {
@@ -52,14 +53,14 @@ impl Config {
         named.into_iter().map(warning).collect()
     }
 
-    fn check_tokens(&self) -> anyhow::Result<()> {
+    fn check_tokens(&self) -> Result<(), ConfigError> {
         let mut seen = Vec::new();
         for (name, token) in &self.callers {
             if seen.contains(&token.hash()) {
-                let key = format!("callers.{name}");
-                return Err(
-                    self.fault(&key, &format!("{key} has the same token as another caller"))
-                );
+                return Err(ConfigError::new(
+                    format!("callers.{name}"),
+                    "has the same token as another caller",
+                ));
             }
             seen.push(token.hash());
         }
@@ -68,18 +69,13 @@ impl Config {
 }
 
 impl AgentConfig<'_> {
-    fn check(&self) -> anyhow::Result<()> {
-        let refuse = |key: &str, what: &str| {
-            let key = format!("{}.{key}", self.table());
-            Err(self.config.fault(&key, &format!("{key}: {what}")))
-        };
-        if self.name.is_default() && self.worker.card.is_some() {
-            return refuse("card", "the worker's card is the [card] table");
-        }
+    fn check(&self) -> Result<(), ConfigError> {
+        self.worker.check()?;
+        let refuse = |key, what: &str| Err(self.worker.error(key, what));
         if self.is_at_inkbox() && self.worker.callers.is_some() {
             return refuse(
                 "callers",
-                "with Inkbox, authority.allowed_callers says who may call",
+                "is not for Inkbox, where authority.allowed_callers says who may call",
             );
         }
         let may_edit = |it: &AgentConfig<'_>| {
@@ -94,7 +90,7 @@ impl AgentConfig<'_> {
             && let Some(other) = others.find(|it| it.served_folder() == self.served_folder())
         {
             let what = format!(
-                "a patch would hold the edits of {}, which works in the same folder. Give either worktrees",
+                "would hand out the edits of {}, which works in the same folder. Give either worktrees",
                 other.name
             );
             return refuse("git.patch", &what);
@@ -110,7 +106,7 @@ impl AgentConfig<'_> {
                 Some(peer) if peer.is_at_inkbox() => "takes its tasks from Inkbox alone",
                 Some(_) => continue,
             };
-            return refuse("peers", &format!("{name:?} {what}"));
+            return refuse("peers", &format!("names {name:?}, which {what}"));
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use onit_actors::lifecycle::Approver;
 use super::{AgentConfig, Config};
 use crate::{
     base::{Finding, Secret, env_file},
-    http::Listener,
+    service::Listener,
 };
 
 const SHORTEST_GOOD_TOKEN: usize = 16;
@@ -35,11 +35,13 @@ impl Config {
             let by_callers = (agent.worker.approvals == Approver::Caller).then(|| {
                 Finding::warning(
                     "every caller can approve what its task asks for, with this user's rights",
-                    "unless you trust them all so far, set worker.approvals = \"operator\"",
+                    format!(
+                        "unless you trust them all so far, set {} = \"operator\"",
+                        agent.name.key("approvals")
+                    ),
                 )
             });
-            let risks = by_callers.into_iter().chain(self.self_approval(&agent));
-            findings.extend(risks.map(|it| it.reworded(|text| agent.reword(text))));
+            findings.extend(by_callers.into_iter().chain(self.self_approval(&agent)));
         }
         findings
     }
@@ -49,10 +51,13 @@ impl Config {
         if !agent.worker.has_approver() || agent.worker.kubernetes.is_some() {
             return None;
         }
+        let launcher = agent.name.key("launcher");
         if self.is_open_mode() && self.admin.token.is_none() {
             return Some(Finding::warning(
                 "the admin listener is open, so the worker could approve its own requests",
-                "set admin.token, and run the worker as another user or in a container, by worker.launcher",
+                format!(
+                    "set admin.token, and run the worker as another user or in a container, by {launcher}"
+                ),
             ));
         }
         let place = match &self.admin.token {
@@ -65,7 +70,7 @@ impl Config {
         agent.worker.launcher.is_empty().then(|| {
             Finding::warning(
                 format!("a worker that reads the admin token, in {place}, could approve its own requests"),
-                "hide that from it with worker.launcher, as the manual's page on agents shows",
+                format!("hide that from it with {launcher}, as the manual's page on agents shows"),
             )
         })
     }
@@ -109,15 +114,16 @@ impl Config {
 
     fn secrets_exposed_to(&self, agent: &AgentConfig<'_>) -> Vec<Finding> {
         let served = agent.served_folder();
-        let whose = match agent.name.is_default() {
-            true => "the worker".into(),
-            false => agent.name.to_string(),
+        let whose = match self.is_team() {
+            true => agent.name.as_str(),
+            false => "the worker",
         };
+        let move_out = format!(
+            "move it out, and name the folder as {}",
+            agent.name.key("directory")
+        );
         let files = [
-            (
-                self.file_with_secrets.clone(),
-                "move it out, and name the folder as worker.directory",
-            ),
+            (self.file_with_secrets.clone(), &*move_out),
             (
                 self.journal_path().ok(),
                 "set journal.path to a place outside",
@@ -132,10 +138,7 @@ impl Config {
                 file.filter(|file| nearest_real(file).is_some_and(|it| it.starts_with(&served)))?;
             let what =
                 format!("holds secrets and is inside {whose}'s folder, where a task can read it");
-            Some(Finding::warning(
-                format!("{} {what}", file.display()),
-                agent.reword(fix),
-            ))
+            Some(Finding::warning(format!("{} {what}", file.display()), fix))
         });
         exposed.collect()
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow, ensure};
 use toml::{Table, Value};
 
 use super::{Config, Source, drop_in};
-use crate::{agents::Kind, authority::AuthorityKind, base::variables::section_and_key};
+use crate::{agents::Kind, authority::AuthorityKind, base::variables::section_and_key, runner};
 
 const INKBOX_SKIP_RECONCILE: &str = "INKBOX_SKIP_WEBHOOK_RECONCILE";
 const INKBOX_INTERVAL: &str = "INKBOX_A2A_PROGRESS_INTERVAL_SECONDS";
@@ -23,8 +23,25 @@ const INKBOX_VARIABLES: [(&str, &str, &str); 7] = [
 ];
 
 impl Config {
-    /// `worker` is the kind that the command line names, whose Inkbox plugin onit may stand in for.
-    pub fn load(file: Option<&Path>, worker: Option<Kind>) -> anyhow::Result<Self> {
+    pub fn load(file: Option<&Path>) -> anyhow::Result<Self> {
+        Self::load_with(file, None, |_| Ok(()))
+    }
+
+    /// `adjust` lays the command line over `[worker]`. `kind` is the one that it names, whose Inkbox plugin onit may stand in for.
+    pub fn load_with(
+        file: Option<&Path>,
+        kind: Option<Kind>,
+        adjust: impl FnOnce(&mut Option<runner::Config>) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Self> {
+        let mut config = Self::read(file, kind)?;
+        adjust(&mut config.worker)?;
+        config
+            .resolve_agents()
+            .map_err(|error| config.with_line(error.into()))?;
+        Ok(config)
+    }
+
+    fn read(file: Option<&Path>, worker: Option<Kind>) -> anyhow::Result<Self> {
         let variables = env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
@@ -60,7 +77,11 @@ impl Config {
         ];
         !self.callers.is_empty()
             || self.peers.values().any(|peer| peer.token.is_some())
-            || self.agents().any(|it| it.worker.env.has_secrets())
+            || self
+                .agents
+                .values()
+                .chain(&self.worker)
+                .any(|agent| agent.env.has_secrets())
             || secrets.iter().any(|secret| secret.is_some())
     }
 }

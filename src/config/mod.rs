@@ -21,18 +21,18 @@ use std::{
 };
 
 use anyhow::Context;
-use onit_actors::model::{AgentName, PeerName};
+use onit_actors::model::{AgentName, Budgets, PeerName};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use url::Url;
 
-pub use self::agent::{AgentConfig, in_table};
-use self::{budgets::Budget, source::Source};
+pub use self::agent::AgentConfig;
+use self::source::Source;
 use crate::{
     a2a::card,
     agents::Kind,
     authority::{self, embedded::Rules},
-    base::{Seconds, Secret, http_client, values},
+    base::{ConfigError, Seconds, Secret, http_client, values},
     http::a2a,
     peers,
     process::Program,
@@ -49,10 +49,10 @@ pub struct Config {
     pub callers: BTreeMap<String, Secret>,
     card: card::Config,
     pub push: a2a::PushConfig,
-    /// `None` only if there are other agents.
-    pub worker: Option<runner::Config>,
+    /// Once the config is loaded, this is among `agents`, and has `card` as its own.
+    worker: Option<runner::Config>,
     agents: BTreeMap<AgentName, runner::Config>,
-    budgets: BTreeMap<String, Budget>,
+    pub budgets: Budgets,
     pub peers: BTreeMap<PeerName, peers::Peer>,
     pub delegation: peers::Delegation,
     pub progress: Progress,
@@ -170,17 +170,19 @@ impl Config {
     pub fn notify_program(&self) -> anyhow::Result<Option<Program>> {
         let command = Some(&self.notify.command).filter(|it| !it.is_empty());
         let found = command.map(|command| Program::find(command, &self.folder));
-        found.transpose().map_err(|error| {
-            self.fault(
-                "notify.command",
-                &format!("cannot run notify.command: {error:#}"),
-            )
-        })
+        let found = found
+            .transpose()
+            .context(ConfigError::new("notify.command", "cannot be run"));
+        found.map_err(|error| self.with_line(error))
     }
 
     /// `None` keeps finished tasks for ever.
     pub fn retention(&self) -> Option<Duration> {
         Some(self.journal.retention).filter(|kept| !kept.is_zero())
+    }
+
+    pub fn grace(&self) -> Duration {
+        self.shutdown.grace_seconds
     }
 
     pub fn has_updates(&self) -> bool {
@@ -221,7 +223,7 @@ impl Config {
         let state = dirs::state_dir().or_else(dirs::data_local_dir);
         let state =
             state.context("there is no home folder to keep the journal in; set journal.path")?;
-        let name = name_for(&self.folder_of(self.worker.as_ref()));
+        let name = name_for(&self.folder_of(self.agents.get(&AgentName::default())));
         Ok(state.join("onit").join(name).join("journal.db"))
     }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::bail;
-use onit_actors::journal::sibling;
+use onit_actors::{journal::sibling, model::AgentName};
 
 use super::Config;
 
@@ -28,7 +28,10 @@ impl Config {
 
     /// A team's journal follows from `[worker]`, so a change to that table could leave every agent's tasks behind.
     pub fn ensure_same_journal(&self, journal: &Path) -> anyhow::Result<()> {
-        if !self.has_named_agents() || self.journal.path.is_some() || journal.exists() {
+        if self.agents.keys().all(AgentName::is_default)
+            || self.journal.path.is_some()
+            || journal.exists()
+        {
             return Ok(());
         }
         let folders = journal
@@ -57,7 +60,11 @@ impl Config {
         match &self.file {
             Some(file) => (file.canonicalize().as_ref().unwrap_or(file).display()).to_string(),
             None => {
-                let kind = self.worker.as_ref().map_or("", |it| it.kind.name());
+                let kind = self
+                    .agents
+                    .values()
+                    .next()
+                    .map_or("", |agent| agent.kind.name());
                 format!("--worker {kind} and no file")
             }
         }

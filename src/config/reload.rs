@@ -4,22 +4,41 @@ use anyhow::ensure;
 
 use super::Config;
 
+/// Gives a new config the value that onit was started with.
+type Keep = fn(&mut Config, &Config);
+
 /// A key, or the start of a table's keys. `journal.path` is judged by where it leads.
-const READ_AT_START: [&str; 7] = [
-    "admin.listen",
-    "authority.",
-    "journal.retention_days",
-    "push.",
-    "server.listen",
-    "server.public_url",
-    "server.stall_seconds",
+const READ_AT_START: [(&str, Keep); 7] = [
+    ("admin.listen", |new, old| {
+        new.admin.listen = old.admin.listen
+    }),
+    ("authority.", |new, old| {
+        new.authority = old.authority.clone()
+    }),
+    ("journal.retention_days", |new, old| {
+        new.journal.retention = old.journal.retention
+    }),
+    ("push.", |new, old| new.push = old.push.clone()),
+    ("server.listen", |new, old| {
+        new.server.listen = old.server.listen
+    }),
+    ("server.public_url", |new, old| {
+        new.server.public_url.clone_from(&old.server.public_url)
+    }),
+    ("server.stall_seconds", |new, old| {
+        new.server.stall_seconds = old.server.stall_seconds
+    }),
 ];
 
 impl Config {
     /// Takes those keys' values from the config that onit was started with. Gives the ones that differ.
     pub fn keep_from(&mut self, started: &Self) -> anyhow::Result<Vec<String>> {
         let changed = started.source.changes(&self.source);
-        let kept = changed.filter(|key| READ_AT_START.iter().any(|it| key.starts_with(it)));
+        let kept = changed.filter(|key| {
+            READ_AT_START
+                .iter()
+                .any(|(start, _)| key.starts_with(start))
+        });
         let mut kept: Vec<String> = kept.map(Into::into).collect();
         let journal = started.journal_path()?;
         if self.journal_path()? != journal {
@@ -29,16 +48,10 @@ impl Config {
             );
             kept.push("journal.path".into());
         }
-        self.admin.listen = started.admin.listen;
-        self.authority = started.authority.clone();
-        self.journal = started.journal.clone();
         self.journal.path = Some(journal);
-        self.push = started.push.clone();
-        self.server.listen = started.server.listen;
-        self.server
-            .public_url
-            .clone_from(&started.server.public_url);
-        self.server.stall_seconds = started.server.stall_seconds;
+        for (_, keep) in READ_AT_START {
+            keep(self, started);
+        }
         Ok(kept)
     }
 }

@@ -1,8 +1,7 @@
 //! Where each key stands in the config file, so that a fault that shows later can name its line.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, iter};
 
-use anyhow::anyhow;
 use sha2::{Digest, Sha256};
 use toml::{
     Table, Value,
@@ -10,6 +9,7 @@ use toml::{
 };
 
 use super::Config;
+use crate::base::ConfigError;
 
 /// By dotted name, tables included.
 #[derive(Debug, Default)]
@@ -31,15 +31,6 @@ impl Source {
             source.add("", table.get_ref(), values, &line_ends);
         }
         source
-    }
-
-    /// The most exact key of `table` that a message names, or else the table itself.
-    pub fn key_named_in<'s>(&'s self, message: &str, table: &'s str) -> &'s str {
-        let keys = self
-            .0
-            .keys()
-            .filter(|key| key.starts_with(table) && message.contains(*key));
-        keys.max_by_key(|key| key.len()).map_or(table, |key| key)
     }
 
     /// The keys that only one of the two has, or that differ.
@@ -67,11 +58,19 @@ impl Source {
 }
 
 impl Config {
-    /// An error that names the line of `key`, if the file has that.
-    pub fn fault(&self, key: &str, what: &str) -> anyhow::Error {
-        match self.file.as_ref().zip(self.source.0.get(key)) {
-            Some((file, key)) => anyhow!("{}: line {}: {what}", file.display(), key.line),
-            None => anyhow!("{what}"),
+    /// Adds the file's line for the key that an error names, or for the nearest table that the file has.
+    pub fn with_line(&self, error: anyhow::Error) -> anyhow::Error {
+        let key = error
+            .downcast_ref::<ConfigError>()
+            .map(|error| error.key.as_str());
+        let mut names = iter::successors(key, |name| Some(name.rsplit_once('.')?.0));
+        match self
+            .file
+            .as_ref()
+            .zip(names.find_map(|name| self.source.0.get(name)))
+        {
+            Some((file, key)) => error.context(format!("{}: line {}", file.display(), key.line)),
+            None => error,
         }
     }
 }

@@ -7,7 +7,9 @@ fn load(text: &str, variables: &[(&str, &str)]) -> Result<Config, String> {
         .iter()
         .map(|&(name, value)| (name.into(), value.into()));
     let config = load::parse(text).and_then(|(table, _)| load::with_overrides(table, variables));
-    config.map_err(|error| format!("{error:#}"))
+    let mut config = config.map_err(|error| format!("{error:#}"))?;
+    config.resolve_agents().unwrap();
+    Ok(config)
 }
 
 #[test]
@@ -49,7 +51,7 @@ fn a_variable_takes_the_type_of_its_key() {
     ];
     let config = load("[worker]\nmax_attempts = 1", &variables).unwrap();
     assert_eq!(config.admin.token.as_ref().unwrap().expose(), "12345");
-    assert_eq!(config.worker.as_ref().unwrap().command, ["wc", "-w"]);
+    assert_eq!(config.agents().next().unwrap().worker.command, ["wc", "-w"]);
     let policy = config.agents().next().unwrap().settings().policy;
     assert_eq!((policy.max_attempts, policy.interval_seconds), (7, 60));
 }

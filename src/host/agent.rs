@@ -3,22 +3,23 @@
 
 use std::{path::Path, sync::atomic::Ordering};
 
-use onit_actors::{
-    lifecycle::{Decision, Spending},
-    model::ConversationId,
-    ports::{Failure, Outage},
+use onit_actors::model::{
+    ConversationId, Decision, Failure, Outage, Report, TurnEnd, Usage, Warning,
 };
 use serde_json::{Value, json};
 
 use super::{
-    protocol::{AgentJob, End, Event, FILES_FOLDER, Warning},
+    protocol::{AgentJob, Event, FILES_FOLDER},
     run::{Run, RunReport, Start, Undecided},
     turn::Turn,
 };
-use crate::agents::{
-    self, Agent, TurnSpec,
-    request::{Request, denial},
-    session::Session,
+use crate::{
+    agents::{
+        self, Agent, TurnSpec,
+        request::{Request, denial},
+        session::Session,
+    },
+    host::protocol::Call,
 };
 
 struct AgentTurn<'a> {
@@ -29,7 +30,7 @@ struct AgentTurn<'a> {
     turn: &'a Turn,
     mcp_url: String,
     /// Of the runs so far.
-    spent: Spending,
+    spent: Usage,
 }
 
 pub async fn run(
@@ -38,7 +39,7 @@ pub async fn run(
     scratch: &Path,
     turn: &Turn,
     routes_url: &str,
-) -> anyhow::Result<End> {
+) -> anyhow::Result<TurnEnd> {
     let mut this = AgentTurn {
         agent: agents::build(job.setup.clone())?,
         job,
@@ -46,7 +47,7 @@ pub async fn run(
         scratch,
         turn,
         mcp_url: format!("{routes_url}/mcp"),
-        spent: Spending::default(),
+        spent: Usage::default(),
     };
     let mut report = match this.job.resume.clone() {
         Some(known) => this.resume(known).await?,
@@ -56,7 +57,7 @@ pub async fn run(
         report = this.go_on(undecided, report.conversation).await?;
     }
     if report.has_answered && !turn.has_listed_tools.load(Ordering::Relaxed) {
-        turn.job.outbox.tell(Event::Warning(Warning::NoTools));
+        turn.job.outbox.report(Report::Warning(Warning::NoTools));
     }
     Ok(report.end)
 }
@@ -64,23 +65,24 @@ pub async fn run(
 impl<'a> AgentTurn<'a> {
     /// Starts once more, in a new conversation, if the old one may be what went wrong.
     async fn resume(&mut self, known: ConversationId) -> anyhow::Result<RunReport<'a>> {
-        let start = Start::Resuming(known.clone(), self.job.cost_before);
+        let start = Start::Resuming(known, self.job.cost_before);
         let resumed = self.run_once(start, &self.prompt(), None).await?;
         if !may_be_damaged(&resumed) {
             return Ok(resumed);
         }
-        let was_refused = matches!(resumed.end, End::Unavailable { .. });
-        let suspected = Event::Suspected {
-            conversation: known,
+        let was_refused = matches!(resumed.end, TurnEnd::Unavailable { .. });
+        let suspected = Call::Suspected {
             was_refused,
             first_message: self.job.first_message.clone(),
         };
         let job = &self.turn.job;
-        let answer = job.stop.run_until_cancelled(job.outbox.call(suspected, ""));
+        let answer = job
+            .stop
+            .run_until_cancelled(job.outbox.call(Event::Call(suspected), ""));
         let Some(Ok(Value::String(history))) = answer.await else {
             return Ok(resumed);
         };
-        job.outbox.tell(Event::Warning(Warning::StartedAfresh));
+        job.outbox.report(Report::Warning(Warning::StartedAfresh));
         self.job.history = history;
         let fresh = self
             .run_once(Start::Replacing, &self.prompt(), None)
@@ -106,7 +108,7 @@ impl<'a> AgentTurn<'a> {
             let cost = self.spent.conversation_cost_usd.unwrap_or_default();
             let start = Start::Resuming(conversation, cost);
             let resumed = self.run_once(start, &news, granted.clone()).await?;
-            if resumed.conversation.is_some() || resumed.end == End::Stopped {
+            if resumed.conversation.is_some() || resumed.end == TurnEnd::Stopped {
                 return Ok(resumed);
             }
         }
@@ -154,15 +156,15 @@ impl<'a> AgentTurn<'a> {
 fn may_be_damaged(run: &RunReport<'_>) -> bool {
     match &run.end {
         _ if run.used_tools => false,
-        End::Unavailable {
+        TurnEnd::Unavailable {
             cause, resets_at, ..
         } => *cause != Outage::Shortage && resets_at.is_none() && !run.reached_model,
-        End::Failed { failure, .. } => match failure {
-            Failure::AgentError | Failure::Exited(_) => true,
+        TurnEnd::Failed { failure, .. } => match failure {
+            Failure::AgentError | Failure::Model(_) | Failure::Exited(_) => true,
             Failure::Stalled | Failure::NoAnswer => run.conversation.is_none(),
             _ => false,
         },
-        End::Answered(_) | End::OutOfMemory(_) | End::Stopped | End::Abandoned => false,
+        TurnEnd::Answered(_) | TurnEnd::Stopped | TurnEnd::Lost | TurnEnd::Detached => false,
     }
 }
 

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use onit_actors::lifecycle::Decision;
+use onit_actors::model::{Decision, Report};
 use tokio::{
     sync::{Mutex, watch},
     time::{Instant, sleep},
 };
 
-use super::{outbox::Outbox, protocol::Event};
+use super::outbox::Outbox;
 
 #[derive(Default)]
 pub struct Approvals {
@@ -32,7 +32,7 @@ impl Approvals {
         let waiting = Waiting {
             approvals: self,
             outbox,
-            number: outbox.tell(Event::Asked { tool, request, at }),
+            number: outbox.report(Report::Asked { tool, request, at }),
         };
         self.is_waiting.send_replace(true);
         let mut decisions = self.decided.subscribe();
@@ -74,7 +74,7 @@ impl Drop for Waiting<'_> {
     fn drop(&mut self) {
         self.approvals.is_waiting.send_replace(false);
         if self.decision().is_none() {
-            self.outbox.tell(Event::Withdrew(self.number));
+            self.outbox.report(Report::Withdrew(self.number));
         }
     }
 }

@@ -34,7 +34,7 @@ pub fn load(
         room -= bytes.len() as u64;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let media_type = mime_guess::from_path(path).first_or_octet_stream();
-        part.insert("raw".into(), contents.add_file(bytes));
+        part.insert("raw".into(), contents.add_file(bytes).into());
         part.entry("filename").or_insert(name.into());
         part.entry("mediaType")
             .or_insert(media_type.essence_str().into());

@@ -2,22 +2,16 @@
 
 use std::time::Duration;
 
-use onit_actors::ports::Failure;
+use onit_actors::model::{Failure, MAX_ANSWER_BYTES, Report, TurnEnd};
 use tokio::time::timeout;
 
-use super::{
-    protocol::{End, Event},
-    turn::{Turn, end_of},
-};
-use crate::{
-    base::MAX_ANSWER_BYTES,
-    process::{Captured, Exit, Program, capture},
-};
+use super::turn::{Turn, end_of};
+use crate::process::{Captured, Exit, Program, capture};
 
 /// A command that has not failed to start by then shows that a shortage is over.
 const TIME_TO_START: Duration = Duration::from_secs(1);
 
-pub async fn run(program: Program, input: &[u8], turn: &Turn, routes_url: &str) -> End {
+pub async fn run(program: Program, input: &[u8], turn: &Turn, routes_url: &str) -> TurnEnd {
     let program = program
         .in_directory(turn.directory.clone())
         .with_variable("ONIT_TURN_URL", routes_url)
@@ -25,22 +19,22 @@ pub async fn run(program: Program, input: &[u8], turn: &Turn, routes_url: &str) 
     let job = &turn.job;
     let stop = async {
         if timeout(TIME_TO_START, job.stop.cancelled()).await.is_err() {
-            job.outbox.tell(Event::Working);
+            job.outbox.report(Report::Working);
             job.stop.cancelled().await;
         }
     };
     turn_end(capture(program, input, MAX_ANSWER_BYTES, stop).await)
 }
 
-fn turn_end(captured: Captured) -> End {
+fn turn_end(captured: Captured) -> TurnEnd {
     let detail = match captured.stderr.as_str() {
         "" => captured.exit.to_string(),
         stderr => format!("{}; stderr: {stderr}", captured.exit),
     };
     match (&captured.exit, &captured.stdout) {
-        (_, None) => End::failed(Failure::TooMuchOutput, detail),
+        (_, None) => TurnEnd::failed(Failure::TooMuchOutput, detail),
         (Exit::Code(0), Some(answer)) if !answer.trim().is_empty() => {
-            End::Answered(answer.trim_end().into())
+            TurnEnd::Answered(answer.trim_end().into())
         }
         (exit, Some(_)) => end_of(exit, detail),
     }
@@ -50,7 +44,7 @@ fn turn_end(captured: Captured) -> End {
 mod tests {
     use super::*;
 
-    fn judged(exit: Exit, stdout: Option<&str>) -> End {
+    fn judged(exit: Exit, stdout: Option<&str>) -> TurnEnd {
         turn_end(Captured {
             exit,
             stdout: stdout.map(Into::into),
@@ -62,7 +56,7 @@ mod tests {
     fn an_answer_loses_only_its_trailing_white_space() {
         let end = judged(Exit::Code(0), Some("  42 \n\n"));
 
-        assert_eq!(end, End::Answered("  42".into()));
+        assert_eq!(end, TurnEnd::Answered("  42".into()));
     }
 
     #[test]
@@ -75,7 +69,7 @@ mod tests {
             (Exit::Code(0), None, Failure::TooMuchOutput),
             (Exit::Signal(13), None, Failure::TooMuchOutput),
         ] {
-            let End::Failed {
+            let TurnEnd::Failed {
                 failure, detail, ..
             } = judged(exit, stdout)
             else {

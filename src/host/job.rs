@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
+use anyhow::bail;
 use onit_actors::model::MessageId;
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::{bytes::Bytes, sync::CancellationToken};
@@ -9,7 +10,7 @@ use tokio_util::{bytes::Bytes, sync::CancellationToken};
 use super::{
     approvals::Approvals,
     outbox::Outbox,
-    protocol::{Event, Job},
+    protocol::{Job, JobResult},
     routes::Routes,
     turn,
 };
@@ -55,20 +56,20 @@ impl Shared {
     }
 }
 
-/// Gives the job's last event, once nothing of it is left running.
-pub async fn run(job: Job, input: Input, shared: &Arc<Shared>, routes: &Routes) -> Event {
+/// Gives the job's result, once nothing of it is left running.
+pub async fn run(job: Job, input: Input, shared: &Arc<Shared>, routes: &Routes) -> JobResult {
     let stop = &shared.stop;
     let last = match job {
-        Job::Turn(turn) => Event::Ended(turn::run(turn, input, shared, routes).await),
+        Job::Turn(turn) => JobResult::Ended(turn::run(turn, input, shared, routes).await),
         Job::Capture {
             program,
             max_stdout_bytes,
-        } => Event::Captured(
+        } => JobResult::Captured(
             process::capture(program, &input.payload, max_stdout_bytes, stop.cancelled()).await,
         ),
         Job::Check(setup) => {
             let findings = stop.run_until_cancelled(check(setup)).await;
-            Event::Checked(findings.unwrap_or_default())
+            JobResult::Checked(findings.unwrap_or_default())
         }
         Job::Summarize {
             setup,
@@ -77,7 +78,11 @@ pub async fn run(job: Job, input: Input, shared: &Arc<Shared>, routes: &Routes) 
         } => {
             let summary = summarize(setup, &instructions, model.as_deref(), input);
             let summary = stop.run_until_cancelled(summary).await;
-            Event::Summarized(summary.unwrap_or_else(|| Err("it was stopped".into())))
+            JobResult::Summarized(
+                summary
+                    .unwrap_or_else(|| bail!("it was stopped"))
+                    .map_err(|error| format!("{error:#}")),
+            )
         }
     };
     process::all_ended().await;
@@ -85,9 +90,10 @@ pub async fn run(job: Job, input: Input, shared: &Arc<Shared>, routes: &Routes) 
 }
 
 async fn check(setup: Setup) -> Vec<Finding> {
+    let fix = format!("correct the [{}] settings", setup.agent.table());
     match agents::build(setup) {
         Ok(agent) => agent.check().await,
-        Err(error) => vec![Finding::problem(error, "correct the [worker] settings")],
+        Err(error) => vec![Finding::problem(error, fix)],
     }
 }
 
@@ -96,14 +102,12 @@ async fn summarize(
     instructions: &str,
     model: Option<&str>,
     input: Input,
-) -> Result<String, String> {
-    let describe = |error| format!("{error:#}");
+) -> anyhow::Result<String> {
     let question = SummarySpec {
         instructions,
         prompt: &String::from_utf8_lossy(&input.payload),
         model,
-        scratch: &input.scratch.map_err(describe)?.unwrap_or_default(),
+        scratch: &input.scratch?.unwrap_or_default(),
     };
-    let agent = agents::build(setup).map_err(describe)?;
-    agent.summarize(&question).await
+    agents::build(setup)?.summarize(&question).await
 }

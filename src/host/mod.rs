@@ -12,10 +12,11 @@
 mod agent;
 mod approvals;
 mod attachments;
-mod attendant;
+
 mod command;
 pub mod connection;
 mod job;
+mod job_runner;
 mod listener;
 mod outbox;
 pub mod pod;
@@ -26,6 +27,7 @@ mod run;
 mod scratch;
 mod serve;
 mod turn;
+mod upgrade;
 
 pub use self::{
     redact::Redactor,

@@ -1,17 +1,17 @@
 //! A job's events: numbered, and kept until onit has journaled them.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::collections::{BTreeMap, HashMap};
 
+use onit_actors::model::{Report, TurnEnd};
+use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio_util::bytes::Bytes;
 
 use super::{
     connection::{Frame, Sender},
-    protocol::{Answer, End, Event, FromHost, Refusal},
+    protocol::{Answer, Event, FileEvent, FromHost, JobResult, Refusal},
 };
+use crate::host::protocol::Call;
 
 /// Past this many, an agent's tools and denials go untold until onit has caught up.
 const MAX_KEPT: usize = 4096;
@@ -37,26 +37,26 @@ struct State {
 struct Kept {
     frame: Frame,
     is_result: bool,
-    is_errand: bool,
+    is_delegation: bool,
 }
 
 impl Outbox {
-    /// Gives the event's number, or 0 if it is left out.
-    pub fn tell(&self, event: Event) -> u64 {
-        self.add(event, Bytes::new(), None)
+    /// Gives the report's number, or 0 if it is left out.
+    pub fn report(&self, report: Report) -> u64 {
+        self.add(Event::Report(report), Bytes::new(), None)
     }
 
     /// Adds a file's pieces and then the event, with nothing in between.
-    pub fn tell_with_file(&self, event: Event, file: Vec<u8>) {
+    pub fn send_file(&self, event: FileEvent, file: Vec<u8>) {
         let mut file = Bytes::from(file);
         while !file.is_empty() {
             self.add(
-                Event::Piece,
+                Event::File(FileEvent::Piece),
                 file.split_to(file.len().min(PIECE_BYTES)),
                 None,
             );
         }
-        self.tell(event);
+        self.add(Event::File(event), Bytes::new(), None);
     }
 
     /// Waits for onit's answer, through any absence.
@@ -67,18 +67,18 @@ impl Outbox {
     }
 
     /// Adds the job's last event. Calls that wait are refused, though onit still gets them.
-    pub fn close(&self, event: Event) {
-        let mut state = self.state();
-        state.add(event, Bytes::new(), None);
+    pub fn close(&self, result: JobResult) {
+        let mut state = self.state.lock();
+        state.add(Event::Result(result), Bytes::new(), None);
         state.is_closed = true;
         state.callers.clear();
         self.added.notify_one();
     }
 
     pub fn answer(&self, number: u64, answer: Answer) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         // Its answer means that it is journaled. Sent again, it could undo what came after it.
-        if state.kept.get(&number).is_some_and(|it| it.is_errand) {
+        if state.kept.get(&number).is_some_and(|it| it.is_delegation) {
             state.kept.remove(&number);
         }
         if let Some(caller) = state.callers.remove(&number) {
@@ -89,25 +89,25 @@ impl Outbox {
 
     /// Forgets the events up to this number, and says whether the job is over with that.
     pub fn acknowledge(&self, number: u64) -> bool {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.kept.retain(|kept, _| *kept > number);
         state.is_closed && number == state.last
     }
 
     pub fn last(&self) -> u64 {
-        self.state().last
+        self.state.lock().last
     }
 
     /// Whether it holds anything that a rerun would not make up for.
     pub fn has_results(&self) -> bool {
-        self.state().kept.values().any(|it| it.is_result)
+        self.state.lock().kept.values().any(|it| it.is_result)
     }
 
     /// Sends every kept event, and each new one as it comes.
     pub async fn send_to(&self, onit: &Sender) -> ! {
         let mut sent = 0;
         loop {
-            let next = self.state().after(sent);
+            let next = self.state.lock().after(sent);
             match next {
                 Some((number, frame)) => {
                     onit.send_frame(frame).await;
@@ -119,13 +119,9 @@ impl Outbox {
     }
 
     fn add(&self, event: Event, payload: Bytes, caller: Option<oneshot::Sender<Answer>>) -> u64 {
-        let number = self.state().add(event, payload, caller);
+        let number = self.state.lock().add(event, payload, caller);
         self.added.notify_one();
         number
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -137,27 +133,23 @@ impl State {
         caller: Option<oneshot::Sender<Answer>>,
     ) -> u64 {
         let is_call = caller.is_some();
-        let is_minor = matches!(
-            event,
-            Event::Tool(_) | Event::Denied(_) | Event::Warning(_) | Event::Working
-        );
+        let is_minor = matches!(&event, Event::Report(report) if report.is_minor());
         if self.is_closed || is_minor && !is_call && self.kept.len() >= MAX_KEPT {
             return 0;
         }
         self.last += 1;
         let number = self.last;
-        if matches!(event, Event::Usage(_)) && !is_call {
+        if matches!(event, Event::Report(Report::Usage(_))) && !is_call {
             self.kept.remove(&self.usage);
             self.usage = number;
         }
         let is_result = match &event {
-            Event::Ended(end) => *end != End::Abandoned,
-            other => matches!(
-                other,
-                Event::Outcome(..) | Event::Usage(_) | Event::Conversation(_) | Event::Work(_)
-            ),
+            Event::Report(report) => matches!(report, Report::Usage(_) | Report::Conversation(_)),
+            Event::Call(call) => matches!(call, Call::Outcome(..)),
+            Event::File(file) => matches!(file, FileEvent::Work(_)),
+            Event::Result(result) => !matches!(result, JobResult::Ended(TurnEnd::Lost)),
         };
-        let is_errand = matches!(event, Event::Peers(_));
+        let is_delegation = matches!(event, Event::Call(Call::Peers(_)));
         let message = FromHost::Event {
             number,
             is_call,
@@ -169,7 +161,7 @@ impl State {
             Kept {
                 frame,
                 is_result,
-                is_errand,
+                is_delegation,
             },
         );
         self.callers.extend(caller.map(|it| (number, it)));

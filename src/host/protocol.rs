@@ -6,11 +6,9 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use jiff::Timestamp;
-use onit_actors::{
-    lifecycle::{Decision, Rejection, Spending},
-    model::{AttemptId, Caller, ConversationId, DelegationId, MessageId, Outcome, TaskId},
-    ports::{Failure, ModelError, Outage},
+use onit_actors::model::{
+    AgentName, AttemptId, Caller, ConversationId, Decision, DelegationId, MAX_ANSWER_BYTES,
+    MessageId, Outcome, Rejection, Report, TaskId, TurnEnd,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -18,16 +16,11 @@ use serde_json::Value;
 use super::Redactor;
 use crate::{
     agents::{Limits, Setup},
-    base::{Finding, MAX_ANSWER_BYTES, os_path},
+    base::{Finding, os_path},
     process::{Captured, Marker, Program},
 };
 
-pub const VERSION: u32 = 1;
-
-/// Real ids are UUIDs.
-pub const MAX_CONVERSATION_ID_BYTES: usize = 512;
-
-const MAX_FOLDER_BYTES: usize = 4096;
+pub const VERSION: u32 = 2;
 
 /// A command that was meant for a job which has ended is ignored.
 #[derive(Serialize, Deserialize)]
@@ -46,9 +39,9 @@ pub enum ToHost {
     Ack(u64),
     /// To the call with this number.
     Answer(u64, Answer),
-    /// On the [`Event::Asked`] with this number.
+    /// On the [`Report::Asked`] with this number.
     Decide(u64, Decision),
-    /// The payload is a follow-up's prompt, which [`Event::Steered`] confirms by this id.
+    /// The payload is a follow-up's prompt, which [`Report::Steered`] confirms by this id.
     Steer(MessageId),
 }
 
@@ -70,14 +63,14 @@ pub enum Refusal {
 #[serde(rename_all = "snake_case")]
 pub enum Job {
     Turn(TurnJob),
-    /// Ends with [`Event::Captured`].
+    /// Ends with [`JobResult::Captured`].
     Capture {
         program: Program,
         max_stdout_bytes: usize,
     },
-    /// Ends with [`Event::Checked`].
+    /// Ends with [`JobResult::Checked`].
     Check(Setup),
-    /// Ends with [`Event::Summarized`].
+    /// Ends with [`JobResult::Summarized`].
     Summarize {
         setup: Setup,
         instructions: String,
@@ -85,9 +78,10 @@ pub enum Job {
     },
 }
 
-/// One attempt. It ends with [`Event::Ended`].
+/// One attempt. It ends with [`JobResult::Ended`].
 #[derive(Serialize, Deserialize)]
 pub struct TurnJob {
+    pub agent: AgentName,
     pub task: TaskId,
     pub attempt: AttemptId,
     #[serde(with = "os_path")]
@@ -186,47 +180,49 @@ pub struct Hello {
     pub last_event: u64,
 }
 
-/// Only a request for approval has room for a tool's arguments, and nothing has for its results.
+/// What a job tells onit.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Event {
+    Report(Report),
+    Call(Call),
+    File(FileEvent),
+    Result(JobResult),
+}
+
+/// What a turn asks of onit.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Event {
-    Started(String),
-    Conversation(ConversationId),
-    Tool(String),
-    Denied(String),
-    Warning(Warning),
-    /// The model has answered, or a command has got past its start.
-    Working,
-    /// The attempt's totals so far.
-    Usage(Spending),
-    Asked {
-        tool: String,
-        request: String,
-        at: Timestamp,
-    },
-    Withdrew(u64),
-    Steered(MessageId),
-    /// A call. The payload has the contents that its artifacts refer to, of these sizes.
+pub enum Call {
+    /// The payload has the contents that its artifacts refer to, of these sizes.
     Outcome(Outcome, Vec<usize>),
-    /// A call.
     Peers(PeerRequest),
-    /// A call: a resumed conversation went wrong before any tool ran. The answer is the history
+    /// A resumed conversation went wrong before any tool ran. The answer is the history
     /// for a new conversation, or null if none is to be tried.
     Suspected {
-        conversation: ConversationId,
         /// The model's service was unavailable, which may be no fault of the conversation.
         was_refused: bool,
         first_message: MessageId,
     },
-    /// `worker.git.setup` has begun in a pod.
-    SettingUp,
-    /// The payload is the next piece of a file. An event that says what file it is follows the last.
+}
+
+/// A file that a pod sends back: its pieces, and then what it is.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileEvent {
+    /// It is in the payload.
     Piece,
     /// The commit that holds a pod's work, or why there is none. The file, unless it is empty, is a bundle.
     Work(Result<String, String>),
     /// The file is the next turn's [`SESSION_FILE`].
     Session,
-    Ended(End),
+}
+
+/// The last event of each kind of [`Job`].
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobResult {
+    Ended(#[serde(deserialize_with = "super::upgrade::turn_end")] TurnEnd),
     Captured(Captured),
     Checked(Vec<Finding>),
     Summarized(Result<String, String>),
@@ -248,50 +244,19 @@ pub enum PeerRequest {
     },
 }
 
-/// How an attempt ended. A `detail` is for the operator alone.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum End {
-    Answered(String),
-    Failed {
-        failure: Failure,
-        detail: String,
-        model_error: Option<ModelError>,
-    },
-    Unavailable {
-        cause: Outage,
-        detail: String,
-        resets_at: Option<Timestamp>,
-    },
-    /// It failed once the kernel had killed a process in its pod.
-    OutOfMemory(String),
-    /// onit told it to stop.
-    #[default]
-    Stopped,
-    /// Its lease ran out.
-    Abandoned,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Warning {
-    SkippedLine,
-    StartedAfresh,
-    NoTools,
-    SessionNotSaved,
-    SetupFailed,
-}
-
 impl Event {
     /// A host keeps to these limits. Whatever speaks for it in a pod may not.
     pub fn is_within_limits(&self) -> bool {
         match self {
-            Self::Started(folder) => folder.len() <= MAX_FOLDER_BYTES,
-            Self::Conversation(id) => id.as_str().len() <= MAX_CONVERSATION_ID_BYTES,
-            Self::Outcome(Outcome { text, .. }, _)
-            | Self::Ended(End::Answered(text))
-            | Self::Peers(PeerRequest::Send { text, .. }) => text.len() <= MAX_ANSWER_BYTES,
-            _ => true,
+            Self::Report(report) => report.is_within_limits(),
+            Self::Call(
+                Call::Outcome(Outcome { text, .. }, _)
+                | Call::Peers(PeerRequest::Send { text, .. }),
+            )
+            | Self::Result(JobResult::Ended(TurnEnd::Answered(text))) => {
+                text.len() <= MAX_ANSWER_BYTES
+            }
+            Self::Call(_) | Self::File(_) | Self::Result(_) => true,
         }
     }
 }
@@ -301,47 +266,10 @@ impl From<Rejection> for Refusal {
         match rejection {
             Rejection::AttemptOver => Self::AttemptOver,
             Rejection::NoSuchDelegation => Self::NotFound(rejection.to_string()),
-            _ => Self::Conflict(rejection.to_string()),
-        }
-    }
-}
-
-impl End {
-    /// For a job that is no turn.
-    pub fn into_detail(self) -> String {
-        match self {
-            Self::Failed { detail, .. }
-            | Self::Unavailable { detail, .. }
-            | Self::OutOfMemory(detail) => detail,
-            Self::Answered(_) | Self::Stopped | Self::Abandoned => "its host was stopped".into(),
-        }
-    }
-
-    pub fn failed(failure: Failure, detail: impl Into<String>) -> Self {
-        Self::Failed {
-            failure,
-            detail: detail.into(),
-            model_error: None,
-        }
-    }
-}
-
-impl Warning {
-    pub fn words(self) -> &'static str {
-        match self {
-            Self::SkippedLine => "the agent wrote a line of over 16 MiB, which was skipped",
-            Self::StartedAfresh => {
-                "the agent cannot go on with this context's conversation, and starts a new one"
-            }
-            Self::SessionNotSaved => {
-                "the agent's session files are over 256 MiB or cannot be read, so the next turn lacks this one"
-            }
-            Self::SetupFailed => {
-                "worker.git.setup fails on this conversation's work, so the worker starts without it"
-            }
-            Self::NoTools => {
-                "the agent never asked for onit's MCP tools, so it could not ask or fail"
-            }
+            Rejection::AlreadyDecided
+            | Rejection::NothingAsked
+            | Rejection::TooManyHops
+            | Rejection::TooManyMessages => Self::Conflict(rejection.to_string()),
         }
     }
 }

@@ -3,26 +3,18 @@
 use std::{collections::VecDeque, future, time::Duration};
 
 use futures_util::{FutureExt, future::LocalBoxFuture};
-use jiff::Timestamp;
-use onit_actors::{
-    lifecycle::{Decision, Spending, Usage},
-    model::{ConversationId, MessageId},
-    ports::{Failure, ModelError, Observation},
+use onit_actors::model::{
+    ConversationId, Decision, Failure, MAX_ANSWER_BYTES, MessageId, Report, TurnEnd, Usage,
 };
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{
     job::FollowUp,
-    protocol::{End, Event, MAX_CONVERSATION_ID_BYTES, Warning},
     turn::{Turn, end_of},
 };
-use crate::{
-    agents::{
-        dialogue::Ending,
-        request::{Request, RequestId},
-        session::{ExitReport, Session, SessionEvent},
-    },
-    base::MAX_ANSWER_BYTES,
+use crate::agents::{
+    request::{Request, RequestId},
+    session::{ExitReport, Session, SessionEvent},
 };
 
 /// For an interrupted agent to say what it has spent. Claude Code takes a fifth of it.
@@ -39,14 +31,14 @@ pub enum Start {
 /// How a run went.
 #[derive(Default)]
 pub struct RunReport<'a> {
-    pub end: End,
+    pub end: TurnEnd,
     /// `None` if the agent opened none.
     pub conversation: Option<ConversationId>,
     pub reached_model: bool,
     pub used_tools: bool,
     pub has_answered: bool,
     /// By this run and those before it.
-    pub spent: Spending,
+    pub spent: Usage,
     /// The run was ended at this request, whose decision another run must be told.
     pub undecided: Option<Undecided<'a>>,
 }
@@ -59,22 +51,21 @@ pub struct Undecided<'a> {
 pub struct Run<'a> {
     turn: &'a Turn,
     start: Start,
-    spent_before: Spending,
+    spent_before: Usage,
     /// An earlier run's request that was approved, and is granted once if it is made again.
     granted: Option<Request>,
     /// With the time at which the agent would stop waiting. Only the first is with onit.
     requests: VecDeque<(RequestId, Option<Instant>, Undecided<'a>)>,
     steering: Option<MessageId>,
     told_conversation: Option<ConversationId>,
-    resets_at: Option<Timestamp>,
-    model_error: Option<ModelError>,
+
     report: RunReport<'a>,
 }
 
 enum Input {
     Agent(SessionEvent),
     Decided(Decision),
-    OutOfPatience,
+    ApprovalTimedOut,
     FollowUp(FollowUp),
     Stop,
 }
@@ -89,7 +80,7 @@ impl Start {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(turn: &'a Turn, start: Start, spent: Spending, granted: Option<Request>) -> Self {
+    pub fn new(turn: &'a Turn, start: Start, spent: Usage, granted: Option<Request>) -> Self {
         Self {
             turn,
             start,
@@ -98,8 +89,7 @@ impl<'a> Run<'a> {
             requests: VecDeque::new(),
             steering: None,
             told_conversation: None,
-            resets_at: None,
-            model_error: None,
+
             report: RunReport {
                 spent,
                 ..RunReport::default()
@@ -112,7 +102,11 @@ impl<'a> Run<'a> {
         let last_event = self.converse(&mut session).await;
         self.requests.clear();
         self.report.has_answered =
-            matches!(last_event, Some(SessionEvent::Ended(Ending::Answered(_))));
+            matches!(last_event, Some(SessionEvent::Ended(TurnEnd::Answered(_))));
+        if self.report.has_answered {
+            self.report.reached_model = true;
+            self.tell_conversation();
+        }
         if last_event.is_none() && session.interrupt() {
             let _ = timeout(TIME_TO_REPORT, self.hear_out(&mut session)).await;
         }
@@ -133,14 +127,23 @@ impl<'a> Run<'a> {
     async fn converse(&mut self, session: &mut Session) -> Option<SessionEvent> {
         loop {
             match self.next(session).await {
+                Input::Agent(SessionEvent::Report(report)) => self.pass_on(report),
                 Input::Agent(SessionEvent::Asked(id, request)) => {
-                    self.on_asked(session, id, request);
+                    self.on_asked(session, id, request)
                 }
-                Input::Agent(event) => {
-                    if let Some(last) = self.pass_on(event) {
-                        return Some(last);
+                Input::Agent(SessionEvent::Withdrew(id)) => {
+                    self.requests.retain(|(asked, ..)| *asked != id)
+                }
+                Input::Agent(SessionEvent::Steered) => {
+                    if let Some(taken) = self.steering.take() {
+                        self.pass_on(Report::Steered(taken));
                     }
                 }
+                Input::Agent(
+                    last @ (SessionEvent::Ended(_)
+                    | SessionEvent::Exited
+                    | SessionEvent::Stalled(_)),
+                ) => return Some(last),
                 Input::Decided(decision) => {
                     let (id, _, mut asked) = self.requests.pop_front()?;
                     if !session.decide(&id, &decision) {
@@ -149,7 +152,7 @@ impl<'a> Run<'a> {
                         return None;
                     }
                 }
-                Input::OutOfPatience => {
+                Input::ApprovalTimedOut => {
                     self.report.undecided = self.requests.pop_front().map(|(.., asked)| asked);
                     return None;
                 }
@@ -169,13 +172,13 @@ impl<'a> Run<'a> {
         let (job, is_open) = (&self.turn.job, self.report.conversation.is_some());
         let follow_up = async { job.follow_ups.lock().await.recv().await };
         let request = async {
-            let Some((_, patience, asked)) = self.requests.front_mut() else {
+            let Some((_, deadline, asked)) = self.requests.front_mut() else {
                 return future::pending().await;
             };
             tokio::select! {
                 biased;
-                () = sleep_until(patience.unwrap_or_else(Instant::now)), if patience.is_some() => {
-                    Input::OutOfPatience
+                () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {
+                    Input::ApprovalTimedOut
                 }
                 decision = &mut asked.decision => Input::Decided(decision),
             }
@@ -196,68 +199,47 @@ impl<'a> Run<'a> {
         }
         let (job, Request { tool, text }) = (&self.turn.job, request.clone());
         let decision = job.approvals.ask(&job.outbox, tool, text).boxed_local();
-        let patience = session.patience().map(|it| Instant::now() + it);
+        let deadline = session.approval_timeout().map(|it| Instant::now() + it);
         self.requests
-            .push_back((id, patience, Undecided { request, decision }));
+            .push_back((id, deadline, Undecided { request, decision }));
     }
 
     /// Reads on after an interrupt, for the usage alone.
     async fn hear_out(&mut self, session: &mut Session) {
         loop {
             match session.next().await {
-                SessionEvent::Usage(usage) => self.count(usage),
+                SessionEvent::Report(Report::Usage(usage)) => self.count(usage),
                 SessionEvent::Ended(_) | SessionEvent::Exited | SessionEvent::Stalled(_) => return,
-                _ => {}
+                SessionEvent::Report(_)
+                | SessionEvent::Asked(..)
+                | SessionEvent::Withdrew(_)
+                | SessionEvent::Steered => {}
             }
         }
     }
 
-    /// Gives back an event that ends the agent's work.
-    fn pass_on(&mut self, event: SessionEvent) -> Option<SessionEvent> {
-        if matches!(
-            event,
-            SessionEvent::Tool(_)
-                | SessionEvent::Observed(Observation::Working)
-                | SessionEvent::Ended(Ending::Answered(_))
-        ) {
-            self.report.reached_model = true;
-            (self.resets_at, self.model_error) = (None, None);
-        }
-        if let SessionEvent::Conversation(id) = &event {
-            self.report.conversation = Some(id.as_str().into());
+    fn pass_on(&mut self, report: Report) {
+        self.report.reached_model |= matches!(report, Report::Tool(_) | Report::Working);
+        if let Report::Conversation(id) = report {
+            self.report.conversation = Some(id);
+            return self.tell_conversation();
         }
         self.tell_conversation();
-        match event {
-            SessionEvent::Tool(name) => self.tell(Event::Tool(name)),
-            SessionEvent::Denied(name) => self.tell(Event::Denied(name)),
-            SessionEvent::SkippedLine => self.tell(Event::Warning(Warning::SkippedLine)),
-            SessionEvent::Usage(usage) => self.count(usage),
-            SessionEvent::Observed(Observation::LimitResetsAt(at)) => self.resets_at = Some(at),
-            SessionEvent::Observed(Observation::ModelError(it)) => self.model_error = Some(it),
-            SessionEvent::Observed(_) => self.tell(Event::Working),
-            SessionEvent::Withdrew(id) => self.requests.retain(|(asked, ..)| *asked != id),
-            SessionEvent::Steered => {
-                let taken = self.steering.take()?;
-                self.tell(Event::Steered(taken));
-            }
-            SessionEvent::Conversation(_) | SessionEvent::Asked(..) => {}
-            SessionEvent::Ended(_) | SessionEvent::Exited | SessionEvent::Stalled(_) => {
-                return Some(event);
-            }
+        if let Report::Usage(usage) = report {
+            return self.count(usage);
         }
-        None
+        self.turn.job.outbox.report(report);
     }
 
-    /// Without the id, the next turn starts afresh and is told the history. So this one goes on.
+    /// An id that is too long is kept back. The turn goes on, and the next one starts afresh.
     fn tell_conversation(&mut self) {
         let may_tell = self.report.reached_model || !matches!(self.start, Start::Replacing);
-        if let Some(id) = &self.report.conversation
-            && may_tell
-            && id.as_str().len() <= MAX_CONVERSATION_ID_BYTES
-            && self.told_conversation.as_ref() != Some(id)
-        {
-            self.tell(Event::Conversation(id.clone()));
-            self.told_conversation = Some(id.clone());
+        if may_tell && self.told_conversation != self.report.conversation {
+            self.told_conversation.clone_from(&self.report.conversation);
+            let report = self.told_conversation.clone().map(Report::Conversation);
+            if let Some(report) = report.filter(Report::is_within_limits) {
+                self.turn.job.outbox.report(report);
+            }
         }
     }
 
@@ -274,47 +256,36 @@ impl<'a> Run<'a> {
             spent.cost_usd = Some(before.cost_usd.unwrap_or_default() + share);
             spent.conversation_cost_usd = Some(total);
         }
-        self.tell(Event::Usage(self.report.spent));
+        self.turn
+            .job
+            .outbox
+            .report(Report::Usage(self.report.spent));
     }
 
-    fn tell(&self, event: Event) {
-        self.turn.job.outbox.tell(event);
-    }
-
-    fn end(&self, last_event: SessionEvent, report: ExitReport) -> End {
-        let with_stderr = |cause: &str| match report.stderr.as_str() {
-            "" => cause.into(),
-            stderr => format!("{cause}; stderr: {stderr}"),
+    fn end(&self, last_event: SessionEvent, ExitReport { exit, stderr }: ExitReport) -> TurnEnd {
+        let mut end = match last_event {
+            SessionEvent::Ended(TurnEnd::Answered(text)) => judge_answer(&text),
+            SessionEvent::Ended(end) => end,
+            SessionEvent::Stalled(stall) => {
+                TurnEnd::failed(Failure::Stalled, stall.describe(&self.turn.agent))
+            }
+            _ => end_of(&exit, exit.to_string()),
         };
-        let failed = |failure, cause: &str| End::Failed {
-            failure,
-            detail: with_stderr(cause),
-            model_error: self.model_error,
-        };
-        let ending = match (last_event, report.explanation) {
-            (SessionEvent::Ended(ending), _) | (SessionEvent::Exited, Some(ending)) => ending,
-            (SessionEvent::Stalled(stall), _) => {
-                return failed(Failure::Stalled, &stall.to_string());
-            }
-            _ => return end_of(&report.exit, with_stderr(&report.exit.to_string())),
-        };
-        match ending {
-            Ending::Answered(text) if text.trim().is_empty() => {
-                failed(Failure::NoAnswer, "the agent's last message was empty")
-            }
-            Ending::Answered(text) if text.len() > MAX_ANSWER_BYTES => {
-                failed(Failure::TooMuchOutput, "the answer is over 8 MiB")
-            }
-            Ending::Answered(text) => End::Answered(text.trim().into()),
-            Ending::Failed(cause) => failed(Failure::AgentError, &cause),
-            Ending::Unavailable(cause, detail) => End::Unavailable {
-                cause,
-                detail,
-                resets_at: self.resets_at,
-            },
-            Ending::ConversationLost => {
-                failed(Failure::AgentError, "the agent has no such conversation")
-            }
+        if let TurnEnd::Failed { detail, .. } = &mut end
+            && !stderr.is_empty()
+        {
+            detail.extend(["; stderr: ", &stderr]);
         }
+        end
+    }
+}
+
+fn judge_answer(text: &str) -> TurnEnd {
+    match text.trim() {
+        "" => TurnEnd::failed(Failure::NoAnswer, "the agent's last message was empty"),
+        _ if text.len() > MAX_ANSWER_BYTES => {
+            TurnEnd::failed(Failure::TooMuchOutput, "the answer is over 8 MiB")
+        }
+        text => TurnEnd::Answered(text.into()),
     }
 }

@@ -15,8 +15,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::bytes::Bytes;
 
 use super::{
-    attendant::{Attendant, WayBack},
     connection::{Connection, Receiver},
+    job_runner::{JobRunner, Reconnect},
     listener::Listener,
     pod::Dialer,
     protocol::{Job, ToHost},
@@ -56,14 +56,14 @@ fn run(socket: Option<&Path>) -> io::Result<()> {
     actix::System::new().block_on(async {
         catch_stop_signals()?;
         let mut onit = Connection::from_std(io::stdin().as_fd().try_clone_to_owned()?.into())?;
-        let way_back = socket
+        let reconnect = socket
             .map(Listener::on_stdout)
             .transpose()?
-            .map(WayBack::Listen);
+            .map(Reconnect::Listen);
         let routes = Routes::default();
         while let Some((job, payload, scratch)) = next_job(&mut onit.receiver).await {
-            let attendant = Attendant::new(&job, scratch, way_back.as_ref());
-            if !attendant.attend(job, payload, &mut onit, &routes).await {
+            let runner = JobRunner::new(&job, scratch, reconnect.as_ref());
+            if !runner.run(job, payload, &mut onit, &routes).await {
                 break;
             }
         }
@@ -82,15 +82,15 @@ fn run_in_pod() -> anyhow::Result<()> {
         first = first_job(&dialer) => first?,
         _ = terminate.recv() => return Ok(()),
         };
-        let (way_back, routes) = (WayBack::Dial(dialer), Routes::default());
-        let attendant = Attendant::new(&job, scratch, Some(&way_back));
+        let (reconnect, routes) = (Reconnect::Dial(dialer), Routes::default());
+        let runner = JobRunner::new(&job, scratch, Some(&reconnect));
         // The pod is being deleted. What the worker has done can still reach onit.
-        let abandoned = attendant.shared.abandoned.clone();
+        let abandoned = runner.shared.abandoned.clone();
         actix::spawn(async move {
             terminate.recv().await;
             abandoned.cancel();
         });
-        attendant.attend(job, payload, &mut onit, &routes).await;
+        runner.run(job, payload, &mut onit, &routes).await;
         Ok(())
     })
 }
@@ -122,7 +122,16 @@ async fn next_job(onit: &mut Receiver) -> Option<(Job, Bytes, Scratch)> {
             (ToHost::Open(folder), _) => scratch = Scratch::open(folder),
             (ToHost::Write(file), piece) => scratch.write(&file, &piece),
             (ToHost::Start(job), payload) => return Some((*job, payload, scratch)),
-            _ => {}
+            // These were meant for a job that has ended.
+            (
+                ToHost::Stop
+                | ToHost::Lease(_)
+                | ToHost::Ack(_)
+                | ToHost::Answer(..)
+                | ToHost::Decide(..)
+                | ToHost::Steer(_),
+                _,
+            ) => {}
         }
     }
 }

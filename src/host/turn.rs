@@ -8,8 +8,7 @@ use std::{
 
 use onit_actors::{
     journal::JournalError,
-    lifecycle::Spending,
-    ports::{Failure, Outage},
+    model::{AgentName, Failure, Outage, Report, TurnEnd, Usage},
 };
 use tokio::sync::Mutex;
 use uuid::Uuid;
@@ -18,7 +17,7 @@ use super::{
     agent, command,
     job::{Input, Shared},
     pod::{self, Workplace},
-    protocol::{End, Event, TurnJob, WorkerJob},
+    protocol::{TurnJob, WorkerJob},
     routes::Routes,
 };
 use crate::process::{Exit, is_shortage};
@@ -31,6 +30,7 @@ const TIME_FOR_ONIT: Duration = Duration::from_secs(1);
 /// What a worker and its calls to the turn routes share.
 pub struct Turn {
     pub job: Arc<Shared>,
+    pub agent: AgentName,
     pub token: String,
     pub directory: PathBuf,
     pub has_peers: bool,
@@ -40,7 +40,7 @@ pub struct Turn {
     /// Locked while an outcome is on its way, so that onit hears of one at a time.
     pub has_outcome: Mutex<bool>,
     /// What the worker has posted to `/usage`.
-    pub spent: Mutex<Spending>,
+    pub spent: Mutex<Usage>,
     /// `None` unless the turn is in a pod.
     workplace: Option<Workplace>,
 }
@@ -54,13 +54,14 @@ impl Turn {
     }
 }
 
-pub async fn run(job: TurnJob, input: Input, shared: &Arc<Shared>, routes: &Routes) -> End {
+pub async fn run(job: TurnJob, input: Input, shared: &Arc<Shared>, routes: &Routes) -> TurnEnd {
     let redactor = job.redactor.with_own_variables();
     let workplace = job
         .transfer
         .map(|transfer| Workplace::new(transfer, &job.worker));
     let turn = Arc::new(Turn {
         job: shared.clone(),
+        agent: job.agent,
         token: Uuid::new_v4().simple().to_string(),
         directory: workplace
             .as_ref()
@@ -86,20 +87,18 @@ pub async fn run(job: TurnJob, input: Input, shared: &Arc<Shared>, routes: &Rout
     };
     routes.close();
     let mut end = match ended {
-        _ if is_timed_out => End::failed(Failure::TimedOut, ""),
+        _ if is_timed_out => TurnEnd::failed(Failure::TimedOut, ""),
         // A program that exits with 0 on SIGTERM has still not finished its work.
-        _ if shared.abandoned.is_cancelled() => End::Abandoned,
-        _ if shared.stop.is_cancelled() => End::Stopped,
+        _ if shared.abandoned.is_cancelled() => TurnEnd::Lost,
+        _ if shared.stop.is_cancelled() => TurnEnd::Stopped,
         Ok(end) => end,
         Err(error) => end_before_start(&error),
     };
     if let Some(workplace) = &turn.workplace {
-        end = pod::blame_memory(end);
+        end = pod::check_for_oom_kill(end);
         workplace.leave(&shared.outbox).await;
     }
-    if let End::Failed { detail, .. } | End::Unavailable { detail, .. } | End::OutOfMemory(detail) =
-        &mut end
-    {
+    if let Some(detail) = end.detail_mut() {
         *detail = redactor.clean(&detail.replace(&turn.token, "[token]"));
     }
     end
@@ -111,13 +110,13 @@ async fn run_worker(
     input: Input,
     turn: &Arc<Turn>,
     routes: &Routes,
-) -> anyhow::Result<End> {
+) -> anyhow::Result<TurnEnd> {
     let scratch = input.scratch?.unwrap_or_default();
     let url = routes.open(turn.clone())?;
     let folder = turn.directory.to_string_lossy().into_owned();
-    turn.job.outbox.tell(Event::Started(folder));
+    turn.job.outbox.report(Report::Started(folder));
     if let Some(workplace) = &turn.workplace {
-        workplace.enter(&mut worker, &scratch, &turn.job).await?;
+        workplace.enter(&mut worker, &scratch, turn).await?;
     }
     match worker {
         WorkerJob::Command(program) => Ok(command::run(program, &input.payload, turn, &url).await),
@@ -129,33 +128,42 @@ async fn run_worker(
 }
 
 /// What it means that a program ended so, without having answered.
-pub fn end_of(exit: &Exit, detail: String) -> End {
+pub fn end_of(exit: &Exit, detail: String) -> TurnEnd {
     let failure = match exit {
         Exit::Code(0) => Failure::NoAnswer,
         Exit::Code(code) if SIGNALED_IN_A_SHELL.contains(code) => Failure::Killed,
         Exit::Code(code) => Failure::Exited(*code),
         Exit::Signal(_) | Exit::HostLost => Failure::Killed,
         Exit::NotStarted(_) => Failure::CouldNotStart,
-        Exit::Shortage(_) => {
-            return End::Unavailable {
-                cause: Outage::Shortage,
-                detail,
-                resets_at: None,
-            };
-        }
+        Exit::Shortage(_) => return TurnEnd::unavailable(Outage::Shortage, detail),
     };
-    End::failed(failure, detail)
+    TurnEnd::failed(failure, detail)
 }
 
 /// What it means that an attempt could not even be prepared.
-pub fn end_before_start(error: &anyhow::Error) -> End {
-    let is_passing = error
-        .chain()
-        .any(|cause| cause.is::<JournalError>() || cause.downcast_ref().is_some_and(is_shortage));
-    let exit = if is_passing {
-        Exit::Shortage
-    } else {
-        Exit::NotStarted
-    };
-    end_of(&exit(String::new()), format!("{error:#}"))
+pub fn end_before_start(error: &anyhow::Error) -> TurnEnd {
+    let is_passing = error.chain().any(|cause| {
+        matches!(cause.downcast_ref(), Some(JournalError::Unavailable(_)))
+            || cause.downcast_ref().is_some_and(is_shortage)
+    });
+    match is_passing {
+        true => TurnEnd::unavailable(Outage::Shortage, format!("{error:#}")),
+        false => TurnEnd::failed(Failure::CouldNotStart, format!("{error:#}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_row_fails_its_own_task_and_pauses_no_agent() {
+        let failure = |error: JournalError| end_before_start(&error.into()).failure();
+
+        assert_eq!(
+            failure(JournalError::Damaged("a row".into())),
+            Some(Failure::CouldNotStart)
+        );
+        assert_eq!(failure(JournalError::Unavailable("full".into())), None);
+    }
 }

@@ -1,9 +1,8 @@
-//! Who gets in at a listener.
+//! Who has sent a request.
 
 use std::{
     future::{Ready, ready},
     pin::Pin,
-    sync::{Arc, PoisonError, RwLock, RwLockReadGuard},
 };
 
 use actix_web::{
@@ -16,14 +15,13 @@ use actix_web::{
 };
 use futures_util::{StreamExt, stream};
 use onit_actors::model::Caller;
-use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::Problem;
-use crate::base::{TokenHash, http_client};
-
-pub(super) const ANONYMOUS: &str = "anonymous";
-pub const OPERATOR: &str = "operator";
+use crate::{
+    base::{TokenHash, http_client},
+    service::{Access, Holder, caller_named},
+};
 
 const FORWARDING_HEADERS: [&str; 5] = [
     "forwarded",
@@ -33,66 +31,14 @@ const FORWARDING_HEADERS: [&str; 5] = [
     "true-client-ip",
 ];
 
-/// Clones share it, and a change holds at once. At first no one gets in.
-#[derive(Clone, Default)]
-pub struct Access(Arc<RwLock<Vec<Holder>>>);
-
-pub enum Admission {
-    /// Anyone on this machine.
-    Open,
-    /// Each with the name of its holder.
-    Tokens(Vec<(String, TokenHash)>),
-}
-
-#[derive(Clone)]
-struct Holder {
-    name: String,
-    /// `None` for the one holder of an open listener.
-    token: Option<TokenHash>,
-    revoked: CancellationToken,
-}
-
 impl Access {
-    /// Ends the calls of whoever is no longer admitted.
-    pub fn admit(&self, admission: Admission) {
-        let wanted = match admission {
-            Admission::Open => vec![(ANONYMOUS.into(), None)],
-            Admission::Tokens(all) => all.into_iter().map(|(name, it)| (name, Some(it))).collect(),
-        };
-        let mut holders = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        let mut old = std::mem::take(&mut *holders);
-        for (name, token) in wanted {
-            let kept = old
-                .iter()
-                .position(|it| it.name == name && it.token == token);
-            let revoked = kept
-                .map(|index| old.swap_remove(index).revoked)
-                .unwrap_or_default();
-            holders.push(Holder {
-                name,
-                token,
-                revoked,
-            });
-        }
-        old.iter().for_each(|holder| holder.revoked.cancel());
-    }
-
-    pub fn needs_token(&self) -> bool {
-        self.holders().iter().all(|it| it.token.is_some())
-    }
-
-    pub(super) fn count(&self) -> usize {
-        self.holders().len()
-    }
-
     pub(super) fn identify(&self, headers: &HeaderMap) -> Result<Caller, Problem> {
         self.find(headers).map(|holder| caller_named(&holder.name))
     }
 
     fn find(&self, headers: &HeaderMap) -> Result<Holder, Problem> {
-        let holders = self.holders();
-        if let [anyone @ Holder { token: None, .. }] = &holders[..] {
-            return ensure_local(headers).map(|()| anyone.clone());
+        if let Some(anyone) = self.holder_of(None) {
+            return ensure_local(headers).map(|()| anyone);
         }
         let bearer = text(headers, header::AUTHORIZATION.as_str()).and_then(|value| {
             let (scheme, token) = value.split_once(' ')?;
@@ -100,13 +46,10 @@ impl Access {
                 .eq_ignore_ascii_case("bearer")
                 .then_some(token.trim())
         });
-        let offered = [bearer, text(headers, "x-api-key")].map(|it| it.map(TokenHash::of));
-        let holder = holders.iter().find(|it| offered.contains(&it.token));
-        holder.cloned().ok_or_else(needs_token)
-    }
-
-    fn holders(&self) -> RwLockReadGuard<'_, Vec<Holder>> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner)
+        let mut offered = [bearer, text(headers, "x-api-key")].into_iter().flatten();
+        offered
+            .find_map(|token| self.holder_of(Some(TokenHash::of(token))))
+            .ok_or_else(needs_token)
     }
 }
 
@@ -149,14 +92,6 @@ impl FromRequest for Authenticated {
             Some(access) => access.identify(request.headers()).map(Self),
             None => Err(Problem::Forbidden("this listener takes no calls")),
         })
-    }
-}
-
-pub(super) fn caller_named(name: &str) -> Caller {
-    Caller {
-        id: name.into(),
-        handle: name.into(),
-        organization: None,
     }
 }
 

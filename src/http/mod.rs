@@ -5,27 +5,22 @@ mod access;
 pub mod admin;
 mod agents;
 mod body;
-pub mod callers;
+
 mod document;
-mod listener;
+
 mod mcp;
 mod problem;
 pub mod webhook;
 
 use actix_web::{HttpResponse, web};
-use onit_actors::{
-    lifecycle::Unavailable,
-    supervisor::{Gate, Gateway},
-};
+use onit_actors::{lifecycle::Unavailable, monitor::Gate, supervisor::Gateway};
 use serde_json::json;
 
 pub use self::{
-    access::{Access, Admission, Authenticated, OPERATOR, end_when_revoked},
-    agents::{Agents, Served, ServedAgent},
+    access::{Authenticated, end_when_revoked},
     body::{Body, BodyTimeout},
-    listener::Listener,
-    problem::Problem,
 };
+use crate::service::Problem;
 
 const NO_SUCH_ROUTE: Problem = Problem::NotFound("there is no such route");
 
@@ -39,7 +34,7 @@ pub async fn no_such_route() -> Result<HttpResponse, Problem> {
 }
 
 fn ensure_open(gateway: &Gateway) -> Result<(), Unavailable> {
-    match gateway.status().gate {
+    match gateway.monitor.gate() {
         Gate::Open => Ok(()),
         Gate::Closed => Err(Unavailable::Draining),
     }

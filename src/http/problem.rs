@@ -1,53 +1,15 @@
-//! Why a request was refused, as `{"error": "..."}` with a fitting status.
+//! A refusal as `{"error": "..."}` with a fitting status.
 
 use actix_web::{
     HttpResponse, ResponseError,
     http::{StatusCode, header},
 };
 use jiff::Timestamp;
-use onit_actors::{
-    journal::JournalError,
-    lifecycle::{Exhausted, Unavailable},
-};
 use serde_json::json;
 
+use crate::service::Problem;
+
 const RETRY_AFTER_SECONDS: u32 = 5;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Problem {
-    #[error("{0}")]
-    Malformed(String),
-    #[error("{0}")]
-    Unauthorized(String),
-    #[error("{0}")]
-    Forbidden(&'static str),
-    #[error("{0}")]
-    NotFound(&'static str),
-    #[error("{0}")]
-    Conflict(&'static str),
-    #[error("the rest of the body never came")]
-    Stalled,
-    #[error("the body is larger than {} MiB", .0 >> 20)]
-    TooLarge(usize),
-    #[error("{}", Unavailable::TooManyOpenTasks)]
-    TooManyOpenTasks,
-    #[error(transparent)]
-    OverBudget(Exhausted),
-    /// What the operator asked for cannot be done.
-    #[error("{0}")]
-    Failed(String),
-    #[error("too many large requests are arriving at once")]
-    Busy,
-    #[error(transparent)]
-    Unavailable(#[from] Unavailable),
-}
-
-impl From<JournalError> for Problem {
-    fn from(error: JournalError) -> Self {
-        log::error!("cannot use the journal: {error}");
-        Unavailable::Journal.into()
-    }
-}
 
 impl ResponseError for Problem {
     fn status_code(&self) -> StatusCode {

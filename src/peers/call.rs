@@ -3,15 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use a2a_types::{Message, Part, Role, SendMessageResponse};
-use onit_actors::{
-    model::PeerName,
-    ports::{AuthorityError, PeerCall, PeerError},
-};
-use tokio::time::sleep;
+use onit_actors::model::{PeerCall, PeerError, PeerName, PortError};
+use tokio::{task::spawn_blocking, time::sleep};
 
 use super::{
     connection::Connection,
-    view::{self, Said},
+    view::{self, PeerReply},
 };
 use crate::{
     a2a::{
@@ -33,7 +30,7 @@ pub struct Callee<'a> {
 }
 
 impl Callee<'_> {
-    pub async fn call(&self, call: &PeerCall) -> Result<Said, PeerError> {
+    pub async fn call(&self, call: &PeerCall) -> Result<PeerReply, PeerError> {
         let conceal = |text| self.connection.conceal(text);
         match self.try_until_sure(call).await {
             Ok(mut said) => {
@@ -45,7 +42,7 @@ impl Callee<'_> {
     }
 
     /// "Not found" can end a delegation, so it counts only if it repeats and Inkbox agrees.
-    async fn try_until_sure(&self, call: &PeerCall) -> Result<Said, Error> {
+    async fn try_until_sure(&self, call: &PeerCall) -> Result<PeerReply, Error> {
         match self.try_once(call).await {
             Err(error) if error.says_missing() => sleep(PAUSE_BEFORE_REPEAT).await,
             result => return result,
@@ -83,7 +80,7 @@ impl Callee<'_> {
         })
     }
 
-    async fn try_once(&self, call: &PeerCall) -> Result<Said, Error> {
+    async fn try_once(&self, call: &PeerCall) -> Result<PeerReply, Error> {
         let call = |client: Arc<Client>| async move {
             perform(&client, self.unless_arrived(call).await?).await
         };
@@ -100,7 +97,7 @@ impl Callee<'_> {
                 ..
             } = call
         {
-            let found = inkbox.find_sent(self.name, message).await;
+            let found = inkbox.find_sent(self.name, &message.id).await;
             if let Some(task) = found.map_err(|error| Error::unavailable(error.cause))? {
                 return Ok(PeerCall::Read(task));
             }
@@ -120,29 +117,33 @@ fn as_retry(call: &PeerCall) -> PeerCall {
     call
 }
 
-async fn perform(client: &Client, call: PeerCall) -> Result<Said, Error> {
-    match call {
-        PeerCall::Read(id) => client.get_task(id.as_str()).await.map(view::of_task),
-        PeerCall::Cancel(id) => client.cancel_task(id.as_str()).await.map(view::of_task),
+async fn perform(client: &Client, call: PeerCall) -> Result<PeerReply, Error> {
+    let answer = match call {
+        PeerCall::Read(id) => SendMessageResponse::Task(client.get_task(id.as_str()).await?),
+        PeerCall::Cancel(id) => SendMessageResponse::Task(client.cancel_task(id.as_str()).await?),
         PeerCall::Send {
             task,
             message,
-            text,
             hops,
             ..
         } => {
             let message = Message {
-                message_id: message.to_string(),
+                message_id: message.id.to_string(),
                 task_id: task.map(|id| id.to_string()),
                 metadata: Some([(hops::KEY.into(), hops.into())].into()),
-                ..Message::new(Role::User, vec![Part::text(text)])
+                ..Message::new(Role::User, vec![Part::text(&*message.text)])
             };
-            Ok(match client.send_message(&message).await? {
-                SendMessageResponse::Task(task) => view::of_task(task),
-                SendMessageResponse::Message(answer) => view::of_bare_answer(&answer),
-            })
+            client.send_message(&message).await?
         }
-    }
+    };
+    // Its files are copied and hashed, and may be large.
+    let reduce = || match answer {
+        SendMessageResponse::Task(task) => view::of_task(task),
+        SendMessageResponse::Message(answer) => view::of_bare_answer(&answer),
+    };
+    spawn_blocking(reduce)
+        .await
+        .map_err(|error| Error::unavailable(error.to_string()))
 }
 
 /// A task that the peer has taken is given up only if the peer itself refuses it.
@@ -156,7 +157,7 @@ fn judge(call: &PeerCall, error: &Error, mut cause: String) -> PeerError {
         | (_, PeerCall::Send { .. }) => return PeerError::Refused(cause),
         _ => None,
     };
-    let again = AuthorityError { cause, retry_after };
+    let again = PortError { cause, retry_after };
     match error {
         Error::Unavailable {
             never_arrived: true,

@@ -1,28 +1,29 @@
 //! The peers that are agents of this onit. A call is a write to their inbox, or a read of it.
 
-use std::{
-    collections::HashSet,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::HashSet, sync::Arc};
 
 use onit_actors::{
     content::Contents,
     journal::ContentReader,
-    model::{AgentName, Caller, ContextId, MessageId, Part, PeerName, Role, TaskId},
-    ports::{Delegator, PeerCall, PeerError, PeerView},
-    supervisor::{Gateway, Request},
+    lifecycle::Request,
+    model::{
+        AgentName, Caller, ContextId, Part, PeerCall, PeerError, PeerMessage, PeerName, PeerView,
+        Role, TaskId, TaskRef,
+    },
+    supervisor::{Gateway, Route},
 };
-use serde_json::Map;
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tokio::sync::SetOnce;
 
 use super::{
     unknown,
-    view::{Said, file_line, within_limit},
+    view::{PeerReply, file_line, within_limit},
 };
 use crate::{
     authority::embedded::{Inbox, InboxTask, Intake, Refusal, Rules, StoredMessage},
-    runner::{delegating_agent, workspace::Handover},
+    base::received::off_thread_if_large,
+    runner::{delegating_agent, workspace::handover_part},
 };
 
 pub struct LocalPeer {
@@ -53,10 +54,10 @@ impl Local {
 
     pub(super) async fn call(
         &self,
-        delegator: &Delegator,
+        delegator: &TaskRef,
         peer: &PeerName,
         call: &PeerCall,
-    ) -> Result<Said, PeerError> {
+    ) -> Result<PeerReply, PeerError> {
         let (gateway, peer) = (self.gateway.wait().await, AgentName::from(peer.as_str()));
         let intake = Intake::new(&peer, &self.inbox, gateway, Rules::default());
         let caller = delegating_agent(&delegator.agent, &delegator.caller);
@@ -69,11 +70,12 @@ impl Local {
             PeerCall::Send {
                 task,
                 message,
-                text,
                 hops,
                 ..
             } => {
-                let (message, contents) = self.compose(delegator, message, text).await?;
+                let message = message.clone();
+                let (message, contents) =
+                    off_thread_if_large(message.text.len(), || compose(message)).await;
                 let posted = intake.delegate(
                     caller.clone(),
                     task.clone(),
@@ -90,50 +92,30 @@ impl Local {
             .await
             .map_err(judge)?;
         if task.header.state.is_active() {
-            self.watch(intake.inbox().clone(), caller, id, delegator.task.clone());
+            self.watch(intake.inbox().clone(), caller, id, delegator.id.clone());
         }
-        self.show(task, &delegator.task).await
-    }
-
-    async fn compose(
-        &self,
-        delegator: &Delegator,
-        id: &MessageId,
-        text: &str,
-    ) -> Result<(StoredMessage, Contents), PeerError> {
-        let mut contents = Contents::default();
-        let mut parts = vec![Part(Map::from_iter([(
-            "text".into(),
-            contents.add_text(text.into()),
-        )]))];
-        let stored = self
-            .inbox
-            .journal()
-            .attachment(delegator.task.clone(), Handover::attachment_name(id));
-        let handover: Option<Handover> = stored.await.map_err(unknown)?;
-        parts.extend(handover.map(|it| it.into_part(|text| contents.add_text(text))));
-        Ok((StoredMessage::new(id.clone(), parts), contents))
+        self.show(task, &delegator.id).await
     }
 
     /// Wakes the delegator as soon as the task stops, where it would wait for its next poll.
     fn watch(&self, inbox: Inbox, caller: Caller, task: TaskId, delegator: TaskId) {
-        if !self.watched().insert(task.clone()) {
+        if !self.watched.lock().insert(task.clone()) {
             return;
         }
         let this = self.clone();
         tokio::spawn(async move {
             let _ = inbox.stopped(&caller.id, &task, Some(0)).await;
-            this.watched().remove(&task);
+            this.watched.lock().remove(&task);
             let _ = this
                 .gateway
                 .wait()
                 .await
-                .submit(&delegator, Request::PeerHint(task))
+                .submit(Route::to_known(&delegator), Request::PeerHint(task))
                 .await;
         });
     }
 
-    async fn show(&self, task: InboxTask, delegator: &TaskId) -> Result<Said, PeerError> {
+    async fn show(&self, task: InboxTask, delegator: &TaskId) -> Result<PeerReply, PeerError> {
         let (InboxTask { header, mut events }, journal) = (task, self.inbox.journal());
         let last = events.pop().filter(|_| !header.state.is_active());
         let (message, artifacts) = last
@@ -150,7 +132,7 @@ impl Local {
             .collect();
         let files: Vec<_> = parts
             .iter()
-            .filter(|it| it.0.contains_key("raw"))
+            .filter(|part| part.is_file())
             .cloned()
             .collect();
         if !files.is_empty() {
@@ -165,42 +147,48 @@ impl Local {
             task: Some(header.id),
             state: header.state,
             text: within_limit(lines.join("\n")),
-            mark: said.id.to_string(),
+            question_id: said.id.to_string(),
         };
-        Ok(Said {
+        Ok(PeerReply {
             view,
             files,
             contents: Contents::default(),
         })
     }
-
-    fn watched(&self) -> MutexGuard<'_, HashSet<TaskId>> {
-        self.watched.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 /// The same for every delegation from one conversation, so that the peer remembers the last.
 fn stem(
-    Delegator {
+    TaskRef {
         caller, context, ..
-    }: &Delegator,
+    }: &TaskRef,
 ) -> ContextId {
     let hash = Sha256::digest(serde_json::json!([caller.id, context]).to_string());
     hex::encode(&hash[..8]).into()
 }
 
+fn compose(message: PeerMessage) -> (StoredMessage, Contents) {
+    let mut contents = Contents::default();
+    let mut parts = vec![Part::from_text(contents.add_text(message.text.to_string()))];
+    parts.extend(
+        message
+            .handover
+            .map(|handover| handover_part(&handover, &mut contents)),
+    );
+    (StoredMessage::new(message.id, parts), contents)
+}
+
 fn line(part: &Part, content: ContentReader<'_>) -> rusqlite::Result<String> {
-    match (part.0.get("data"), part.0.get("text").or(part.0.get("url"))) {
-        (Some(data), _) => content.json(data),
-        (_, Some(text)) => Ok(content.text(text)?.unwrap_or_default()),
-        _ => Ok(file_line(part.field("filename"))),
+    match part {
+        Part::Data(data, _) => content.json(data),
+        Part::Text(text, _) | Part::Url(text, _) => content.text(text),
+        Part::File(..) | Part::Other(_) => Ok(file_line(part.filename())),
     }
 }
 
 fn judge(refusal: Refusal) -> PeerError {
     match refusal {
         Refusal::Unavailable(cause) => unknown(cause),
-        Refusal::Ended => PeerError::Refused("the task has ended".into()),
-        _ => PeerError::Refused("it has no such task".into()),
+        lasting => PeerError::Refused(lasting.to_string()),
     }
 }

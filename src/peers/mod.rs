@@ -12,11 +12,11 @@ use std::{collections::BTreeMap, sync::Arc};
 use async_trait::async_trait;
 use onit_actors::{
     journal::Journal,
-    model::PeerName,
-    ports::{AuthorityError, Delegator, PeerCall, PeerError, PeerView, Peers},
+    model::{PeerCall, PeerError, PeerName, PeerView, PortError, TaskRef},
+    ports::Peers,
 };
 
-use self::view::Said;
+use self::view::PeerReply;
 pub use self::{
     config::{Delegation, Peer},
     local::{Local, LocalPeer},
@@ -67,17 +67,13 @@ impl PeerDirectory for Directory {
 
 #[async_trait]
 impl Peers for Directory {
-    async fn call(&self, peer: &PeerName, call: &PeerCall) -> Result<PeerView, PeerError> {
-        self.call_for(&Delegator::default(), peer, call).await
-    }
-
-    async fn call_for(
+    async fn call(
         &self,
-        delegator: &Delegator,
+        delegator: &TaskRef,
         peer: &PeerName,
         call: &PeerCall,
     ) -> Result<PeerView, PeerError> {
-        let Said {
+        let PeerReply {
             view,
             files,
             contents,
@@ -93,9 +89,9 @@ impl Peers for Directory {
         };
         // An empty list replaces the files of an earlier question.
         if !view.state.is_active() {
-            let place = PeerFiles::of(&delegator.task, peer, view.task.as_ref(), &view.text);
+            let place = PeerFiles::of(&delegator.id, peer, view.task.as_ref(), &view.text);
             self.journal
-                .store(&delegator.task, contents)
+                .store(&delegator.id, contents)
                 .await
                 .map_err(unknown)?;
             place.save(&files, &self.journal).await.map_err(unknown)?;
@@ -109,5 +105,5 @@ fn no_longer_a_peer() -> PeerError {
 }
 
 fn unknown(cause: impl ToString) -> PeerError {
-    PeerError::Unknown(AuthorityError::new(cause))
+    PeerError::Unknown(PortError::new(cause))
 }

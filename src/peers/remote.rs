@@ -3,18 +3,16 @@
 use std::{
     collections::{BTreeMap, HashMap},
     future::ready,
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::Duration,
 };
 
 use futures_util::future::join_all;
-use onit_actors::{
-    model::PeerName,
-    ports::{PeerCall, PeerError},
-};
+use onit_actors::model::{PeerCall, PeerError, PeerName};
+use parking_lot::Mutex;
 use tokio::time::timeout;
 
-use super::{Delegation, Peer, call::Callee, connection::Connection, view::Said};
+use super::{Delegation, Peer, call::Callee, connection::Connection, view::PeerReply};
 use crate::{a2a::client::Address, authority::inkbox::Inkbox};
 
 /// A worker or a person waits for this.
@@ -51,10 +49,7 @@ impl Remote {
     }
 
     fn connection(&self, peer: &PeerName, address: Address) -> Arc<Connection> {
-        let mut all = self
-            .connections
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.connections.lock();
         if all.len() >= MAX_CONNECTIONS && !all.contains_key(peer) {
             // One that is in use must stay, or its peer would get a second limit.
             all.retain(|_, connection| Arc::strong_count(connection) > 1);
@@ -95,7 +90,7 @@ impl Remote {
         join_all(self.named.iter().map(describe)).await
     }
 
-    pub async fn call(&self, peer: &PeerName, call: &PeerCall) -> Result<Said, PeerError> {
+    pub async fn call(&self, peer: &PeerName, call: &PeerCall) -> Result<PeerReply, PeerError> {
         let address = self.address_of(peer).ok_or_else(super::no_longer_a_peer)?;
 
         let callee = Callee {

@@ -3,28 +3,24 @@
 use a2a_types::{Message, Part, PartContent, Task, TaskState as Wire};
 use onit_actors::{
     content::Contents,
-    model::{self, TaskState},
-    ports::PeerView,
+    model::{self, MAX_ANSWER_BYTES, PeerView, TaskState},
 };
 use serde_json::Map;
 
-use crate::{
-    a2a::client::reading::{is_active, last_word, text},
-    base::MAX_ANSWER_BYTES,
-};
+use crate::a2a::client::reading::{is_active, last_word, text};
 
 /// As many as a caller may send in one message.
 const MAX_FILES: usize = 1000;
 
 /// What a peer's task shows, and the files in that.
-pub struct Said {
+pub struct PeerReply {
     pub view: PeerView,
     pub files: Vec<model::Part>,
     /// What those refer to, unless that is stored already.
     pub contents: Contents,
 }
 
-pub fn of_task(task: Task) -> Said {
+pub fn of_task(task: Task) -> PeerReply {
     let said = last_word(&task);
     let attached = task.artifacts.iter().flatten().flat_map(|it| &it.parts);
     let (files, contents) = match is_active(&task.status) {
@@ -44,30 +40,30 @@ pub fn of_task(task: Task) -> Said {
         (attached, words) if attached.is_empty() => words,
         (attached, words) => format!("{words}\n{attached}"),
     };
-    let mark = said.map(|message| message.message_id.clone());
+    let question_id = said.map(|message| message.message_id.clone());
     let changed_at = || format!("{:?}", task.status.timestamp);
     let view = PeerView {
-        mark: mark.unwrap_or_else(changed_at),
+        question_id: question_id.unwrap_or_else(changed_at),
         text: within_limit(text),
         state: state(&task.status.state),
         task: Some(task.id.into()),
     };
-    Said {
+    PeerReply {
         view,
         files,
         contents,
     }
 }
 
-pub fn of_bare_answer(answer: &Message) -> Said {
+pub fn of_bare_answer(answer: &Message) -> PeerReply {
     let view = PeerView {
         task: None,
         state: TaskState::Completed,
         text: within_limit(describe(&answer.parts)),
-        mark: String::new(),
+        question_id: String::new(),
     };
     let (files, contents) = files_in(&answer.parts);
-    Said {
+    PeerReply {
         view,
         files,
         contents,
@@ -85,14 +81,14 @@ fn files_in<'a>(parts: impl IntoIterator<Item = &'a Part>) -> (Vec<model::Part>,
         let PartContent::Raw(bytes) = &part.content else {
             return None;
         };
-        let mut fields = Map::from_iter([("raw".into(), contents.add_file(bytes.clone()))]);
+        let mut fields = Map::new();
         for (key, value) in [
             ("filename", &part.filename),
             ("mediaType", &part.media_type),
         ] {
             fields.extend(value.clone().map(|it| (key.into(), it.into())));
         }
-        Some(model::Part(fields))
+        Some(model::Part::File(contents.add_file(bytes.clone()), fields))
     };
     let files = parts.into_iter().filter_map(file).take(MAX_FILES).collect();
     (files, contents)

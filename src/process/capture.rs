@@ -36,7 +36,7 @@ impl Captured {
     }
 
     /// An error for a program that failed, with the end of what it printed.
-    pub fn complaint(&self) -> Option<String> {
+    pub fn error_text(&self) -> Option<String> {
         let Some(stdout) = &self.stdout else {
             return Some("it printed too much".into());
         };

@@ -4,25 +4,22 @@ use std::{future::pending, path::Path, time::Duration};
 
 use futures_util::FutureExt;
 use onit_actors::{
-    TurnLink,
-    lifecycle::{Decision, Instruction},
-    model::ConversationId,
-    ports::{Failure, Observation, TurnEnd},
+    model::{Decision, Failure, Instruction, TurnEnd, WorkerCall},
+    ports::TurnLink,
 };
 use tokio::time::{sleep, timeout};
 
 use super::{
     Runner,
     host::{Host, Place},
-    port::part,
-    transfer::Arriving,
-    workspace::Occupancy,
+    transfer::PartialFile,
+    workspace::CheckoutGuard,
 };
 use crate::{
     host::{
         connection::{Connection, Receiver, Sender},
         end_of,
-        protocol::{End, Event, FromHost, ToHost},
+        protocol::{Event, FromHost, JobResult, ToHost},
     },
     process::Exit,
 };
@@ -40,43 +37,37 @@ const RENEWALS_A_LEASE: u32 = 4;
 pub struct Attempt<'a> {
     pub runner: &'a Runner,
     pub link: TurnLink,
-    pub occupancy: Option<Occupancy>,
-    pub resumes: Option<ConversationId>,
+    pub guard: Option<CheckoutGuard>,
+
     /// The events up to this number came about before this onit did.
     pub last_old_event: u64,
     /// The host has all that it needs to go on alone.
     pub has_started: bool,
     pub has_outcome: bool,
-    pub arriving: Arriving,
-    /// The number of the last [`Event::Work`] that was taken.
+    pub partial_file: PartialFile,
+    /// The number of the last [`FileEvent::Work`] that was taken.
     pub last_work: u64,
     /// Why a pod's latest work is not in the worktree, if it is not.
     pub unsaved_work: Option<String>,
 }
 
-enum Parting {
+enum ConnectionEnd {
     /// With the number of that event.
-    Ended(End, u64),
+    Ended(TurnEnd, u64),
     HostLost,
-    Left,
+    Detached,
 }
 
 impl<'a> Attempt<'a> {
-    pub fn started(
-        runner: &'a Runner,
-        link: TurnLink,
-        occupancy: Option<Occupancy>,
-        resumes: Option<ConversationId>,
-    ) -> Self {
+    pub fn started(runner: &'a Runner, link: TurnLink, guard: Option<CheckoutGuard>) -> Self {
         Self {
             runner,
             link,
-            occupancy,
-            resumes,
+            guard,
             last_old_event: 0,
             has_started: false,
             has_outcome: false,
-            arriving: Arriving::default(),
+            partial_file: PartialFile::default(),
             last_work: 0,
             unsaved_work: None,
         }
@@ -85,13 +76,13 @@ impl<'a> Attempt<'a> {
     pub fn attached(
         runner: &'a Runner,
         link: TurnLink,
-        occupancy: Option<Occupancy>,
+        guard: Option<CheckoutGuard>,
         last_old_event: u64,
     ) -> Self {
         Self {
             last_old_event,
             has_started: true,
-            ..Self::started(runner, link, occupancy, None)
+            ..Self::started(runner, link, guard)
         }
     }
 
@@ -102,29 +93,29 @@ impl<'a> Attempt<'a> {
                 sender, receiver, ..
             } = &mut host.connection;
             let scratch = host.scratch.as_deref().unwrap_or(Path::new(""));
-            let parting = tokio::select! {
+            let ended = tokio::select! {
             biased;
             never = pass_on_stop(&link, sender, &host.place) => never,
             never = renew_lease(runner, sender) => never,
             never = pass_on_instructions(runner, &link, scratch, sender, &mut last_decision) => never,
-            parting = self.take_events(receiver, sender) => parting,
+            ended = self.take_events(receiver, sender) => ended,
             };
-            match parting {
-                Parting::Ended(end, number) => return self.conclude(end, number, host).await,
-                Parting::Left => {
+            match ended {
+                ConnectionEnd::Ended(end, number) => return self.conclude(end, number, host).await,
+                ConnectionEnd::Detached => {
                     host.connection.close().await;
-                    return part(&link, Observation::Detached).await;
+                    return TurnEnd::Detached;
                 }
-                Parting::HostLost => match self.find_again(host).await {
-                    Some(Ok(found)) => host = found,
-                    Some(Err(end)) => return self.judge(end).await,
-                    None => return part(&link, Observation::Detached).await,
+                ConnectionEnd::HostLost => match self.find_again(host).await {
+                    Ok(found) => host = found,
+                    Err(TurnEnd::Detached) => return TurnEnd::Detached,
+                    Err(end) => return self.judge(end).await,
                 },
             }
         }
     }
 
-    /// An error comes only once nothing of the attempt is left. `None` means that onit is leaving.
+    /// Unless onit is detaching, an error comes only once nothing of the attempt is left.
     async fn find_again(
         &mut self,
         Host {
@@ -132,30 +123,28 @@ impl<'a> Attempt<'a> {
             scratch,
             place,
         }: Host,
-    ) -> Option<Result<Host, End>> {
+    ) -> Result<Host, TurnEnd> {
         drop(connection);
         match place {
             Place::Local(process) => {
                 process.clean_up(scratch).await;
                 let killed = end_of(&Exit::HostLost, Exit::HostLost.to_string());
-                Some(Err(if self.runner.lease.is_zero() {
+                Err(if self.runner.config.lease().is_zero() {
                     killed
                 } else {
-                    End::Abandoned
-                }))
+                    TurnEnd::Lost
+                })
             }
             Place::Pod(pod) => {
                 let found = self
                     .runner
-                    .departure
-                    .leaves_attempts
+                    .shutdown
+                    .detach
                     .run_until_cancelled(pod.wait_for_host())
-                    .await?;
-                self.arriving = Arriving::default();
-                Some(found.map(|(host, last_event)| {
-                    self.last_old_event = last_event;
-                    host
-                }))
+                    .await;
+                let (host, last_event) = found.unwrap_or(Err(TurnEnd::Detached))?;
+                (self.partial_file, self.last_old_event) = (PartialFile::default(), last_event);
+                Ok(host)
             }
         }
     }
@@ -164,15 +153,15 @@ impl<'a> Attempt<'a> {
         self.link.stopped().now_or_never().is_some()
     }
 
-    async fn take_events(&mut self, host: &mut Receiver, answers: &Sender) -> Parting {
+    async fn take_events(&mut self, host: &mut Receiver, answers: &Sender) -> ConnectionEnd {
         let (mut taken, mut acknowledged) = (0, 0);
-        let leaving = &self.runner.departure.leaves_attempts;
+        let leaving = &self.runner.shutdown.detach;
         loop {
             // One that is on its way out is waited for.
             let may_leave = self.has_started && !self.has_outcome && !self.must_stop();
             let next = tokio::select! {
                 biased;
-                () = leaving.cancelled(), if may_leave => return Parting::Left,
+                () = leaving.cancelled(), if may_leave => return ConnectionEnd::Detached,
                 next = host.next() => next,
                 () = sleep(PAUSE), if taken > acknowledged => {
                     acknowledged = self.acknowledge(taken, answers).await;
@@ -188,15 +177,15 @@ impl<'a> Attempt<'a> {
                 payload,
             )) = next
             else {
-                return Parting::HostLost;
+                return ConnectionEnd::HostLost;
             };
             if !event.is_within_limits() {
-                return Parting::HostLost;
+                return ConnectionEnd::HostLost;
             }
             // A file is sent again whole, unless a later event has been acknowledged.
-            let is_of_a_file = matches!(event, Event::Piece | Event::Work(_) | Event::Session);
-            if let Event::Ended(end) = event {
-                return Parting::Ended(end, number);
+            let is_of_a_file = matches!(event, Event::File(_));
+            if let Event::Result(JobResult::Ended(end)) = event {
+                return ConnectionEnd::Ended(end, number);
             }
             // A call can wait for ever on a journal that cannot be written. The host still has it.
             let has_waited_long = async {
@@ -205,7 +194,7 @@ impl<'a> Attempt<'a> {
             };
             let answer = tokio::select! {
                 answer = self.take(number, event, payload) => answer,
-                () = has_waited_long, if may_leave => return Parting::Left,
+                () = has_waited_long, if may_leave => return ConnectionEnd::Detached,
             };
             if is_call {
                 answers.send(ToHost::Answer(number, answer)).await;
@@ -221,27 +210,22 @@ impl<'a> Attempt<'a> {
 
     /// While the journal cannot be written the host keeps the events, and is still listened to.
     async fn acknowledge(&self, number: u64, host: &Sender) -> u64 {
-        if let Ok(Ok(())) = timeout(PAUSE, self.link.flush()).await {
+        if let Ok(Ok(_)) = timeout(PAUSE, self.link.call(WorkerCall::Flush)).await {
             host.send(ToHost::Ack(number)).await;
         }
         number
     }
 
-    async fn conclude(self, mut end: End, number: u64, host: Host) -> TurnEnd {
+    async fn conclude(self, mut end: TurnEnd, number: u64, host: Host) -> TurnEnd {
         // The machine may have begun to shut down while onit was away.
         if number <= self.last_old_event && is_killed(&end) {
-            end = End::Abandoned;
+            end = TurnEnd::Lost;
         }
-        if let (End::Answered(_), Some(cause)) = (&end, &self.unsaved_work) {
-            self.link
-                .observe(Observation::Cause(
-                    "The work could not be saved. The operator has the cause.",
-                ))
-                .await;
-            end = End::failed(Failure::AgentError, cause);
+        if let (TurnEnd::Answered(_), Some(cause)) = (&end, &self.unsaved_work) {
+            end = TurnEnd::failed(Failure::WorkNotSaved, cause);
         }
         let (hosts, link) = (&self.runner.launcher.hosts, self.link.clone());
-        if self.runner.lease.is_zero() {
+        if self.runner.config.lease().is_zero() {
             hosts.release(host, number).await;
         } else {
             hosts.release_after(is_journaled(link), host, number);
@@ -249,18 +233,17 @@ impl<'a> Attempt<'a> {
         self.judge(end).await
     }
 
-    async fn judge(mut self, end: End) -> TurnEnd {
-        self.weigh_refusals(&end);
+    async fn judge(mut self, end: TurnEnd) -> TurnEnd {
         if is_killed(&end) {
             let _ = timeout(TIME_TO_NOTICE_SHUTDOWN, self.link.stopped()).await;
         }
-        if let Some(occupancy) = self.occupancy.take() {
-            occupancy.leave().await;
+        if let Some(guard) = self.guard.take() {
+            guard.leave().await;
         }
         if self.must_stop() {
             return TurnEnd::Stopped;
         }
-        self.runner.turn_end(end, &self.link).await
+        end
     }
 }
 
@@ -274,8 +257,8 @@ async fn is_journaled(link: TurnLink) -> bool {
     false
 }
 
-fn is_killed(end: &End) -> bool {
-    matches!(end, End::Failed { failure, .. } if *failure == Failure::Killed)
+fn is_killed(end: &TurnEnd) -> bool {
+    end.failure() == Some(Failure::Killed)
 }
 
 async fn pass_on_stop(link: &TurnLink, host: &Sender, place: &Place) -> ! {
@@ -285,20 +268,20 @@ async fn pass_on_stop(link: &TurnLink, host: &Sender, place: &Place) -> ! {
         pod.delete_if_slow().await;
     }
     sleep(SLOW_TO_DIE).await;
-    let task = &link.assignment().task;
+    let task = &link.assignment().task.id;
     log::warn!("task {task:?}: waiting for a process that cannot be killed");
     pending().await
 }
 
 async fn renew_lease(runner: &Runner, host: &Sender) -> ! {
-    if !runner.lease.is_zero() {
+    if !runner.config.lease().is_zero() {
         let renewals = async {
             loop {
-                host.send(ToHost::Lease(runner.lease)).await;
-                sleep(runner.lease / RENEWALS_A_LEASE).await;
+                host.send(ToHost::Lease(runner.config.lease())).await;
+                sleep(runner.config.lease() / RENEWALS_A_LEASE).await;
             }
         };
-        let ending = &runner.departure.ends_leases;
+        let ending = &runner.shutdown.stop;
         ending.run_until_cancelled(renewals).await;
         host.send(ToHost::Lease(Duration::ZERO)).await;
     }
@@ -323,14 +306,14 @@ async fn pass_on_instructions(
                 host.send(ToHost::Decide(number, decision)).await;
             }
             Instruction::Steer(messages) => {
-                let task = &link.assignment().task;
+                let task = &link.assignment().task.id;
                 // One that goes unconfirmed gets a turn of its own.
                 match runner.steer(messages, scratch, host).await {
                     Ok(()) => log::debug!("task {task:?}: gave the turn a follow-up"),
                     Err(error) => log::warn!("task {task:?}: cannot steer its turn: {error:#}"),
                 }
             }
-            _ => {}
+            Instruction::Release => {}
         }
     }
     pending().await

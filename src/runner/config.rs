@@ -4,31 +4,26 @@ use std::{
     collections::BTreeMap,
     fmt,
     num::{NonZeroU32, NonZeroUsize},
-    path::{Path, PathBuf},
+    path::PathBuf,
     time::Duration,
 };
 
-use anyhow::{Context, bail, ensure};
 use onit_actors::{
-    lifecycle::{Approver, FollowUps, Spending, TurnPolicy},
-    model::AgentName,
+    lifecycle::{Approver, FollowUps, Policy},
+    model::{AgentName, Dollars, Usage},
 };
 use serde::Deserialize;
 
 use super::{
     kubernetes,
-    workspace::{self, REPOSITORY_VARIABLES},
+    workspace::{self},
 };
 use crate::{
     a2a::card,
-    agents::{Kind, Limits, Permissions},
-    base::{
-        Seconds,
-        values::{Dollars, zero_or_more_seconds},
-        variables::is_secret_name,
-    },
-    host::pod,
-    process::{Program, proxy},
+    agents::{Kind, Limits, Permissions, Setup},
+    base::{ConfigError, Seconds, values::zero_or_more_seconds, variables::is_secret_name},
+    host::Redactor,
+    process::Program,
 };
 
 const DEFAULT_SLOTS: usize = 4;
@@ -39,9 +34,12 @@ const DEFAULT_TOOL_TIME: Seconds = Seconds::new(60 * 60);
 /// Only a lease can end a turn in a pod that is cut off.
 const DEFAULT_POD_LEASE: Duration = Duration::from_secs(60);
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    /// That of its table.
+    #[serde(skip)]
+    pub name: AgentName,
     pub kind: Kind,
     /// A program and its arguments. No shell reads them.
     pub command: Vec<String>,
@@ -89,7 +87,7 @@ pub struct Price {
 }
 
 impl Price {
-    pub fn of(self, used: &Spending) -> f64 {
+    pub fn of(self, used: &Usage) -> f64 {
         (used.input_tokens as f64 * self.input.0 + used.output_tokens as f64 * self.output.0) / 1e6
     }
 }
@@ -112,7 +110,7 @@ pub enum Workspace {
 }
 
 /// What the worker's environment gets on top of onit's.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 pub struct Variables(pub BTreeMap<String, String>);
 
 impl Variables {
@@ -130,6 +128,7 @@ impl fmt::Debug for Variables {
 impl Default for Config {
     fn default() -> Self {
         Self {
+            name: AgentName::default(),
             kind: Kind::Command,
             command: Vec::new(),
             launcher: Vec::new(),
@@ -191,17 +190,91 @@ impl Config {
         }
     }
 
-    pub fn turn_policy(&self) -> TurnPolicy {
-        let mut policy = TurnPolicy::default();
-        policy.reattach = !self.lease().is_zero();
-        policy.approver = self.approvals;
-        policy.approval_timeout = self.approval_seconds.0;
-        policy.follow_ups = match self.follow_ups {
+    /// Adds this table's keys to those that all agents share.
+    pub fn policy(&self, shared: Policy) -> Policy {
+        Policy {
+            max_attempts: self.max_attempts.get(),
+            turn_timeout: self.timeout_seconds.0,
+            outage_limit: self.outage_seconds.0,
+            usage_limit: self.usage_limit_seconds,
+            reattach: !self.lease().is_zero(),
+            approver: self.approvals,
+            approval_timeout: self.approval_seconds.0,
+            follow_ups: self.follow_ups(),
+            ..shared
+        }
+    }
+
+    /// What a host needs to know of an agent.
+    pub fn setup(&self, program: Program, data_folder: PathBuf) -> Setup {
+        Setup {
+            agent: self.name.clone(),
+            kind: self.kind,
+            program,
+            arguments: self.args.clone(),
+            model: self.model.clone(),
+            allow_tools: self.allow_tools.clone(),
+            permissions: self.permissions.unwrap_or_default(),
+            asks: self.has_approver(),
+            steers: self.follow_ups() == FollowUps::Steer,
+            data_folder,
+        }
+    }
+
+    fn follow_ups(&self) -> FollowUps {
+        match self.follow_ups {
             FollowUpChoice::Steer if self.kind.can_be_steered() => FollowUps::Steer,
             FollowUpChoice::Steer if self.kind.is_agent() => FollowUps::Interrupt,
             FollowUpChoice::Steer | FollowUpChoice::Queue => FollowUps::Queue,
-        };
-        policy
+        }
+    }
+
+    /// It knows `env` alone, since it goes to hosts.
+    pub fn redactor(&self) -> Redactor {
+        Redactor::default().with(self.env.0.clone())
+    }
+
+    /// An error about one of this table's keys.
+    pub fn error(&self, key: &str, what: impl Into<String>) -> ConfigError {
+        ConfigError::new(self.name.key(key), what)
+    }
+
+    /// Someone who sets `permissions` for a command would believe in a limit that is not there.
+    pub fn check(&self) -> Result<(), ConfigError> {
+        let (table, has_worktrees) = (self.name.table(), self.workspace == Workspace::Worktree);
+        let for_agents = [
+            ("model", self.model.is_some()),
+            ("allow_tools", !self.allow_tools.is_empty()),
+            ("permissions", self.permissions.is_some()),
+            ("silence_seconds", self.silence_seconds.is_some()),
+            ("tool_seconds", self.tool_seconds.is_some()),
+        ];
+        if let Some((key, _)) = for_agents
+            .iter()
+            .find(|(_, is_set)| *is_set && !self.kind.is_agent())
+        {
+            return Err(self.error(
+                key,
+                format!(
+                    "is for agents, and a command would ignore it: set {table}.kind, or remove it"
+                ),
+            ));
+        }
+        if let Some(name) = self
+            .env
+            .0
+            .keys()
+            .find(|name| name.is_empty() || name.contains(['=', '\0']))
+        {
+            return Err(self.error("env", format!("has {name:?}, which cannot name a variable")));
+        }
+        if self.kubernetes.is_some() && self.git.patch && !has_worktrees {
+            return Err(self.error(
+                "git.patch",
+                format!("needs {table}.workspace = \"worktree\", since a pod shares no folder"),
+            ));
+        }
+        self.git.check(&self.name, has_worktrees)
     }
 
     /// A command may report its own cost, and is taken at its word.
@@ -222,93 +295,5 @@ impl Config {
             silence: self.silence_seconds.unwrap_or(DEFAULT_SILENCE).0,
             tool: self.tool_seconds.unwrap_or(DEFAULT_TOOL_TIME).0,
         }
-    }
-
-    /// The launcher and the command, with `env` and in `directory`.
-    pub fn program(&self, folder: &Path) -> anyhow::Result<Program> {
-        self.check_keys()?;
-        if self.kubernetes.is_some() {
-            return self.for_a_pod(&[&self.launcher[..], &self.command()?].concat());
-        }
-        let mut program = self.find(folder)?.in_directory(self.directory(folder)?);
-        if self.workspace == Workspace::Worktree {
-            program = program.without_variables(REPOSITORY_VARIABLES);
-        }
-        Ok(proxy::exempt_loopback(self.with_variables(program)?))
-    }
-
-    /// The pod looks for it, and has an environment of its own.
-    pub fn for_a_pod(&self, argv: &[String]) -> anyhow::Result<Program> {
-        self.with_variables(Program::named(argv, pod::TEMPORARY_FOLDER.as_ref())?)
-    }
-
-    fn with_variables(&self, mut program: Program) -> anyhow::Result<Program> {
-        for (name, value) in &self.env.0 {
-            let is_a_name = !name.is_empty() && !name.contains(['=', '\0']);
-            ensure!(is_a_name, "worker.env: {name:?} cannot name a variable");
-            program = program.with_variable(name, value);
-        }
-        Ok(program)
-    }
-
-    pub fn directory(&self, folder: &Path) -> anyhow::Result<PathBuf> {
-        let directory = folder.join(self.directory.as_deref().unwrap_or(Path::new(".")));
-        ensure!(
-            directory.is_dir(),
-            "worker.directory: {directory:?} is not a folder"
-        );
-        Ok(directory.canonicalize()?)
-    }
-
-    fn command(&self) -> anyhow::Result<Vec<String>> {
-        Ok(match self.kind {
-            _ if !self.command.is_empty() => self.command.clone(),
-            Kind::Claude | Kind::Codex | Kind::Hermes => vec![self.kind.name().into()],
-            Kind::Acp => {
-                bail!("an acp worker needs worker.command, such as [\"opencode\", \"acp\"]")
-            }
-            Kind::Command => bail!(
-                "no worker is named: try `onit serve --worker claude` or `onit serve -- wc -w`, \
-                 or set worker.command in a config file. A config file is read only if --config names it"
-            ),
-        })
-    }
-
-    fn find(&self, folder: &Path) -> anyhow::Result<Program> {
-        let (name, command) = (self.kind.name(), self.command()?);
-        if !self.launcher.is_empty() {
-            // The command may exist only inside the sandbox, so finding it is the launcher's job.
-            let argv = [&self.launcher[..], &command[..]].concat();
-            return Program::find(&argv, folder).context("cannot run worker.launcher");
-        }
-        Program::find(&command, folder).with_context(|| {
-            if self.command.is_empty() {
-                format!("cannot run {name}; install it, or give its path as worker.command")
-            } else {
-                "cannot run worker.command".into()
-            }
-        })
-    }
-
-    /// Someone who sets `permissions` for a command would believe in a limit that is not there.
-    fn check_keys(&self) -> anyhow::Result<()> {
-        let for_agents = [
-            ("model", self.model.is_some()),
-            ("allow_tools", !self.allow_tools.is_empty()),
-            ("permissions", self.permissions.is_some()),
-            ("silence_seconds", self.silence_seconds.is_some()),
-            ("tool_seconds", self.tool_seconds.is_some()),
-        ];
-        for (key, is_set) in for_agents {
-            ensure!(
-                self.kind.is_agent() || !is_set,
-                "worker.{key} is for agents, and a command would ignore it: set worker.kind, or remove it"
-            );
-        }
-        ensure!(
-            self.kubernetes.is_none() || !self.git.patch || self.workspace == Workspace::Worktree,
-            "worker.git.patch needs worker.workspace = \"worktree\", since a pod shares no folder"
-        );
-        self.git.check(self.workspace == Workspace::Worktree)
     }
 }

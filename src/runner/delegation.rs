@@ -1,10 +1,10 @@
 //! Serving a turn's requests about its peers.
 
-use onit_actors::model::{Errand, MessageId, PeerName};
+use onit_actors::model::{DelegationRequest, Handover, PeerMessage, PeerName, WorkerCall};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{PeerDirectory, attempt::Attempt, workspace::Handover};
+use super::{PeerDirectory, attempt::Attempt};
 use crate::host::protocol::{Answer, PeerRequest, Refusal};
 
 /// Enough to choose a peer by.
@@ -12,61 +12,53 @@ const MAX_DESCRIPTION_CHARS: usize = 1000;
 
 pub async fn perform(request: PeerRequest, attempt: &Attempt<'_>) -> Answer {
     let (link, peers) = (&attempt.link, &*attempt.runner.peers);
-    let errand = match request {
+    let ask = |request| link.call(WorkerCall::Delegation(request));
+    let request = match request {
         PeerRequest::List => return Ok(list(peers).await),
         PeerRequest::Check => {
-            let all = link.run_errand(Errand::Check).await?;
-            return Ok(json!({ "delegations": all }));
+            return Ok(json!({ "delegations": ask(DelegationRequest::Check).await? }));
         }
         PeerRequest::Send {
             peer,
             text,
             task_id,
         } => {
-            let (peer, message) = (find(peers, &peer)?, Uuid::new_v4().to_string().into());
-            if let Err(error) = show_work(attempt, &peer, &message).await {
+            let peer = find(peers, &peer)?;
+            let handover = show_work(attempt, &peer).await.map_err(|error| {
                 log::warn!(
                     "task {:?}: its work does not go to {peer}: {error:#}",
-                    link.assignment().task
+                    link.assignment().task.id
                 );
-                return Err(Refusal::Conflict(
+                Refusal::Conflict(
                     "your work cannot be passed to that peer. The operator has the cause".into(),
-                ));
-            }
-            Errand::Send {
+                )
+            })?;
+            let message = PeerMessage {
+                id: Uuid::new_v4().to_string().into(),
+                text: text.into(),
+                handover: handover.map(Box::new),
+            };
+            DelegationRequest::Send {
                 peer,
                 task: task_id,
                 message,
-                text,
             }
         }
-        PeerRequest::Cancel { delegation } => Errand::Cancel(delegation),
+        PeerRequest::Cancel { delegation } => DelegationRequest::Cancel(delegation),
     };
-    Ok(json!(link.run_errand(errand).await?.first()))
+    Ok(json!(ask(request).await?.first()))
 }
 
 /// Commits the work so far. For a peer in the same repository, that commit goes with the message.
-async fn show_work(
-    attempt: &Attempt<'_>,
-    peer: &PeerName,
-    message: &MessageId,
-) -> anyhow::Result<()> {
-    let Some(place) = &attempt.occupancy else {
-        return Ok(());
+async fn show_work(attempt: &Attempt<'_>, peer: &PeerName) -> anyhow::Result<Option<Handover>> {
+    let Some(checkout) = &attempt.guard else {
+        return Ok(None);
     };
-    place.save().await;
-    if attempt.runner.peers.shares_repository(peer) {
-        let (task, name) = (
-            attempt.link.assignment().task.clone(),
-            Handover::attachment_name(message),
-        );
-        attempt
-            .runner
-            .journal
-            .attach(task, name, &place.hand_over().await?)
-            .await?;
+    checkout.save().await;
+    match attempt.runner.peers.shares_repository(peer) {
+        true => checkout.hand_over().await.map(Some),
+        false => Ok(None),
     }
-    Ok(())
 }
 
 fn find(peers: &dyn PeerDirectory, name: &str) -> Result<PeerName, Refusal> {

@@ -4,9 +4,7 @@ use std::time::Duration;
 
 use onit_actors::{
     content::{Contents, Form},
-    lifecycle::{Rejection, Remark, Report},
-    model::{Intent, Outcome},
-    ports::Observation,
+    model::{Intent, Outcome, Rejection, Report, WorkerCall},
 };
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -15,98 +13,58 @@ use tokio_util::bytes::Bytes;
 use super::{attempt::Attempt, delegation};
 use crate::{
     base::received::off_thread_if_large,
-    host::protocol::{Answer, End, Event, PeerRequest, Refusal},
+    host::protocol::{Answer, Call, Event, FileEvent, PeerRequest, Refusal},
 };
 
 const STORE_RETRY: Duration = Duration::from_secs(1);
 
 impl Attempt<'_> {
-    /// Gives the answer, should the event be a call.
+    /// Gives the answer, should the host wait for one.
     pub async fn take(&mut self, number: u64, event: Event, payload: Bytes) -> Answer {
-        let (agent, link) = (self.runner.agent(), self.link.clone());
-        let assignment = link.assignment();
-        let report = match event {
-            Event::Started(folder) => {
-                self.has_started = true;
-                Report::Started(folder)
+        match event {
+            Event::Report(report) => return self.take_report(number, report).await,
+            Event::Call(call) => return self.answer(number, call, payload).await,
+            Event::File(FileEvent::Piece) => self.take_piece(payload).await,
+            Event::File(FileEvent::Work(head)) => self.take_work(number, head).await,
+            Event::File(FileEvent::Session) => self.take_session().await,
+            Event::Result(_) => {
+                log::warn!("a turn's host has sent the result of another kind of job")
             }
-            Event::Conversation(id) => {
-                if let Some(agent) = agent {
-                    agent.remember(assignment, id.clone()).await;
-                }
-                Report::Conversation(id)
-            }
-            Event::Tool(name) => {
-                self.note_answer();
-                Report::Tool(name)
-            }
-            Event::Denied(tool) => Report::Remark(Remark::Denied(tool)),
-            Event::Warning(warning) => Report::Remark(Remark::Warning(warning.words())),
-            Event::Usage(mut spending) => {
-                let priced = self.runner.price.map(|price| price.of(&spending));
-                spending.cost_usd = spending.cost_usd.or(priced);
-                if let Some((agent, usd)) = agent.zip(spending.conversation_cost_usd) {
-                    agent.remember_cost(assignment, usd).await;
-                }
-                Report::Usage(spending)
-            }
-            Event::Asked { tool, request, at } => Report::Asked {
-                number,
-                tool,
-                request,
-                at,
-            },
-            Event::Withdrew(number) => Report::Withdrew(number),
-            Event::Steered(message) => Report::Steered(message),
-            other => return self.serve(number, other, payload).await,
-        };
-        link.report(number, report).await;
+        }
+        Ok(Value::Null)
+    }
+
+    async fn take_report(&mut self, number: u64, mut report: Report) -> Answer {
+        self.has_started |= matches!(report, Report::Started(_));
+        if let (Report::Usage(usage), Some(price)) = (&mut report, self.runner.config.price) {
+            usage.cost_usd = usage.cost_usd.or(Some(price.of(usage)));
+        }
+        self.link.report(Some(number), report).await;
         match self.must_stop() {
             true => Err(Refusal::AttemptOver),
             false => Ok(Value::Null),
         }
     }
 
-    /// A reset time shows that a refusal was for the account, not for the conversation.
-    pub fn weigh_refusals(&self, end: &End) {
-        match end {
-            End::Answered(_) => self.note_answer(),
-            End::Unavailable { resets_at, .. } if resets_at.is_some() => self.clear_conversation(),
-            _ => {}
-        }
-    }
-
-    async fn serve(&mut self, number: u64, event: Event, payload: Bytes) -> Answer {
-        let (runner, link) = (self.runner, &self.link.clone());
-        match event {
-            Event::Working => {
-                self.note_answer();
-                link.observe(Observation::Working).await;
-            }
-            Event::SettingUp => {
-                link.observe(Observation::Preparing("worker.git.setup"))
-                    .await
-            }
-            Event::Piece => self.take_piece(payload).await,
-            Event::Work(head) => self.take_work(number, head).await,
-            Event::Session => self.take_session().await,
-            Event::Outcome(
+    async fn answer(&mut self, number: u64, call: Call, payload: Bytes) -> Answer {
+        match call {
+            Call::Outcome(
                 Outcome {
                     intent: Intent::Complete | Intent::AskCaller,
                     ..
                 },
                 _,
             )
-            | Event::Peers(PeerRequest::Send { .. })
+            | Call::Peers(PeerRequest::Send { .. })
                 if let Some(cause) = &self.unsaved_work =>
             {
-                return Err(Refusal::Conflict(format!(
+                Err(Refusal::Conflict(format!(
                     "your work cannot be saved: {cause}"
-                )));
+                )))
             }
-            Event::Outcome(outcome, sizes) => {
-                let unpack = |payload: Bytes| move || contents_of(&payload, &sizes);
-                let contents = off_thread_if_large(payload.len(), unpack(payload)).await;
+            Call::Outcome(outcome, sizes) => {
+                let contents =
+                    off_thread_if_large(payload.len(), move || contents_of(&payload, &sizes)).await;
                 if !contents.covers(&json!(outcome.artifacts)) {
                     return Err(Refusal::Conflict(
                         "an artifact refers to content that did not come with it".into(),
@@ -118,32 +76,28 @@ impl Attempt<'_> {
                     named => named?,
                 }
                 self.has_outcome = true;
+                Ok(Value::Null)
             }
-            Event::Peers(request) => {
-                let perform = delegation::perform(request, self);
-                return tokio::select! {
-                    answer = perform => answer,
-                    () = link.stopped() => Err(Refusal::AttemptOver),
-                };
-            }
-            Event::Suspected {
-                conversation,
+            Call::Peers(request) => tokio::select! {
+                answer = delegation::perform(request, self) => answer,
+                () = self.link.stopped() => Err(Refusal::AttemptOver),
+            },
+            Call::Suspected {
                 was_refused,
                 first_message,
             } => {
-                if let Some(agent) = runner.agent() {
-                    let (assignment, suspect) = (link.assignment(), (&conversation, was_refused));
-                    let history = agent.history_to_replace(assignment, suspect, &first_message);
-                    return Ok(json!(history.await));
-                }
+                let history = self.runner.history_to_replace(
+                    self.link.assignment(),
+                    was_refused,
+                    &first_message,
+                );
+                Ok(json!(history.await))
             }
-            _ => {}
         }
-        Ok(Value::Null)
     }
 
     async fn name_outcome(&self, outcome: Outcome, contents: Contents) -> Result<(), Rejection> {
-        let (journal, task) = (&self.runner.journal, &self.link.assignment().task);
+        let (journal, task) = (&self.runner.journal, &self.link.assignment().task.id);
         // Like the outcome itself, its files wait for a journal that cannot be written.
         while journal.store(task, contents.clone()).await.is_err() {
             if timeout(STORE_RETRY, self.link.stopped()).await.is_ok() {
@@ -152,21 +106,8 @@ impl Attempt<'_> {
         }
         tokio::select! {
             biased;
-            named = self.link.name_outcome(outcome) => named,
+            named = self.link.call(WorkerCall::Outcome(outcome)) => named.map(drop),
             () = self.link.stopped() => Err(Rejection::AttemptOver),
-        }
-    }
-
-    fn note_answer(&self) {
-        if let Some(agent) = self.runner.agent() {
-            agent.refusals.note_answer();
-        }
-        self.clear_conversation();
-    }
-
-    fn clear_conversation(&self) {
-        if let Some((agent, conversation)) = self.runner.agent().zip(self.resumes.as_ref()) {
-            agent.refusals.forget(conversation);
         }
     }
 }

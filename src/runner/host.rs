@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use onit_actors::TurnLink;
+use onit_actors::{model::TurnEnd, ports::TurnLink};
 
 use super::{
     Scratch,
@@ -10,10 +10,7 @@ use super::{
     local::{Hosts, Process},
 };
 use crate::host::{
-    connection::Connection,
-    end_before_start,
-    pod::SCRATCH_FOLDER,
-    protocol::{End, ToHost},
+    connection::Connection, end_before_start, pod::SCRATCH_FOLDER, protocol::ToHost,
 };
 
 /// Dropping it hangs up, at which a job with no lease is stopped.
@@ -40,7 +37,11 @@ pub struct Launcher {
 
 impl Launcher {
     /// A host for one job: the attempt of `link`, if there is one. The error is how such an attempt ends.
-    pub async fn take(&self, link: Option<&TurnLink>, needs_scratch: bool) -> Result<Host, End> {
+    pub async fn take(
+        &self,
+        link: Option<&TurnLink>,
+        needs_scratch: bool,
+    ) -> Result<Host, TurnEnd> {
         let (mut host, scratch) = match &self.pods {
             Some(pods) => (pods.start(link).await?, Some(SCRATCH_FOLDER.into())),
             None => {

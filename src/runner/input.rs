@@ -33,7 +33,7 @@ pub async fn read_all(
 
 impl Paragraph {
     fn of_short_text(message: &Message) -> Option<Self> {
-        let lines = message.parts.iter().map(|part| part.field("text"));
+        let lines = message.parts.iter().map(|part| part.text()?.inline());
         Some(Self {
             text: lines.collect::<Option<Vec<_>>>()?.join("\n"),
             has_json: false,
@@ -48,8 +48,7 @@ impl Paragraph {
             ends_with_json: false,
         };
         for (index, part) in message.parts.iter().enumerate() {
-            let text = part.0.get("text").map(|text| content.text(text));
-            let text = text.transpose()?.flatten();
+            let text = part.text().map(|text| content.text(text)).transpose()?;
             paragraph.ends_with_json = text.is_none();
             paragraph.has_json |= text.is_none();
             let line = text.map_or_else(|| json_line(part, content), Ok)?;
@@ -87,12 +86,12 @@ pub fn render_results(results: &[News]) -> String {
     results.iter().map(line).collect()
 }
 
-fn json_line(Part(fields): &Part, content: ContentReader<'_>) -> rusqlite::Result<String> {
-    if let Some(data) = fields.get("data") {
+fn json_line(part: &Part, content: ContentReader<'_>) -> rusqlite::Result<String> {
+    if let Part::Data(data, _) = part {
         return content.json(data);
     }
     // A URL is passed on as it was given. onit never fetches one.
-    content.json(&json!(fields))
+    content.json(&json!(part))
 }
 
 #[cfg(test)]

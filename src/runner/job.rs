@@ -4,24 +4,24 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use onit_actors::{
-    TurnLink,
-    model::{ConversationId, Message},
-    ports::Turn,
+    model::{Message, Turn, TurnEnd},
+    ports::TurnLink,
 };
 use uuid::Uuid;
 
 use super::{
-    AgentWorker, PeerFiles, Runner, files,
+    PeerFiles, Runner, files,
     host::Host,
     input::{self, News, Paragraph},
     prompt,
-    workspace::Occupancy,
+    workspace::CheckoutGuard,
 };
 use crate::{
+    agents::Setup,
     host::{
         connection::{Frame, Sender},
         end_before_start,
-        protocol::{End, FILES_FOLDER, Job, ToHost, TurnJob, WorkerJob},
+        protocol::{FILES_FOLDER, Job, ToHost, TurnJob, WorkerJob},
     },
     process::Program,
 };
@@ -31,19 +31,19 @@ const PEERS_FOLDER: &str = "peers";
 
 pub enum WorkerKind {
     Command(Program),
-    Agent(Box<AgentWorker>),
+    Agent(Box<Setup>),
 }
 
 /// Where an attempt works, on this machine.
-pub struct Site {
+pub struct WorkDir {
     pub directory: PathBuf,
     /// `None` if onit has nothing to do with git.
-    pub occupancy: Option<Occupancy>,
+    pub guard: Option<CheckoutGuard>,
     pub inherited_base: Option<String>,
 }
 
 /// How an attempt ends that never got its job.
-pub struct NotStarted(pub End);
+pub struct NotStarted(pub TurnEnd);
 
 impl<E: Into<anyhow::Error>> From<E> for NotStarted {
     fn from(error: E) -> Self {
@@ -51,42 +51,34 @@ impl<E: Into<anyhow::Error>> From<E> for NotStarted {
     }
 }
 
-/// A host that has all that its turn needs, and lacks only the word to start.
-pub struct Prepared {
-    pub host: Host,
-    pub start: Frame,
-    /// The conversation that the agent is to go on with.
-    pub resumes: Option<ConversationId>,
-}
-
 impl Runner {
-    pub fn agent(&self) -> Option<&AgentWorker> {
+    pub fn agent(&self) -> Option<&Setup> {
         match &self.kind {
-            WorkerKind::Agent(agent) => Some(agent),
+            WorkerKind::Agent(setup) => Some(setup),
             WorkerKind::Command(_) => None,
         }
     }
 
+    /// Gives a host that has all that the turn needs, and the frame that starts it.
     pub(super) async fn prepare(
         &self,
         mut turn: Turn,
         link: &TurnLink,
-        site: &Site,
-    ) -> Result<Prepared, NotStarted> {
-        let (assignment, inherited_base) = (link.assignment(), site.inherited_base.clone());
+        work_dir: &WorkDir,
+    ) -> Result<(Host, Frame), NotStarted> {
+        let (assignment, inherited_base) = (link.assignment(), work_dir.inherited_base.clone());
         let mut news = self.take_news(&mut turn).await?;
         let peers_files: Vec<_> = news.iter_mut().flat_map(|it| &mut it.files).collect();
         let has_files = files::any_in(&turn.messages) || !peers_files.is_empty();
-        let (worker, resumes) = match &self.kind {
-            WorkerKind::Command(program) => (
-                WorkerJob::Command(command(program, &turn, inherited_base)),
-                None,
-            ),
-            WorkerKind::Agent(agent) => {
-                let job = agent.job(&turn, assignment, has_files).await?;
-                let resumes = job.resume.clone();
-                (WorkerJob::Agent(job.into()), resumes)
+        let worker = match &self.kind {
+            WorkerKind::Command(program) => {
+                WorkerJob::Command(command(program, &turn, inherited_base))
             }
+            WorkerKind::Agent(setup) => WorkerJob::Agent(
+                self.agent_job(setup, &turn, assignment, has_files)
+                    .await?
+                    .into(),
+            ),
         };
         let needs_scratch = self.agent().is_some() || has_files;
         // The branch is packed while its pod starts.
@@ -96,50 +88,45 @@ impl Runner {
                 .await
                 .map_err(NotStarted)
         };
-        let pack = async { Ok(self.pack(assignment, site.occupancy.as_ref()).await?) };
+        let pack = async { Ok(self.pack(assignment, work_dir.guard.as_ref()).await?) };
         let (host, packed) = tokio::try_join!(take, pack)?;
-        let (scratch, mut transfer) = (host.scratch.clone(), None);
+        let (scratch, sender) = (
+            host.scratch.clone().unwrap_or_default(),
+            &host.connection.sender,
+        );
+        let mut transfer = None;
         if let Some(packed) = packed {
-            transfer = Some(packed.send(&host.connection.sender).await?);
+            transfer = Some(packed.send(sender).await?);
         }
-        let messages = std::mem::take(&mut turn.messages);
-        let folders = (&*scratch.unwrap_or_default(), Path::new(FILES_FOLDER));
-        let messages = self
-            .unpack(messages, folders, &host.connection.sender)
-            .await?;
-        let peers_folder = folders.1.join(PEERS_FOLDER);
+        let (messages, folder) = (std::mem::take(&mut turn.messages), Path::new(FILES_FOLDER));
+        let messages = self.unpack(messages, &scratch, folder, sender).await?;
         files::send(
             peers_files,
-            (folders.0, &peers_folder),
+            &scratch,
+            &folder.join(PEERS_FOLDER),
             &self.journal,
-            &host.connection.sender,
+            sender,
         )
         .await?;
         let payload = match (&worker, turn.number) {
-            (WorkerJob::Agent(_), _) => {
-                prompt::body(&turn, &messages, &news, assignment.may_repeat)
-            }
+            (WorkerJob::Agent(_), _) => prompt::body(&turn, &messages, &news),
             (WorkerJob::Command(_), 1) => input::render(&messages),
             (WorkerJob::Command(_), _) => input::render_results(&news),
         };
         let job = Job::Turn(TurnJob {
-            task: turn.task,
+            agent: turn.task.agent,
+            task: turn.task.id,
             attempt: assignment.attempt.clone(),
-            directory: site.directory.clone(),
+            directory: work_dir.directory.clone(),
             transfer,
-            lease: self.lease,
-            time_limit: self.time_limit,
+            lease: self.config.lease(),
+            time_limit: self.config.timeout_seconds.0,
             has_peers: !self.peers.is_empty(),
-            has_approver: self.has_approver,
-            redactor: self.redactor.clone(),
+            has_approver: self.config.has_approver(),
+            redactor: self.config.redactor(),
             worker,
         });
-        let start = Frame::new(&ToHost::Start(job.into()), payload);
-        Ok(Prepared {
-            host,
-            start,
-            resumes,
-        })
+        Ok((host, Frame::new(&ToHost::Start(job.into()), payload)))
     }
 
     pub(super) async fn steer(
@@ -150,7 +137,7 @@ impl Runner {
     ) -> anyhow::Result<()> {
         let id = messages.last().context("there is no message")?.id.clone();
         let folder = Path::new(FILES_FOLDER).join(Uuid::new_v4().simple().to_string());
-        let messages = self.unpack(messages, (scratch, &folder), host).await?;
+        let messages = self.unpack(messages, scratch, &folder, host).await?;
         let steer = Frame::new(&ToHost::Steer(id), prompt::follow_up(&messages));
         host.send_frame(steer).await;
         Ok(())
@@ -160,7 +147,7 @@ impl Runner {
         let mut news = Vec::new();
         for result in std::mem::take(&mut turn.results) {
             let files = PeerFiles::of(
-                &turn.task,
+                &turn.task.id,
                 &result.peer,
                 result.task_id.as_ref(),
                 &result.text,
@@ -176,14 +163,16 @@ impl Runner {
     async fn unpack(
         &self,
         mut messages: Vec<Message>,
-        folders: (&Path, &Path),
+        scratch: &Path,
+        folder: &Path,
         host: &Sender,
     ) -> anyhow::Result<Vec<Paragraph>> {
         files::forget_paths(&mut messages);
         if files::any_in(&messages) {
             files::send(
                 files::parts_of(&mut messages).collect(),
-                folders,
+                scratch,
+                folder,
                 &self.journal,
                 host,
             )
@@ -199,10 +188,10 @@ fn command(program: &Program, turn: &Turn, inherited_base: Option<String>) -> Pr
         None => program.clone(),
     };
     program
-        .with_variable("ONIT_TASK_ID", &turn.task)
-        .with_variable("ONIT_CONTEXT_ID", &turn.context)
+        .with_variable("ONIT_TASK_ID", &turn.task.id)
+        .with_variable("ONIT_CONTEXT_ID", &turn.task.context)
         .with_variable("ONIT_MESSAGE_ID", &turn.message)
-        .with_variable("ONIT_CALLER", &turn.caller.handle)
+        .with_variable("ONIT_CALLER", &turn.task.caller.handle)
         .with_variable("ONIT_TURN", turn.number)
         .with_variable("ONIT_ATTEMPT", turn.attempt)
 }

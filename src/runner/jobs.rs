@@ -1,7 +1,8 @@
 //! The jobs that give one answer, and end with onit. Dropping a call stops its job.
 
-use std::future::pending;
+use std::{future::pending, mem};
 
+use anyhow::{Context, anyhow, bail};
 use tokio_util::bytes::Bytes;
 
 use super::{
@@ -14,7 +15,7 @@ use crate::{
     base::Finding,
     host::{
         connection::{Connection, Frame},
-        protocol::{End, Event, FromHost, Job, ToHost},
+        protocol::{Event, FromHost, Job, JobResult, ToHost},
     },
     process::{Captured, Exit, Program},
 };
@@ -45,7 +46,7 @@ impl Hosts {
         job: Job,
         input: &[u8],
         stop: impl Future<Output = ()>,
-    ) -> Option<Event> {
+    ) -> Option<JobResult> {
         let Connection {
             sender, receiver, ..
         } = &mut host.connection;
@@ -60,9 +61,17 @@ impl Hosts {
             answer = receiver.next() => answer,
             never = commands => never,
         };
-        if let Some((FromHost::Event { number, event, .. }, _)) = answer {
+        if let Some((
+            FromHost::Event {
+                number,
+                event: Event::Result(result),
+                ..
+            },
+            _,
+        )) = answer
+        {
             self.release(host, number).await;
-            return Some(event);
+            return Some(result);
         }
         drop(host.connection);
         if let Place::Local(process) = host.place {
@@ -76,7 +85,7 @@ impl Launcher {
     /// Looks at an agent's installation and login, without calling a model.
     pub async fn check(&self, setup: Setup) -> Vec<Finding> {
         match self.run(Job::Check(setup), false, "").await {
-            Ok(Event::Checked(findings)) => findings,
+            Ok(JobResult::Checked(findings)) => findings,
             other => vec![Finding::warning(
                 format!("the agent was not checked: {}", cause(other)),
                 "run `onit doctor`",
@@ -85,11 +94,11 @@ impl Launcher {
     }
 
     /// `job` is a [`Job::Summarize`].
-    pub async fn summarize(&self, job: Job, prompt: &str) -> Result<String, String> {
-        match self.run(job, true, prompt).await {
-            Ok(Event::Summarized(sentence)) => sentence,
-            other => Err(cause(other)),
-        }
+    pub async fn summarize(&self, job: Job, prompt: &str) -> anyhow::Result<String> {
+        let JobResult::Summarized(sentence) = self.run(job, true, prompt).await? else {
+            bail!("{}", Exit::HostLost)
+        };
+        sentence.map_err(anyhow::Error::msg)
     }
 
     /// The error is for the operator.
@@ -98,25 +107,25 @@ impl Launcher {
         job: Job,
         needs_scratch: bool,
         input: &str,
-    ) -> Result<Event, String> {
-        let host = self
-            .take(None, needs_scratch)
-            .await
-            .map_err(End::into_detail)?;
+    ) -> anyhow::Result<JobResult> {
+        let host = self.take(None, needs_scratch).await.map_err(|mut end| {
+            anyhow!(
+                end.detail_mut()
+                    .map_or("its host was stopped".into(), mem::take)
+            )
+        })?;
         let last = self.hosts.run(host, job, input.as_bytes(), pending()).await;
-        last.ok_or_else(|| Exit::HostLost.to_string())
+        last.context(Exit::HostLost)
     }
 }
 
-fn captured(last: Option<Event>) -> Captured {
+fn captured(last: Option<JobResult>) -> Captured {
     match last {
-        Some(Event::Captured(captured)) => captured,
+        Some(JobResult::Captured(captured)) => captured,
         _ => Captured::without_output(Exit::HostLost),
     }
 }
 
-fn cause(unexpected: Result<Event, String>) -> String {
-    unexpected
-        .err()
-        .unwrap_or_else(|| Exit::HostLost.to_string())
+fn cause(unexpected: anyhow::Result<JobResult>) -> String {
+    unexpected.map_or_else(|error| error.to_string(), |_| Exit::HostLost.to_string())
 }

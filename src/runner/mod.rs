@@ -16,21 +16,20 @@ pub mod local;
 mod open;
 mod peer_files;
 mod port;
+mod program;
 mod prompt;
-mod refusals;
+
 mod scratch;
 mod transfer;
 pub mod workspace;
 
 pub use self::{
-    agent::AgentWorker,
-    config::{Config, Price, Workspace},
+    config::{Config, Workspace},
     directory::{PeerDirectory, delegating_agent, is_delegating_agent},
     host::Launcher,
     job::WorkerKind,
     open::Opening,
     peer_files::PeerFiles,
-    port::{Departure, Runner, Survivors},
-    refusals::RefusalTracker,
+    port::{Runner, ShutdownSignals, Survivors},
     scratch::Scratch,
 };

@@ -25,13 +25,11 @@ impl Runner {
         );
         let (agent, work) = (
             self.agent().context("a command has no conversation")?,
-            task.work(),
+            &task.work,
         );
         let known = work.conversation.as_ref().zip(work.folder.clone());
         let (conversation, folder) = known.context("the task has had no conversation yet")?;
-        let (arguments, variables) = agent
-            .setup
-            .resume_by_hand(conversation.as_str(), &task.caller)?;
+        let (arguments, variables) = agent.resume_by_hand(conversation.as_str(), &task.caller)?;
         // Agents find a conversation by its folder.
         if let Some(workspace) = self
             .workspace

@@ -7,12 +7,12 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, ensure};
-use onit_actors::lifecycle::{Assignment, Remark};
+use onit_actors::model::{Assignment, Report, Warning};
 use tempfile::{NamedTempFile, TempDir};
 use tokio::{io::AsyncReadExt, task::spawn_blocking};
 use tokio_util::bytes::{Bytes, BytesMut};
 
-use super::{Runner, attempt::Attempt, workspace::Occupancy};
+use super::{Runner, attempt::Attempt, workspace::CheckoutGuard};
 use crate::host::{
     connection::{Frame, Sender},
     protocol::{
@@ -30,7 +30,7 @@ pub struct Packed {
 
 /// The pieces of a file so far. It has no name until it is whole.
 #[derive(Default)]
-pub struct Arriving {
+pub struct PartialFile {
     /// `None` before the first piece.
     file: Option<anyhow::Result<NamedTempFile>>,
     bytes: u64,
@@ -41,15 +41,15 @@ impl Runner {
     pub(super) async fn pack(
         &self,
         assignment: &Assignment,
-        occupancy: Option<&Occupancy>,
+        guard: Option<&CheckoutGuard>,
     ) -> anyhow::Result<Option<Packed>> {
         let Some(pods) = &self.launcher.pods else {
             return Ok(None);
         };
         let mut checkout = None;
-        if let Some(occupancy) = occupancy {
+        if let Some(guard) = guard {
             let folder = tempfile::tempdir()?;
-            let job = occupancy.export(folder.path()).await?;
+            let job = guard.export(folder.path()).await?;
             checkout = job.map(|job| {
                 (
                     CheckoutJob {
@@ -62,7 +62,7 @@ impl Runner {
         }
         let session = self
             .agent()
-            .map(|it| pods.sessions.file_of(assignment, it.setup.kind));
+            .map(|setup| pods.sessions.file_of(&assignment.task, setup.kind));
         Ok(Some(Packed { checkout, session }))
     }
 }
@@ -104,9 +104,9 @@ impl Attempt<'_> {
         let Some(pods) = &self.runner.launcher.pods else {
             return;
         };
-        let (arriving, sessions) = (&mut self.arriving, pods.sessions.clone());
-        arriving.bytes += piece.len() as u64;
-        let (file, bytes) = (arriving.file.take(), arriving.bytes);
+        let (partial_file, sessions) = (&mut self.partial_file, pods.sessions.clone());
+        partial_file.bytes += piece.len() as u64;
+        let (file, bytes) = (partial_file.file.take(), partial_file.bytes);
         let append = move || {
             ensure!(
                 bytes <= MAX_RETURNED_BYTES,
@@ -117,7 +117,7 @@ impl Attempt<'_> {
             file.write_all(&piece)?;
             Ok(file)
         };
-        arriving.file = Some(
+        partial_file.file = Some(
             spawn_blocking(append)
                 .await
                 .unwrap_or_else(|error| Err(error.into())),
@@ -126,7 +126,7 @@ impl Attempt<'_> {
 
     /// Until later work has come whole, the attempt can have no outcome but a failure.
     pub async fn take_work(&mut self, number: u64, head: Result<String, String>) {
-        let bundle = std::mem::take(&mut self.arriving).file.transpose();
+        let bundle = std::mem::take(&mut self.partial_file).file.transpose();
         // A slow import can itself break the connection, after which the pod sends it all again.
         if number <= self.last_work {
             return;
@@ -134,8 +134,8 @@ impl Attempt<'_> {
         self.last_work = number;
         let import = async {
             let (head, bundle) = (head.map_err(|cause| anyhow!(cause))?, bundle?);
-            let occupancy = self.occupancy.as_ref().context("it has no worktree")?;
-            occupancy
+            let guard = self.guard.as_ref().context("it has no worktree")?;
+            guard
                 .import(&head, bundle.as_ref().map(NamedTempFile::path))
                 .await
         };
@@ -146,12 +146,10 @@ impl Attempt<'_> {
         if let Some(cause) = &self.unsaved_work {
             log::warn!(
                 "task {:?}: cannot take its pod's work: {cause:?}",
-                self.link.assignment().task
+                self.link.assignment().task.id
             );
             self.link
-                .remark(Remark::Warning(
-                    "the pod's latest work could not be saved. The log has the cause",
-                ))
+                .report(None, Report::Warning(Warning::WorkNotSaved))
                 .await;
         }
     }
@@ -160,13 +158,13 @@ impl Attempt<'_> {
     pub async fn take_session(&mut self) {
         let (runner, assignment) = (self.runner, self.link.assignment());
         let (Some(archive), Some(pods), Some(agent)) = (
-            std::mem::take(&mut self.arriving).file,
+            std::mem::take(&mut self.partial_file).file,
             &runner.launcher.pods,
             runner.agent(),
         ) else {
             return;
         };
-        let place = pods.sessions.file_of(assignment, agent.setup.kind);
+        let place = pods.sessions.file_of(&assignment.task, agent.kind);
         let keep = move || {
             let archive = archive?;
             archive.as_file().sync_all()?;
@@ -175,7 +173,7 @@ impl Attempt<'_> {
         if let Ok(Err(error)) = spawn_blocking(keep).await {
             log::warn!(
                 "task {:?}: cannot keep its agent's session files: {error:#}",
-                assignment.task
+                assignment.task.id
             );
         }
     }

@@ -1,7 +1,7 @@
 //! The agent itself as the summarizer.
 
 use async_trait::async_trait;
-use onit_actors::ports::{Summarizer, SummaryRequest};
+use onit_actors::{model::SummaryRequest, ports::Summarizer};
 
 use super::prompt;
 use crate::{agents::Setup, host::protocol::Job, runner::Launcher};
@@ -14,7 +14,7 @@ pub struct AgentSummarizer {
 
 #[async_trait]
 impl Summarizer for AgentSummarizer {
-    async fn summarize(&self, request: &SummaryRequest) -> Result<String, String> {
+    async fn summarize(&self, request: &SummaryRequest) -> anyhow::Result<String> {
         let job = Job::Summarize {
             setup: self.setup.clone(),
             instructions: prompt::INSTRUCTIONS.into(),

@@ -2,9 +2,9 @@
 
 use std::{future, path::Path};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use async_trait::async_trait;
-use onit_actors::ports::{Summarizer, SummaryRequest};
+use onit_actors::{model::SummaryRequest, ports::Summarizer};
 use serde_json::json;
 
 use super::{Config, MAX_REPLY_BYTES};
@@ -28,7 +28,7 @@ impl CommandSummarizer {
 
 #[async_trait]
 impl Summarizer for CommandSummarizer {
-    async fn summarize(&self, request: &SummaryRequest) -> Result<String, String> {
+    async fn summarize(&self, request: &SummaryRequest) -> anyhow::Result<String> {
         let input = format!("{}\n", json!(request));
         let (program, never) = (self.program.clone(), future::pending());
         let captured = self
@@ -37,9 +37,9 @@ impl Summarizer for CommandSummarizer {
             .await;
         // An error is logged, and stderr may quote the task, so it is left out.
         match (captured.exit, captured.stdout) {
-            (_, None) => Err("it wrote too much".into()),
+            (_, None) => bail!("it wrote too much"),
             (Exit::Code(0), Some(sentence)) => Ok(sentence),
-            (exit, Some(_)) => Err(exit.to_string()),
+            (exit, Some(_)) => bail!("{exit}"),
         }
     }
 }

@@ -11,14 +11,14 @@ mod prompt;
 
 use std::{path::Path, sync::Arc};
 
-use async_trait::async_trait;
-use onit_actors::ports::{Summarizer, SummaryRequest};
-
-use crate::runner::local::Hosts;
 pub use agent::AgentSummarizer;
+use async_trait::async_trait;
 use command::CommandSummarizer;
 pub use config::{Config, Kind};
+use onit_actors::{model::SummaryRequest, ports::Summarizer};
 use openai::OpenAi;
+
+use crate::runner::local::Hosts;
 
 /// Ample for one sentence and whatever an API wraps around it.
 const MAX_REPLY_BYTES: usize = 256 * 1024;
@@ -42,7 +42,7 @@ pub struct Silent;
 
 #[async_trait]
 impl Summarizer for Silent {
-    async fn summarize(&self, _: &SummaryRequest) -> Result<String, String> {
+    async fn summarize(&self, _: &SummaryRequest) -> anyhow::Result<String> {
         Ok(String::new())
     }
 }

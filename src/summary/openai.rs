@@ -1,10 +1,9 @@
 //! A summarizer for any server that speaks OpenAI's chat completions.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use async_trait::async_trait;
-use onit_actors::ports::{Summarizer, SummaryRequest};
+use onit_actors::{model::SummaryRequest, ports::Summarizer};
+use parking_lot::Mutex;
 use reqwest::{Client, Response, StatusCode};
 use serde_json::{Value, json};
 use url::Url;
@@ -41,15 +40,15 @@ impl OpenAi {
     }
 
     /// Asks again for as long as the answers show how to suit the model better.
-    async fn complete(&self, request: &SummaryRequest) -> Result<(StatusCode, Value), String> {
-        let mut parameters = *self.parameters();
+    async fn complete(&self, request: &SummaryRequest) -> anyhow::Result<(StatusCode, Value)> {
+        let mut parameters = *self.parameters.lock();
         loop {
             let (status, reply) = self.post(request, parameters).await?;
             match parameters.adapted_to(&reply) {
                 Some(adapted) => parameters = adapted,
                 None => return Ok((status, reply)),
             }
-            *self.parameters() = parameters;
+            *self.parameters.lock() = parameters;
         }
     }
 
@@ -57,7 +56,7 @@ impl OpenAi {
         &self,
         request: &SummaryRequest,
         parameters: Parameters,
-    ) -> Result<(StatusCode, Value), String> {
+    ) -> anyhow::Result<(StatusCode, Value)> {
         let mut body = json!(parameters);
         body["model"] = self.model.as_str().into();
         body["messages"] = conversation(request).into();
@@ -65,33 +64,30 @@ impl OpenAi {
         if let Some(key) = &self.api_key {
             call = call.bearer_auth(key.expose());
         }
-        let response = call.send().await.map_err(http_client::describe)?;
+        let response = call
+            .send()
+            .await
+            .map_err(|error| anyhow!(http_client::describe(error)))?;
         let status = response.status();
         let reply = json::parse(&read_bounded(response).await?);
         Ok((status, reply.unwrap_or_default()))
-    }
-
-    fn parameters(&self) -> MutexGuard<'_, Parameters> {
-        self.parameters
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 #[async_trait]
 impl Summarizer for OpenAi {
-    async fn summarize(&self, request: &SummaryRequest) -> Result<String, String> {
+    async fn summarize(&self, request: &SummaryRequest) -> anyhow::Result<String> {
         let (status, reply) = self.complete(request).await?;
         // No error quotes the body, which may echo the task or the key.
         if !status.is_success() {
-            return Err(format!("the model's server answered {status}"));
+            bail!("the model's server answered {status}");
         }
         match reply["choices"][0]["message"]["content"].as_str() {
             Some(sentence) if prompt::is_from_an_example(sentence) => {
-                Err("the model only repeated its prompt".into())
+                bail!("the model only repeated its prompt")
             }
             Some(sentence) => Ok(sentence.into()),
-            None => Err("the reply is not a chat completion with text".into()),
+            None => bail!("the reply is not a chat completion with text"),
         }
     }
 }
@@ -107,12 +103,16 @@ fn conversation(request: &SummaryRequest) -> Vec<Value> {
     messages
 }
 
-async fn read_bounded(mut response: Response) -> Result<Vec<u8>, String> {
+async fn read_bounded(mut response: Response) -> anyhow::Result<Vec<u8>> {
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(http_client::describe)? {
+    while let Some(chunk) = response
+        .chunk()
+        .await
+        .map_err(|error| anyhow!(http_client::describe(error)))?
+    {
         body.extend_from_slice(&chunk);
         if body.len() > MAX_REPLY_BYTES {
-            return Err("the reply is too large".into());
+            bail!("the reply is too large");
         }
     }
     Ok(body)

@@ -1,6 +1,6 @@
 //! How a model is asked for a progress sentence.
 
-use onit_actors::ports::SummaryRequest;
+use onit_actors::model::SummaryRequest;
 use serde_json::json;
 
 pub const INSTRUCTIONS: &str = "\

@@ -2,14 +2,16 @@
 //!
 //! `CHAOS_TASKS=2000 CHAOS_KILLS=100 cargo test chaos -- --nocapture` is the full run.
 
-use std::collections::VecDeque;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{env, fs, thread};
+use std::{
+    collections::VecDeque,
+    env, fs,
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
+};
 
 use uuid::Uuid;
 
-use crate::stand_in::SIGNING_KEY;
-use crate::support::*;
+use crate::{stand_in::SIGNING_KEY, support::*};
 
 /// It leaves a process in a session of its own. Half of the tasks name their outcome and linger,
 /// and some outlast an update's tick.
@@ -35,7 +37,7 @@ fn where_turns_outlive_onit_none_starts_twice() {
         let runs = fs::read_to_string(&file).expect("a file");
         assert_eq!(runs.matches("started").count(), 1, "{file:?}");
     }
-    let found_again = onit.folder().log().matches("found its attempt").count();
+    let found_again = onit.folder().log().matches("Found the attempt").count();
     assert!(found_again > 0);
     println!("No turn started twice, and {found_again} were found again");
 }
@@ -104,7 +106,7 @@ fn with_the_embedded_inbox_no_task_is_lost_doubled_or_left_running() {
             replies.map(Into::into).collect(),
         );
     }
-    let refused = onit.folder().log().matches("is unconfirmed").count();
+    let refused = onit.folder().log().matches("will be retried").count();
     assert!(refused > 0);
     println!("The inbox refused {refused} replies");
 }
@@ -167,7 +169,7 @@ fn survive(setup: Setup, mut request: impl FnMut(&Onit, usize) -> Request + Send
     wait_until("only onit and its idle hosts to be left", || {
         working_in(onit.folder().path()).all(|it| is_own(&it))
     });
-    let reruns = onit.folder().log().matches("a crash cut off").count();
+    let reruns = onit.folder().log().matches("cut off by a crash").count();
     println!("{tasks} tasks through {kills} kills, which cut off {reruns} attempts");
     (onit, reruns)
 }

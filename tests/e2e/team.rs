@@ -102,7 +102,7 @@ fn tasks_metrics_and_doctor_name_the_agent() {
     assert!(
         broken
             .refusal()
-            .contains("line 5: cannot run agents.reviewer.command"),
+            .contains("line 5: agents.reviewer.command cannot be run"),
         "{}",
         broken.refusal()
     );
@@ -111,7 +111,7 @@ fn tasks_metrics_and_doctor_name_the_agent() {
         .wait()
         .stdout;
     assert!(
-        report.contains("problem reviewer   cannot run agents.reviewer.command"),
+        report.contains("problem reviewer   agents.reviewer.command cannot be run"),
         "{report}"
     );
 }
@@ -269,8 +269,8 @@ fn an_agent_with_open_tasks_cannot_be_removed() {
 #[test]
 fn a_team_that_cannot_work_says_why() {
     for (key, value, cause) in [
-        ("agents.worker.command", "true", "the name worker is taken"),
-        ("agents.a/b.command", "true", "cannot name an agent"),
+        ("agents.worker.command", "true", "it is that of [worker]"),
+        ("agents.a/b.command", "true", "no agent can have"),
         ("worker.peers", "nobody", "is no agent of this onit"),
     ] {
         let refusal = team().with(key, vec![value]).refusal();
@@ -298,7 +298,48 @@ fn a_patch_needs_its_folder_to_itself() {
     let refusal = team().with("worker.git.patch", true).refusal();
 
     assert!(
-        refusal.contains("would hold the edits of reviewer"),
+        refusal.contains("would hand out the edits of reviewer"),
         "{refusal}"
+    );
+}
+
+#[test]
+fn a_named_agents_turn_names_its_own_keys() {
+    let setup = team()
+        .with("agents.reviewer.directory", "project")
+        .with("agents.reviewer.workspace", "worktree")
+        .with("agents.reviewer.git.setup", vec!["true"]);
+    Repository::with_origin(&setup);
+    let onit = setup.start();
+    let reviewer = onit.at("reviewer");
+
+    let task = reviewer.start_task("approval ls");
+
+    assert!(
+        reviewer
+            .answer_to(&task)
+            .contains("agents.reviewer.approvals is")
+    );
+    let shown = onit.operate(&format!("tasks {task}"));
+    for key in ["agents.reviewer.git.setup", "agents.reviewer.permissions"] {
+        assert!(shown.contains(key), "{shown}");
+    }
+    assert!(!shown.contains("worker."), "{shown}");
+}
+
+#[test]
+fn an_agent_with_no_git_settings_does_not_fail_on_git() {
+    let setup = team()
+        .with("worker.peers", vec!["reviewer"])
+        .with("agents.reviewer.directory", "project");
+    let (project, _origin) = Repository::with_origin(&setup);
+    let onit = setup.start();
+    let reviewer = onit.at("reviewer");
+
+    project.write(".git/index", "damaged");
+
+    assert_eq!(
+        reviewer.answer_to(&reviewer.start_task("echo fine")),
+        "fine"
     );
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::Reference;
 
-/// JSON text with gaps, which [`Journal::stream`](crate::journal::Journal::stream) fills.
+/// JSON text with gaps, which the journal fills.
 #[derive(Clone, Debug, Default)]
 pub struct Document {
     segments: Vec<Segment>,

@@ -13,6 +13,7 @@ mod outline;
 mod reference;
 #[cfg(test)]
 mod tests;
+mod text;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -23,6 +24,7 @@ pub use self::{
     document::Document,
     outline::{Outline, decode_base64},
     reference::{Form, Hash, Reference},
+    text::Text,
 };
 pub(crate) use self::{document::Segment, outline::PARSER_KEYS, reference::MARKER};
 
@@ -44,20 +46,20 @@ impl Contents {
         self.0.get(&reference.hash).map(|bytes| bytes.as_slice())
     }
 
-    /// A JSON string for the text, or a reference if the text is large.
-    pub fn add_text(&mut self, text: String) -> Value {
+    /// The text as it is, or a reference if it is large.
+    pub fn add_text(&mut self, text: String) -> Text {
         if text.len() <= INLINE_BYTES {
             return text.into();
         }
-        self.add(text.into_bytes(), Form::Text).into()
+        Text::Stored(self.add(text.into_bytes(), Form::Text).into())
     }
 
-    /// A JSON string with the file in base64, or a reference if the file is large.
-    pub fn add_file(&mut self, file: Vec<u8>) -> Value {
+    /// The file in base64, or a reference if it is large.
+    pub fn add_file(&mut self, file: Vec<u8>) -> Text {
         if file.len() <= INLINE_BYTES {
             return STANDARD.encode(file).into();
         }
-        self.add(file, Form::Base64).into()
+        Text::Stored(self.add(file, Form::Base64).into())
     }
 
     /// Takes bytes that JSON shows in this form.

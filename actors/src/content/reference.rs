@@ -24,7 +24,6 @@ impl Hash {
 
 /// Names stored bytes, and says what is needed to check and show them without reading them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Reference {
     /// Of the bytes as they are stored.
     pub hash: Hash,
@@ -43,7 +42,6 @@ pub struct Reference {
 /// How JSON shows stored bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Form {
     /// UTF-8, as a string.
     Text,

@@ -1,40 +1,59 @@
 //! The record of what the operator has done.
 
 use jiff::Timestamp;
-use rusqlite::{Row, params};
-use serde::Serialize;
+use rusqlite::{Row, types::FromSqlError};
+use serde::{
+    Deserialize, Serialize,
+    de::value::{Error, StrDeserializer},
+};
 
 use super::{Journal, JournalError, time};
 use crate::model::TaskId;
 
 /// One thing that the operator did.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Action {
     pub at: Timestamp,
-    /// A word such as `pause`.
-    pub action: String,
+    pub action: ActionKind,
     pub task_id: Option<TaskId>,
     /// What else it concerned: a message, another task, an agent or a caller.
     pub subject: Option<String>,
 }
 
+/// The things that an operator can do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ActionKind {
+    Message,
+    Cancel,
+    Retry,
+    Open,
+    Pause,
+    Resume,
+    Reload,
+    AddCaller,
+    RotateCaller,
+    RemoveCaller,
+}
+
+display_as_serialized!(ActionKind);
+
 impl Journal {
-    /// Adds to the record.
+    /// Adds to the record. What it tells of is done whether or not this succeeds, so a failure is only logged.
     pub async fn record_action(
         &self,
-        at: Timestamp,
-        action: &'static str,
-        task: Option<TaskId>,
-        subject: Option<String>,
-    ) -> Result<(), JournalError> {
+        Action {
+            at,
+            action,
+            task_id,
+            subject,
+        }: Action,
+    ) {
         let insert = "INSERT INTO actions (at, action, task, subject) VALUES (?, ?, ?, ?)";
-        let at = at.as_millisecond();
-        self.write(move |db| {
-            db.execute(insert, params![at, action, task, subject])
-                .map(drop)
-        })
-        .await
+        let row = (at.as_millisecond(), action.to_string(), task_id, subject);
+        if let Err(error) = self.write(move |db| db.execute(insert, row)).await {
+            log::error!("cannot record the operator's {action}: {error}");
+        }
     }
 
     /// The latest, newest first.
@@ -67,9 +86,11 @@ impl Journal {
 }
 
 fn read(row: &Row<'_>) -> rusqlite::Result<Action> {
+    let action = StrDeserializer::<Error>::new(row.get_ref("action")?.as_str()?);
     Ok(Action {
         at: time(row, "at")?,
-        action: row.get("action")?,
+        action: ActionKind::deserialize(action)
+            .map_err(|error| FromSqlError::Other(error.into()))?,
         task_id: row.get("task")?,
         subject: row.get("subject")?,
     })

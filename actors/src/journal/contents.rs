@@ -5,12 +5,11 @@ use std::{io, sync::Arc};
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, OptionalExtension, params};
-use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Journal, JournalError, columns::damaged};
+use super::{Journal, JournalError};
 use crate::{
-    content::{Contents, Document, Form, Hash, Reference, Segment},
+    content::{Contents, Document, Form, Hash, Reference, Segment, Text},
     model::TaskId,
 };
 
@@ -67,19 +66,6 @@ impl Journal {
             form: Form::Object,
             ..reference
         })
-    }
-
-    /// A value with its content in place of every reference.
-    pub(crate) async fn expand<T>(&self, value: &T) -> Result<T, JournalError>
-    where
-        T: Serialize + DeserializeOwned + Send + 'static,
-    {
-        let value = json!(value);
-        self.read(move |db| {
-            let json = ContentReader(db).json(&value)?;
-            Ok(serde_json::from_str(&json).map_err(damaged)?)
-        })
-        .await
     }
 
     /// Frees the content of tasks that have been pruned, a commit for each.
@@ -165,14 +151,16 @@ impl ContentReader<'_> {
         self.each_piece(&reference.hash, |piece| to.write_all(piece))
     }
 
-    /// The string that `value` is or refers to.
-    pub fn text(self, value: &Value) -> rusqlite::Result<Option<String>> {
-        let Some(reference) = Reference::of(value).filter(Reference::is_string) else {
-            return Ok(value.as_str().map(Into::into));
-        };
-        let mut bytes = Vec::new();
-        self.copy(&reference, &mut bytes)?;
-        utf8(bytes).map(Some)
+    /// The whole of a text.
+    pub fn text(self, text: &Text) -> rusqlite::Result<String> {
+        match text {
+            Text::Inline(text) => Ok(text.clone()),
+            Text::Stored(reference) => {
+                let mut bytes = Vec::new();
+                self.copy(reference, &mut bytes)?;
+                utf8(bytes)
+            }
+        }
     }
 
     /// The JSON of `value`, with its content in place of every reference.

@@ -1,130 +1,52 @@
 //! Which conversation an agent holds in each caller's context.
 
 use jiff::Timestamp;
-use rusqlite::{OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
-use super::{Journal, JournalError, PRUNE_BATCH, time};
-use crate::model::{AgentName, CallerId, ContextId, ConversationId};
-
-/// Names the conversation of one caller's context.
-#[derive(Clone, Debug)]
-pub struct ConversationKey {
-    pub caller: CallerId,
-    pub context: ContextId,
-    /// The kind of program, such as `claude`. One kind's id means nothing to another.
-    pub agent: &'static str,
-}
+use super::{Commit, Journal, JournalError, PRUNE_BATCH};
+use crate::model::{ConversationId, TaskRef};
 
 /// A conversation that an agent can resume.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Conversation {
     pub id: ConversationId,
-    pub started_at: Timestamp,
+    /// Its total so far, as its agent last said.
+    pub cost_usd: f64,
 }
 
-/// The conversations of one agent.
-#[derive(Clone)]
-pub struct Conversations {
-    journal: Journal,
-    agent: AgentName,
-}
-
-/// Selects the row of a key and an agent.
+/// One kind of program's id means nothing to another.
 const OWN_ROW: &str = "caller = ?1 AND context = ?2 AND program = ?3 AND agent = ?4";
 
-impl Conversations {
-    /// The context's conversation, if it has had one.
-    pub async fn find(&self, key: ConversationKey) -> Result<Option<Conversation>, JournalError> {
-        let agent = self.agent.clone();
-        let read = self.journal.read(move |db| {
-            db.prepare_cached(&format!(
-                "SELECT id, started_at FROM conversations WHERE {OWN_ROW}"
-            ))?
-            .query_row(params![key.caller, key.context, key.agent, agent], |row| {
-                Ok(Conversation {
-                    id: row.get("id")?,
-                    started_at: time(row, "started_at")?,
-                })
-            })
-            .optional()
-        });
-        read.await
-    }
-
-    /// Replaces the context's conversation, or marks it as still in use.
-    pub fn save(
-        &self,
-        key: ConversationKey,
-        id: ConversationId,
-    ) -> impl Future<Output = Result<usize, JournalError>> + use<> {
-        let agent = self.agent.clone();
-        self.journal.write(move |db| {
-            let now = Timestamp::now().as_millisecond();
-            db.prepare_cached(
-                "INSERT INTO conversations VALUES (?1, ?2, ?3, ?4, ?5, ?5, ?6, NULL)
-                 ON CONFLICT DO UPDATE SET id = ?4, updated_at = ?5,
-                    started_at = iif(id = ?4, started_at, ?5), cost_usd = iif(id = ?4, cost_usd, NULL)",
-            )?
-            .execute(params![key.caller, key.context, key.agent, id, now, agent])
-        })
-    }
-
-    /// What the context's conversation has cost, as its agent last said.
-    pub async fn cost(&self, key: ConversationKey) -> Result<f64, JournalError> {
-        let agent = self.agent.clone();
-        let read = self.journal.read(move |db| {
-            db.prepare_cached(&format!(
-                "SELECT total(cost_usd) FROM conversations WHERE {OWN_ROW}"
-            ))?
-            .query_row(params![key.caller, key.context, key.agent, agent], |row| {
-                row.get(0)
-            })
-        });
-        read.await
-    }
-
-    /// Replaces what the context's conversation has cost.
-    pub fn save_cost(
-        &self,
-        key: ConversationKey,
-        usd: f64,
-    ) -> impl Future<Output = Result<usize, JournalError>> + use<> {
-        let agent = self.agent.clone();
-        self.journal.write(move |db| {
-            db.prepare_cached(&format!(
-                "UPDATE conversations SET cost_usd = ?5 WHERE {OWN_ROW}"
-            ))?
-            .execute(params![key.caller, key.context, key.agent, agent, usd])
-        })
-    }
-}
-
 impl Journal {
-    /// The conversations of this agent.
-    pub fn conversations(&self, agent: AgentName) -> Conversations {
-        let journal = self.clone();
-        Conversations { journal, agent }
-    }
-
-    /// [`Conversations::find`], for the default agent.
+    /// The conversation that this program has had in a task's context.
     pub async fn conversation(
         &self,
-        key: ConversationKey,
+        task: TaskRef,
+        program: &'static str,
     ) -> Result<Option<Conversation>, JournalError> {
-        self.conversations(AgentName::default()).find(key).await
-    }
-
-    /// [`Conversations::save`], for the default agent.
-    pub fn save_conversation(
-        &self,
-        key: ConversationKey,
-        id: ConversationId,
-    ) -> impl Future<Output = Result<usize, JournalError>> + use<> {
-        self.conversations(AgentName::default()).save(key, id)
+        self.read(move |db| {
+            db.prepare_cached(&format!(
+                "SELECT id, coalesce(cost_usd, 0) FROM conversations WHERE {OWN_ROW}"
+            ))?
+            .query_row(
+                params![task.caller.id, task.context, program, task.agent],
+                |row| {
+                    Ok(Conversation {
+                        id: row.get(0)?,
+                        cost_usd: row.get(1)?,
+                    })
+                },
+            )
+            .optional()
+        })
+        .await
     }
 
     /// Deletes a batch of the conversations unused since then whose context has no task left.
-    pub async fn prune_conversations(&self, before: Timestamp) -> Result<usize, JournalError> {
+    pub(crate) async fn prune_conversations(
+        &self,
+        before: Timestamp,
+    ) -> Result<usize, JournalError> {
         self.write(move |db| {
             db.execute(
                 "DELETE FROM conversations WHERE rowid IN (
@@ -135,4 +57,60 @@ impl Journal {
         })
         .await
     }
+}
+
+/// Makes the task's conversation that of its context, if the stored record had another. Only then is it
+/// news: a later task of the context may have replaced the one that this task has kept.
+pub(super) fn store(
+    db: &Connection,
+    Commit {
+        id,
+        record,
+        program,
+        ..
+    }: &Commit,
+) -> rusqlite::Result<()> {
+    let Some(conversation) = &record.work.conversation else {
+        return Ok(());
+    };
+    let is_known = db
+        .prepare_cached("SELECT 1 FROM tasks WHERE id = ? AND json_valid(record) AND record ->> '$.work.conversation' = ?")?
+        .exists((id, conversation))?;
+    if !is_known {
+        let now = Timestamp::now().as_millisecond();
+        db.prepare_cached(
+            "INSERT INTO conversations VALUES (?1, ?2, ?3, ?5, ?6, ?6, ?4, NULL)
+             ON CONFLICT DO UPDATE SET id = ?5, updated_at = ?6,
+                started_at = iif(id = ?5, started_at, ?6), cost_usd = iif(id = ?5, cost_usd, NULL)",
+        )?
+        .execute(params![
+            record.caller.id,
+            record.context,
+            program,
+            record.agent,
+            conversation,
+            now
+        ])?;
+    }
+    Ok(())
+}
+
+pub(super) fn store_cost(
+    db: &Connection,
+    Commit {
+        record, program, ..
+    }: &Commit,
+    usd: f64,
+) -> rusqlite::Result<()> {
+    db.prepare_cached(&format!(
+        "UPDATE conversations SET cost_usd = ?5 WHERE {OWN_ROW}"
+    ))?
+    .execute(params![
+        record.caller.id,
+        record.context,
+        program,
+        record.agent,
+        usd
+    ])
+    .map(drop)
 }

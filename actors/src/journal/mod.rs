@@ -4,6 +4,7 @@ mod actions;
 mod attachments;
 mod backup;
 mod columns;
+mod commit;
 mod contents;
 mod conversations;
 mod facts;
@@ -18,13 +19,14 @@ mod search;
 mod tasks;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod usage;
 mod writer;
 
 use std::{
     path::Path,
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc,
         atomic::{AtomicI64, AtomicU64, Ordering},
     },
     time::Duration,
@@ -32,34 +34,38 @@ use std::{
 
 use actix::Addr;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use r2d2_sqlite::SqliteConnectionManager;
-use rusqlite::Connection;
-use serde::Serialize;
+use rusqlite::{Connection, ErrorCode};
+use serde::{Deserialize, Serialize};
 use tokio::{
     sync::{Semaphore, oneshot},
     time::timeout,
 };
 
+pub(crate) use self::writer::Commits;
 pub use self::{
-    actions::Action,
+    actions::{Action, ActionKind},
     backup::back_up,
     columns::{Json, time},
+    commit::Commit,
     contents::ContentReader,
-    conversations::{Conversation, ConversationKey, Conversations},
+    conversations::Conversation,
     inspect::inspect,
-    listing::{Filter, Search, Summary, TaskRow},
+    listing::{Filter, TaskRow},
     lock::is_in_use,
     open::{OpenError, sibling},
-    tasks::{Entry, StoredTask},
+    tasks::Unfinished,
+    timeline::Entry,
     usage::{Grouping, Totals},
 };
 use self::{
     files::Files,
     writer::{Checkpoint, JournalActor, Write},
 };
-use crate::metrics::Commits;
 
 const READERS: usize = 4;
+const SCANNERS: usize = 2;
 /// Far longer than any commit, and shorter than a load balancer waits.
 const LONGEST_CHECK: Duration = Duration::from_secs(10);
 /// Small enough that pruning never holds up a commit for long.
@@ -75,6 +81,7 @@ struct Shared {
     readers: r2d2::Pool<SqliteConnectionManager>,
     /// Makes reads wait here, rather than each on a blocked thread of its own.
     free_readers: Arc<Semaphore>,
+    free_scanners: Arc<Semaphore>,
     counters: Arc<Counters>,
     files: Arc<Files>,
     _lock_file: std::fs::File,
@@ -90,7 +97,7 @@ struct Counters {
 }
 
 /// Counts of the writer's work.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct JournalStatus {
     pub commits: u64,
     /// Writes that wait for a commit.
@@ -99,12 +106,32 @@ pub struct JournalStatus {
 
 /// A read or write that failed. Its text holds nothing of a task.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct JournalError(String);
+pub enum JournalError {
+    /// It may work later, as when the disk has room again.
+    #[error("{0}")]
+    Unavailable(String),
+    /// What is stored cannot be read, however often that is tried.
+    #[error("{0}")]
+    Damaged(String),
+}
 
 impl JournalError {
-    pub(crate) fn new(cause: impl ToString) -> Self {
-        Self(cause.to_string())
+    pub(crate) fn unavailable(cause: impl ToString) -> Self {
+        Self::Unavailable(cause.to_string())
+    }
+}
+
+impl From<rusqlite::Error> for JournalError {
+    fn from(error: rusqlite::Error) -> Self {
+        // Any other error that is not SQLite's own comes from a row that is missing or makes no sense.
+        let is_damage = match error.sqlite_error_code() {
+            Some(code) => code == ErrorCode::DatabaseCorrupt,
+            None => !matches!(error, rusqlite::Error::ToSqlConversionFailure(_)),
+        };
+        match is_damage {
+            true => Self::Damaged(error.to_string()),
+            false => Self::unavailable(error),
+        }
     }
 }
 
@@ -118,6 +145,7 @@ impl Journal {
             writer: writer.into(),
             readers: opened.readers,
             free_readers: Arc::new(Semaphore::new(READERS)),
+            free_scanners: Arc::new(Semaphore::new(SCANNERS)),
             counters,
             files,
             _lock_file: opened.lock_file,
@@ -139,27 +167,41 @@ impl Journal {
         async {
             result
                 .await
-                .map_err(|_| JournalError::new("the journal's writer has stopped"))?
+                .map_err(|_| JournalError::unavailable("the journal's writer has stopped"))?
         }
     }
 
     /// Runs `query` on one snapshot, which holds every write that has been answered.
-    pub async fn read<T, F>(&self, query: F) -> Result<T, JournalError>
-    where
-        T: Send + 'static,
-        F: FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
-    {
-        let free = self.0.free_readers.clone().acquire_owned().await;
-        let readers = self.0.readers.clone();
+    pub async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, JournalError> {
+        self.read_with(&self.0.free_readers, query).await
+    }
+
+    /// A [`read`](Self::read) that can take long, and that no task waits for. These have readers of their own.
+    pub async fn scan<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, JournalError> {
+        self.read_with(&self.0.free_scanners, query).await
+    }
+
+    async fn read_with<T: Send + 'static>(
+        &self,
+        free: &Arc<Semaphore>,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, JournalError> {
+        let (permit, readers) = (free.clone().acquire_owned().await, self.0.readers.clone());
         let read = move || {
-            let _free = free;
-            let mut connection = readers.get().map_err(JournalError::new)?;
-            let snapshot = connection.transaction().map_err(JournalError::new)?;
-            query(&snapshot).map_err(JournalError::new)
+            let _permit = permit;
+            let mut connection = readers.get().map_err(JournalError::unavailable)?;
+            let snapshot = connection.transaction()?;
+            Ok(query(&snapshot)?)
         };
         tokio::task::spawn_blocking(read)
             .await
-            .map_err(JournalError::new)?
+            .map_err(JournalError::unavailable)?
     }
 
     /// Finds out by trying. However often it is asked, it writes at most once a second.
@@ -174,7 +216,8 @@ impl Journal {
             Ok(())
         });
         let probed = timeout(LONGEST_CHECK, probe).await;
-        let probed = probed.unwrap_or_else(|_| Err(JournalError::new("its disk does not answer")));
+        let probed =
+            probed.unwrap_or_else(|_| Err(JournalError::unavailable("its disk does not answer")));
         probed.inspect_err(|_| self.0.counters.proven_at.store(0, Ordering::Relaxed))
     }
 
@@ -182,7 +225,7 @@ impl Journal {
     pub async fn checkpoint(&self) -> Result<(), JournalError> {
         let (done, result) = oneshot::channel();
         self.tell_writer(Checkpoint(done));
-        result.await.map_err(JournalError::new)?
+        result.await.map_err(JournalError::unavailable)?
     }
 
     /// If no writer can be had, the message is dropped, which its sender sees.
@@ -191,7 +234,7 @@ impl Journal {
         M: actix::Message<Result = ()> + Send + 'static,
         JournalActor: actix::Handler<M> + actix::Actor<Context = actix::Context<JournalActor>>,
     {
-        let mut writer = self.0.writer.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut writer = self.0.writer.lock();
         if !writer.connected() {
             log::error!("the journal's thread has died, and is started again");
             let Shared {

@@ -13,7 +13,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
 use rusqlite_migration::{M, Migrations};
 
 use super::{
-    READERS,
+    READERS, SCANNERS,
     backup::write_copy,
     files::Files,
     lock,
@@ -94,7 +94,7 @@ pub(super) fn open(path: &Path) -> Result<Opened, OpenError> {
         .with_flags(OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)
         .with_init(prepare_reader);
     let readers = r2d2::Pool::builder()
-        .max_size(READERS as u32)
+        .max_size((READERS + SCANNERS) as u32)
         .test_on_check_out(false)
         .idle_timeout(None)
         .max_lifetime(None)

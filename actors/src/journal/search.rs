@@ -1,33 +1,19 @@
 //! Finding tasks by words. A search reads through the tasks, so that a write has no index to keep.
 
-use jiff::Timestamp;
 use rusqlite::{Connection, Row, params};
 
-use crate::{
-    lifecycle::{AnyNote, Note},
-    model::Part,
-};
+use crate::{content::Text, model::Part};
 
 /// Of all that a task's caller has said.
 const KEPT_CHARS: usize = 8192;
 /// The columns of a listing that are searched.
 const SEARCHED: [&str; 4] = ["id", "context", "caller", "request"];
 
-/// The texts and file names of the caller's messages among these notes. A long text has only its start.
-pub(super) fn text_in(notes: &[(Timestamp, AnyNote)]) -> String {
-    let parts = notes.iter().flat_map(|(_, note)| match note {
-        AnyNote::Task(Note::Heard { parts, .. }) => &parts[..],
-        _ => &[],
-    });
-    let texts: Vec<_> = parts
-        .filter_map(|it: &Part| {
-            it.text_start()
-                .or_else(|| it.field("filename").map(Into::into))
-        })
-        .collect();
+/// The texts and file names among these parts of the caller's. A long text has only its start.
+pub(super) fn text_in<'p>(parts: impl Iterator<Item = &'p Part>) -> String {
+    let texts = parts.filter_map(|part| part.text().map(Text::start).or(part.filename()));
     texts
-        .iter()
-        .flat_map(|it| it.chars().chain(['\n']))
+        .flat_map(|text| text.chars().chain(['\n']))
         .take(KEPT_CHARS)
         .collect()
 }

@@ -2,27 +2,26 @@
 
 use jiff::{Timestamp, civil::Date};
 use rusqlite::{Connection, OptionalExtension, params};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Journal, JournalError, Json};
+use super::{Commit, Journal, JournalError, Json, conversations};
 use crate::{
-    lifecycle::{Record, Spending, Work},
-    model::TaskId,
-    supervisor::day_of,
+    lifecycle::{Record, Work},
+    model::{TaskId, Usage, day_of},
 };
 
 /// What usage is summed by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Grouping {
+    #[default]
     Caller,
     Agent,
     Day,
 }
 
 /// The usage of one caller, agent or day.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Totals {
     pub tasks: u64,
     pub input_tokens: u64,
@@ -33,16 +32,7 @@ pub struct Totals {
     pub unpriced_tokens: u64,
 }
 
-impl Grouping {
-    /// The word, as the admin routes and the journal have it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Caller => "caller",
-            Self::Agent => "agent",
-            Self::Day => "day",
-        }
-    }
-}
+display_as_serialized!(Grouping);
 
 impl Journal {
     /// The usage from the start of a day on, in the order of the groups' names.
@@ -60,12 +50,10 @@ impl Journal {
         first: Date,
         last: Date,
     ) -> Result<Vec<(String, Totals)>, JournalError> {
-        self.read(move |db| {
-            db.prepare_cached(&format!(
-                "SELECT {}, total(tasks), total(input_tokens), total(output_tokens), total(unpriced_tokens),
+        self.scan(move |db| { db.prepare_cached(&format!(
+                "SELECT {by}, total(tasks), total(input_tokens), total(output_tokens), total(unpriced_tokens),
                     round(max(sum(cost_usd), 0), 9)
-                 FROM daily_usage WHERE day BETWEEN ? AND ? GROUP BY 1 ORDER BY 1",
-                by.name()
+                 FROM daily_usage WHERE day BETWEEN ? AND ? GROUP BY 1 ORDER BY 1"
             ))?
             .query_map([first.to_string(), last.to_string()], |row| {
                 let count = |column| row.get(column).map(|sum: f64| sum as u64);
@@ -101,7 +89,7 @@ impl Journal {
     }
 
     /// What all of a task's attempts have reported, if any has.
-    pub async fn spending_of(&self, task: TaskId) -> Result<Option<Spending>, JournalError> {
+    pub async fn spending_of(&self, task: TaskId) -> Result<Option<Usage>, JournalError> {
         self.read(move |db| {
             db.prepare_cached(
                 "SELECT count(*), total(input_tokens), total(output_tokens), sum(cost_usd)
@@ -109,7 +97,7 @@ impl Journal {
             )?
             .query_row([task], |row| {
                 let (attempts, input, output, cost_usd): (u32, f64, f64, _) = row.try_into()?;
-                Ok((attempts > 0).then_some(Spending {
+                Ok((attempts > 0).then_some(Usage {
                     input_tokens: input as u64,
                     output_tokens: output as u64,
                     cost_usd,
@@ -129,16 +117,17 @@ pub(super) fn count_task(db: &Connection, id: &TaskId, record: &Record) -> rusql
     if was_counted {
         return Ok(());
     }
-    let nothing = Spending::default();
+    let nothing = Usage::default();
     add_to_today(db, record, 1, (nothing, nothing))
 }
 
 /// Keeps the row of the task's last attempt as the record has it, and adds the change to today's.
-pub(super) fn store(db: &Connection, task: i64, record: &Record) -> rusqlite::Result<()> {
-    let Some((attempt, spending)) = &record.work().spending else {
+pub(super) fn store(db: &Connection, task: i64, commit: &Commit) -> rusqlite::Result<()> {
+    let record = &commit.record;
+    let Some((attempt, spending)) = &record.work.spending else {
         return Ok(());
     };
-    let new = Spending {
+    let new = Usage {
         conversation_cost_usd: None,
         ..*spending
     };
@@ -147,7 +136,7 @@ pub(super) fn store(db: &Connection, task: i64, record: &Record) -> rusqlite::Re
             "SELECT input_tokens, output_tokens, cost_usd FROM usage WHERE task = ? AND attempt = ?",
         )?
         .query_row(params![task, attempt], |row| {
-            Ok(Spending {
+            Ok(Usage {
                 input_tokens: row.get(0).map(i64::cast_unsigned)?,
                 output_tokens: row.get(1).map(i64::cast_unsigned)?,
                 cost_usd: row.get(2)?,
@@ -157,6 +146,9 @@ pub(super) fn store(db: &Connection, task: i64, record: &Record) -> rusqlite::Re
         .optional()?;
     if old == Some(new) {
         return Ok(());
+    }
+    if let Some(usd) = spending.conversation_cost_usd {
+        conversations::store_cost(db, commit, usd)?;
     }
     let [input, output] = [new.input_tokens, new.output_tokens].map(u64::cast_signed);
     db.prepare_cached("INSERT OR REPLACE INTO usage VALUES (?, ?, ?, ?, ?)")?
@@ -168,9 +160,9 @@ fn add_to_today(
     db: &Connection,
     record: &Record,
     tasks: u32,
-    (old, new): (Spending, Spending),
+    (old, new): (Usage, Usage),
 ) -> rusqlite::Result<()> {
-    let change = |count: fn(&Spending) -> i64| count(&new) - count(&old);
+    let change = |count: fn(&Usage) -> i64| count(&new) - count(&old);
     db.prepare_cached(
         "INSERT INTO daily_usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
          ON CONFLICT DO UPDATE SET tasks = tasks + ?4, input_tokens = input_tokens + ?5,
@@ -180,7 +172,7 @@ fn add_to_today(
     .execute(params![
         day_of(Timestamp::now()).to_string(),
         record.caller.handle,
-        record.agent(),
+        record.agent,
         tasks,
         change(|it| it.input_tokens.cast_signed()),
         change(|it| it.output_tokens.cast_signed()),

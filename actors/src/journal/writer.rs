@@ -8,6 +8,7 @@ use std::{
 };
 
 use actix::prelude::*;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use rusqlite::{Connection, config::DbConfig};
 use tokio::sync::oneshot;
 
@@ -30,6 +31,29 @@ pub(super) struct JournalActor {
     next_log_check: Instant,
 }
 
+/// The journal's own metrics.
+#[derive(Clone)]
+pub(crate) struct Commits {
+    pub seconds: Histogram,
+    pub writes: Histogram,
+}
+
+impl Default for Commits {
+    fn default() -> Self {
+        Self {
+            seconds: Histogram::new(exponential_buckets(0.000_25, 2.0, 14)),
+            writes: Histogram::new(exponential_buckets(1.0, 2.0, 11)),
+        }
+    }
+}
+
+impl Commits {
+    fn observe(&self, took: Duration, writes: usize) {
+        self.seconds.observe(took.as_secs_f64());
+        self.writes.observe(writes as f64);
+    }
+}
+
 pub(super) struct Write(Box<dyn Job>);
 
 impl Message for Write {
@@ -50,7 +74,7 @@ impl Write {
         Self(Box::new(Change {
             pending: Pending(counters),
             change: Some(change),
-            result: Err(JournalError::new("the write panicked")),
+            result: Err(JournalError::unavailable("the write panicked")),
             done,
         }))
     }
@@ -76,8 +100,8 @@ impl JournalActor {
     fn commit(&mut self) {
         let mut batch = mem::take(&mut self.batch);
         let started = Instant::now();
-        let checked = self.check_files().map_err(JournalError::new);
-        let committed = checked.and_then(|()| self.transact(&mut batch).map_err(JournalError::new));
+        let checked = self.check_files().map_err(JournalError::unavailable);
+        let committed = checked.and_then(|()| Ok(self.transact(&mut batch)?));
         self.note_failure(committed.clone().err());
         if committed.is_ok() {
             self.counters
@@ -139,8 +163,8 @@ impl JournalActor {
         let sql = "PRAGMA wal_checkpoint(TRUNCATE)";
         match self.connection.query_row(sql, [], |row| row.get(0)) {
             Ok(false) => Ok(()),
-            Ok(true) => Err(JournalError::new("another program is reading it")),
-            Err(error) => Err(JournalError::new(error)),
+            Ok(true) => Err(JournalError::unavailable("another program is reading it")),
+            Err(error) => Err(JournalError::unavailable(error)),
         }
     }
 
@@ -192,7 +216,10 @@ impl Handler<Checkpoint> for JournalActor {
 
     fn handle(&mut self, Checkpoint(done): Checkpoint, _: &mut Context<Self>) {
         let _ = done.send(match self.check_files() {
-            Err(Loss::Replaced) => self.files.set_log_aside().map_err(JournalError::new),
+            Err(Loss::Replaced) => self
+                .files
+                .set_log_aside()
+                .map_err(JournalError::unavailable),
             _ => self.checkpoint(),
         });
     }
@@ -225,7 +252,8 @@ impl<T: Send, F: FnOnce(&Connection) -> rusqlite::Result<T> + Send> Job for Chan
         if let Some(change) = self.change.take() {
             let result = change(connection);
             self.result =
-                Ok(result.inspect_err(|error| self.result = Err(JournalError::new(error)))?);
+                Ok(result
+                    .inspect_err(|error| self.result = Err(JournalError::unavailable(error)))?);
         }
         Ok(())
     }

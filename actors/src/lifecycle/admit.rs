@@ -1,18 +1,13 @@
 //! Admission: turning hints into generations, on the authority's word alone.
 
 use super::{
-    Charge, Effect, Hint, Note, Ruling, Task, Ticket, Verdict,
+    Charge, Disposition, Effect, Hint, Note, Reason, Task, Ticket, Verdict,
     read::Read,
-    record::{Generation, Stage},
+    state::generation::{Generation, Stage},
 };
-use crate::{
-    model::{Intent, Message, Outcome, Role, TaskState, TaskView},
-    ports::Failure,
-};
+use crate::model::{Failure, Message, Role, TaskState, TaskView};
 
-const DUPLICATE: Verdict = Ruling::Duplicate.because("this message is already admitted");
-const WORK_LOST: &str =
-    "The task seemed to have ended or gone, so no result was kept. Send it again.";
+const DUPLICATE: Verdict = Disposition::Duplicate.because(Reason::AlreadyAdmitted);
 
 impl Task {
     /// Journals the view's latest caller message as a generation, if it is new and due one.
@@ -32,11 +27,13 @@ impl Task {
             .and_then(|g| view.position_of(&g.message));
         let unheard = &view.messages[previous.map_or(0, |position| position + 1)..];
         let unheard = || unheard.iter().filter(|m| m.role == Role::Caller);
-        let is_decision = unheard().all(|m| self.record.is_decision(&m.id));
+        let is_decision = unheard().all(|m| self.record.approvals.is_decision(&m.id));
         let continued = self.record.open_generation().filter(|_| is_decision);
         let continued = continued.map(|g| g.message.clone());
         let (now, is_first) = (self.now, self.record.generations.is_empty());
-        self.charge = is_first.then_some(Charge::Task);
+        self.step
+            .effects
+            .extend(is_first.then_some(Effect::Charge(Charge::Task)));
         let record = self.edit();
         if is_first {
             record.anchor = now;
@@ -44,7 +41,7 @@ impl Task {
             record.caller = view.caller.clone();
         }
         if record.current().is_some_and(|g| g.stage.is_settled()) {
-            record.decisions.clear();
+            record.approvals.forget_decisions(|_| true);
         }
         let canceled = record.has_tombstone_for(latest);
         record.outcome = None;
@@ -52,18 +49,9 @@ impl Task {
         record.state = TaskState::Working;
         record.forget_old_generations();
         record.generations.reserve_exact(1);
-        record.generations.push(Generation {
-            message: latest.id.clone(),
-            created_at: latest.created_at,
-            stage: Stage::Admitted,
-            wakes: 0,
-            attempts: 0,
-            started: false,
-            was_given: false,
-            only_decides: continued.is_some(),
-            parks_until: None,
-            is_running: false,
-        });
+        record
+            .generations
+            .push(Generation::new(latest, continued.is_some()));
         if canceled {
             self.cancel_through(self.record.generations.len() - 1);
             return false;
@@ -73,7 +61,7 @@ impl Task {
             self.hand_over(&continued, &latest.id);
         }
         for Message { id, parts, .. } in unheard() {
-            self.note(Note::Heard {
+            self.note(Note::MessageReceived {
                 message_id: id.clone(),
                 parts: parts.clone(),
             });
@@ -81,16 +69,16 @@ impl Task {
         self.note(Note::Admitted {
             message_id: latest.id.clone(),
         });
-        self.turns.forget_place();
-        self.outage = None;
+        self.slot.set_estimate(None);
+        self.blocker.set_outage(None);
         self.prepare_receipt(view, read.quiet);
         self.fail_if_refused();
         true
     }
 
-    pub(super) fn fail_open_generation(&mut self, failure: Outcome) {
+    pub(super) fn fail_open_generation(&mut self, failure: Failure) {
         if let Some(message) = self.record.open_generation().map(|g| g.message.clone()) {
-            self.fence(&message, failure);
+            self.fence(&message, failure.into());
         }
     }
 
@@ -98,9 +86,11 @@ impl Task {
     pub(super) fn answer_hints(&mut self, view: &TaskView, read: Read, mut admitted: bool) {
         for (ticket, hint) in read.hints {
             let verdict = match mismatch(&hint, view) {
-                Some(reason) => Ruling::Stale.because(reason),
-                None if view.is_barred => Ruling::Ignored.because("the caller is not allowed"),
-                None if std::mem::take(&mut admitted) => Ruling::Admitted.because("on it"),
+                Some(reason) => Disposition::Stale.because(reason),
+                None if view.is_barred => Disposition::Ignored.because(Reason::CallerBarred),
+                None if std::mem::take(&mut admitted) => {
+                    Disposition::Admitted.because(Reason::OnIt)
+                }
                 None => self.verdict_on_latest(view),
             };
             if hint == Hint::Listed && read.quiet && view.state.is_active() {
@@ -110,18 +100,14 @@ impl Task {
         }
     }
 
-    pub(super) fn answer_hints_without_a_view(
-        &mut self,
-        hints: Vec<(Ticket, Hint)>,
-        why: &'static str,
-    ) {
+    pub(super) fn answer_hints_without_a_view(&mut self, hints: Vec<(Ticket, Hint)>, why: Reason) {
         for (ticket, hint) in hints {
             let known = matches!(&hint, Hint::Message { context, message: Some(message) }
                 if *context == self.record.context && self.record.is_current(message));
             let verdict = if known {
                 DUPLICATE
             } else {
-                Ruling::Stale.because(why)
+                Disposition::Stale.because(why)
             };
             self.answer_hint(ticket, &hint, verdict);
         }
@@ -146,8 +132,8 @@ impl Task {
             .and_then(|m| self.record.generation(&m.id))
             .map(|g| g.stage)
         {
-            Some(Stage::Canceled) => Ruling::Canceled.because("this message was canceled"),
-            Some(Stage::Stopped) | None => Ruling::Stopped.because("the task is not active"),
+            Some(Stage::Canceled) => Disposition::Canceled.because(Reason::MessageCanceled),
+            Some(Stage::Stopped) | None => Disposition::Stopped.because(Reason::NotActive),
             Some(_) => DUPLICATE,
         }
     }
@@ -163,25 +149,23 @@ impl Task {
         let outcome = match (&self.record.outcome, generation.stage) {
             (Some(outcome), _) => outcome.clone(),
             (None, Stage::Canceled) => self.naming_branch(Failure::Canceled.into()),
-            (None, _) => self.naming_branch(Outcome::new(Intent::Fail, WORK_LOST)),
+            (None, _) => self.naming_branch(Failure::WorkLost.into()),
         };
-        self.write_outcome(&generation.message.clone(), outcome);
+        self.write_outcome(&generation.message.clone(), outcome, false);
     }
 }
 
 /// Why a hint does not point at the view's latest caller message.
-fn mismatch(hint: &Hint, view: &TaskView) -> Option<&'static str> {
+fn mismatch(hint: &Hint, view: &TaskView) -> Option<Reason> {
     let Some(latest) = view.latest_caller_message() else {
-        return Some("the task has no caller message");
+        return Some(Reason::NoCallerMessage);
     };
     match hint {
-        Hint::Message { context, .. } if *context != view.context => {
-            Some("the task is in another context")
-        }
+        Hint::Message { context, .. } if *context != view.context => Some(Reason::OtherContext),
         Hint::Message {
             message: Some(message),
             ..
-        } if *message != latest.id => Some("this is not the caller's latest message"),
+        } if *message != latest.id => Some(Reason::NotLatest),
         Hint::Message { .. } | Hint::Listed | Hint::Unlisted => None,
     }
 }

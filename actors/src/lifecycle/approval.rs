@@ -4,49 +4,21 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AttemptNote, Effect, Instruction, Ruling, Task, Ticket, after, attempt::PendingRequest,
-    sentence,
+    Approver, Disposition, Effect, Note, Reason, Task, Ticket, sentence,
+    state::attempt::PendingRequest,
 };
-use crate::model::{ApprovalId, TaskId, digest};
+use crate::{
+    backoff::after,
+    model::{ApprovalId, Decision, Instruction, TaskId, digest},
+};
 
 /// As much as a person can be expected to read.
 const MAX_REQUEST_BYTES: usize = 64 << 10;
-pub(super) const MAX_REASON_CHARS: usize = 4000;
+
 pub(super) const TOO_LARGE: &str = "The request is too large to be shown to an approver.";
 
-/// Who decides what the permission level would deny.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Approver {
-    /// No one is asked.
-    #[default]
-    None,
-    Operator,
-    /// The caller, or else the operator.
-    Caller,
-}
-
-/// The answer to one request.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Decision {
-    pub approved: bool,
-    /// For the agent.
-    pub reason: String,
-}
-
-impl Decision {
-    /// A long reason is cut.
-    pub fn new(approved: bool, reason: &str) -> Self {
-        let reason = reason.trim().chars().take(MAX_REASON_CHARS).collect();
-        Self { approved, reason }
-    }
-}
-
 /// A request that waits, as its approver is shown it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Approval {
     pub id: ApprovalId,
     pub task_id: TaskId,
@@ -56,9 +28,8 @@ pub struct Approval {
 }
 
 /// Who made a decision.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Decider {
     Operator,
     Caller,
@@ -66,9 +37,11 @@ pub enum Decider {
     Onit,
 }
 
+display_as_serialized!(Decider);
+
 impl Task {
     /// The request that the task's attempt waits for.
-    pub fn approval(&self) -> Option<Approval> {
+    pub(super) fn approval(&self) -> Option<Approval> {
         let request = self.record.request()?;
         Some(Approval {
             id: request.id.clone(),
@@ -85,7 +58,7 @@ impl Task {
         let Some(attempt) = &self.record.attempt else {
             return;
         };
-        if !attempt.is_live() || self.turn_policy.approver == Approver::None {
+        if !attempt.is_live() || self.policy.approver == Approver::None {
             let denial = Decision::new(false, "No one can be asked.");
             return self.tell_decision(number, denial);
         }
@@ -97,9 +70,9 @@ impl Task {
             number,
             tool: sentence::tool_name(tool).unwrap_or_default(),
             text: make_visible(if is_too_large { "" } else { request }),
-            expires_at: after(since, self.turn_policy.approval_timeout),
+            expires_at: after(since, self.policy.approval_timeout),
         };
-        self.note_attempt(AttemptNote::Asked {
+        self.note(Note::Asked {
             approval: pending.id.clone(),
             tool: pending.tool.clone(),
             request: pending.text.clone(),
@@ -121,12 +94,12 @@ impl Task {
     pub(super) fn on_decision(&mut self, ticket: Ticket, id: &ApprovalId, decision: Decision) {
         self.expire_request();
         let verdict = if self.record.request().is_none_or(|it| it.id != *id) {
-            Ruling::Stale.because("the request is decided or void")
-        } else if self.record.is_asking_caller() && !self.turn_policy.can_resume {
-            Ruling::Stale.because("the caller has been asked, and only it can answer")
+            Disposition::Stale.because(Reason::RequestOver)
+        } else if self.record.approvals.is_asking() && !self.policy.can_resume {
+            Disposition::Stale.because(Reason::CallerAsked)
         } else {
             self.decide(decision, Decider::Operator);
-            Ruling::Admitted.because("the decision is journaled")
+            Disposition::Admitted.because(Reason::DecisionStored)
         };
         self.perform(Effect::Answer(ticket, Ok(verdict)));
     }
@@ -147,7 +120,7 @@ impl Task {
         }) else {
             return;
         };
-        self.note_attempt(AttemptNote::Decided {
+        self.note(Note::Decided {
             approval: request.id,
             approved: decision.approved,
             by,
@@ -160,7 +133,7 @@ impl Task {
     pub(super) fn void_request(&mut self) {
         if let Some(request) = self.close_request("The request is withdrawn.") {
             let approval = request.id;
-            self.note_attempt(AttemptNote::Voided { approval });
+            self.note(Note::Voided { approval });
         }
     }
 

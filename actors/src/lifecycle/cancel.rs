@@ -4,11 +4,11 @@ use std::{mem, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{Cancellation, Effect, Note, Record, Ruling, Task, Ticket, record::Stage};
-use crate::{
-    model::{Message, MessageId, TaskState},
-    ports::Failure,
+use super::{
+    Cancellation, Disposition, Effect, Measure, Note, Reason, Record, Task, Ticket, Tombstone,
+    state::generation::Stage,
 };
+use crate::model::{Failure, Message, MessageId, TaskState};
 
 /// A later timestamp than this is wrong, and would cancel follow-ups that are not yet written.
 const CLOCK_SKEW: Duration = Duration::from_secs(300);
@@ -23,10 +23,7 @@ pub(super) struct Unanswered {
 impl Task {
     pub(super) fn on_cancel(&mut self, ticket: Ticket, mut cancellation: Cancellation) {
         if self.record.current().is_some() && cancellation.context != self.record.context {
-            return self.answer(
-                ticket,
-                Ruling::Stale.because("the task is in another context"),
-            );
+            return self.answer(ticket, Disposition::Stale.because(Reason::OtherContext));
         }
         if cancellation.at > self.now + CLOCK_SKEW {
             cancellation.at = self.now;
@@ -59,12 +56,12 @@ impl Task {
     /// Cancels on the operator's word. The authority has not heard of it, so the task is failed.
     pub(super) fn on_operator_cancel(&mut self, ticket: Ticket) {
         let Some(message) = self.record.open_generation().map(|g| g.message.clone()) else {
-            let verdict = Ruling::Stopped.because("the task has no work in hand");
+            let verdict = Disposition::Stopped.because(Reason::NoWork);
             return self.perform(Effect::Answer(ticket, Ok(verdict)));
         };
         self.cancel_through(self.record.generations.len() - 1);
         let outcome = self.naming_branch(Failure::CanceledByOperator.into());
-        self.write_outcome(&message, outcome);
+        self.write_outcome(&message, outcome, false);
         let is_repeat = false;
         self.cancellations.push(Unanswered { ticket, is_repeat });
     }
@@ -79,12 +76,11 @@ impl Task {
             self.edit().state = state;
             self.note(Note::Stopped { state });
         }
-        let stage = if shown == Some(TaskState::Canceled) {
-            Stage::Canceled
-        } else {
-            Stage::Stopped
+        let cause = match shown == Some(TaskState::Canceled) {
+            true => Tombstone::Canceled,
+            false => Tombstone::Stopped,
         };
-        self.tombstone_through(last, stage);
+        self.tombstone_through(last, cause);
         if self.record.has_live_attempt() {
             self.stop_turn();
         }
@@ -96,7 +92,7 @@ impl Task {
 
     pub(super) fn answer_cancellations(&mut self) {
         if !self.sends.is_busy() {
-            let verdict = Ruling::Canceled.because("the cancellation is journaled");
+            let verdict = Disposition::Canceled.because(Reason::CancellationStored);
             for Unanswered { ticket, is_repeat } in mem::take(&mut self.cancellations) {
                 match is_repeat {
                     // With no note there is no write.
@@ -116,7 +112,16 @@ impl Task {
         if self.record.generations[last].stage.is_open() {
             self.revive_after(last);
         }
-        self.tombstone_through(last, Stage::Canceled);
+        // A cancellation that comes after the task's end withdraws nothing.
+        let is_late = self.record.state.is_terminal() && self.record.state != TaskState::Canceled;
+        self.tombstone_through(
+            last,
+            if is_late {
+                Tombstone::Stopped
+            } else {
+                Tombstone::Canceled
+            },
+        );
         self.drop_messages("the task was canceled", |m| canceled.contains(&m.answers));
         if canceled.iter().any(|it| self.record.has_attempt_for(it)) {
             self.stop_turn();
@@ -142,18 +147,28 @@ impl Task {
                 self.stop_turn();
             }
             let record = self.edit();
-            record.decisions.retain(|it| *it != message);
-            record.update(&message, |it| (it.only_decides, it.attempts) = (false, 0));
+            record
+                .approvals
+                .forget_decisions(|decision| *decision == message);
+            record.update(&message, |it| {
+                (it.only_decides, it.turn.attempts) = (false, 0)
+            });
         }
     }
 
-    fn tombstone_through(&mut self, last: usize, stage: Stage) {
+    fn tombstone_through(&mut self, last: usize, cause: Tombstone) {
         for index in 0..=last {
             if self.record.generations[index].stage.is_open() {
                 let generation = &mut self.edit().generations[index];
-                generation.stage = stage;
+                generation.stage = match cause {
+                    Tombstone::Canceled => Stage::Canceled,
+                    Tombstone::Stopped => Stage::Stopped,
+                };
                 let message_id = generation.message.clone();
-                self.note(Note::Tombstoned { message_id });
+                self.note(Note::Tombstoned { message_id, cause });
+                if cause == Tombstone::Canceled {
+                    self.step.measures.push(Measure::Ended(TaskState::Canceled));
+                }
             }
         }
     }

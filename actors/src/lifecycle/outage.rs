@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use jiff::{Timestamp, tz::Offset};
+use jiff::Timestamp;
 
-use super::{Task, after};
+use super::{Task, state::slot::KnownOutage};
 use crate::{
-    model::{Intent, Outcome},
-    ports::Outage,
+    backoff::after,
+    model::{Intent, Outage, Outcome, day_of},
 };
 
 /// Two refusals further apart than this are two outages. An agent may retry for minutes by itself.
@@ -15,16 +15,14 @@ pub(crate) const OUTAGE_GAP: Duration = Duration::from_mins(10);
 
 /// What a turn shows about the agent, for the scheduler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Availability {
     /// The turn has just heard from the model.
     Working,
     /// The turn has ended, and not because the agent was unavailable.
     Finished,
     /// The turn has ended as unavailable.
-    #[non_exhaustive]
     Refused {
-        reason: Reason,
+        reason: OutageReason,
         /// From the turn's start until it last heard from the model.
         worked_for: Duration,
     },
@@ -32,8 +30,7 @@ pub enum Availability {
 
 /// Why the agent is unavailable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Reason {
+pub struct OutageReason {
     pub cause: Outage,
     /// When a usage limit ends, if the agent said so.
     pub resets_at: Option<Timestamp>,
@@ -42,14 +39,15 @@ pub struct Reason {
 /// What the scheduler tells a task about an outage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Notice {
-    pub(crate) reason: Reason,
+    pub reason: OutageReason,
     /// When the outage began, which tells it from an earlier one.
-    pub(crate) since: Timestamp,
-    pub(crate) advice: Advice,
+    pub since: Timestamp,
+    pub advice: Advice,
 }
 
+/// What a task is to do about an outage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Advice {
+pub enum Advice {
     Wait,
     /// The outage is past its limit. A task that came later still gets that long itself.
     FailIfWaitedLong,
@@ -57,22 +55,14 @@ pub(crate) enum Advice {
     Fail,
 }
 
-/// The outage that a task waits in.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Heard {
-    notice: Notice,
-    pub first: Timestamp,
-    last: Timestamp,
-}
-
-impl Reason {
+impl OutageReason {
     /// It completes the sentence "The agent is unavailable:".
     pub fn describe(self, now: Timestamp) -> String {
         let Some(reset) = self.resets_at else {
             return self.cause.to_string();
         };
-        let day = |time: Timestamp| Offset::UTC.to_datetime(time).date();
-        let format = match day(reset) == day(now) {
+
+        let format = match day_of(reset) == day_of(now) {
             true => "%H:%M UTC",
             false => "%H:%M UTC on %F",
         };
@@ -81,21 +71,22 @@ impl Reason {
 }
 
 impl Task {
-    pub(super) fn on_notice(&mut self, notice: Option<Notice>) {
-        let earlier = self.outage.take();
+    pub(super) fn on_outage(&mut self, notice: Option<Notice>) {
         let Some(notice) = notice else {
-            return;
+            return self.blocker.set_outage(None);
         };
-        let earlier = earlier.filter(|heard| heard.notice.since == notice.since);
-        let (first, last) = (earlier.map_or(self.now, |heard| heard.first), self.now);
-        self.outage = Some(Heard {
+        let earlier = self
+            .blocker
+            .outage()
+            .filter(|known| known.notice.since == notice.since);
+        let first_heard = earlier.map_or(self.now, |known| known.first_heard);
+        self.blocker.set_outage(Some(KnownOutage {
             notice,
-            first,
-            last,
-        });
+            first_heard,
+        }));
         let gives_up = match notice.advice {
             Advice::Wait => false,
-            Advice::FailIfWaitedLong => self.time_since(first) >= self.policy.outage_limit,
+            Advice::FailIfWaitedLong => self.time_since(first_heard) >= self.policy.outage_limit,
             Advice::Fail => true,
         };
         let is_waiting = self.record.attempt.is_none() && self.parked_until().is_none();
@@ -109,33 +100,20 @@ impl Task {
         }
     }
 
-    /// From a program that gives the scheduler no [`Availability`]. The task then keeps its own count.
-    pub(super) fn on_outage(&mut self, cause: Outage) {
-        let ongoing = self
-            .outage
-            .filter(|it| self.time_since(it.last) <= OUTAGE_GAP);
-        let resets_at = None;
-        self.on_notice(Some(Notice {
-            reason: Reason { cause, resets_at },
-            since: ongoing.map_or(self.now, |heard| heard.notice.since),
-            advice: Advice::FailIfWaitedLong,
-        }));
-    }
-
-    pub(super) fn say_unavailable(&self, reason: Reason) -> String {
+    pub(super) fn say_unavailable(&self, reason: OutageReason) -> String {
         format!("The agent is unavailable: {}.", reason.describe(self.now))
     }
 
     /// Why the task cannot start. A reset that has passed is left out.
-    pub(super) fn outage_reason(&self) -> Option<Reason> {
-        let mut reason = self.outage?.notice.reason;
+    pub(super) fn outage_reason(&self) -> Option<OutageReason> {
+        let mut reason = self.blocker.outage()?.notice.reason;
         reason.resets_at.take_if(|reset| *reset <= self.now);
         Some(reason)
     }
 
     /// The limit's reset, or else the earliest time at which the task may give up.
     pub(super) fn outage_ends_at(&self) -> Option<Timestamp> {
-        let gives_up_at = after(self.outage?.first, self.policy.outage_limit);
+        let gives_up_at = after(self.blocker.outage()?.first_heard, self.policy.outage_limit);
         let until = self.outage_reason()?.resets_at.unwrap_or(gives_up_at);
         (until > self.now).then_some(until)
     }

@@ -1,82 +1,36 @@
 //! Outcomes: the first one wins, and however a turn ends, no caller is left waiting.
 
-use super::{
-    AttemptNote, Availability, Effect, Kind, Note, Reason, RunId, Task, Ticket, record::Stage,
-    turn::Parting,
-};
-use crate::{
-    model::{Intent, MessageId, Outcome},
-    ports::{Failure, TurnEnd},
-};
+use std::{mem, time::Duration};
 
-impl From<Failure> for Outcome {
-    fn from(failure: Failure) -> Self {
-        Self::new(Intent::Fail, failure.to_string())
-    }
-}
+use super::{
+    Availability, Effect, Measure, Note, OutageReason, RunId, Task,
+    state::{generation::Stage, outbox::Outgoing},
+};
+use crate::model::{Failure, Instruction, Intent, Kind, MessageId, Outcome, TurnEnd};
 
 impl Task {
-    pub(super) fn on_outcome(&mut self, id: RunId, ticket: Ticket, outcome: Outcome) {
-        self.note_working(id);
-        let answer = self.at_work(id).map(|message| {
-            self.forget_results(self.record.attempt.as_ref().map_or(0, |it| it.told));
-            self.fence(&message, outcome);
-            Vec::new()
-        });
-        self.perform(Effect::AnswerWorker(ticket, answer));
-    }
-
-    pub(super) fn on_turn_ended(&mut self, id: RunId, end: TurnEnd) {
-        let Some(run) = self.turns.end(id) else {
+    pub(super) fn on_turn_ended(&mut self, id: RunId, mut end: TurnEnd) {
+        let Some(run) = self.slot.run().filter(|run| run.id == id) else {
             return;
         };
-        match (&end, run.parting) {
-            (TurnEnd::Stopped, Some(Parting::Detached)) => {
-                return self.note_attempt(AttemptNote::Detached);
-            }
-            (TurnEnd::Stopped, Some(Parting::Lost)) => return self.lose_attempt(),
-            _ => {}
+        let worked_for = run.worked_for;
+        self.instruct(Instruction::Release);
+        self.slot.spend();
+        if end == TurnEnd::Detached {
+            return self.note(Note::Detached);
+        } else if end == TurnEnd::Lost {
+            return self.lose_attempt();
         }
         let Some(attempt) = self.end_attempt() else {
             return;
         };
-        let end = match end {
-            // A worker owes no final text once it has named its outcome, or delegated.
-            TurnEnd::Failed {
-                failure: Failure::NoAnswer,
-                ..
-            } if attempt.has_outcome() || self.has_reason_to_wait(&attempt) => {
-                TurnEnd::Answered(String::new())
-            }
-            end => end,
-        };
-        let reason = |cause| Reason {
-            cause,
-            resets_at: run.limit_resets_at,
-        };
-        let (cause, detail) = match &end {
-            TurnEnd::Answered(_) => ("It exited normally.".into(), String::new()),
-            TurnEnd::Failed { failure, detail } => (run.explain(*failure), detail.clone()),
-            TurnEnd::Unavailable { cause, detail } => {
-                (self.say_unavailable(reason(*cause)), detail.clone())
-            }
-            TurnEnd::Stopped => ("It was stopped.".into(), String::new()),
-        };
-        self.note(Note::Ended { cause, detail });
-
-        self.availability = match &end {
-            TurnEnd::Unavailable { cause, .. } => Some(Availability::Refused {
-                reason: reason(*cause),
-                worked_for: run.worked_for,
-            }),
-            // These say nothing of the agent's model.
-            TurnEnd::Stopped
-            | TurnEnd::Failed {
-                failure: Failure::Stalled | Failure::Killed | Failure::CouldNotStart,
-                ..
-            } => None,
-            TurnEnd::Answered(_) | TurnEnd::Failed { .. } => Some(Availability::Finished),
-        };
+        // A worker owes no final text once it has named its outcome, or delegated.
+        if end.failure() == Some(Failure::NoAnswer)
+            && (attempt.has_outcome() || self.has_reason_to_wait(&attempt))
+        {
+            end = TurnEnd::Answered(String::new());
+        }
+        self.tell_of_end(&mut end, worked_for);
 
         let (message, was_stopped) = (&attempt.message, attempt.is_stopping());
         match end {
@@ -88,19 +42,56 @@ impl Task {
             TurnEnd::Answered(_) if attempt.has_outcome() => {}
             TurnEnd::Answered(_) if self.has_reason_to_wait(&attempt) => self.park(&attempt),
             TurnEnd::Answered(text) => {
-                self.forget_results(attempt.told);
+                self.forget_results(attempt.results_seen);
                 self.fence(message, Outcome::new(Intent::Complete, text));
             }
             // A service manager may signal onit and its workers all at once.
             TurnEnd::Failed {
                 failure: Failure::Killed,
                 ..
-            } if self.draining => self.refund(message),
-            TurnEnd::Failed { failure, .. } => {
-                self.fence(message, Outcome::new(Intent::Fail, run.explain(failure)))
+            } if self.shutdown.has_begun() => self.refund(message),
+            TurnEnd::Failed { failure, .. } => self.fence(message, failure.into()),
+            TurnEnd::Unavailable { .. } | TurnEnd::Stopped | TurnEnd::Lost | TurnEnd::Detached => {
+                self.refund(message)
             }
-            TurnEnd::Unavailable { .. } | TurnEnd::Stopped => self.refund(message),
         }
+    }
+
+    /// Tells the timeline how an attempt has ended, and the scheduler what that shows about the agent.
+    fn tell_of_end(&mut self, end: &mut TurnEnd, worked_for: Duration) {
+        let detail = end.detail_mut().map(mem::take).unwrap_or_default();
+        let (cause, availability) = match *end {
+            TurnEnd::Answered(_) => ("It exited normally.".into(), Some(Availability::Finished)),
+            TurnEnd::Failed { failure, .. } => {
+                let says_nothing_of_model = matches!(
+                    failure,
+                    Failure::Stalled
+                        | Failure::Killed
+                        | Failure::OutOfMemory
+                        | Failure::CouldNotStart
+                );
+                (
+                    failure.to_string(),
+                    (!says_nothing_of_model).then_some(Availability::Finished),
+                )
+            }
+            TurnEnd::Unavailable {
+                cause, resets_at, ..
+            } => {
+                let reason = OutageReason { cause, resets_at };
+                (
+                    self.say_unavailable(reason),
+                    Some(Availability::Refused { reason, worked_for }),
+                )
+            }
+            TurnEnd::Stopped | TurnEnd::Lost | TurnEnd::Detached => {
+                ("It was stopped.".into(), None)
+            }
+        };
+        self.note(Note::Ended { cause, detail });
+        self.step
+            .effects
+            .extend(availability.map(Effect::Availability));
     }
 
     /// Gives a generation its outcome, unless it has one or a tombstone.
@@ -120,37 +111,38 @@ impl Task {
             message_id: message.clone(),
             intent: outcome.intent,
         });
+        self.step
+            .measures
+            .push(Measure::Ended(outcome.intent.into()));
         if self.record.has_attempt_for(message) {
             self.void_request();
             let now = self.now;
             self.edit_attempt(|attempt| attempt.fence(now));
         }
-        if !self.hold_next_message() {
+        let is_held = self.record.owes_wrap_up && self.record.outbox.held().is_none();
+        if !is_held {
             outcome = self.naming_branch(outcome);
         }
-        self.write_outcome(message, outcome);
+        self.write_outcome(message, outcome, is_held);
     }
 
-    pub(super) fn write_outcome(&mut self, message: &MessageId, outcome: Outcome) {
+    /// One that is held waits for the wrap-up.
+    pub(super) fn write_outcome(&mut self, message: &MessageId, outcome: Outcome, is_held: bool) {
         if self.record.is_current(message) {
             self.edit().outcome = Some(outcome.clone());
             self.recall_update();
             self.drop_messages("the outcome overtook it", |m| m.kind == Kind::Update);
         }
-        self.write(
-            message,
-            Kind::Outcome(outcome.intent),
-            outcome.text,
-            outcome.artifacts,
-        );
+        self.write(Outgoing::outcome(message, outcome, is_held));
         // Trouble with updates must not delay an outcome.
         self.reads.abandon_if_unawaited();
-        self.reads.reset_backoff();
-        self.sends.is_paused = false;
+        self.reads.retries.reset_unless_asked_to_wait();
+        self.sends.set_paused(false);
     }
 
     fn refund(&mut self, message: &MessageId) {
-        self.edit()
-            .update(message, |g| g.attempts = g.attempts.saturating_sub(1));
+        self.edit().update(message, |g| {
+            g.turn.attempts = g.turn.attempts.saturating_sub(1)
+        });
     }
 }

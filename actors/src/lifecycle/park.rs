@@ -4,10 +4,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Note, Task, after, attempt::Attempt, delegation::Delegation, record::Stage};
+use super::{
+    Attempt, Note, Task,
+    state::{delegations::Delegation, generation::Stage},
+};
 use crate::{
-    model::{Intent, TaskState},
-    ports::Failure,
+    backoff::after,
+    model::{Failure, Intent, TaskState},
 };
 
 /// How long the first result waits for a look at the other peers, so that they can share a turn.
@@ -17,74 +20,68 @@ impl Task {
     /// Whether a turn that names no outcome leaves its generation something to wait for.
     pub(super) fn has_reason_to_wait(&self, attempt: &Attempt) -> bool {
         let generation = self.record.generation(&attempt.message);
-        let has_unheard = self.record.results.len() > attempt.told;
+        let has_unheard = self.record.delegations.results().len() > attempt.results_seen;
         let awaits = self.record.delegations.iter().any(Delegation::is_awaited);
         generation.is_some_and(|g| g.stage.is_open()) && (has_unheard || awaits)
     }
 
     pub(super) fn park(&mut self, attempt: &Attempt) {
-        self.forget_results(attempt.told);
+        self.forget_results(attempt.results_seen);
         let until = after(self.now, self.policy.delegation_timeout);
-        self.edit().update(&attempt.message, |generation| {
-            match generation.stage {
-                Stage::Ready => generation.stage = Stage::Parked { until },
-                _ => generation.parks_until = Some(until),
-            }
-            (generation.attempts, generation.started) = (0, false);
-        });
+        self.edit()
+            .update(&attempt.message, |generation| generation.park(until));
         self.note(Note::Parked { until });
     }
 
     /// Drops the oldest results, which a turn has been told and has finished with.
     pub(super) fn forget_results(&mut self, count: usize) {
-        let count = count.min(self.record.results.len());
-        if count > 0 {
-            self.edit().results.drain(..count);
+        if count > 0 && !self.record.delegations.results().is_empty() {
+            self.edit().delegations.forget_results(count);
         }
     }
 
     pub(super) fn parked_until(&self) -> Option<Timestamp> {
-        match self.record.current()?.stage {
-            Stage::Parked { until } => Some(until),
-            _ => None,
-        }
+        let Stage::Parked { until } = self.record.current()?.stage else {
+            return None;
+        };
+        Some(until)
     }
 
     /// When a parked task must be looked at again.
     pub(super) fn parking_deadline(&self) -> Option<Timestamp> {
-        let until = self.gathering_until.or(self.parked_until());
+        let until = self.calls.gathering_until.or(self.parked_until());
         until.filter(|until| *until > self.now)
     }
 
     /// Asks every peer once more, when the first result has come or the time is up.
     pub(super) fn gather_results(&mut self) {
-        let is_due = |until| until <= self.now || !self.record.results.is_empty();
-        if !self.parked_until().is_some_and(is_due) || self.draining {
-            self.gathering_until = None;
-        } else if self.gathering_until.is_none() {
-            self.gathering_until = Some(self.now + TIME_TO_GATHER);
+        let is_due = |until| until <= self.now || !self.record.delegations.results().is_empty();
+        if !self.parked_until().is_some_and(is_due) || self.shutdown.has_begun() {
+            self.calls.gathering_until = None;
+        } else if self.calls.gathering_until.is_none() {
+            self.calls.gathering_until = Some(self.now + TIME_TO_GATHER);
             self.calls.poll_all_now();
         }
     }
 
     pub(super) fn wake_if_gathered(&mut self) {
         // With no result, the task is about to fail, so it waits even for a slow peer.
-        let has_result = !self.record.results.is_empty();
-        let is_over =
-            |until: &mut Timestamp| !self.calls.is_busy() || has_result && *until <= self.now;
-        let gathered = self.gathering_until.take_if(is_over);
+        let has_result = !self.record.delegations.results().is_empty();
+        let is_busy = self.calls.is_busy();
+        let is_over = |until: &mut Timestamp| !is_busy || has_result && *until <= self.now;
+        let gathered = self.calls.gathering_until.take_if(is_over);
         let Some(generation) = gathered.and(self.record.current()) else {
             return;
         };
         let message = generation.message.clone();
-        if self.record.results.is_empty() {
+        if self.record.delegations.results().is_empty() {
             self.fence(&message, Failure::DelegationTimedOut.into());
             self.release_peers();
             return self.call_peers();
         }
         self.edit().update(&message, |generation| {
             generation.stage = Stage::Ready;
-            generation.wakes += 1;
+            generation.turn.wakes += 1;
         });
         self.note(Note::Woken);
     }

@@ -1,10 +1,7 @@
 //! What a peer's answer means for its delegation, and what the worker is to be told of it.
 
-use super::{Note, Task, delegation::Delegation, peers::Purpose};
-use crate::{
-    model::{DelegationId, PeerResult, TaskState},
-    ports::{PeerError, PeerView},
-};
+use super::{Note, Task, peers::Purpose, state::delegations::Delegation};
+use crate::model::{DelegationId, PeerError, PeerResult, PeerView, TaskState};
 
 impl Task {
     pub(super) fn on_peer_view(
@@ -15,10 +12,9 @@ impl Task {
     ) {
         let id = delegation.id;
         if purpose == Purpose::Send {
-            self.edit().update_delegation(id, |d| {
-                d.task = d.task.take().or(view.task.clone());
-                (d.unsent, d.refusal, d.state) = (None, None, TaskState::Working);
-            });
+            self.edit()
+                .delegations
+                .update(id, |d| d.end_sending(Ok(view.task.clone())));
             self.note(Note::PeerTookIt {
                 delegation: id,
                 task_id: view.task.clone(),
@@ -31,12 +27,12 @@ impl Task {
         if view.state.is_terminal() {
             self.report(id, view.state, view.text);
             self.end_delegation(id, view.state);
-        } else if is_question && delegation.asked.as_ref() != Some(&view.mark) {
+        } else if is_question && !delegation.has_passed_on(&view.question_id) {
             self.report(id, view.state, view.text);
-            self.edit().update_delegation(id, |d| {
-                (d.asked, d.refusal, d.state) = (Some(view.mark), None, view.state);
-            });
-        } else if let Some(refusal) = delegation.refusal.as_ref().filter(|_| is_question) {
+            self.edit()
+                .delegations
+                .update(id, |d| d.ask(view.state, view.question_id));
+        } else if let Some(refusal) = delegation.refusal().filter(|_| is_question) {
             self.abandon(id, refusal);
         }
     }
@@ -48,11 +44,15 @@ impl Task {
         error: &PeerError,
     ) {
         let id = delegation.id;
-        match (purpose == Purpose::Send && delegation.task.is_some(), error) {
+        match (
+            purpose == Purpose::Send && delegation.task().is_some(),
+            error,
+        ) {
             // The task may have ended just before the answer came, and have a result.
-            (true, PeerError::Refused(cause)) => self.edit().update_delegation(id, |d| {
-                (d.unsent, d.refusal, d.state) = (None, Some(cause.clone()), TaskState::Working);
-            }),
+            (true, PeerError::Refused(cause)) => self
+                .edit()
+                .delegations
+                .update(id, |d| d.end_sending(Err(cause.clone()))),
             (true, _) => self.abandon(id, &error.to_string()),
             (false, _) => {
                 let text = format!("onit could not get a result from the peer: {error}");
@@ -63,9 +63,7 @@ impl Task {
     }
 
     pub(super) fn end_delegation(&mut self, id: DelegationId, state: TaskState) {
-        self.edit().update_delegation(id, |d| {
-            (d.unsent, d.cancel_by, d.state) = (None, None, state);
-        });
+        self.edit().delegations.update(id, |d| d.end(state));
     }
 
     /// Gives up a task whose question cannot be answered.
@@ -78,19 +76,24 @@ impl Task {
 
     /// Journals a result for the turn that it will wake, unless the delegation is being canceled.
     fn report(&mut self, id: DelegationId, state: TaskState, text: String) {
-        let Some(delegation) = self.record.delegation(id).filter(|d| d.cancel_by.is_none()) else {
+        let Some(delegation) = self.record.delegations.get(id).filter(|d| d.is_open()) else {
             return;
         };
+        let (peer, task_id) = (delegation.peer.clone(), delegation.task().cloned());
         let result = PeerResult {
             delegation: id,
-            peer: delegation.peer.clone(),
-            task_id: delegation.task.clone(),
+            peer: peer.clone(),
+            task_id: task_id.clone(),
             state,
-            text,
+            text: text.as_str().into(),
         };
-        self.note(Note::PeerSaid(result.clone()));
-        let record = self.edit();
-        record.update_delegation(id, |d| d.said = Some(result.text.clone()));
-        record.results.push(result);
+        self.edit().delegations.add_result(result);
+        self.note(Note::PeerSaid {
+            delegation: id,
+            peer,
+            task_id,
+            state,
+            text: text.into(),
+        });
     }
 }

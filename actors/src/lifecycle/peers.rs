@@ -7,20 +7,22 @@ use std::{collections::BTreeMap, mem, time::Duration};
 use jiff::Timestamp;
 
 use super::{
-    CallId, Effect, Note, Ruling, Task, Ticket, Unavailable, Verdict, after, backoff::Retries,
-    delegation::Delegation,
+    CallId, Disposition, Effect, Note, Reason, Task, Ticket, Unavailable, Verdict,
+    state::{delegations::Delegation, retries::Retries},
 };
 use crate::{
-    model::{DelegationId, TaskId, TaskState},
-    ports::{AuthorityError, PeerCall, PeerError, PeerView},
+    backoff::after,
+    model::{DelegationId, PeerCall, PeerError, PeerView, TaskId, TaskState},
 };
 
-const NOT_AWAITED: Verdict = Ruling::Duplicate.because("nothing more is awaited of that task");
+const NOT_AWAITED: Verdict = Disposition::Duplicate.because(Reason::NotAwaited);
 
 #[derive(Debug, Default)]
 pub(super) struct Calls {
     states: BTreeMap<DelegationId, CallState>,
     made: u64,
+    /// Set while a parked task takes a last look at its peers.
+    pub gathering_until: Option<Timestamp>,
 }
 
 #[derive(Debug, Default)]
@@ -30,7 +32,7 @@ struct CallState {
     hints: Vec<Ticket>,
     /// `None` means at once.
     next_poll: Option<Timestamp>,
-    backoff: Retries,
+    retries: Retries,
 }
 
 #[derive(Debug)]
@@ -56,20 +58,20 @@ impl Calls {
 
     pub fn deadline(&self) -> Option<Timestamp> {
         let states = self.states.values();
-        let waits = states.flat_map(|state| [state.next_poll, state.backoff.until()]);
+        let waits = states.flat_map(|state| [state.next_poll, state.retries.until()]);
         waits.flatten().min()
     }
 
     pub fn error_of(&self, id: DelegationId) -> Option<String> {
         self.states
             .get(&id)?
-            .backoff
+            .retries
             .error()
             .map(ToString::to_string)
     }
 
-    pub fn reset_backoff(&mut self, id: DelegationId) {
-        self.states.entry(id).or_default().backoff = Retries::default();
+    pub fn reset_retries(&mut self, id: DelegationId) {
+        self.states.entry(id).or_default().retries = Retries::default();
     }
 
     pub fn poll_all_now(&mut self) {
@@ -80,21 +82,29 @@ impl Calls {
 impl Task {
     /// Someone says that a peer's task has stopped. Only a read is believed.
     pub(super) fn on_peer_hint(&mut self, ticket: Ticket, task: &TaskId) {
-        let mut all = self.record.delegations.iter();
-        match all.find(|d| d.task.as_ref() == Some(task)).map(|d| d.id) {
+        let found = self
+            .record
+            .delegations
+            .iter()
+            .find(|d| d.task() == Some(task));
+        match found.map(|d| d.id) {
             Some(id) => self.calls.states.entry(id).or_default().hints.push(ticket),
             None => self.answer(ticket, NOT_AWAITED),
         }
     }
 
     pub(super) fn call_peers(&mut self) {
-        for index in 0..self.record.delegations.len() {
-            let id = self.record.delegations[index].id;
-            if self.record.delegations[index].is_withdrawn_in_time() {
+        let all = self.record.delegations.iter();
+        // One that the peer is known never to have heard of needs no call to cancel it.
+        let never_left = |d: &Delegation| {
+            d.cancel_by().is_some() && d.unsent().is_some_and(|unsent| !unsent.may_have_arrived)
+        };
+        for (id, never_left) in all.map(|d| (d.id, never_left(d))).collect::<Vec<_>>() {
+            if never_left {
                 self.end_delegation(id, TaskState::Canceled);
             }
             let mut state = self.calls.states.remove(&id).unwrap_or_default();
-            self.start_due_call(index, &mut state);
+            self.start_due_call(id, &mut state);
             self.calls.states.insert(id, state);
         }
     }
@@ -103,33 +113,31 @@ impl Task {
         let ended = self.calls.states.iter_mut().find_map(|(id, state)| {
             Some((*id, state.in_flight.take_if(|flight| flight.id == call)?))
         });
-        let Some((
-            id,
-            InFlight {
-                purpose,
-                hints,
-                is_first_try,
-                ..
-            },
-        )) = ended
-        else {
+        let Some((id, flight)) = ended else {
             return;
         };
-        if is_first_try && matches!(answer, Err(PeerError::NotSent(_))) {
+        let (purpose, hints) = (flight.purpose, flight.hints);
+        if flight.is_first_try && matches!(answer, Err(PeerError::NotSent(_))) {
             self.mark_unsent(id, false);
         }
-        let Some(delegation) = self.record.delegation(id).cloned() else {
+        let Some(delegation) = self.record.delegations.get(id).cloned() else {
             return;
         };
         if let Err(error) = &answer {
             self.note_failure(&delegation, purpose, error);
         }
-        let results_before = self.record.results.len();
+        let results_before = self.record.delegations.results().len();
         match answer {
             Err(PeerError::NotSent(error) | PeerError::Unknown(error))
                 if !self.gives_up(&delegation, purpose) =>
             {
-                self.retry_call(id, error);
+                let pace = self.pace();
+                self.calls
+                    .states
+                    .entry(id)
+                    .or_default()
+                    .retries
+                    .fail(error, &pace);
                 for ticket in hints {
                     self.perform(Effect::Answer(ticket, Err(Unavailable::Peer)));
                 }
@@ -141,49 +149,50 @@ impl Task {
         }
         let next_poll = after(self.now, self.poll_interval(&delegation));
         let state = self.calls.states.entry(id).or_default();
-        (state.backoff, state.next_poll) = (Retries::default(), Some(next_poll));
+        (state.retries, state.next_poll) = (Retries::default(), Some(next_poll));
 
-        let mut has_news = self.record.results.len() > results_before;
+        let mut has_news = self.record.delegations.results().len() > results_before;
         for ticket in hints {
             let verdict = match mem::take(&mut has_news) {
-                true => Ruling::Admitted.because("the result is journaled"),
-                false => Ruling::Stale.because("the peer shows nothing new"),
+                true => Disposition::Admitted.because(Reason::ResultStored),
+                false => Disposition::Stale.because(Reason::NothingNew),
             };
             self.answer(ticket, verdict);
         }
     }
 
     /// Starts the call that is due, if one is.
-    fn start_due_call(&mut self, index: usize, state: &mut CallState) {
-        state.backoff.expire(self.now);
+    fn start_due_call(&mut self, delegation_id: DelegationId, state: &mut CallState) {
+        state.retries.expire(self.now);
         state.next_poll.take_if(|due| *due <= self.now);
-        let delegation = &self.record.delegations[index];
+        let Some(delegation) = self.record.delegations.get(delegation_id) else {
+            return;
+        };
         let is_followed = delegation.is_awaited() && self.record.open_generation().is_some();
-        let is_polled = is_followed && !self.draining;
+        let is_polled = is_followed && !self.shutdown.has_begun();
         // A poll that nothing will come of must keep neither an answer nor a shutdown waiting.
         let is_useless = |call: &mut InFlight| {
             call.purpose == Purpose::Read && (!is_followed || !is_polled && call.hints.is_empty())
         };
         let dropped = state.in_flight.take_if(is_useless);
-        let may_call = !state.backoff.holds_back(self.draining) && !self.journal_down;
-        let can_be_read = is_followed && delegation.unsent.is_none();
+        let may_call = !state.retries.holds_back(self.shutdown.has_begun()) && !self.journal_down;
+        let can_be_read = is_followed && delegation.unsent().is_none();
         let wants_read =
             !state.hints.is_empty() || is_polled && may_call && state.next_poll.is_none();
 
-        let call = match (&delegation.unsent, &delegation.task) {
+        let call = match (delegation.unsent(), delegation.task()) {
             _ if state.in_flight.is_some() => None,
             (Some(unsent), task) if may_call => Some((
                 Purpose::Send,
                 PeerCall::Send {
-                    task: task.clone(),
+                    task: task.cloned(),
                     message: unsent.message.clone(),
-                    text: unsent.text.clone(),
                     hops: self.record.hops.saturating_add(1),
                     is_retry: unsent.may_have_arrived,
-                    is_withdrawn: delegation.cancel_by.is_some(),
+                    is_withdrawn: delegation.cancel_by().is_some(),
                 },
             )),
-            (None, Some(task)) if may_call && delegation.cancel_by.is_some() => {
+            (None, Some(task)) if may_call && delegation.cancel_by().is_some() => {
                 Some((Purpose::Cancel, PeerCall::Cancel(task.clone())))
             }
             (None, Some(task)) if can_be_read && wants_read => {
@@ -191,7 +200,7 @@ impl Task {
             }
             _ => None,
         };
-        let (delegation_id, peer) = (delegation.id, delegation.peer.clone());
+        let peer = delegation.peer.clone();
         let mut moot = dropped.map(|call| call.hints).unwrap_or_default();
         // Hints can wait for a send in flight, and for nothing slower.
         if !is_followed || !can_be_read && state.in_flight.is_none() {
@@ -224,17 +233,15 @@ impl Task {
     }
 
     fn mark_unsent(&mut self, id: DelegationId, may_have_arrived: bool) {
-        self.edit().update_delegation(id, |delegation| {
-            if let Some(unsent) = &mut delegation.unsent {
-                unsent.may_have_arrived = may_have_arrived;
-            }
-        });
+        self.edit()
+            .delegations
+            .update(id, |d| d.set_may_have_arrived(may_have_arrived));
     }
 
     /// Reads go on for as long as the task waits, which has a deadline of its own.
     fn gives_up(&self, delegation: &Delegation, purpose: Purpose) -> bool {
-        let send_by = after(delegation.last_sent_at, self.policy.outage_limit);
-        let by = delegation.cancel_by.unwrap_or(send_by);
+        let send_by = after(delegation.last_sent_at(), self.policy.outage_limit);
+        let by = delegation.cancel_by().unwrap_or(send_by);
         purpose != Purpose::Read && by <= self.now
     }
 
@@ -251,15 +258,9 @@ impl Task {
         }
     }
 
-    fn retry_call(&mut self, id: DelegationId, error: AuthorityError) {
-        let mut state = self.calls.states.remove(&id).unwrap_or_default();
-        state.backoff = self.back_off(&state.backoff, error);
-        self.calls.states.insert(id, state);
-    }
-
     /// Quick work is noticed quickly, and long work costs few calls.
     fn poll_interval(&self, delegation: &Delegation) -> Duration {
         let longest = self.policy.poll_interval;
-        (self.time_since(delegation.last_sent_at) / 4).clamp(longest / 20, longest)
+        (self.time_since(delegation.last_sent_at()) / 4).clamp(longest / 20, longest)
     }
 }

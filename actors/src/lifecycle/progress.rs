@@ -4,10 +4,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Effect, Kind, Measure, Task, after, record::Update, sentence};
+use super::{
+    Effect, Measure, Task, sentence,
+    state::{outbox::Outgoing, record::Update},
+};
 use crate::{
-    model::{Message, Part},
-    ports::SummaryRequest,
+    backoff::after,
+    content::Text,
+    model::{Kind, Message, Part, SummaryRequest},
 };
 
 const EXCERPT_CHARACTERS: usize = 2000;
@@ -43,7 +47,7 @@ impl Progress {
 impl Task {
     pub(super) fn keep_cadence(&mut self) {
         let interval = self.policy.interval_seconds;
-        if interval == 0 || self.draining || self.record.open_generation().is_none() {
+        if interval == 0 || self.shutdown.has_begun() || self.record.open_generation().is_none() {
             self.progress.next_tick = None;
             return self.abandon_summary();
         }
@@ -62,7 +66,7 @@ impl Task {
         let Some(mut asked) = self.progress.summarizing.take_if(|s| s.elapsed == elapsed) else {
             return;
         };
-        asked.tools.extend(self.turns.tools());
+        asked.tools.extend(self.slot.tools());
         let checked = raw.and_then(|raw| sentence::check(&raw, &asked.tools));
         self.step
             .measures
@@ -82,8 +86,7 @@ impl Task {
     /// Keeps what the summarizer may see of the messages that a turn gets.
     pub(super) fn remember_request(&mut self, messages: &[Message]) {
         let parts = messages.iter().flat_map(|message| &message.parts);
-        let texts: Vec<_> = parts.filter_map(Part::text_start).collect();
-        let texts = texts.iter();
+        let texts = parts.filter_map(Part::text).map(Text::start);
         let characters = texts.flat_map(|text| "\n".chars().chain(text.chars()));
         self.progress.excerpt = characters.skip(1).take(EXCERPT_CHARACTERS).collect();
     }
@@ -95,17 +98,13 @@ impl Task {
             .current()
             .is_none_or(|g| !g.stage.is_acknowledged())
             || !self.reads.verified
-            || self.record.has_unsent(Kind::Update)
-            || self.record.is_asking_caller()
+            || self.record.outbox.has(Kind::Update)
+            || self.record.approvals.is_asking()
             || self.progress.summarizing.is_some()
             || last.is_some_and(|last| last.elapsed >= elapsed);
         if skipped {
             // An update brings a read with it. A lost cancellation must be noticed without one too.
-            self.reads.wanted |= self
-                .sends
-                .backoff
-                .error()
-                .is_none_or(|e| e.retry_after.is_none());
+            self.reads.wanted |= !self.sends.retries().was_asked_to_wait();
             return;
         }
         if self.parked_until().is_some() {
@@ -115,7 +114,7 @@ impl Task {
             return self.write_update(elapsed, AWAITING_APPROVAL.into());
         }
         if !self.record.has_live_attempt() {
-            let sentence = match (self.hold, self.outage_reason()) {
+            let sentence = match (self.blocker.budget(), self.outage_reason()) {
                 (Some(cause), _) => format!("The task is queued: {cause}."),
                 (None, Some(it)) => format!("The task is queued. {}", self.say_unavailable(it)),
                 (None, None) => QUEUED.into(),
@@ -124,7 +123,7 @@ impl Task {
         }
         let request = SummaryRequest {
             task: self.progress.excerpt.clone(),
-            tools: self.turns.tools(),
+            tools: self.slot.tools(),
             previous: last.map(|last| last.sentence.clone()).unwrap_or_default(),
         };
         let tools = request.tools.clone();
@@ -137,7 +136,7 @@ impl Task {
             return;
         };
         let text = format!("{sentence} ({elapsed}s elapsed)");
-        self.write(&message, Kind::Update, text, Vec::new());
+        self.write(Outgoing::new(&message, Kind::Update, text));
         self.edit().last_update = Some(Update { elapsed, sentence });
     }
 }

@@ -5,15 +5,10 @@
 use std::mem;
 
 use super::{
-    Effect, Hint, Note, ReadId, Task, Ticket, Unavailable, backoff::Retries,
-    deliver::FINGERPRINTS_KEPT,
+    Effect, Hint, Note, ReadId, Reason, Task, Ticket, Unavailable,
+    state::{outbox::FINGERPRINTS_KEPT, retries::Retries},
 };
-use crate::{
-    model::{Intent, MessageId, Outcome, TaskState, TaskView},
-    ports::{AuthorityError, Failure, Window},
-};
-
-const GIVEN_UP: &str = "The agent could not go on with this task. Send it again as a new one.";
+use crate::model::{Failure, MessageId, PortError, TaskState, TaskView, Window};
 
 #[derive(Debug, Default)]
 pub(super) struct Reads {
@@ -25,7 +20,7 @@ pub(super) struct Reads {
     pub wanted: bool,
     /// This process has seen the authority agree with the record.
     pub verified: bool,
-    pub backoff: Retries,
+    pub retries: Retries,
 }
 
 #[derive(Debug)]
@@ -55,7 +50,7 @@ impl Reads {
     }
 
     pub fn is_idle(&self) -> bool {
-        !self.is_busy() && !self.wanted && self.backoff.error().is_none()
+        !self.is_busy() && !self.wanted && self.retries.error().is_none()
     }
 
     pub fn overlap_with_send(&mut self) {
@@ -68,44 +63,29 @@ impl Reads {
     pub fn abandon_if_unawaited(&mut self) {
         self.wanted |= self.in_flight.take_if(|r| r.hints.is_empty()).is_some();
     }
-
-    /// Forgets failures, unless the authority itself asked for the wait.
-    pub fn reset_backoff(&mut self) {
-        if self.backoff.error().is_none_or(|e| e.retry_after.is_none()) {
-            self.backoff = Retries::default();
-        }
-    }
 }
 
 impl Task {
-    /// How much of the history the last [`Effect::Read`] needs.
-    pub fn window(&self) -> Window {
+    /// How much of the history a read needs.
+    fn window(&self, read: &Read) -> Window {
         if self.looks_for_first_receipt() {
-            return Window {
-                from: None,
-                replies: usize::MAX,
-            };
+            return Window::ALL;
         }
         Window {
-            from: self.oldest_message_needed(),
+            from: self.oldest_message_needed(read.clears_turn || read.clears_steering),
             replies: FINGERPRINTS_KEPT + 1,
         }
     }
 
     /// A turn gets every message since the last settled one. Other reads only look for replies.
-    fn oldest_message_needed(&self) -> Option<MessageId> {
+    fn oldest_message_needed(&self, starts_turn: bool) -> Option<MessageId> {
         let record = &self.record;
-        let starts_turn = self
-            .reads
-            .in_flight
-            .as_ref()
-            .is_some_and(|read| read.clears_turn || read.clears_steering);
         let last = match starts_turn {
             true => record.last_settled()?,
             false => record.generations.len().checked_sub(1)?,
         };
         let mut older = record.generations[..last].iter();
-        let oldest = older.find(|generation| record.has_reply_to(&generation.message));
+        let oldest = older.find(|generation| record.outbox.has_reply_to(&generation.message));
         Some(oldest.unwrap_or(&record.generations[last]).message.clone())
     }
 
@@ -119,8 +99,8 @@ impl Task {
             return;
         }
         let (send_is_due, turn_is_due) = (self.send_is_due(), self.turn_is_due());
-        let is_wanted = self.reads.wanted && self.is_held() && !self.draining;
-        let allowed = !self.reads.backoff.holds_back(self.draining);
+        let is_wanted = self.reads.wanted && self.is_held() && !self.shutdown.has_begun();
+        let allowed = !self.reads.retries.holds_back(self.shutdown.has_begun());
         let steering_is_due = self.steering_is_due();
         let is_due = is_wanted || send_is_due || turn_is_due || steering_is_due;
         if self.reads.waiting.is_empty() && !(allowed && is_due) {
@@ -129,32 +109,37 @@ impl Task {
         self.reads.started += 1;
         self.reads.wanted = false;
         let id = ReadId(self.reads.started);
-        self.reads.in_flight = Some(Read {
+        let read = Read {
             id,
             hints: mem::take(&mut self.reads.waiting),
             quiet: !self.sends.is_busy(),
-            clears_through: if send_is_due { self.record.written } else { 0 },
+            clears_through: if send_is_due {
+                self.record.outbox.written()
+            } else {
+                0
+            },
             clears_turn: turn_is_due,
             clears_steering: steering_is_due,
-        });
-        self.perform(Effect::Read(id));
+        };
+        self.perform(Effect::Read(id, self.window(&read)));
+        self.reads.in_flight = Some(read);
     }
 
-    pub(super) fn on_read(&mut self, id: ReadId, result: Result<Option<TaskView>, AuthorityError>) {
+    pub(super) fn on_read(&mut self, id: ReadId, result: Result<Option<TaskView>, PortError>) {
         let Some(read) = self.reads.in_flight.take_if(|read| read.id == id) else {
             return;
         };
         match result {
             Ok(Some(view)) if self.is_up_to_date(&view) => self.act_on(&view, read),
             Ok(Some(_)) => {
-                self.answer_hints_without_a_view(read.hints, "the authority's history is behind");
-                self.retry_read(AuthorityError::new("the history lacks the latest message"));
+                self.answer_hints_without_a_view(read.hints, Reason::HistoryBehind);
+                self.retry_read(PortError::new("the history lacks the latest message"));
             }
             Ok(None) => {
-                self.reads.backoff = Retries::default();
+                self.reads.retries = Retries::default();
                 self.on_stopped(None, read.quiet);
                 self.end_giving_up(TaskState::Canceled);
-                self.answer_hints_without_a_view(read.hints, "there is no such task");
+                self.answer_hints_without_a_view(read.hints, Reason::NoSuchTask);
             }
             Err(error) => {
                 for (ticket, _) in read.hints {
@@ -178,7 +163,7 @@ impl Task {
     }
 
     fn act_on(&mut self, view: &TaskView, read: Read) {
-        self.reads.backoff = Retries::default();
+        self.reads.retries = Retries::default();
         self.reads.verified = true;
         let was_held = self.is_held();
         self.confirm_from(view);
@@ -187,12 +172,13 @@ impl Task {
         let shows_question = self.is_stopped_by_question(view);
         if view.state.is_active() || shows_question {
             if view.is_barred {
-                self.fail_open_generation(Failure::CallerBarred.into());
+                self.fail_open_generation(Failure::CallerBarred);
             }
             if self.record.is_given_up {
-                self.fail_open_generation(Outcome::new(Intent::Fail, GIVEN_UP));
+                self.fail_open_generation(Failure::GivenUp);
             }
-            self.sends.is_paused = shows_question && !self.turn_policy.can_resume;
+            self.sends
+                .set_paused(shows_question && !self.policy.can_resume);
             if read.quiet {
                 self.revise_outbox();
                 self.shorten_second_receipt(view);
@@ -206,7 +192,7 @@ impl Task {
             }
             self.recall_request(view);
         } else {
-            self.sends.is_paused = false;
+            self.sends.set_paused(false);
             self.on_stopped(Some(view.state), read.quiet);
         }
         self.end_giving_up(view.state);
@@ -215,17 +201,20 @@ impl Task {
 
     /// A record that was rebuilt has no generation to say what became of the task.
     fn end_giving_up(&mut self, shown: TaskState) {
-        if mem::take(&mut self.record.is_given_up) && self.record.current().is_none() {
+        if self.record.is_given_up
+            && mem::take(&mut self.edit().is_given_up)
+            && self.record.current().is_none()
+        {
             self.edit().state = shown;
         }
     }
 
-    fn retry_read(&mut self, error: AuthorityError) {
+    fn retry_read(&mut self, error: PortError) {
         self.note(Note::ReadFailed {
             error: error.to_string(),
         });
         if self.is_held() {
-            self.reads.backoff = self.back_off(&self.reads.backoff, error);
+            self.reads.retries.fail(error, &self.pace());
             self.reads.wanted = true;
         }
     }

@@ -1,17 +1,18 @@
 //! The receipt: onit's "on it", which is confirmed before any work starts.
 
-use std::mem;
-
 use super::{
-    FollowUps, Kind, Note, Outlook, Task,
-    record::{Outgoing, Stage},
+    FollowUps, Note, StartEstimate, Task,
+    state::{
+        generation::{Generation, Stage},
+        outbox::Outgoing,
+    },
 };
-use crate::model::{MessageId, Role, TaskView};
+use crate::model::{Kind, MessageId, Role, TaskView};
 
 impl Task {
     /// Readies the receipt of a generation that `view` has just admitted.
     pub(super) fn prepare_receipt(&mut self, view: &TaskView, read_was_quiet: bool) {
-        self.sends.admission_read_is_fresh = read_was_quiet;
+        self.sends.set_receipt_cleared(read_was_quiet);
         if self.record.receipted {
             return;
         }
@@ -30,45 +31,49 @@ impl Task {
 
     /// Writes the current generation's receipt, once it is known what it must say.
     pub(super) fn acknowledge(&mut self) {
-        let Some(generation) = self.record.current().filter(|g| g.stage == Stage::Admitted) else {
+        let Some(Generation {
+            message,
+            stage: Stage::Admitted { parks_until },
+            ..
+        }) = self.record.current().cloned()
+        else {
             return;
         };
-        let message = generation.message.clone();
-        let Some(outlook) = self.outlook() else {
+        let Some(estimate) = self.estimate() else {
             return;
         };
-        let fresh = mem::take(&mut self.sends.admission_read_is_fresh);
+        let fresh = self.sends.take_receipt_clearance();
         // Whether this one is the task's first receipt depends on what becomes of that one.
-        if self.record.has_unsent(Kind::Receipt) || self.sends.is_sending(Kind::Receipt) {
+        if self.record.outbox.has(Kind::Receipt) || self.sends.is_sending(Kind::Receipt) {
             return;
         }
-        let text = self.receipt_text(outlook);
+        let text = self.receipt_text(estimate);
         self.edit()
-            .update(&message, |g| g.stage = Stage::Acknowledging);
-        self.write(&message, Kind::Receipt, text, Vec::new());
-        if outlook == Outlook::Queued && !self.joins_turn() {
+            .update(&message, |g| g.stage = Stage::Acknowledging { parks_until });
+        self.write(Outgoing::new(&message, Kind::Receipt, text));
+        if estimate == StartEstimate::Queued && !self.joins_turn() {
             self.note(Note::Queued);
         }
-        if fresh && self.record.outbox.len() == 1 {
-            self.send_if_cleared(self.record.written);
+        if fresh && self.record.outbox.iter().len() == 1 {
+            self.send_if_cleared(self.record.outbox.written());
         }
     }
 
     /// A first receipt that a cancellation dropped in flight may turn up only after another is written.
     pub(super) fn shorten_second_receipt(&mut self, view: &TaskView) {
-        let is_full = self
+        let full = self
             .record
             .outbox
-            .front()
-            .is_some_and(|m| self.is_first_receipt(m));
-        if is_full && self.first_receipt_in(view).is_some() {
+            .next()
+            .filter(|m| self.is_first_receipt(m));
+        if let Some(answers) = full.map(|m| m.answers.clone())
+            && self.first_receipt_in(view).is_some()
+        {
             self.edit().receipted = true;
-            let text = self.receipt_text(self.outlook().unwrap_or(Outlook::Queued));
-            self.replace_front(
+            let text = self.receipt_text(self.estimate().unwrap_or(StartEstimate::Queued));
+            self.replace_next(
                 "the task has had its first receipt",
-                Kind::Receipt,
-                text,
-                Vec::new(),
+                Outgoing::new(&answers, Kind::Receipt, text),
             );
         }
     }
@@ -76,12 +81,7 @@ impl Task {
     pub(super) fn on_receipt_confirmed(&mut self, message: &MessageId) {
         let record = self.edit();
         record.receipted = true;
-        record.update(message, |generation| {
-            if generation.stage == Stage::Acknowledging {
-                let parked = generation.parks_until.take();
-                generation.stage = parked.map_or(Stage::Ready, |until| Stage::Parked { until });
-            }
-        });
+        record.update(message, Generation::confirm_receipt);
     }
 
     /// Whether a read must show if the task has had a first receipt that the record does not know of.
@@ -104,18 +104,25 @@ impl Task {
     fn joins_turn(&self) -> bool {
         let record = &self.record;
         let has_joined = (record.current()).is_some_and(|g| record.has_attempt_for(&g.message));
-        record.has_live_attempt() && (has_joined || self.turn_policy.follow_ups != FollowUps::Queue)
+        record.has_live_attempt() && (has_joined || self.policy.follow_ups != FollowUps::Queue)
+    }
+
+    fn estimate(&self) -> Option<StartEstimate> {
+        match self.shutdown.has_begun() {
+            true => Some(StartEstimate::Queued),
+            false => self.slot.estimate(),
+        }
     }
 
     fn greeting(&self) -> String {
         format!("Task {} received.", self.id)
     }
 
-    fn receipt_text(&self, outlook: Outlook) -> String {
-        let work = match outlook {
+    fn receipt_text(&self, estimate: StartEstimate) -> String {
+        let work = match estimate {
             _ if self.joins_turn() => "Work goes on.",
-            Outlook::Starting => "Work is starting.",
-            Outlook::Queued => "Work is queued.",
+            StartEstimate::Starting => "Work is starting.",
+            StartEstimate::Queued => "Work is queued.",
         };
         if self.record.receipted {
             return format!("Follow-up received. {work}");

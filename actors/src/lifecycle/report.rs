@@ -1,183 +1,114 @@
-//! What passes between a task and an attempt that can outlive onit.
+//! What an attempt reports to its task, and what it asks of it.
 
-use std::collections::BTreeSet;
-
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-
-use super::{Checkout, Decision, Effect, Note, Remark, RunId, Task, Ticket, Usage};
-use crate::model::{
-    AgentName, AttemptId, Caller, ContextId, ConversationId, Message, MessageId, TaskId,
-};
+use super::{Availability, Effect, Note, RunId, Task, Ticket, sentence, state::slot::Run};
+use crate::model::{MessageId, Rejection, Report, WorkerCall};
 
 /// More than any agent has, and few enough that invented names cannot swell the record.
 const TOOL_NAMES_KEPT: usize = 64;
-
-/// One of an attempt's numbered reports. Each is applied once, however often it comes.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Report {
-    /// The worker runs in this folder.
-    Started(String),
-    /// The agent's conversation, which has all of the task's messages so far.
-    Conversation(ConversationId),
-    Tool(String),
-    Remark(Remark),
-    Usage(Spending),
-    /// The worker waits for a decision. It asks for one thing at a time.
-    Asked {
-        number: u64,
-        tool: String,
-        request: String,
-        at: Timestamp,
-    },
-    /// The worker no longer waits for the request with this number.
-    Withdrew(u64),
-    /// The agent has taken the follow-up of an [`Instruction::Steer`].
-    Steered(MessageId),
-}
-
-/// What a task tells its attempt, once the cause is journaled.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Instruction {
-    /// The answer to the request with this number. It may come more than once.
-    Decide(u64, Decision),
-    /// Follow-ups for the turn at work. The last one's id confirms them all.
-    Steer(Vec<Message>),
-    /// The last word, once the worker has returned: its result is journaled.
-    Release,
-}
-
-/// What one attempt has cost so far.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Spending {
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    /// The attempt's own share.
-    pub cost_usd: Option<f64>,
-    /// Of the whole conversation so far, if the agent counts it so.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub conversation_cost_usd: Option<f64>,
-}
-
-/// Which attempt a worker is to start or find, and what [`Turn`](crate::ports::Turn) has no room for.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Assignment {
-    /// It is journaled before the attempt starts.
-    pub attempt: AttemptId,
-    pub agent: AgentName,
-    pub task: TaskId,
-    pub context: ContextId,
-    pub caller: Caller,
-    /// The conversation that has the task's earlier messages, if one is known.
-    pub conversation: Option<ConversationId>,
-    /// An earlier turn may have been given some of this one's messages.
-    pub may_repeat: bool,
-    /// As the task's attempts have left it so far.
-    pub checkout: Option<Checkout>,
-}
-
-/// What a task keeps of all its attempts, for the operator.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Work {
-    /// How many have started.
-    pub attempts: u64,
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub tools: BTreeSet<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub conversation: Option<ConversationId>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub folder: Option<String>,
-    /// Of the last attempt that reported any.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub spending: Option<(AttemptId, Spending)>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub checkout: Option<Box<Checkout>>,
-}
-
-impl Work {
-    /// The branch that it is on, if the task's conversation has one of its own.
-    pub fn branch(&self) -> Option<&str> {
-        self.checkout.as_ref()?.branch.as_deref()
-    }
-}
+/// An agent that is refused in a loop must not fill the journal.
+const DIAGNOSTICS_KEPT: u32 = 50;
 
 impl Task {
-    /// The attempt that has not ended, as its worker needs to know it.
-    pub fn assignment(&self) -> Option<Assignment> {
-        let record = &self.record;
-        let unsettled = &record.generations[record.last_settled().map_or(0, |last| last + 1)..];
-        Some(Assignment {
-            attempt: record.attempt_id()?.clone(),
-            agent: record.agent.clone(),
-            task: self.id.clone(),
-            context: record.context.clone(),
-            caller: record.caller.clone(),
-            conversation: record.work.conversation.clone(),
-            may_repeat: unsettled.iter().any(|g| g.was_given),
-            checkout: record.work.checkout.as_deref().cloned(),
-        })
-    }
-
-    pub(super) fn on_report(&mut self, run: RunId, number: u64, report: Report) {
-        let is_its_run = self.turns.is_run(run);
-        let attempt = self.record.attempt.as_mut().filter(|_| is_its_run);
-        let Some(attempt) = attempt.filter(|it| it.reported < number) else {
+    pub(super) fn on_report(&mut self, id: RunId, number: Option<u64>, report: Report) {
+        let is_new = |run: &&mut Run| run.id == id && number.is_none_or(|it| it > run.reported);
+        let (Some(run), Some(attempt)) =
+            (self.slot.run_mut().filter(is_new), self.record.attempt_id())
+        else {
             return;
         };
-        // These need no commit of their own: a report that changes nothing else may come again.
-        attempt.reported = number;
-        attempt.run();
-        let id = attempt.id.clone();
+        run.reported = number.unwrap_or(run.reported);
+        let (number, agent) = (run.reported, &self.record.agent);
         match report {
-            Report::Started(folder) => {
-                // Most turns are short, and store it with their outcome.
-                self.record.work.folder = Some(folder);
-                self.turns.has_unsaved_report = true;
-            }
+            // Most turns are short, and store it with their outcome.
+            Report::Started(folder) => self.edit_lazily().work.folder = Some(folder),
+            Report::Attached => self.note(Note::Attached),
+            Report::Preparing(step) => self.note_diagnostic(Note::Preparing {
+                step: step.words(agent),
+            }),
             Report::Conversation(id) => self.edit().work.conversation = Some(id),
-            Report::Tool(name) => self.on_tool_used(run, &name),
-            Report::Remark(remark) => self.on_remark(run, remark),
-            Report::Usage(spending) => self.on_usage(id, spending),
-            Report::Asked {
-                number,
-                tool,
-                request,
-                at,
-            } => self.on_asked(number, &tool, &request, at),
+            Report::Working => self.note_working(),
+            Report::Tool(name) => self.on_tool(&name),
+            Report::Denied(name) => self.note_diagnostic(Note::Denied {
+                tool: sentence::tool_name(&name).unwrap_or_default(),
+            }),
+            Report::Warning(warning) => self.note_diagnostic(Note::Warned {
+                warning: warning.words(agent),
+            }),
+            Report::Usage(usage) => self.on_usage(attempt.clone(), usage),
+            Report::Asked { tool, request, at } => self.on_asked(number, &tool, &request, at),
             Report::Withdrew(number) => self.on_withdrawn(number),
             Report::Steered(message) => self.on_steered(&message),
         }
-    }
-
-    pub(super) fn on_flush(&mut self, ticket: Ticket) {
-        self.step.changed |= self.turns.has_unsaved_report;
-        self.perform(Effect::AnswerWorker(ticket, Ok(Vec::new())));
-    }
-
-    pub(super) fn keep_tool_name(&mut self, name: &str) {
-        let known = &self.record.work.tools;
-        if known.len() < TOOL_NAMES_KEPT && !known.contains(name) {
-            // It goes with the next commit, so that the live status shows the tool at once.
-            self.record.work.tools.insert(name.into());
-            self.turns.has_unsaved_report = true;
+        // A report that has changed nothing may as well be applied again after a restart.
+        if self.step.durability.is_some()
+            && let Some(attempt) = &mut self.edit_lazily().attempt
+        {
+            attempt.reported = number;
         }
     }
 
-    /// The timeline gets one entry for an attempt's usage, when the attempt ends.
-    pub(super) fn note_usage(&mut self, attempt: &AttemptId) {
-        let spending = self.record.work.spending.as_ref();
-        if let Some((_, spending)) = spending.filter(|(id, _)| id == attempt) {
-            self.note(Note::Usage(Usage {
-                input_tokens: spending.input_tokens,
-                output_tokens: spending.output_tokens,
-                conversation_cost_usd: spending.conversation_cost_usd,
-            }));
+    pub(super) fn on_call(&mut self, run: RunId, ticket: Ticket, call: WorkerCall) {
+        // Even one that is rejected has come from the model.
+        if matches!(call, WorkerCall::Outcome(_)) && self.slot.is_run(run) {
+            self.note_working();
+        }
+        let answer = match (call, self.at_work(run)) {
+            (WorkerCall::Flush, _) => Ok(Vec::new()),
+            (_, Err(rejection)) => Err(rejection),
+            (WorkerCall::Delegation(request), Ok(message)) => {
+                self.on_delegation_request(&message, request)
+            }
+            (WorkerCall::Outcome(outcome), Ok(message)) => {
+                self.forget_results(self.record.attempt.as_ref().map_or(0, |it| it.results_seen));
+                self.fence(&message, outcome);
+                Ok(Vec::new())
+            }
+            (WorkerCall::CheckOut(checkout), Ok(_)) => {
+                let record = self.edit();
+                (record.work.checkout, record.owes_wrap_up) = (Some(checkout.into()), true);
+                Ok(Vec::new())
+            }
+        };
+        self.perform(Effect::AnswerWorker(ticket, answer));
+    }
+
+    /// The generation that an attempt works for, if it may still act.
+    fn at_work(&self, id: RunId) -> Result<MessageId, Rejection> {
+        let attempt = self.record.attempt.as_ref();
+        match attempt.filter(|it| self.slot.is_run(id) && !it.is_stopping()) {
+            Some(attempt) if attempt.has_outcome() => Err(Rejection::AlreadyDecided),
+            Some(attempt) => Ok(attempt.message.clone()),
+            None => Err(Rejection::AttemptOver),
+        }
+    }
+
+    fn note_working(&mut self) {
+        if let Some((run, attempt)) = self.slot.run_mut().zip(self.record.attempt.as_ref()) {
+            let worked_for = self.now.duration_since(attempt.started_at);
+            run.worked_for = worked_for.try_into().unwrap_or_default();
+            self.blocker.set_outage(None);
+            self.perform(Effect::Availability(Availability::Working));
+        }
+    }
+
+    fn on_tool(&mut self, name: &str) {
+        self.note_working();
+        let Some((run, name)) = self.slot.run_mut().zip(sentence::tool_name(name)) else {
+            return;
+        };
+        run.add_tool(&name);
+        let known = &self.record.work.tools;
+        if known.len() < TOOL_NAMES_KEPT && !known.contains(&name) {
+            // The live status shows the tool at once, and need not wait for a commit.
+            self.edit_lazily().work.tools.insert(name);
+        }
+    }
+
+    fn note_diagnostic(&mut self, note: Note) {
+        let attempt = self.record.attempt.as_ref();
+        if attempt.is_some_and(|it| it.diagnostics_logged < DIAGNOSTICS_KEPT) {
+            self.edit_attempt(|it| it.diagnostics_logged += 1);
+            self.note(note);
         }
     }
 }

@@ -1,18 +1,16 @@
 //! What an operator sees of a live task.
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Task, record::Stage};
-use crate::{
-    model::{ContextId, MessageId, Standing, TaskId},
-    ports::Outage,
-};
+use super::{Approval, Suspension, Task, state::generation::Stage};
+use crate::model::{AgentName, ContextId, DelegationStatus, Exhausted, MessageId, Outage, TaskId};
 
 /// A snapshot of a task that has an actor.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Status {
     pub task_id: TaskId,
+    pub agent: AgentName,
     pub context_id: Option<ContextId>,
     pub message_id: Option<MessageId>,
     pub phase: Phase,
@@ -29,11 +27,29 @@ pub struct Status {
     pub error: Option<String>,
     pub retry_at: Option<Timestamp>,
     /// Those that have not ended, or that are being canceled.
-    pub delegations: Vec<Standing>,
+    pub delegations: Vec<DelegationStatus>,
+    /// Why it is kept out of the queue, if it is.
+    pub hold: Option<Exhausted>,
+    /// The request that its attempt waits for.
+    #[serde(skip)]
+    pub approval: Option<Box<Approval>>,
+}
+
+/// What the supervisor needs to know of a task that has an actor.
+#[derive(Debug)]
+pub enum Activity {
+    /// It will soon read its authority by itself.
+    Busy,
+    /// Only a sweep would show it a lost webhook.
+    Idle,
+    /// It only waits in the queue, and can give up its actor.
+    Suspendable(Suspension),
+    /// It has nothing under way, and nothing more to do in this process.
+    AtRest,
 }
 
 /// In the order in which an operator would want to see them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
     Running,
@@ -49,6 +65,8 @@ pub enum Phase {
     Queued,
 }
 
+display_as_serialized!(Phase);
+
 impl Phase {
     /// Every phase, in order.
     pub const ALL: [Self; 7] = [
@@ -60,25 +78,13 @@ impl Phase {
         Self::Parked,
         Self::Queued,
     ];
-
-    /// The name, as the admin routes and metrics have it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Running => "running",
-            Self::Replying => "replying",
-            Self::Stopping => "stopping",
-            Self::Acknowledging => "acknowledging",
-            Self::Verifying => "verifying",
-            Self::Parked => "parked",
-            Self::Queued => "queued",
-        }
-    }
 }
 
 /// What stands between a task and its next step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Wait {
     Journal,
+    #[default]
     Read,
     Send,
     /// Only the supervisor knows what else is in line.
@@ -94,24 +100,51 @@ impl Task {
     /// The task as it stands.
     pub fn status(&self) -> Status {
         let current = self.record.current();
-        let mut backoffs = [&self.reads.backoff, &self.sends.backoff].into_iter();
-        let failing = backoffs.find(|backoff| backoff.error().is_some());
+        let mut all = [&self.reads.retries, self.sends.retries()].into_iter();
+        let failing = all.find(|retries| retries.error().is_some());
         let (wait, until) = self.wait();
         Status {
             wait,
             until,
             task_id: self.id.clone(),
+            agent: self.record.agent.clone(),
             context_id: current.map(|_| self.record.context.clone()),
             message_id: current.map(|g| g.message.clone()),
             phase: self.phase(),
-            attempt: current.map_or(0, |g| g.attempts),
+            attempt: current.map_or(0, |g| g.turn.attempts),
             next_update_at: self.progress.next_tick,
-            pending_messages: self.record.outbox.len(),
-            tools: self.turns.tools(),
+            pending_messages: self.record.outbox.iter().len(),
+            tools: self.slot.tools(),
             error: failing.and_then(|b| b.error()).map(ToString::to_string),
             retry_at: failing.and_then(|b| b.until()),
-            delegations: self.standings(|d| !d.state.is_terminal()),
+            delegations: self.delegation_statuses(|d| d.is_open() || d.is_owed_a_call()),
+            hold: self.blocker.budget(),
+            approval: self.approval().map(Box::new),
         }
+    }
+
+    /// A task is suspendable only if it `may_suspend`.
+    pub fn activity(&self, may_suspend: bool) -> Activity {
+        if self.is_at_rest() {
+            Activity::AtRest
+        } else if let Some(suspension) = may_suspend.then(|| self.suspension()).flatten() {
+            Activity::Suspendable(suspension)
+        } else if matches!(self.phase(), Phase::Parked | Phase::Stopping)
+            || self.record.approvals.awaits_answer()
+        {
+            Activity::Idle
+        } else {
+            Activity::Busy
+        }
+    }
+
+    /// Whether the task has nothing under way, and nothing more to do in this process.
+    pub fn is_at_rest(&self) -> bool {
+        let is_busy = self.reads.is_busy()
+            || self.sends.is_busy()
+            || self.slot.is_held()
+            || self.calls.is_busy();
+        !is_busy && (self.shutdown.has_begun() || !self.record.is_unfinished())
     }
 
     fn wait(&self) -> (Wait, Option<Timestamp>) {
@@ -119,11 +152,11 @@ impl Task {
             _ if self.journal_down => (Wait::Journal, None),
             Phase::Running => (Wait::Turn, self.turn_deadline()),
             Phase::Parked => (Wait::Peers, self.parked_until()),
-            _ if self.turns.wrap_up.is_some() => (Wait::Exit, None),
-            Phase::Verifying => (Wait::Read, self.reads.backoff.until()),
-            _ if self.reads.backoff.error().is_some() => (Wait::Read, self.reads.backoff.until()),
-            Phase::Acknowledging | Phase::Replying => (Wait::Send, self.sends.backoff.until()),
-            _ if self.turns.run.is_some() => (Wait::Exit, self.turn_deadline()),
+            _ if self.slot.wrap_up().is_some() => (Wait::Exit, None),
+            Phase::Verifying => (Wait::Read, self.reads.retries.until()),
+            _ if self.reads.retries.error().is_some() => (Wait::Read, self.reads.retries.until()),
+            Phase::Acknowledging | Phase::Replying => (Wait::Send, self.sends.retries().until()),
+            _ if self.has_run() => (Wait::Exit, self.turn_deadline()),
             Phase::Queued => match self.outage_reason() {
                 Some(reason) => (Wait::Agent(reason.cause), self.outage_ends_at()),
                 None => (Wait::Slot, None),
@@ -141,7 +174,7 @@ impl Task {
         };
         let is_running = self.record.has_attempt_for(&generation.message);
         match generation.stage {
-            Stage::Admitted | Stage::Acknowledging => Phase::Acknowledging,
+            Stage::Admitted { .. } | Stage::Acknowledging { .. } => Phase::Acknowledging,
             Stage::Ready if is_running => Phase::Running,
             Stage::Ready => Phase::Queued,
             Stage::Parked { .. } => Phase::Parked,

@@ -1,20 +1,7 @@
 //! A follow-up that comes while a turn is at work.
 
-use super::{AttemptNote, Instruction, Task, record::Stage};
-use crate::model::{Message, MessageId, Role, TaskView};
-
-/// What becomes of a follow-up to a running turn.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum FollowUps {
-    /// It waits for a turn of its own.
-    #[default]
-    Queue,
-    /// It goes into the turn, as an [`Instruction::Steer`].
-    Steer,
-    /// The turn is stopped, and the next one gets both messages.
-    Interrupt,
-}
+use super::{FollowUps, Note, Task, state::generation::Stage};
+use crate::model::{Instruction, Message, MessageId, Role, TaskView};
 
 impl Task {
     /// Whether only a fresh read stands between a follow-up and the turn at work.
@@ -23,13 +10,13 @@ impl Task {
         let Some((attempt, current)) = record.attempt.as_ref().zip(record.current()) else {
             return false;
         };
-        self.turn_policy.follow_ups != FollowUps::Queue
-            && self.turns.run.is_some()
+        self.policy.follow_ups != FollowUps::Queue
+            && self.has_run()
             && attempt.is_live()
             && attempt.steering.is_none()
             && attempt.message != current.message
             && current.stage == Stage::Ready
-            && !self.draining
+            && !self.shutdown.has_begun()
             && !self.journal_down
     }
 
@@ -46,7 +33,8 @@ impl Task {
         let unheard = view
             .position_of(&answered)
             .map(|it| &view.messages[it + 1..]);
-        let is_new = |m: &&Message| m.role == Role::Caller && !self.record.is_decision(&m.id);
+        let is_new =
+            |m: &&Message| m.role == Role::Caller && !self.record.approvals.is_decision(&m.id);
         let messages: Vec<Message> = unheard
             .into_iter()
             .flatten()
@@ -54,17 +42,17 @@ impl Task {
             .cloned()
             .collect();
         let latest = self.record.current().map(|g| g.message.clone());
-        let can_steer = self.turn_policy.follow_ups == FollowUps::Steer;
+        let can_steer = self.policy.follow_ups == FollowUps::Steer;
         match (messages.last(), latest) {
             (Some(last), Some(latest)) if can_steer => {
-                self.edit().update(&latest, |g| g.was_given = true);
+                self.edit().update(&latest, |g| g.maybe_delivered = true);
                 self.edit_attempt(|it| it.steering = Some(last.id.clone()));
                 self.instruct(Instruction::Steer(messages));
             }
             // A follow-up was taken, and only decisions have come since.
             (None, Some(latest)) if unheard.is_some() => self.hand_over(&answered, &latest),
             _ => {
-                self.edit().update(&answered, |g| g.was_given = true);
+                self.edit().update(&answered, |g| g.maybe_delivered = true);
                 self.stop_turn();
             }
         }
@@ -86,7 +74,7 @@ impl Task {
         self.hand_over(&attempt.message.clone(), &latest);
         self.edit_attempt(|it| it.steering = None);
         let message_id = message.clone();
-        self.note_attempt(AttemptNote::Steered { message_id });
+        self.note(Note::Steered { message_id });
     }
 
     /// Lets a later generation go on with the turn of an earlier one.
@@ -95,9 +83,8 @@ impl Task {
             return;
         };
         self.edit().update(to, |later| {
-            (later.wakes, later.attempts) = (earlier.wakes, earlier.attempts);
-            later.started = earlier.started;
-            later.was_given |= earlier.was_given;
+            later.turn = earlier.turn;
+            later.maybe_delivered |= earlier.maybe_delivered;
         });
         self.edit_attempt(|attempt| {
             if attempt.message == *from {

@@ -1,248 +1,62 @@
-//! Turns: waiting in line, launching an attempt, and the limits on it.
+//! Turns: waiting in the queue, launching an attempt, and the limits on it.
 
-use std::{collections::VecDeque, mem, time::Duration};
+use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::{
-    AttemptNote, Availability, Claim, Command, Effect, Instruction, Note, Outlook, Place,
-    Rejection, RunId, Task, after, attempt::Attempt, record::Stage, sentence, wrap_up::Pending,
+    Attempt, Blocker, Effect, Note, QueueEntry, Task,
+    state::{delegations::Delegation, generation::Stage},
 };
 use crate::{
-    model::{Message, MessageId, Role, TaskView, digest},
-    ports::{Failure, ModelError, Observation, Turn},
+    backoff::after,
+    model::{Assignment, Failure, Instruction, Message, Role, TaskView, Turn, digest},
 };
 
-const TOOLS_KEPT: usize = 8;
 /// A timer that is later than this shows that onit itself was held up.
 const LATE: Duration = Duration::from_millis(100);
 /// For the end of a turn that came meanwhile to get through.
 const TIME_TO_CATCH_UP: Duration = Duration::from_secs(5);
 
-#[derive(Debug, Default)]
-pub(super) struct Turns {
-    pub run: Option<Run>,
-    /// The wrap-up that is under way, as it was when it started.
-    pub wrap_up: Option<Pending>,
-    launched: u64,
-    has_slot: bool,
-    /// The slot has served its turn, and the next turn must queue for its own.
-    slot_is_spent: bool,
-    /// The place that the scheduler was last asked for.
-    place: Option<Place>,
-    /// The scheduler has a place that `place` no longer shows, which a claim must replace.
-    has_forgotten_place: bool,
-    outlook: Option<Outlook>,
-    /// A report has changed the record, and left it to a later commit.
-    pub has_unsaved_report: bool,
-}
-
-/// This process's hold on the record's attempt, and what it knows of it that is not worth storing.
-#[derive(Debug)]
-pub(super) struct Run {
-    id: RunId,
-    tools: VecDeque<String>,
-    /// From the attempt's start until it last heard from the model.
-    pub worked_for: Duration,
-    pub limit_resets_at: Option<Timestamp>,
-    model_error: Option<ModelError>,
-    cause: Option<&'static str>,
-    pub parting: Option<Parting>,
-    /// What its deadline was put off to, because onit was late to look.
-    overtime: Option<Timestamp>,
-}
-
-/// Why a run ends although onit has not seen its attempt end.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Parting {
-    Detached,
-    Lost,
-}
-
-impl Run {
-    /// A failure in the best words that are known for it.
-    pub fn explain(&self, failure: Failure) -> String {
-        match (failure, self.model_error) {
-            (Failure::AgentError, Some(error)) => error.to_string(),
-            _ => self.cause.map_or_else(|| failure.to_string(), Into::into),
-        }
-    }
-}
-
-impl Turns {
-    pub fn is_busy(&self) -> bool {
-        self.has_slot
-    }
-
-    pub fn is_ready_in_line(&self) -> bool {
-        !self.has_slot && self.place.as_ref().is_some_and(|place| place.ready)
-    }
-
-    pub fn is_run(&self, id: RunId) -> bool {
-        self.run.as_ref().is_some_and(|run| run.id == id)
-    }
-
-    fn begin(&mut self) -> RunId {
-        self.launched += 1;
-        let id = RunId(self.launched);
-        self.run = Some(Run {
-            id,
-            tools: VecDeque::new(),
-            worked_for: Duration::ZERO,
-            limit_resets_at: None,
-            model_error: None,
-            cause: None,
-            parting: None,
-            overtime: None,
-        });
-        id
-    }
-
-    /// After a restart, the supervisor has given the task its slot again.
-    pub fn begin_wrap_up(&mut self, wrap_up: Pending) {
-        (self.has_slot, self.slot_is_spent) = (true, true);
-        self.wrap_up = Some(wrap_up);
-    }
-
-    pub fn tools(&self) -> Vec<String> {
-        self.run
-            .iter()
-            .flat_map(|run| run.tools.iter().cloned())
-            .collect()
-    }
-
-    /// Makes the next claim ask the scheduler afresh how soon the task can start.
-    pub fn forget_place(&mut self) {
-        self.has_forgotten_place |= self.place.take().is_some();
-        self.outlook = None;
-    }
-
-    pub fn end(&mut self, id: RunId) -> Option<Run> {
-        let run = self.run.take_if(|run| run.id == id)?;
-        self.slot_is_spent = true;
-        Some(run)
-    }
-}
-
 impl Task {
     /// Whether a worker has been given the task's attempt, and has not returned.
     pub fn has_run(&self) -> bool {
-        self.turns.run.is_some()
-    }
-
-    /// The generation that an attempt works for, if it may still act.
-    pub(super) fn at_work(&self, id: RunId) -> Result<MessageId, Rejection> {
-        let attempt = self.record.attempt.as_ref();
-        match attempt.filter(|it| self.turns.is_run(id) && !it.is_stopping()) {
-            Some(attempt) if attempt.has_outcome() => Err(Rejection::AlreadyDecided),
-            Some(attempt) => Ok(attempt.message.clone()),
-            None => Err(Rejection::AttemptOver),
-        }
+        self.slot.run().is_some()
     }
 
     pub(super) fn turn_deadline(&self) -> Option<Timestamp> {
-        let (run, attempt) = self.turns.run.as_ref().zip(self.record.attempt.as_ref())?;
+        let (run, attempt) = self.slot.run().zip(self.record.attempt.as_ref())?;
         let is_working = attempt.is_live() && attempt.request().is_none();
         let overtime = run.overtime.filter(|_| is_working);
         attempt.deadline().max(overtime)
     }
 
     pub(super) fn instruct(&mut self, instruction: Instruction) {
-        let run = self.turns.run.as_ref().map(|run| run.id);
-        let command = run.map(|run| Command::Instruct(run, instruction));
-        self.commands.extend(command);
-    }
-
-    pub(super) fn on_placed(&mut self, outlook: Outlook) {
-        self.turns.outlook = Some(outlook);
-    }
-
-    pub(super) fn on_granted(&mut self) {
-        self.turns.has_slot = true;
-        self.turns.place = None;
-        self.hold = None;
-    }
-
-    pub(super) fn on_observed(&mut self, id: RunId, observation: Observation) {
-        let Some(run) = self.turns.run.as_mut().filter(|run| run.id == id) else {
-            return;
-        };
-        match observation {
-            Observation::Working => self.note_working(id),
-            Observation::LimitResetsAt(reset) => run.limit_resets_at = Some(reset),
-            Observation::ModelError(error) => run.model_error = Some(error),
-            Observation::Cause(words) => run.cause = Some(words),
-            Observation::Preparing(step) => self.note_attempt(AttemptNote::Preparing { step }),
-            Observation::Attached => self.note_attempt(AttemptNote::Attached),
-            Observation::Detached => run.parting = Some(Parting::Detached),
-            Observation::Lost => run.parting = Some(Parting::Lost),
+        if let Some(run) = self.slot.run() {
+            self.perform(Effect::Instruct(run.id, instruction));
         }
-    }
-
-    pub(super) fn note_working(&mut self, id: RunId) {
-        let run = self.turns.run.as_mut().filter(|run| run.id == id);
-        if let Some((run, attempt)) = run.zip(self.record.attempt.as_ref()) {
-            let worked_for = self.now.duration_since(attempt.started_at);
-            run.worked_for = worked_for.try_into().unwrap_or_default();
-            (self.availability, self.outage) = (Some(Availability::Working), None);
-        }
-    }
-
-    pub(super) fn on_tool_used(&mut self, id: RunId, name: &str) {
-        self.note_working(id);
-        let run = self.turns.run.as_mut().filter(|run| run.id == id);
-        let (Some(run), Some(name)) = (run, sentence::tool_name(name)) else {
-            return;
-        };
-        if run.tools.back() != Some(&name) {
-            run.tools.push_back(name.clone());
-        }
-        if run.tools.len() > TOOLS_KEPT {
-            run.tools.pop_front();
-        }
-        self.keep_tool_name(&name);
-    }
-
-    pub(super) fn outlook(&self) -> Option<Outlook> {
-        if self.turns.run.is_some() || self.turns.wrap_up.is_some() || self.draining {
-            return Some(Outlook::Queued);
-        }
-        self.turns.outlook
     }
 
     /// Tells the scheduler whenever what the task needs from it has changed.
-    pub(super) fn keep_place_in_line(&mut self) {
-        if self.turns.run.is_some() || self.turns.wrap_up.is_some() || self.turn_is_due() {
+    pub(super) fn keep_place_in_queue(&mut self) {
+        if self.slot.is_in_use() || self.turn_is_due() {
             return;
         }
-        let place = self.place();
-        // Only those in line are told that an outage or a hold is over.
-        self.outage.take_if(|_| place.is_none());
-        self.hold.take_if(|_| place.is_none());
-        let release = mem::take(&mut self.turns.has_slot);
-        self.turns.slot_is_spent = false;
-        let is_stale = mem::take(&mut self.turns.has_forgotten_place);
-        if release || is_stale || place != self.turns.place {
-            self.turns.place.clone_from(&place);
-            self.perform(Effect::Claim(Claim { release, place }));
+        let entry = self.queue_entry();
+        if entry.is_none() {
+            // Only those in the queue are told that an outage or a hold is over.
+            self.blocker = Blocker::default();
         }
-    }
-
-    /// For a task whose claim the scheduler has already.
-    pub(super) fn recall_place(&mut self) {
-        // A record that was rebuilt wants no place, and must take back the one that it had.
-        self.turns.place = self.place();
-        if self.turns.place.is_none() {
-            self.perform(Effect::Claim(Claim::default()));
-        }
+        self.step
+            .effects
+            .extend(self.slot.claim(entry).map(Effect::Claim));
     }
 
     /// Whether only a fresh read stands between the task and its turn.
     pub(super) fn turn_is_due(&self) -> bool {
-        self.turns.has_slot
-            && !self.turns.slot_is_spent
+        self.slot.unused_grant().is_some()
             && self.record.attempt.is_none()
-            && self.place().is_some_and(|place| place.ready)
+            && self.queue_entry().is_some_and(|entry| entry.ready)
     }
 
     pub(super) fn start_turn(&mut self, view: &TaskView) {
@@ -250,23 +64,24 @@ impl Task {
             return;
         };
         let (history, messages) = self.split_history(view);
+        let unsettled =
+            &self.record.generations[self.record.last_settled().map_or(0, |last| last + 1)..];
         let turn = Turn {
-            task: self.id.clone(),
-            context: self.record.context.clone(),
+            task: self.reference(),
             message: generation.message.clone(),
-            caller: self.record.caller.clone(),
-            number: generation.wakes + 1,
-            attempt: generation.attempts + 1,
-            interrupted: generation.started,
+            number: generation.turn.wakes + 1,
+            attempt: generation.turn.attempts + 1,
+            interrupted: generation.turn.started,
+            may_repeat: unsettled.iter().any(|g| g.maybe_delivered),
             messages: messages.into_iter().cloned().collect(),
             history: history.to_vec(),
-            results: self.record.results.clone(),
-            delegations: self.standings(|delegation| !delegation.has_ended()),
+            results: self.record.delegations.results().to_vec(),
+            delegations: self.delegation_statuses(Delegation::is_open),
         };
         self.remember_request(&turn.messages);
         self.edit().update(&turn.message, |generation| {
-            generation.attempts += 1;
-            generation.started = true;
+            generation.turn.attempts += 1;
+            generation.turn.started = true;
         });
         self.edit().work.attempts += 1;
         // With the time in it, a journal that was restored gives no id twice.
@@ -276,37 +91,32 @@ impl Task {
             Attempt::new(id, turn.message.clone(), self.now, self.policy.turn_timeout);
         // A first turn is about the caller's message, and its worker may look at nothing else.
         if turn.number > 1 {
-            attempt.told = turn.results.len();
+            attempt.results_seen = turn.results.len();
         }
+        let assignment = self.assignment(&attempt);
         self.edit().attempt = Some(attempt.into());
         self.note(Note::Started {
             attempt: turn.attempt,
         });
-        let run = self.turns.begin();
-        self.perform(Effect::StartTurn(run, Box::new(turn)));
+        let run = self.slot.begin_run(0);
+        self.perform(Effect::StartTurn(run, assignment, Box::new(turn)));
     }
 
     /// Looks for an attempt that no worker of this process holds, or else counts it as lost.
     pub(super) fn recover_attempt(&mut self) {
-        if let Some(index) = self.record.generations.iter().position(|g| g.is_running) {
-            let generation = &mut self.edit().generations[index];
-            generation.is_running = false;
-            let attempt = generation.attempts;
-            self.note(Note::Interrupted { attempt });
-        }
         let Some(attempt) = self.record.attempt.as_ref().filter(|_| !self.has_run()) else {
             return;
         };
-        if !self.turn_policy.reattach {
+        if !self.policy.reattach {
             return self.lose_attempt();
         }
-        if self.draining {
+        if self.shutdown.has_begun() {
             return;
         }
         let (decided, is_stopping) = (attempt.decided.clone(), attempt.is_stopping());
-        self.turns.has_slot = true;
-        let run = self.turns.begin();
-        self.commands.push(Command::Attach(run));
+        let assignment = self.assignment(attempt);
+        let run = self.slot.begin_run(attempt.reported);
+        self.perform(Effect::Attach(run, assignment));
         self.recheck_budget();
         if let Some((number, decision)) = decided {
             self.instruct(Instruction::Decide(number, decision));
@@ -328,7 +138,7 @@ impl Task {
     pub(super) fn lose_attempt(&mut self) {
         if let Some(lost) = self.end_attempt() {
             let generation = self.record.generation(&lost.message);
-            let attempt = generation.map_or(0, |g| g.attempts);
+            let attempt = generation.map_or(0, |g| g.turn.attempts);
             self.note(Note::Interrupted { attempt });
         }
     }
@@ -355,13 +165,13 @@ impl Task {
                 .record
                 .open_generation()
                 .filter(|_| self.reads.verified);
-            if let Some(spent) = spent.filter(|g| g.attempts >= self.policy.max_attempts) {
+            if let Some(spent) = spent.filter(|g| g.turn.attempts >= self.policy.max_attempts) {
                 self.fence(&spent.message.clone(), Failure::TooManyAttempts.into());
             }
             return;
         };
         let deadline = self.turn_deadline().filter(|at| *at <= self.now);
-        let Some((run, deadline)) = self.turns.run.as_mut().zip(deadline) else {
+        let Some((run, deadline)) = self.slot.run_mut().zip(deadline) else {
             return;
         };
         if after(deadline, LATE) < self.now && attempt.is_live() && run.overtime.is_none() {
@@ -384,8 +194,8 @@ impl Task {
         let settled = all.iter().rposition(|m| from_caller(m) && is_settled(m));
         let first = (settled.map_or(0, |last| last + 1)..all.len()).find(|&i| from_caller(&all[i]));
         let (past, since) = all.split_at(first.unwrap_or(all.len()));
-        let (decisions, requests): (Vec<_>, Vec<_>) =
-            (since.iter().filter(|m| from_caller(m))).partition(|m| self.record.is_decision(&m.id));
+        let (decisions, requests): (Vec<_>, Vec<_>) = (since.iter().filter(|m| from_caller(m)))
+            .partition(|m| self.record.approvals.is_decision(&m.id));
         // What came before a decision can have been canceled, and then it is all that the caller says.
         (
             past,
@@ -397,13 +207,25 @@ impl Task {
         )
     }
 
-    fn place(&self) -> Option<Place> {
-        let wants_none = self.draining || self.parked_until().is_some() || self.sends.is_paused;
+    fn assignment(&self, attempt: &Attempt) -> Box<Assignment> {
+        Box::new(Assignment {
+            task: self.reference(),
+            attempt: attempt.id.clone(),
+            conversation: self.record.work.conversation.clone(),
+            suspects_conversation_from: self.slot.unused_grant(),
+            checkout: self.record.work.checkout.as_deref().cloned(),
+        })
+    }
+
+    pub(super) fn queue_entry(&self) -> Option<QueueEntry> {
+        let wants_none =
+            self.shutdown.has_begun() || self.parked_until().is_some() || self.sends.is_paused();
         let generation = self.record.open_generation().filter(|_| !wants_none)?;
         // A task that cannot be read would only sit on its slot.
-        let can_start = self.reads.verified && self.reads.backoff.until().is_none();
-        Some(Place {
+        let can_start = self.reads.verified && self.reads.retries.until().is_none();
+        Some(QueueEntry {
             caller: self.record.caller.id.clone(),
+            handle: self.record.caller.handle.as_str().into(),
             context: self.record.context.clone(),
             since: generation.created_at,
             ready: generation.stage == Stage::Ready && can_start && !self.journal_down,

@@ -104,13 +104,26 @@ text_id! {
 }
 
 text_id! {
-    /// One of a gateway's agents. The default is the one that a gateway has if it has no other.
+    /// One of onit's agents. The default is that of the `[worker]` table.
     AgentName = "worker"
 }
 
 impl AgentName {
-    /// Whether it is the default.
+    /// Whether it is that of the `[worker]` table, whose routes, folders and branches name no agent.
     pub fn is_default(&self) -> bool {
         self.as_str() == "worker"
+    }
+
+    /// Its table, as the config file spells it.
+    pub fn table(&self) -> String {
+        match self.is_default() {
+            true => self.to_string(),
+            false => format!("agents.{self}"),
+        }
+    }
+
+    /// One of that table's keys, spelled in full.
+    pub fn key(&self, key: &str) -> String {
+        format!("{}.{key}", self.table())
     }
 }

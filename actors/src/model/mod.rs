@@ -1,15 +1,33 @@
 //! The types that the lifecycle, the actors and the ports share.
 
+mod budget;
 mod delegation;
+mod failure;
 mod ids;
 mod parts;
+mod reply;
+mod report;
+mod turn;
 mod view;
 
-pub use delegation::{DelegationId, Errand, PeerResult, Standing};
-pub use ids::{
-    AgentName, ApprovalId, AttemptId, CallerId, ContextId, ConversationId, MessageId, PeerName,
-    TaskId,
+pub(crate) use self::parts::{digest, most_bytes};
+pub use self::{
+    budget::{Budget, Budgets, Dollars, Exhausted, Limit, Usage, day_of, end_of_day},
+    delegation::{
+        DelegationId, DelegationRequest, DelegationStatus, Handover, MAX_PEER_MESSAGES, PeerCall,
+        PeerError, PeerMessage, PeerResult, PeerView,
+    },
+    failure::{Failure, ModelError, Outage, PortError},
+    ids::{
+        AgentName, ApprovalId, AttemptId, CallerId, ContextId, ConversationId, MessageId, PeerName,
+        TaskId,
+    },
+    parts::{Artifact, Part},
+    reply::{Delivery, Intent, Kind, Outcome, Reply, SummaryRequest},
+    report::{MAX_ANSWER_BYTES, Preparation, Report, TurnEnd, Warning},
+    turn::{
+        Assignment, Checkout, Decision, Instruction, MAX_REASON_CHARS, Rejection, TaskRef, Turn,
+        WorkerCall, WrapUp,
+    },
+    view::{Caller, Listed, Message, Role, TaskState, TaskView, Window},
 };
-pub(crate) use parts::digest;
-pub use parts::{Artifact, Intent, Outcome, Part};
-pub use view::{Caller, Message, Role, TaskState, TaskView};

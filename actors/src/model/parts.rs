@@ -1,49 +1,117 @@
 //! What callers and workers say to each other.
 
-use std::borrow::Cow;
-
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use crate::content::Reference;
+use crate::content::{INLINE_BYTES, Text};
 
-/// A piece of a message: text, data or a file. Inkbox allows any object, so it is kept whole.
-///
-/// An authority may put a [`Reference`] in place of a large field.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Part(pub Map<String, Value>);
+/// A piece of a message. Beside its content it keeps every other field, such as `filename`.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "Fields")]
+pub enum Part {
+    Text(Text, Fields),
+    /// Its bytes, in base64.
+    File(Text, Fields),
+    Url(Text, Fields),
+    /// It may be a reference, or hold some.
+    Data(Value, Fields),
+    /// Inkbox allows any object.
+    Other(Fields),
+}
+
+type Fields = Map<String, Value>;
 
 impl Part {
-    /// A text part.
-    pub fn from_text(text: impl Into<String>) -> Self {
-        Self(Map::from_iter([("text".into(), text.into().into())]))
+    /// A part with nothing but text.
+    pub fn from_text(text: impl Into<Text>) -> Self {
+        Self::Text(text.into(), Fields::new())
     }
 
-    /// Its text, unless that is a reference.
-    pub fn text(&self) -> Option<&str> {
-        self.field("text")
+    /// `None` unless it is a text part.
+    pub fn text(&self) -> Option<&Text> {
+        let Self::Text(text, _) = self else {
+            return None;
+        };
+        Some(text)
     }
 
-    /// A field that holds text, such as `url` or `filename`.
-    pub fn field(&self, name: &str) -> Option<&str> {
-        self.0.get(name)?.as_str()
+    /// Whether it comes with a file's bytes.
+    pub fn is_file(&self) -> bool {
+        matches!(self, Self::File(..))
     }
 
-    /// Its text, or as much of the start as a reference holds.
-    pub(crate) fn text_start(&self) -> Option<Cow<'_, str>> {
-        let stored = || Some(Reference::of(self.0.get("text")?)?.start.into());
-        self.text().map(Cow::from).or_else(stored)
+    /// The name that its sender gave it.
+    pub fn filename(&self) -> Option<&str> {
+        self.fields().get("filename")?.as_str()
+    }
+
+    /// All but its content.
+    pub fn fields(&self) -> &Fields {
+        let (Self::Text(_, fields)
+        | Self::File(_, fields)
+        | Self::Url(_, fields)
+        | Self::Data(_, fields)
+        | Self::Other(fields)) = self;
+        fields
+    }
+
+    /// All but its content, to change it.
+    pub fn fields_mut(&mut self) -> &mut Fields {
+        let (Self::Text(_, fields)
+        | Self::File(_, fields)
+        | Self::Url(_, fields)
+        | Self::Data(_, fields)
+        | Self::Other(fields)) = self;
+        fields
     }
 
     /// The [`digest`] of its text, which a reference gives without being read.
     pub(crate) fn text_digest(&self) -> Option<u64> {
-        self.text().map(digest).or_else(|| {
-            let hash = Reference::of(self.0.get("text")?)?.hash;
-            u64::from_str_radix(hash.as_str().get(..16)?, 16).ok()
-        })
+        match self.text()? {
+            Text::Inline(text) => Some(digest(text)),
+            Text::Stored(stored) => u64::from_str_radix(stored.hash.as_str().get(..16)?, 16).ok(),
+        }
     }
+}
+
+impl From<Fields> for Part {
+    fn from(mut fields: Fields) -> Self {
+        if let Some(text) = take_text(&mut fields, "text") {
+            Self::Text(text, fields)
+        } else if let Some(raw) = take_text(&mut fields, "raw") {
+            Self::File(raw, fields)
+        } else if let Some(data) = fields.remove("data") {
+            Self::Data(data, fields)
+        } else if let Some(url) = take_text(&mut fields, "url") {
+            Self::Url(url, fields)
+        } else {
+            Self::Other(fields)
+        }
+    }
+}
+
+impl Serialize for Part {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut object = serializer.serialize_map(None)?;
+        match self {
+            Self::Text(text, _) => object.serialize_entry("text", text)?,
+            Self::File(raw, _) => object.serialize_entry("raw", raw)?,
+            Self::Url(url, _) => object.serialize_entry("url", url)?,
+            Self::Data(data, _) => object.serialize_entry("data", data)?,
+            Self::Other(_) => {}
+        }
+        for (name, value) in self.fields() {
+            object.serialize_entry(name, value)?;
+        }
+        object.end()
+    }
+}
+
+/// A field of another type stays among the others.
+fn take_text(fields: &mut Fields, name: &str) -> Option<Text> {
+    let text = Text::try_from(fields.remove(name)?);
+    text.map_err(|other| fields.insert(name.into(), other)).ok()
 }
 
 /// The first eight bytes of a text's SHA-256.
@@ -67,31 +135,8 @@ pub struct Artifact {
     pub metadata: Option<Map<String, Value>>,
 }
 
-/// How a generation ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Intent {
-    Complete,
-    AskCaller,
-    Fail,
-}
-
-/// The one answer that a generation gets.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Outcome {
-    pub intent: Intent,
-    pub text: String,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub artifacts: Vec<Artifact>,
-}
-
-impl Outcome {
-    /// An outcome with no artifacts.
-    pub fn new(intent: Intent, text: impl Into<String>) -> Self {
-        Self {
-            intent,
-            text: text.into(),
-            artifacts: Vec::new(),
-        }
-    }
+/// At least the size of a message with this text and these artifacts, whose large parts are references.
+pub(crate) fn most_bytes(text: &str, artifacts: &[Artifact]) -> usize {
+    let parts = artifacts.iter().map(|artifact| artifact.parts.len());
+    text.len() + parts.sum::<usize>() * INLINE_BYTES
 }

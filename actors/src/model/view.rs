@@ -2,11 +2,14 @@
 
 use jiff::Timestamp;
 use rusqlite::types::{FromSql, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
-use serde::{Deserialize, Serialize};
+use serde::{
+    Deserialize, Serialize,
+    de::value::{Error, StrDeserializer},
+};
 
 use super::{CallerId, ContextId, Intent, MessageId, Part, TaskId};
 
-/// The result of one read. The history is whole and runs oldest first.
+/// The result of one read. Its messages run oldest first, and cover at least the [`Window`] that was asked for.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TaskView {
     pub id: TaskId,
@@ -34,6 +37,31 @@ impl TaskView {
     }
 }
 
+/// The part of a history that a read needs, so that its cost does not grow with the task.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Window {
+    /// Every message of the caller from this one on. `None`, or an unknown one, means all of them.
+    pub from: Option<MessageId>,
+    /// Of the worker's messages after that one, the last this many.
+    pub replies: usize,
+}
+
+impl Window {
+    /// The whole history.
+    pub const ALL: Self = Self {
+        from: None,
+        replies: usize::MAX,
+    };
+}
+
+/// An active task, as its authority lists it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Listed {
+    pub created_at: Timestamp,
+    pub task: TaskId,
+    pub context: ContextId,
+}
+
 /// Whoever sent a task.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Caller {
@@ -54,9 +82,9 @@ pub struct Message {
 }
 
 impl Message {
-    /// The text parts, one after another.
+    /// The text parts that are not stored apart.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
-        self.parts.iter().filter_map(Part::text)
+        self.parts.iter().filter_map(|part| part.text()?.inline())
     }
 }
 
@@ -85,6 +113,8 @@ pub enum TaskState {
     Unknown,
 }
 
+display_as_serialized!(TaskState);
+
 impl TaskState {
     /// Every state but `Unknown`.
     pub const KNOWN: [Self; 8] = [
@@ -98,25 +128,9 @@ impl TaskState {
         Self::Rejected,
     ];
 
-    /// The name, as the journal and the admin routes have it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Submitted => "submitted",
-            Self::Working => "working",
-            Self::InputRequired => "input_required",
-            Self::AuthRequired => "auth_required",
-            Self::Completed => "completed",
-            Self::Failed => "failed",
-            Self::Canceled => "canceled",
-            Self::Rejected => "rejected",
-            Self::Unknown => "unknown",
-        }
-    }
-
     /// The state of this name, or `Unknown`.
     pub fn named(name: &str) -> Self {
-        let mut known = Self::KNOWN.into_iter();
-        known.find(|s| s.name() == name).unwrap_or_default()
+        Self::deserialize(StrDeserializer::<Error>::new(name)).unwrap_or_default()
     }
 
     /// Every other state, an unknown one too, is *stopped*.
@@ -145,7 +159,7 @@ impl From<Intent> for TaskState {
 
 impl ToSql for TaskState {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok(self.name().into())
+        Ok(self.to_string().into())
     }
 }
 

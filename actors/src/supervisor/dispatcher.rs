@@ -2,53 +2,86 @@
 //!
 //! Agents share nothing here but their callers' budgets, so one's trouble or backlog delays no other.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    time::Duration,
-};
+use std::collections::{BTreeMap, HashSet};
 
 use jiff::{Timestamp, civil::Date};
 
-use super::{Budgets, Ledger, Scheduler, day_of, ledger::end_of};
+use super::{Ledger, Pauses, Scheduler};
 use crate::{
-    lifecycle::{Availability, Charge, Claim, Event, Exhausted, Input, Outlook, Place, Policy},
-    model::{AgentName, CallerId, TaskId},
+    lifecycle::{Availability, Charge, Claim, Event, QueueEntry, Record, StartEstimate},
+    model::{AgentName, Budgets, Exhausted, TaskId, day_of, end_of_day},
+    monitor::AgentStatus,
+    ports::Settings,
 };
 
 /// What tasks are to be told, in order.
-pub type Messages = Vec<(TaskId, Input)>;
+pub type Messages = Vec<(TaskId, Event)>;
 
-/// Decides which task starts next, for all agents.
-#[derive(Debug, Default)]
-pub struct Dispatcher {
-    schedulers: BTreeMap<AgentName, Scheduler>,
-    ledger: Ledger,
-    /// The places of the tasks whose callers have no budget left. No scheduler knows of them.
-    held: BTreeMap<AgentName, BTreeMap<TaskId, Place>>,
+/// Decides which task starts next, for all agents. `S` is what else its owner keeps of each.
+#[derive(Debug)]
+pub struct Dispatcher<S> {
+    pub(super) agents: BTreeMap<AgentName, AgentState<S>>,
+    pub(super) ledger: Ledger,
+    pauses: Pauses,
     /// The day whose totals the holds go by.
     day: Option<Date>,
-    /// Budgets go by handle, and places by id. A handle can change, and the latest counts.
-    handles: HashMap<CallerId, String>,
 }
 
-impl Dispatcher {
-    /// Adds an agent, or changes its limits. With no slots it starts no turn, and keeps its queue.
-    pub fn configure(
-        &mut self,
-        agent: &AgentName,
-        slots: usize,
-        policy: &Policy,
-        usage_limit: Duration,
-    ) {
-        let scheduler = self.schedulers.entry(agent.clone());
-        let scheduler = scheduler.or_insert_with(|| Scheduler::new(slots, policy.retry));
-        scheduler.set_limits(slots, policy, usage_limit);
+/// All that the supervisor keeps of an agent.
+#[derive(Debug)]
+pub(super) struct AgentState<S> {
+    pub settings: Settings,
+    pub scheduler: Scheduler,
+    /// The entries of the tasks whose callers have no budget left. The scheduler does not know of them.
+    held: BTreeMap<TaskId, QueueEntry>,
+    /// Tasks that have passed the gate and not yet joined the queue.
+    pub newcomers: HashSet<TaskId>,
+    pub services: S,
+}
+
+impl<S> Dispatcher<S> {
+    /// It has no agent yet.
+    pub fn new(ledger: Ledger, pauses: Pauses) -> Self {
+        Self {
+            agents: BTreeMap::new(),
+            ledger,
+            pauses,
+            day: None,
+        }
     }
 
-    /// Forgets an agent that has no tasks.
-    pub fn remove(&mut self, agent: &AgentName) {
-        self.schedulers.remove(agent);
-        self.held.remove(agent);
+    /// Adds an agent with these services, or changes its settings.
+    pub fn configure(
+        &mut self,
+        name: &AgentName,
+        settings: Settings,
+        services: impl FnOnce() -> S,
+    ) {
+        let agent = self
+            .agents
+            .entry(name.clone())
+            .or_insert_with(|| AgentState {
+                settings,
+                scheduler: Scheduler::new(0, &settings.policy),
+                held: BTreeMap::new(),
+                newcomers: HashSet::new(),
+                services: services(),
+            });
+        agent.settings = settings;
+        agent.set_limits(self.pauses.holds(name));
+    }
+
+    /// Which agents the operator has paused.
+    pub fn pauses(&self) -> &Pauses {
+        &self.pauses
+    }
+
+    /// A paused agent starts no turn, and keeps its queue.
+    pub fn set_pauses(&mut self, pauses: Pauses) {
+        for (name, agent) in &mut self.agents {
+            agent.set_limits(pauses.holds(name));
+        }
+        self.pauses = pauses;
     }
 
     /// Replaces the budgets, which may hold tasks back or let them go on.
@@ -64,58 +97,44 @@ impl Dispatcher {
 
     /// An agent's own queue.
     pub fn scheduler(&self, agent: &AgentName) -> Option<&Scheduler> {
-        self.schedulers.get(agent)
+        Some(&self.agents.get(agent)?.scheduler)
     }
 
-    /// The same, to change it.
-    pub fn scheduler_mut(&mut self, agent: &AgentName) -> Option<&mut Scheduler> {
-        self.schedulers.get_mut(agent)
+    /// Each agent's counts, and its services.
+    pub fn statuses(&self, now: Timestamp) -> impl Iterator<Item = (AgentStatus, &S)> {
+        self.agents.iter().map(move |(name, agent)| {
+            let status = AgentStatus {
+                name: name.clone(),
+                slots: agent.settings.max_concurrent,
+                running: agent.scheduler.running(),
+                queued: agent.scheduler.queued(0, now) + agent.held.len(),
+                paused: self.pauses.holds(name),
+                outage: agent.scheduler.notice().map(|notice| notice.reason.cause),
+                retry_at: agent.scheduler.paused_until(now),
+                sweep_error: None,
+            };
+            (status, &agent.services)
+        })
     }
 
-    /// How many of an agent's tasks wait for their callers' budgets.
-    pub fn held(&self, agent: &AgentName) -> usize {
-        self.held.get(agent).map_or(0, BTreeMap::len)
-    }
-
-    /// Replaces a task's claim. `handle` is its caller's.
+    /// Replaces a task's claim.
     pub fn claim(
         &mut self,
         agent: &AgentName,
         task: &TaskId,
-        handle: &str,
         claim: Claim,
         now: Timestamp,
     ) -> Messages {
-        let place = claim.place.as_ref();
-        if let Some(place) = place.filter(|it| {
-            self.handles
-                .get(&it.caller)
-                .is_none_or(|known| known != handle)
-        }) {
-            self.handles.insert(place.caller.clone(), handle.into());
+        let (mut messages, wants_estimate) = (
+            Vec::new(),
+            claim.entry.as_ref().is_some_and(|entry| !entry.ready),
+        );
+        if let Some(agent) = self.agents.get_mut(agent) {
+            agent.newcomers.remove(task);
+            let estimate = agent.place(task, claim, &self.ledger, now, &mut messages);
+            messages.extend(wants_estimate.then(|| (task.clone(), Event::Placed(estimate))));
         }
-        let wants_outlook = place.is_some_and(|place| !place.ready);
-        let mut messages = Vec::new();
-        let outlook = self.place(agent, task, claim, now, &mut messages);
-        messages.extend(wants_outlook.then(|| (task.clone(), Event::Placed(outlook).into())));
         messages
-    }
-
-    /// Takes back all that a task has claimed, whichever agent's it is.
-    pub fn forget(&mut self, task: &TaskId, now: Timestamp) {
-        for held in self.held.values_mut() {
-            held.remove(task);
-        }
-        for scheduler in self.schedulers.values_mut() {
-            scheduler.claim(
-                task,
-                Claim {
-                    release: true,
-                    place: None,
-                },
-                now,
-            );
-        }
     }
 
     /// Takes what a task's turn has shown about its agent.
@@ -127,10 +146,11 @@ impl Dispatcher {
         now: Timestamp,
     ) -> Messages {
         let told = self
-            .scheduler_mut(agent)
-            .map(|it| it.report(task, availability, now));
+            .agents
+            .get_mut(agent)
+            .map(|agent| agent.scheduler.report(task, availability, now));
         let told = told.into_iter().flatten();
-        told.map(|(task, notice)| (task, Input::Outage(notice)))
+        told.map(|(task, notice)| (task, Event::Outage(notice)))
             .collect()
     }
 
@@ -145,7 +165,7 @@ impl Dispatcher {
         let charged = self.ledger.charge(task, handle, &charge, now);
         let refusal = charged
             .refusal
-            .map(|cause| (task.clone(), Input::OverBudget(charge, cause)));
+            .map(|cause| (task.clone(), Event::OverBudget(charge, cause)));
         let mut messages = Vec::from_iter(refusal);
         if charged.changes_holds {
             messages.extend(self.review_holds(now));
@@ -160,9 +180,15 @@ impl Dispatcher {
         if self.day != Some(day_of(now)) {
             messages = self.review_holds(now);
         }
-        for scheduler in self.schedulers.values_mut() {
+        for AgentState { scheduler, .. } in self.agents.values_mut() {
             while let Some(task) = scheduler.grant(now) {
-                messages.push((task, Event::Granted.into()));
+                let suspects_conversation_from = scheduler.suspects_conversation_from(&task, now);
+                messages.push((
+                    task,
+                    Event::Granted {
+                        suspects_conversation_from,
+                    },
+                ));
             }
         }
         messages
@@ -171,72 +197,102 @@ impl Dispatcher {
     /// When a task that is held back may be granted a slot.
     pub fn next_deadline(&self, now: Timestamp) -> Option<Timestamp> {
         let outages = self
-            .schedulers
+            .agents
             .values()
-            .filter_map(|it| it.next_deadline(now));
-        let holds_any = self.held.values().any(|it| !it.is_empty());
-        let midnight = self.day.filter(|_| holds_any).map(end_of);
+            .filter_map(|agent| agent.scheduler.next_deadline(now));
+        let holds_any = self.agents.values().any(|agent| !agent.held.is_empty());
+        let midnight = self.day.filter(|_| holds_any).map(end_of_day);
         outages.chain(midnight).min()
-    }
-
-    fn place(
-        &mut self,
-        agent: &AgentName,
-        task: &TaskId,
-        mut claim: Claim,
-        now: Timestamp,
-        messages: &mut Messages,
-    ) -> Outlook {
-        let hold = claim.place.as_ref().and_then(|it| self.hold_on(it, now));
-        let held = self.held.entry(agent.clone()).or_default();
-        let was_held = held.remove(task).is_some();
-        let Some(scheduler) = self.schedulers.get_mut(agent) else {
-            return Outlook::Queued;
-        };
-        let mut tell = |input| messages.push((task.clone(), input));
-        // A claim can cross with a grant. The task will then claim again, releasing it.
-        let has_slot = !claim.release && scheduler.is_running(task);
-        if let Some(hold) = hold.filter(|_| !has_slot) {
-            held.extend(claim.place.take().map(|place| (task.clone(), place)));
-            scheduler.claim(task, claim, now);
-            tell(Input::Held(Some(hold)));
-            return Outlook::Queued;
-        }
-        // One that leaves is told too: it may be back in line before it reads the older news.
-        if was_held {
-            tell(Input::Held(None));
-        }
-        if let Some(notice) = scheduler.notice() {
-            tell(Input::Outage(claim.place.is_some().then_some(notice)));
-        }
-        scheduler.claim(task, claim, now)
     }
 
     /// Places each task again that is held, or has to be.
     fn review_holds(&mut self, now: Timestamp) -> Messages {
-        let mut places = Vec::new();
-        for (agent, scheduler) in &self.schedulers {
-            let due = scheduler
-                .places()
-                .filter(|(_, it)| self.hold_on(it, now).is_some());
-            let due = due.chain(self.held.get(agent).into_iter().flatten());
-            places.extend(due.map(|(task, place)| (agent.clone(), task.clone(), place.clone())));
-        }
         self.day = Some(day_of(now));
         let mut messages = Vec::new();
-        for (agent, task, place) in places {
-            let claim = Claim {
-                release: false,
-                place: Some(place),
-            };
-            self.place(&agent, &task, claim, now, &mut messages);
+        for agent in self.agents.values_mut() {
+            let due = agent
+                .scheduler
+                .entries()
+                .filter(|(_, entry)| self.ledger.check(&entry.handle, now).is_err());
+            let due: Vec<_> = due
+                .chain(&agent.held)
+                .map(|(task, entry)| (task.clone(), entry.clone()))
+                .collect();
+            for (task, entry) in due {
+                let claim = Claim {
+                    release: false,
+                    entry: Some(entry),
+                };
+                agent.place(&task, claim, &self.ledger, now, &mut messages);
+            }
         }
         messages
     }
+}
 
-    fn hold_on(&self, place: &Place, now: Timestamp) -> Option<Exhausted> {
-        self.ledger
-            .check(self.handles.get(&place.caller)?, now)
-            .err()
+impl<S> AgentState<S> {
+    /// For a task that has been loaded, and is not resumed: it has a slot only if its record says so.
+    pub fn seat(&mut self, task: &TaskId, record: &Record, now: Timestamp) {
+        if record.holds_slot(&self.settings.policy) {
+            self.scheduler
+                .occupy(task, &record.caller.id, &record.context);
+        } else if self.scheduler.is_running(task) {
+            self.scheduler.claim(
+                task,
+                Claim {
+                    release: true,
+                    entry: None,
+                },
+                now,
+            );
+        }
+    }
+
+    /// Takes a task out of the queue. It keeps any slot, since it may have left work there.
+    pub fn withdraw(&mut self, task: &TaskId, now: Timestamp) {
+        self.held.remove(task);
+        self.scheduler.claim(task, Claim::default(), now);
+    }
+
+    fn set_limits(&mut self, is_paused: bool) {
+        let slots = if is_paused {
+            0
+        } else {
+            self.settings.max_concurrent
+        };
+        self.scheduler.set_limits(slots, &self.settings.policy);
+    }
+
+    fn place(
+        &mut self,
+        task: &TaskId,
+        mut claim: Claim,
+        ledger: &Ledger,
+        now: Timestamp,
+        messages: &mut Messages,
+    ) -> StartEstimate {
+        let hold = claim
+            .entry
+            .as_ref()
+            .and_then(|entry| ledger.check(&entry.handle, now).err());
+        let was_held = self.held.remove(task).is_some();
+        let mut tell = |event| messages.push((task.clone(), event));
+        // A claim can cross with a grant. The task will then claim again, releasing it.
+        let has_slot = !claim.release && self.scheduler.is_running(task);
+        if let Some(hold) = hold.filter(|_| !has_slot) {
+            self.held
+                .extend(claim.entry.take().map(|entry| (task.clone(), entry)));
+            self.scheduler.claim(task, claim, now);
+            tell(Event::Held(Some(hold)));
+            return StartEstimate::Queued;
+        }
+        // One that leaves is told too: it may be back in the queue before it reads the older news.
+        if was_held {
+            tell(Event::Held(None));
+        }
+        if let Some(notice) = self.scheduler.notice() {
+            tell(Event::Outage(claim.entry.is_some().then_some(notice)));
+        }
+        self.scheduler.claim(task, claim, now)
     }
 }

@@ -1,51 +1,41 @@
 //! What each caller has used today, against its budget. It has no clock and no I/O.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::collections::{BTreeMap, HashMap};
 
-use jiff::{Timestamp, civil::Date, tz::Offset};
+use jiff::{Timestamp, civil::Date};
 
 use crate::{
-    lifecycle::{Charge, Exhausted, Limit},
-    model::TaskId,
+    journal::Totals,
+    lifecycle::Charge,
+    model::{Budgets, Exhausted, Limit, TaskId, day_of, end_of_day},
 };
 
 /// Sums of dollars are not exact, and ten dimes must come to one dollar.
 const TOLERANCE: f64 = 1e-9;
 
-/// What one caller may use in a day, at all agents together. `None` means any amount.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Budget {
-    pub tasks: Option<u64>,
-    /// Input and output together.
-    pub tokens: Option<u64>,
-    pub dollars: Option<f64>,
-}
-
-/// Every caller's budget.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Budgets {
-    /// By the callers' handles.
-    pub named: BTreeMap<String, Budget>,
-    /// For each caller that has none.
-    pub default: Budget,
-}
-
-/// The totals. Clones share them, so that an inbox can ask within the transaction that makes a task.
-#[derive(Clone, Debug, Default)]
-pub struct Ledger(Arc<Mutex<State>>);
-
+/// The totals, and the budgets in force.
 #[derive(Debug, Default)]
-struct State {
+pub struct Ledger {
     budgets: Budgets,
     /// Yesterday is kept too, for a clock that is set back.
     days: BTreeMap<Date, HashMap<String, Spent>>,
-    /// The tasks that have been accepted and not yet charged, with their callers.
-    reserved: HashMap<TaskId, String>,
+    /// Each caller's tasks that may be about to be charged, with how many passes there are for each.
+    reserved: HashMap<String, HashMap<TaskId, usize>>,
+}
+
+/// What a caller's budget has room for.
+#[derive(Clone, Copy, Debug)]
+pub struct Allowance {
+    pub task: Result<(), Exhausted>,
+    pub turn: Result<(), Exhausted>,
+}
+
+impl Allowance {
+    /// Room for anything.
+    pub const ANY: Self = Self {
+        task: Ok(()),
+        turn: Ok(()),
+    };
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -53,14 +43,6 @@ struct Spent {
     tasks: f64,
     tokens: f64,
     dollars: f64,
-}
-
-/// Counts a task against its caller's budget until it is charged, or until this is dropped.
-#[derive(Debug)]
-#[must_use]
-pub struct Reservation {
-    ledger: Ledger,
-    task: TaskId,
 }
 
 /// What came of a charge.
@@ -74,66 +56,76 @@ pub(super) struct Charged {
     pub changes_holds: bool,
 }
 
-impl Budgets {
-    /// The budget of the caller with this handle.
-    pub fn of(&self, caller: &str) -> Budget {
-        self.named.get(caller).copied().unwrap_or(self.default)
-    }
-}
-
 impl Ledger {
-    /// An error unless the caller has one of today's tasks left, and could run it.
-    pub fn check_room_for_task(&self, caller: &str, now: Timestamp) -> Result<(), Exhausted> {
-        self.state().check_room_for_task(caller, now)
-    }
-
-    /// Sets aside one of today's tasks, whatever is left. Its charge will not be refused.
-    pub fn reserve(&self, task: &TaskId, caller: &str) -> Reservation {
-        self.state().reserved.insert(task.clone(), caller.into());
-        Reservation {
-            ledger: self.clone(),
-            task: task.clone(),
-        }
-    }
-
-    /// An error if the caller has no tokens or no dollars left, and so may start no turn.
-    pub fn check(&self, caller: &str, now: Timestamp) -> Result<(), Exhausted> {
-        self.state().check(caller, now)
-    }
-
-    /// The budgets in force.
-    pub fn budgets(&self) -> Budgets {
-        self.state().budgets.clone()
-    }
-
     /// Replaces what a caller has used today, at a start.
-    pub fn restore(&self, caller: &str, (tasks, tokens, dollars): (u64, u64, f64), now: Timestamp) {
-        let (tasks, tokens) = (tasks as f64, tokens as f64);
-        *self.state().spent_mut(caller, now) = Spent {
-            tasks,
-            tokens,
-            dollars,
+    pub fn restore(&mut self, caller: &str, used: &Totals, now: Timestamp) {
+        *self.spent_mut(caller, now) = Spent {
+            tasks: used.tasks as f64,
+            tokens: used.input_tokens as f64 + used.output_tokens as f64,
+            dollars: used.cost_usd.unwrap_or_default(),
         };
     }
 
-    pub(super) fn set_budgets(&self, budgets: Budgets) {
-        self.state().budgets = budgets;
+    pub(super) fn set_budgets(&mut self, budgets: Budgets) {
+        self.budgets = budgets;
+    }
+
+    /// Whether the caller may start this task. `None` while that depends on what becomes of its other reservations.
+    pub fn room_for(
+        &self,
+        task: &TaskId,
+        caller: &str,
+        now: Timestamp,
+    ) -> Option<Result<(), Exhausted>> {
+        let is_reserved = self
+            .reserved
+            .get(caller)
+            .is_some_and(|tasks| tasks.contains_key(task));
+        if is_reserved
+            || self
+                .check_room_for_task(caller, self.reserved_for(caller), now)
+                .is_ok()
+        {
+            return Some(Ok(()));
+        }
+        self.check_room_for_task(caller, 0, now).err().map(Err)
+    }
+
+    /// Sets aside one of today's tasks, whatever is left. Its charge will not be refused.
+    pub(super) fn reserve(&mut self, task: &TaskId, caller: &str) {
+        let tasks = self.reserved.entry(caller.into()).or_default();
+        *tasks.entry(task.clone()).or_default() += 1;
+    }
+
+    /// Ends up to this many of a task's reservations, and says whether it had any.
+    pub(super) fn take_reservations(&mut self, task: &TaskId, caller: &str, count: usize) -> bool {
+        let Some(tasks) = self.reserved.get_mut(caller) else {
+            return false;
+        };
+        let had = tasks.remove(task).unwrap_or(0);
+        if had > count {
+            tasks.insert(task.clone(), had - count);
+        } else if tasks.is_empty() {
+            self.reserved.remove(caller);
+        }
+        had > 0
     }
 
     pub(super) fn charge(
-        &self,
+        &mut self,
         task: &TaskId,
         caller: &str,
         charge: &Charge,
         now: Timestamp,
     ) -> Charged {
-        let mut state = self.state();
-        let (before, could_start) = (state.spent(caller, now), state.check(caller, now).is_ok());
+        let (before, could_start) = (self.spent(caller, now), self.check(caller, now).is_ok());
         let (mut after, mut refusal) = (before, None);
         match charge {
             Charge::Task => {
-                if state.reserved.remove(task).is_none() {
-                    refusal = state.check_room_for_task(caller, now).err();
+                if !self.take_reservations(task, caller, usize::MAX) {
+                    refusal = self
+                        .check_room_for_task(caller, self.reserved_for(caller), now)
+                        .err();
                 }
                 after.tasks += 1.0;
             }
@@ -142,40 +134,42 @@ impl Ledger {
             } => {
                 after.tokens += *tokens as f64;
                 after.dollars += dollars;
-                let is_passed = |limit: &Limit| state.left(caller, *limit, after) < -TOLERANCE;
+                let is_passed = |limit: &Limit| self.left(caller, *limit, after) < -TOLERANCE;
                 let passed = [Limit::Tokens, Limit::Dollars].into_iter().find(is_passed);
                 refusal = passed.map(|limit| exhausted(limit, now));
             }
         }
-        *state.spent_mut(caller, now) = after;
+        *self.spent_mut(caller, now) = after;
 
-        let has_room = |limit, spent| state.left(caller, limit, spent) > TOLERANCE;
+        let has_room = |limit, spent| self.left(caller, limit, spent) > TOLERANCE;
         let mut limits = [Limit::Tasks, Limit::Tokens, Limit::Dollars].into_iter();
         let reached = limits.find(|limit| has_room(*limit, before) && !has_room(*limit, after));
         Charged {
             refusal,
             reached: reached.map(|limit| exhausted(limit, now)),
-            changes_holds: could_start != state.check(caller, now).is_ok(),
+            changes_holds: could_start != self.check(caller, now).is_ok(),
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl State {
-    fn check(&self, caller: &str, now: Timestamp) -> Result<(), Exhausted> {
+    /// An error if the caller has no tokens or no dollars left, and so may start no turn.
+    pub(super) fn check(&self, caller: &str, now: Timestamp) -> Result<(), Exhausted> {
         let spent = self.spent(caller, now);
         let is_used_up = |limit: &Limit| self.left(caller, *limit, spent) <= TOLERANCE;
         let used_up = [Limit::Tokens, Limit::Dollars].into_iter().find(is_used_up);
         used_up.map_or(Ok(()), |limit| Err(exhausted(limit, now)))
     }
 
-    fn check_room_for_task(&self, caller: &str, now: Timestamp) -> Result<(), Exhausted> {
-        let left = self.left(caller, Limit::Tasks, self.spent(caller, now));
-        let reserved = || self.reserved.values().filter(|it| *it == caller).count();
-        if left.is_finite() && left <= reserved() as f64 {
+    fn reserved_for(&self, caller: &str) -> usize {
+        self.reserved.get(caller).map_or(0, HashMap::len)
+    }
+
+    fn check_room_for_task(
+        &self,
+        caller: &str,
+        reserved: usize,
+        now: Timestamp,
+    ) -> Result<(), Exhausted> {
+        if self.left(caller, Limit::Tasks, self.spent(caller, now)) <= reserved as f64 {
             return Err(exhausted(Limit::Tasks, now));
         }
         self.check(caller, now)
@@ -186,7 +180,7 @@ impl State {
         let (most, used) = match limit {
             Limit::Tasks => (budget.tasks.map(|it| it as f64), spent.tasks),
             Limit::Tokens => (budget.tokens.map(|it| it as f64), spent.tokens),
-            Limit::Dollars => (budget.dollars, spent.dollars),
+            Limit::Dollars => (budget.dollars.map(|it| it.0), spent.dollars),
         };
         most.unwrap_or(f64::INFINITY) - used
     }
@@ -211,25 +205,7 @@ impl State {
     }
 }
 
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        self.ledger.state().reserved.remove(&self.task);
-    }
-}
-
-/// The day that a budget counts this time to.
-pub fn day_of(time: Timestamp) -> Date {
-    Offset::UTC.to_datetime(time).date()
-}
-
-pub(super) fn end_of(day: Date) -> Timestamp {
-    let midnight = day
-        .tomorrow()
-        .and_then(|day| Offset::UTC.to_timestamp(day.into()));
-    midnight.unwrap_or(Timestamp::MAX)
-}
-
 fn exhausted(limit: Limit, now: Timestamp) -> Exhausted {
-    let until = end_of(day_of(now));
+    let until = end_of_day(day_of(now));
     Exhausted { limit, until }
 }

@@ -1,35 +1,33 @@
 //! Retention: deleting finished tasks, and whatever only they used.
 
-use std::{error::Error, rc::Rc, sync::Arc, time::Duration};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::time::sleep;
 
-use crate::{ports::Authority, task::Services};
+use super::Gateway;
 
 const PRUNE_INTERVAL: Duration = Duration::from_secs(3600);
 
-pub async fn prune_forever(services: Rc<Services>, retention: Duration) {
+pub async fn prune_forever(gateway: Gateway, retention: Duration) {
     loop {
         let before = Timestamp::now()
             .checked_sub(retention)
             .unwrap_or(Timestamp::MIN);
-        if let Err(error) = prune(&services, before).await {
+        if let Err(error) = prune(&gateway, before).await {
             log::warn!("cannot prune finished tasks: {error}");
         }
         sleep(retention.clamp(Duration::from_secs(1), PRUNE_INTERVAL)).await;
     }
 }
 
-async fn prune(services: &Services, before: Timestamp) -> Result<(), Box<dyn Error>> {
-    let authorities: Vec<Arc<dyn Authority>> = (services.agents.borrow().values())
-        .map(|agent| agent.ports.authority.clone())
-        .collect();
-    for authority in &authorities {
-        while authority.prune(before).await? > 0 {}
+async fn prune(gateway: &Gateway, before: Timestamp) -> anyhow::Result<()> {
+    let authorities = gateway.ask(|supervisor| supervisor.authorities()).await?;
+    let mut leaves_stubs = false;
+    for authority in authorities {
+        leaves_stubs |= !authority.prune(before).await?;
     }
-    let journal = &services.journal;
-    let leaves_stubs = !authorities.iter().all(|it| it.refuses_pruned_tasks());
+    let journal = &gateway.journal;
     while journal.prune_tasks(before, leaves_stubs).await? > 0 {}
     while journal.prune_conversations(before).await? > 0 {}
     journal.prune_actions(before).await?;

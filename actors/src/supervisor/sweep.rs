@@ -9,33 +9,31 @@ use std::{
 use futures_util::{StreamExt, stream};
 use tokio::time::{sleep, timeout};
 
-use super::{Gate, Gateway, Request, Settings};
+use super::{Gate, Gateway, Request, Route};
 use crate::{
     backoff::Backoff,
     lifecycle::Hint,
-    model::{ContextId, TaskId},
-    ports::{Authority, AuthorityError, Listed},
+    model::{AgentName, ContextId, Listed, PortError, TaskId},
+    ports::{Agent, Authority},
 };
 
 const SWEPT_AT_ONCE: usize = 16;
 
-/// Sweeps the agent that `gateway` is the handle of.
-pub async fn sweep_forever(gateway: Gateway, authority: Arc<dyn Authority>, settings: Settings) {
+pub async fn sweep_forever(gateway: Gateway, name: AgentName, agent: Arc<Agent>) {
+    let settings = agent.settings;
     let interval = settings.sweep_interval;
     let (backoff, mut failures) = (
         Backoff::new(settings.policy.retry.min(interval), interval),
         0,
     );
-    while gateway.status().gate == Gate::Open {
-        let failure = sweep(&gateway, authority.as_ref(), settings.sweep_interval)
+    while gateway.monitor.gate() == Gate::Open {
+        let failure = sweep(&gateway, &name, &*agent.authority, settings.sweep_interval)
             .await
             .err();
-        let cause = failure.as_ref().map(ToString::to_string);
-        gateway.snapshots.update_agents(|agents| {
-            if let Some(agent) = agents.get_mut(&gateway.agent) {
-                agent.sweep_error = cause;
-            }
-        });
+        let (name, cause) = (name.clone(), failure.as_ref().map(ToString::to_string));
+        let _ = gateway
+            .ask(move |supervisor| supervisor.note_sweep(&name, cause))
+            .await;
         let Some(error) = failure else {
             failures = 0;
             sleep(settings.sweep_interval).await;
@@ -52,12 +50,17 @@ pub async fn sweep_forever(gateway: Gateway, authority: Arc<dyn Authority>, sett
 /// A task that takes longer than `time_limit` goes on by itself, and holds up no later sweep.
 async fn sweep(
     gateway: &Gateway,
+    agent: &AgentName,
     authority: &dyn Authority,
     time_limit: Duration,
-) -> Result<(), AuthorityError> {
-    let mut unlisted = gateway.snapshots.idleness(&gateway.agent);
+) -> Result<(), PortError> {
+    let name = agent.clone();
+    let mut unlisted = gateway
+        .ask(move |supervisor| supervisor.tasks_of(&name))
+        .await
+        .map_err(PortError::new)?;
     // These have no actor, and a lost cancellation would leave their peers at work.
-    let asking = gateway.journal.asking_tasks_of(gateway.agent.clone());
+    let asking = gateway.journal.asking_tasks_of(agent.clone());
     for task in asking.await.unwrap_or_default() {
         unlisted.entry(task).or_insert(true);
     }
@@ -86,7 +89,7 @@ async fn sweep(
     stream::iter(runs)
         .for_each_concurrent(SWEPT_AT_ONCE, |run| async {
             for (task, hint) in run {
-                let verdict = gateway.submit(&task, Request::Hint(hint));
+                let verdict = gateway.submit(Route::to(agent, &task), Request::Hint(hint));
                 match timeout(time_limit, verdict).await {
                     Ok(Ok(_)) => {}
                     Ok(Err(cause)) => {

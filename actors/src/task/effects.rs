@@ -1,167 +1,145 @@
 //! Performing what the lifecycle has decided.
 
-use std::{panic::AssertUnwindSafe, rc::Rc, sync::Arc};
+use std::{panic::AssertUnwindSafe, sync::Arc};
 
 use actix::prelude::*;
 use futures_util::FutureExt;
-use tokio::sync::{mpsc, oneshot};
-use tokio_util::sync::CancellationToken;
+use tokio::{
+    sync::{mpsc, oneshot},
+    task::JoinHandle,
+};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use super::{AgentServices, TaskActor, TurnLink, post};
+use super::{News, Posted, TaskActor};
 use crate::{
-    journal::Journal,
-    lifecycle::{Command, Effect, Event, Input, Kind, RunId, WrapUp},
-    ports::{
-        Authority, AuthorityError, Delegator, Delivery, PeerCall, Reply, SummaryRequest, Turn,
-    },
-    supervisor::Report,
+    lifecycle::{Effect, Event, RunId},
+    model::{Assignment, PeerCall},
+    ports::TurnLink,
 };
 
 impl TaskActor {
-    pub(super) fn perform(&mut self, effect: Effect, ctx: &mut Context<Self>) {
-        let id = self.task.id().clone();
-        let (agent, record) = (self.agent.clone(), self.task.record());
+    pub(super) fn perform(&mut self, effect: Effect, ctx: &Context<Self>) {
+        let (id, agent) = (self.task.id().clone(), self.agent.clone());
         match effect {
-            Effect::Read(read) => {
-                cancel(self.read.take(), ctx);
-                let (authority, window) = (agent.ports.authority.clone(), self.task.window());
-                let work =
-                    async move { Event::Read(read, authority.read_head(&id, &window).await) };
-                self.read = Some(self.run_within(work, ctx));
+            Effect::Answer(ticket, verdict) => answer(self.answers.remove(&ticket), verdict),
+            Effect::Read(read, window) => {
+                let call =
+                    async move { Event::Read(read, agent.authority.read(&id, &window).await) };
+                self.read = Some(AbortOnDropHandle::new(self.spawn(call, ctx)));
             }
             Effect::Send(reply) => {
-                let kind = self.task.kind_in_flight().unwrap_or(Kind::Update);
-                let kind = (!self.task.is_asking_for_approval()).then_some(kind);
-                let journal = self.services.journal.clone();
-                let work = async move {
-                    Event::Sent(send(&*agent.ports.authority, &journal, reply, kind).await)
-                };
-                self.run_to_the_end(work, ctx);
+                self.run_to_the_end(
+                    async move { Event::Sent(agent.authority.reply(reply).await) },
+                    ctx,
+                );
             }
+            Effect::Summarize { elapsed, request } => {
+                let call = async move {
+                    let sentence = agent.summarizer.summarize(&request).await;
+                    let sentence = sentence
+                        .inspect_err(|cause| log::warn!("task {id:?}: no summary: {cause}"))
+                        .ok();
+                    Event::Summarized { elapsed, sentence }
+                };
+                self.summary = Some(AbortOnDropHandle::new(self.spawn(call, ctx)));
+            }
+            Effect::AbandonSummary => self.summary = None,
             Effect::CallPeer(call_id, peer, call) => {
-                let is_read = matches!(call, PeerCall::Read(_));
-                let delegator = Delegator {
-                    agent: record.agent().clone(),
-                    task: id,
-                    context: record.context.clone(),
-                    caller: record.caller.clone(),
+                let (task, is_read) = (self.task.reference(), matches!(call, PeerCall::Read(_)));
+                let call = async move {
+                    Event::PeerAnswered(call_id, agent.peers.call(&task, &peer, &call).await)
                 };
-                let work = async move {
-                    let answer = agent.ports.peers.call_for(&delegator, &peer, &call).await;
-                    Event::PeerAnswered(call_id, answer)
-                };
-                if is_read {
-                    self.run_within(work, ctx);
-                } else {
-                    self.run_to_the_end(work, ctx);
+                match is_read {
+                    true => drop(self.spawn(call, ctx)),
+                    false => self.run_to_the_end(call, ctx),
                 }
             }
-            Effect::Claim(claim) => {
-                let (agent, caller) = (record.agent().clone(), record.caller.handle.clone());
-                self.services
-                    .supervisor
-                    .do_send(Report::Claimed(agent, id, caller, claim));
-            }
-            Effect::StartTurn(run, turn) => self.start_run(run, Some(*turn), ctx),
-            Effect::StopTurn => self.turn = None,
-            Effect::Summarize { elapsed, request } => {
-                let work = async move {
-                    let sentence = summarize(&agent, &request).await;
-                    let warn = |cause: &String| log::warn!("task {id:?}: no summary: {cause}");
-                    Event::Summarized {
-                        elapsed,
-                        sentence: sentence.inspect_err(warn).ok(),
-                    }
-                };
-                self.summary = Some(self.run_within(work, ctx));
-            }
-            Effect::AbandonSummary => cancel(self.summary.take(), ctx),
-            // `Task::apply` reports an `Availability` in its place.
-            Effect::ReportOutage(_) => {}
-            Effect::Answer(ticket, verdict) => answer(self.answers.remove(&ticket), verdict),
-            Effect::AnswerWorker(ticket, result) => {
-                answer(self.worker_answers.remove(&ticket), result)
-            }
-        }
-    }
 
-    pub(super) fn obey(&mut self, command: Command, ctx: &mut Context<Self>) {
-        match command {
-            Command::Attach(run) => self.start_run(run, None, ctx),
-            Command::WrapUp(work) => self.start_wrap_up(work, ctx),
-            Command::Instruct(run, instruction) => {
-                if let Some((_, worker)) = self.instructions.as_ref().filter(|it| it.0 == run) {
+            Effect::Claim(claim) => self.liveness.tell(News::Claim(claim)),
+            Effect::Availability(shown) => self.liveness.tell(News::Availability(shown)),
+            Effect::Charge(charge) => self.liveness.tell(News::Charge(
+                self.task.record().caller.handle.clone(),
+                charge,
+            )),
+
+            Effect::StartTurn(run, assignment, turn) => {
+                let link = self.link(run, assignment, ctx);
+                self.run_to_the_end(
+                    async move { Event::TurnEnded(run, agent.worker.run(*turn, link).await) },
+                    ctx,
+                );
+            }
+            Effect::Attach(run, assignment) => {
+                let link = self.link(run, assignment, ctx);
+                self.run_to_the_end(
+                    async move { Event::TurnEnded(run, agent.worker.attach(link).await) },
+                    ctx,
+                );
+            }
+            Effect::Instruct(run, instruction) => {
+                if let Some((_, worker)) = self.instructions.as_ref().filter(|(own, _)| *own == run)
+                {
                     // A worker that has returned needs no instruction.
                     let _ = worker.send(instruction);
                 }
             }
+            Effect::AnswerWorker(ticket, result) => {
+                answer(self.worker_answers.remove(&ticket), result)
+            }
+            Effect::WrapUp(mut work) => {
+                let stop = self.new_stop();
+                let wrap_up = async move {
+                    let finished = stop
+                        .run_until_cancelled(agent.worker.wrap_up(&mut work))
+                        .await;
+                    Event::WrappedUp(finished.map(|()| work))
+                };
+                self.run_to_the_end(wrap_up, ctx);
+            }
+            Effect::StopTurn => self.turn = None,
         }
     }
 
-    /// Without a turn, the worker attaches to the attempt.
-    fn start_run(&mut self, run: RunId, turn: Option<Turn>, ctx: &mut Context<Self>) {
-        let stop = CancellationToken::new();
+    fn link(&mut self, run: RunId, assignment: Box<Assignment>, ctx: &Context<Self>) -> TurnLink {
         let (sender, instructions) = mpsc::unbounded_channel();
-        self.turn = Some(stop.clone().drop_guard());
         self.instructions = Some((run, sender));
-        let link = TurnLink {
-            task: ctx.address(),
+        TurnLink {
+            task: ctx.address().recipient(),
             run,
-            stop,
-            assignment: self.task.assignment().unwrap_or_default().into(),
+            stop: self.new_stop(),
+            assignment: assignment.into(),
             instructions: Arc::new(instructions.into()),
-        };
-        let worker = self.agent.ports.worker.clone();
-        let work = async move {
-            let end = match turn {
-                Some(turn) => worker.run(turn, link).await,
-                None => worker.attach(link).await,
-            };
-            Event::TurnEnded(run, end)
-        };
-        self.run_to_the_end(work, ctx);
+        }
     }
 
-    fn start_wrap_up(&mut self, mut work: Box<WrapUp>, ctx: &mut Context<Self>) {
+    /// What [`Effect::StopTurn`] cancels from now on.
+    fn new_stop(&mut self) -> CancellationToken {
         let stop = CancellationToken::new();
         self.turn = Some(stop.clone().drop_guard());
-        let worker = self.agent.ports.worker.clone();
-        let wrap_up = async move {
-            let finished = stop.run_until_cancelled(worker.wrap_up(&mut work)).await;
-            Input::WrappedUp(finished.map(|()| work))
-        };
-        self.run_to_the_end(wrap_up, ctx);
+        stop
     }
 
-    /// For work that may be dropped at any point.
-    fn run_within(
+    /// Runs a call to a port off the actors' thread, and posts what comes of it.
+    fn spawn(
         &self,
-        work: impl Future<Output = Event> + 'static,
-        ctx: &mut Context<Self>,
-    ) -> SpawnHandle {
-        ctx.spawn(work.into_actor(self).map(|event, _, ctx| post(event, ctx)))
+        call: impl Future<Output = Event> + Send + 'static,
+        ctx: &Context<Self>,
+    ) -> JoinHandle<()> {
+        let actor = ctx.address();
+        let ended = AssertUnwindSafe(call).catch_unwind();
+        self.services
+            .runtime
+            .spawn(ended.map(move |event| actor.do_send(Posted(event.ok()))))
     }
 
-    /// For work that goes on while the actor commits, and even if it panics.
+    /// For a call that leaves a trace outside. Should the actor panic, it is not rebuilt before this has ended.
     fn run_to_the_end(
         &self,
-        work: impl Future<Output: Into<Input>> + 'static,
-        ctx: &mut Context<Self>,
+        call: impl Future<Output = Event> + Send + 'static,
+        ctx: &Context<Self>,
     ) {
-        let lease = Rc::clone(&self.lease);
-        let finished = actix::spawn(async move {
-            let _lease = lease;
-            work.await.into()
-        });
-        ctx.spawn(
-            finished
-                .into_actor(self)
-                .map(|finished, _, ctx| match finished {
-                    Ok::<Input, _>(input) => post(input, ctx),
-                    // The work panicked. The supervisor rebuilds the task from the journal.
-                    Err(_) => ctx.stop(),
-                }),
-        );
+        let liveness = self.liveness.clone();
+        self.spawn(call.inspect(move |_| drop(liveness)), ctx);
     }
 }
 
@@ -170,43 +148,4 @@ fn answer<T>(asker: Option<oneshot::Sender<T>>, answer: T) {
     if let Some(asker) = asker {
         let _ = asker.send(answer);
     }
-}
-
-fn cancel(work: Option<SpawnHandle>, ctx: &mut Context<TaskActor>) {
-    if let Some(handle) = work {
-        ctx.cancel_future(handle);
-    }
-}
-
-/// A request for approval has no kind.
-async fn send(
-    authority: &dyn Authority,
-    journal: &Journal,
-    mut reply: Reply,
-    kind: Option<Kind>,
-) -> Delivery {
-    if !reply.artifacts.is_empty() && !authority.takes_references() {
-        match journal.expand(&reply.artifacts).await {
-            Ok(artifacts) => reply.artifacts = artifacts,
-            Err(error) => return Delivery::Unknown(AuthorityError::new(error)),
-        }
-    }
-    match kind {
-        Some(kind) => authority.reply_as(&reply, kind).await,
-        None => authority.ask_for_approval(&reply).await,
-    }
-}
-
-/// The timeout covers the wait for a permit too, since a late sentence is of no use.
-async fn summarize(agent: &AgentServices, request: &SummaryRequest) -> Result<String, String> {
-    let call = async {
-        let _permit = agent.summaries.acquire().await;
-        let summary = AssertUnwindSafe(agent.ports.summarizer.summarize(request));
-        summary
-            .catch_unwind()
-            .await
-            .unwrap_or_else(|_| Err("it panicked".into()))
-    };
-    let limited = tokio::time::timeout(agent.settings.summary_timeout, call);
-    limited.await.unwrap_or_else(|_| Err("it timed out".into()))
 }

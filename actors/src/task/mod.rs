@@ -6,142 +6,139 @@
 
 mod commit;
 mod effects;
-mod link;
-mod services;
 
-use std::{cell::Cell, collections::HashMap, rc::Rc};
+use std::{cell::Cell, collections::HashMap, rc::Rc, sync::Arc};
 
 use actix::prelude::*;
-use tokio::sync::{mpsc, oneshot};
-use tokio_util::sync::DropGuard;
+use tokio::{
+    runtime::Handle,
+    sync::{mpsc, oneshot, watch},
+};
+use tokio_util::{sync::DropGuard, task::AbortOnDropHandle};
 
-pub use self::link::TurnLink;
-pub(crate) use self::services::{AgentServices, Services};
 use crate::{
-    journal::JournalError,
+    journal::Journal,
     lifecycle::{
-        self, Checkout, Decision, Event, Input, Instruction, Record, Rejection, Remark, RunId,
-        Suspension, Task, Ticket, Unavailable, Verdict,
+        Activity, Availability, Charge, Claim, Event, RunId, Task, Ticket, Unavailable, Verdict,
     },
-    model::{AgentName, ApprovalId, Errand, Outcome, Standing, TaskId},
-    ports::Observation,
-    supervisor::{Report, Request, Supervisor},
+    model::{Instruction, TaskId},
+    monitor::Monitor,
+    ports::{Agent, FromWorker, WorkerAnswer},
     timer::Timer,
 };
 
-pub(crate) type Answer = oneshot::Sender<Result<Verdict, Unavailable>>;
-type WorkerAnswer = oneshot::Sender<Result<Vec<Standing>, Rejection>>;
+pub type VerdictSender = oneshot::Sender<Result<Verdict, Unavailable>>;
 
-/// What an actor starts from. Unless it is given the record, it loads it from the journal.
-pub(crate) enum Origin {
-    Journal,
-    Record(Box<Record>),
-    Suspended(Suspension),
-    /// Its actors have panicked so often that it is to be failed.
-    GivenUp,
+/// What the tasks' actors share.
+pub struct Services {
+    pub journal: Journal,
+    pub monitor: Arc<Monitor>,
+    pub supervisor: Recipient<FromTask>,
+    /// Where the ports' calls run.
+    pub runtime: Handle,
+    /// There are so many actors that those which only wait should be suspended.
+    pub is_crowded: Cell<bool>,
 }
 
-pub(crate) struct TaskActor {
+/// What a task's actor tells the supervisor.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct FromTask {
+    pub task: TaskId,
+    /// Tells this actor from the task's earlier ones.
+    pub incarnation: u64,
+    pub news: News,
+}
+
+pub enum News {
+    Claim(Claim),
+    Availability(Availability),
+    /// With the handle of the task's caller.
+    Charge(String, Charge),
+    /// With how many of the supervisor's messages it had handled by then.
+    Activity(Activity, u64),
+    /// The actor is gone, and so is every send and turn that it started.
+    Gone,
+}
+
+pub struct TaskActor {
     task: Task,
     services: Rc<Services>,
-    agent: Rc<AgentServices>,
-    lease: Rc<Lease>,
+    /// It keeps these settings and ports until its attempt is over.
+    agent: Arc<Agent>,
+    latest_agent: watch::Receiver<Arc<Agent>>,
+    liveness: Arc<LivenessGuard>,
     unsaved: commit::Unsaved,
     /// How many of the supervisor's messages it has handled.
     handled: u64,
-    offers_suspension: bool,
-    tickets: u64,
-    answers: HashMap<Ticket, Answer>,
+    offered: Offer,
+    calls: u64,
+    answers: HashMap<Ticket, VerdictSender>,
     worker_answers: HashMap<Ticket, WorkerAnswer>,
     timer: Timer,
-    read: Option<SpawnHandle>,
-    summary: Option<SpawnHandle>,
+    read: Option<AbortOnDropHandle<()>>,
+    summary: Option<AbortOnDropHandle<()>>,
     /// Dropping it stops the turn, so a panic here leaves no worker behind.
     turn: Option<DropGuard>,
     instructions: Option<(RunId, mpsc::UnboundedSender<Instruction>)>,
 }
 
-/// Held by the actor and by each send and turn of it. The supervisor hears when the last lets go,
-/// so a task that panicked is never rebuilt beside its own leftovers.
-struct Lease {
-    task: TaskId,
-    incarnation: u64,
-    /// Tells a panic from a journal that could not be read.
-    has_started: Cell<bool>,
-    supervisor: Addr<Supervisor>,
+/// What the supervisor was last told of the task's activity.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Offer {
+    Busy,
+    Idle,
+    /// It has offered to go, and so must start nothing by itself.
+    Leaving,
 }
 
-impl Drop for Lease {
-    fn drop(&mut self) {
-        self.supervisor.do_send(Report::Gone {
-            task: self.task.clone(),
-            incarnation: self.incarnation,
-            had_started: self.has_started.get(),
+/// Held by the actor and by each send and turn of it. The supervisor hears when the last lets go,
+/// so a task that panicked is never rebuilt beside its own leftovers.
+struct LivenessGuard {
+    task: TaskId,
+    incarnation: u64,
+    supervisor: Recipient<FromTask>,
+}
+
+impl LivenessGuard {
+    fn tell(&self, news: News) {
+        let (task, incarnation) = (self.task.clone(), self.incarnation);
+        self.supervisor.do_send(FromTask {
+            task,
+            incarnation,
+            news,
         });
+    }
+}
+
+impl Drop for LivenessGuard {
+    fn drop(&mut self) {
+        self.tell(News::Gone);
     }
 }
 
 impl TaskActor {
-    pub fn launch(
-        id: TaskId,
-        agent: AgentName,
-        origin: Origin,
+    pub fn new(
+        task: Task,
         incarnation: u64,
+        latest_agent: watch::Receiver<Arc<Agent>>,
         services: Rc<Services>,
-    ) -> Addr<Self> {
-        let (address, mailbox) = actix::dev::channel::channel(16);
-        let lease = Rc::new(Lease {
-            task: id.clone(),
-            incarnation,
-            has_started: Cell::new(false),
-            supervisor: services.supervisor.clone(),
-        });
-        actix::spawn(async move {
-            match Self::load(id.clone(), &agent, origin, &services).await {
-                Ok((task, agent)) => {
-                    lease.has_started.set(true);
-                    let task = task.with_turn_policy(agent.turns);
-                    Context::with_receiver(mailbox).run(Self::new(task, services, agent, lease));
-                }
-                Err(error) => log::error!("task {id:?}: cannot load it from the journal: {error}"),
-            }
-        });
-        Addr::new(address)
-    }
-
-    async fn load(
-        id: TaskId,
-        agent: &AgentName,
-        origin: Origin,
-        services: &Services,
-    ) -> Result<(Task, Rc<AgentServices>), JournalError> {
-        let stored = services.journal.load_or_rebuild_record(id.clone());
-        let (mut record, suspension) = match origin {
-            Origin::Record(record) => (*record, None),
-            Origin::Journal => (stored.await?, None),
-            Origin::Suspended(suspension) => (stored.await?, Some(suspension)),
-            Origin::GivenUp => (stored.await?.given_up(), None),
-        };
-        record.assign(agent);
-        let agent = services.agent_or_any(record.agent());
-        let agent = agent.ok_or_else(|| JournalError::new("there is no agent"))?;
-        let task = match suspension {
-            Some(suspension) => Task::resume(id, record, agent.settings.policy, suspension),
-            None => Task::new(id, record, agent.settings.policy),
-        };
-        Ok((task, agent))
-    }
-
-    fn new(task: Task, services: Rc<Services>, agent: Rc<AgentServices>, lease: Rc<Lease>) -> Self {
+    ) -> Self {
+        let agent = latest_agent.borrow().clone();
         Self {
+            liveness: Arc::new(LivenessGuard {
+                task: task.id().clone(),
+                incarnation,
+                supervisor: services.supervisor.clone(),
+            }),
             unsaved: commit::Unsaved::of(&task),
             task,
             services,
             agent,
-            lease,
+            latest_agent,
             handled: 0,
-            offers_suspension: false,
-            tickets: 0,
+            offered: Offer::Busy,
+            calls: 0,
             answers: HashMap::new(),
             worker_answers: HashMap::new(),
             timer: Timer::default(),
@@ -152,39 +149,31 @@ impl TaskActor {
         }
     }
 
-    fn step(&mut self, input: impl Into<Input>, ctx: &mut Context<Self>) {
-        self.decide(input);
+    fn step(&mut self, event: Event, ctx: &mut Context<Self>) {
+        self.decide(event);
         self.commit(ctx);
     }
 
-    /// Runs after a step's effects: arms the timer, and offers the task for retirement.
+    /// Runs after a step's effects: arms the timer, and tells the supervisor what it needs to know.
     fn finish_step(&mut self, ctx: &mut Context<Self>) {
         self.timer
             .set(self.task.next_deadline(), ctx, |actor, ctx| {
                 actor.timer = Timer::default();
-                post(Event::Wake, ctx);
+                wake(ctx);
             });
-        let suspension = self.suspension();
-        self.offers_suspension = suspension.is_some();
-        if self.is_leaving() {
-            self.services.supervisor.do_send(Report::AtRest {
-                task: self.task.id().clone(),
-                incarnation: self.lease.incarnation,
-                handled: self.handled,
-                suspension,
-            });
+        let activity = match self.unsaved.keeps_actor() {
+            true => Activity::Busy,
+            false => self.task.activity(self.services.is_crowded.get()),
+        };
+        let offer = match activity {
+            Activity::Busy => Offer::Busy,
+            Activity::Idle => Offer::Idle,
+            Activity::Suspendable(_) | Activity::AtRest => Offer::Leaving,
+        };
+        if offer != self.offered || offer == Offer::Leaving {
+            self.offered = offer;
+            self.liveness.tell(News::Activity(activity, self.handled));
         }
-    }
-
-    fn ticket_for(&mut self, answer: WorkerAnswer) -> Ticket {
-        let ticket = self.next_ticket();
-        self.worker_answers.insert(ticket, answer);
-        ticket
-    }
-
-    fn next_ticket(&mut self) -> Ticket {
-        self.tickets += 1;
-        Ticket(self.tickets)
     }
 }
 
@@ -197,125 +186,68 @@ impl Actor for TaskActor {
 }
 
 /// A message from the supervisor.
-pub(crate) enum Routed {
-    Request(AnyRequest, Answer),
-    Input(Input),
+#[derive(Message)]
+#[rtype(result = "()")]
+pub enum ToTask {
+    /// A request comes with the way back to whoever made it.
+    Event(Event, Option<VerdictSender>),
+    Retire,
 }
 
-/// A [`Request`], or one that it has no room for.
-pub(crate) enum AnyRequest {
-    Task(Request),
-    Decide(ApprovalId, Decision),
-}
-
-impl Message for Routed {
-    type Result = ();
-}
-
-impl Handler<Routed> for TaskActor {
+impl Handler<ToTask> for TaskActor {
     type Result = ();
 
-    fn handle(&mut self, message: Routed, ctx: &mut Context<Self>) {
+    fn handle(&mut self, message: ToTask, ctx: &mut Context<Self>) {
+        let ToTask::Event(event, answer) = message else {
+            return ctx.stop();
+        };
         self.handled += 1;
-        self.offers_suspension = false;
+        if let (Event::Request(ticket, _), Some(answer)) = (&event, answer) {
+            self.answers.insert(*ticket, answer);
+        }
+        self.step(event, ctx);
+    }
+}
+
+impl Handler<FromWorker> for TaskActor {
+    type Result = ();
+
+    fn handle(&mut self, message: FromWorker, ctx: &mut Context<Self>) {
+        if self.offered == Offer::Leaving {
+            return;
+        }
         let event = match message {
-            Routed::Input(input) => return self.step(input, ctx),
-            Routed::Request(request, answer) => {
-                let ticket = self.next_ticket();
-                self.answers.insert(ticket, answer);
-                let request = match request {
-                    AnyRequest::Task(request) => request,
-                    AnyRequest::Decide(id, decision) => {
-                        return self.step(Input::Decided(ticket, id, decision), ctx);
-                    }
-                };
-                match request {
-                    Request::Hint(hint) => Event::Hint(ticket, hint),
-                    Request::Cancel(cancellation) => Event::Cancel(ticket, cancellation),
-                    Request::OperatorCancel => Event::OperatorCancel(ticket),
-                    Request::PeerHint(task) => Event::PeerHint(ticket, task),
-                }
+            FromWorker::Report(run, number, report) => Event::Report(run, number, report),
+            FromWorker::Call(run, call, answer) => {
+                self.calls += 1;
+                self.worker_answers.insert(Ticket(self.calls), answer);
+                Event::Call(run, Ticket(self.calls), call)
             }
         };
         self.step(event, ctx);
     }
 }
 
-enum FromWorker {
-    Tool(RunId, String),
-    Remark(RunId, Remark),
-    Observation(RunId, Observation),
-    Report(RunId, u64, lifecycle::Report),
-    Flush(WorkerAnswer),
-    CheckedOut(RunId, Checkout, WorkerAnswer),
-    Outcome(RunId, Outcome, WorkerAnswer),
-    Errand(RunId, Errand, WorkerAnswer),
-}
+/// What a timer, or a call to a port, came to. `None` means that the call panicked.
+#[derive(Message)]
+#[rtype(result = "()")]
+struct Posted(Option<Event>);
 
-impl Message for FromWorker {
-    type Result = ();
-}
-
-impl Handler<FromWorker> for TaskActor {
-    type Result = ();
-
-    fn handle(&mut self, report: FromWorker, ctx: &mut Context<Self>) {
-        if self.is_leaving() {
-            return;
-        }
-        let input = match report {
-            FromWorker::Tool(run, name) => Event::ToolUsed(run, name).into(),
-            FromWorker::Remark(run, remark) => Event::Remarked(run, remark).into(),
-            FromWorker::Observation(run, seen) => Input::Observed(run, seen),
-            FromWorker::Report(run, number, report) => Input::Reported(run, number, report),
-            FromWorker::Flush(answer) => Input::Flush(self.ticket_for(answer)),
-            FromWorker::CheckedOut(run, checkout, answer) => {
-                Input::CheckedOut(run, self.ticket_for(answer), checkout)
-            }
-            FromWorker::Outcome(run, outcome, answer) => {
-                Event::OutcomeNamed(run, self.ticket_for(answer), outcome).into()
-            }
-            FromWorker::Errand(run, errand, answer) => {
-                Event::Errand(run, self.ticket_for(answer), errand).into()
-            }
-        };
-        self.step(input, ctx);
-    }
-}
-
-/// What a timer, or work that the actor started, came to.
-struct Posted(Input);
-
-/// Puts an event in the actor's own mailbox. actix can poll a spawned future once more after
-/// `ctx.wait`, so a step taken straight from one could overlap a commit.
-fn post(input: impl Into<Input>, ctx: &Context<TaskActor>) {
-    ctx.address().do_send(Posted(input.into()));
-}
-
-impl Message for Posted {
-    type Result = ();
+/// Goes by way of the actor's own mailbox. actix can poll a timer once more after `ctx.wait`, so a
+/// step taken straight from one could overlap a commit.
+fn wake(ctx: &Context<TaskActor>) {
+    ctx.address().do_send(Posted(Some(Event::Wake)));
 }
 
 impl Handler<Posted> for TaskActor {
     type Result = ();
 
-    fn handle(&mut self, Posted(input): Posted, ctx: &mut Context<Self>) {
-        if !self.is_leaving() {
-            self.step(input, ctx);
+    fn handle(&mut self, Posted(event): Posted, ctx: &mut Context<Self>) {
+        match event {
+            _ if self.offered == Offer::Leaving => {}
+            Some(event) => self.step(event, ctx),
+            // The supervisor rebuilds the task from the journal.
+            None => ctx.stop(),
         }
-    }
-}
-
-pub(crate) struct Retire;
-
-impl Message for Retire {
-    type Result = ();
-}
-
-impl Handler<Retire> for TaskActor {
-    type Result = ();
-
-    fn handle(&mut self, _: Retire, ctx: &mut Context<Self>) {
-        ctx.stop();
     }
 }

@@ -2,9 +2,8 @@
 
 use jiff::Timestamp;
 use onit_actors::{
-    lifecycle::{Report, Spending},
-    model::TaskState,
-    supervisor::day_of,
+    self,
+    model::{Report, TaskState, Usage, day_of},
 };
 
 use crate::rig::{Rig, until};
@@ -16,8 +15,8 @@ async fn a_pause_outlives_a_restart_and_keeps_the_queue() {
     rig.submit("t").await.unwrap();
 
     rig.restart().await;
-    until(|| rig.gateway.agents()[0].queued == 1).await;
-    assert!(rig.gateway.agents()[0].paused);
+    until(|| rig.gateway.monitor.agents()[0].queued == 1).await;
+    assert!(rig.gateway.monitor.agents()[0].paused);
 
     rig.gateway.set_paused(None, false).await.unwrap();
     rig.next_attempt().await.answer("done");
@@ -31,16 +30,19 @@ async fn a_turn_past_the_budget_fails_and_the_next_waits_through_a_restart_for_a
     rig.allow_tokens(100).await;
     let costly = rig.run("costly").await;
     rig.submit("next").await.unwrap();
-    let mut spending = Spending::default();
-    spending.input_tokens = 101;
+    let spending = Usage {
+        input_tokens: 101,
+        ..Usage::default()
+    };
 
-    costly.link.report(1, Report::Usage(spending)).await;
+    costly.link.report(Some(1), Report::Usage(spending)).await;
     rig.ends("costly", TaskState::Failed).await;
     assert!(rig.last_said("costly").contains("tokens_per_day"));
 
     rig.restart().await;
     // Midnight rightly ends the hold.
-    until(|| rig.gateway.agents()[0].queued == 1 || day_of(Timestamp::now()) != today).await;
+    until(|| rig.gateway.monitor.agents()[0].queued == 1 || day_of(Timestamp::now()) != today)
+        .await;
 
     rig.allow_tokens(200).await;
     rig.next_attempt().await.answer("done");

@@ -5,24 +5,21 @@
 )]
 
 use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
+    collections::{HashMap, HashSet},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+    thread::{self, ThreadId},
     time::Duration,
 };
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use onit_actors::{
-    TurnLink,
-    journal::Journal,
-    lifecycle::{Hint, Policy, Ruling, Unavailable},
-    model::*,
-    ports::*,
-    supervisor::{Agent, Budgets, Gateway, Request, Settings, Team},
-};
+use onit_actors::{journal::Journal, lifecycle::*, model::*, ports::*, supervisor::*};
 use tempfile::TempDir;
 use tokio::{
-    sync::{mpsc, oneshot},
+    sync::{Semaphore, mpsc, oneshot},
     time,
 };
 
@@ -57,10 +54,10 @@ pub struct Rig {
 
 impl Rig {
     pub async fn start(adjust: impl FnOnce(&mut Settings)) -> Self {
-        Self::start_with(None, adjust).await
+        Self::start_with(MAX_ACTORS, adjust).await
     }
 
-    pub async fn start_with(max_actors: Option<usize>, adjust: impl FnOnce(&mut Settings)) -> Self {
+    pub async fn start_with(max_actors: usize, adjust: impl FnOnce(&mut Settings)) -> Self {
         let policy = Policy {
             interval_seconds: 0,
             retry: Duration::from_millis(20),
@@ -70,16 +67,14 @@ impl Rig {
             delegation_timeout: NEVER,
             poll_interval: NEVER,
             max_hops: 1,
+            ..Policy::default()
         };
         let mut settings = Settings {
             policy,
             max_concurrent: 2,
             max_queued: 100,
-            max_summaries: 1,
-            summary_timeout: Duration::from_millis(20),
             sweep_interval: NEVER,
-            retention: None,
-            grace: NEVER,
+            program: "stage",
         };
         adjust(&mut settings);
         let folder = TempDir::new().unwrap();
@@ -87,6 +82,9 @@ impl Rig {
         let (launched, attempts) = mpsc::unbounded_channel();
         let stage = Arc::new(Stage {
             max_actors,
+            grace: Mutex::new(NEVER),
+            sweeps: 0.into(),
+            threads: Mutex::default(),
             budgets: Mutex::default(),
             tasks: Mutex::default(),
             launched,
@@ -103,15 +101,31 @@ impl Rig {
     }
 
     pub async fn restart(&mut self) {
-        soon(self.gateway.drain()).await;
+        soon(self.gateway.shut_down(ShutdownMode::Stop)).await;
         self.gateway = self.stage.open(self.settings, &self.journal).await;
+    }
+
+    pub async fn set_grace(&self, grace: Duration) {
+        *self.stage.grace.lock().unwrap() = grace;
+        self.reload().await;
+    }
+
+    async fn reload(&self) {
+        let team = self.stage.team(self.settings);
+        soon(self.gateway.reconfigure(team)).await.unwrap();
     }
 
     /// Reloads, with this budget for every caller.
     pub async fn allow_tokens(&self, tokens: u64) {
-        self.stage.budgets.lock().unwrap().default.tokens = Some(tokens);
-        let team = self.stage.team(self.settings);
-        soon(self.gateway.reconfigure(team)).await.unwrap();
+        self.stage
+            .budgets
+            .lock()
+            .unwrap()
+            .0
+            .entry("default".into())
+            .or_default()
+            .tokens = Some(tokens);
+        self.reload().await;
     }
 
     /// Gives the authority a task, in a context of the same name. No webhook is sent.
@@ -126,17 +140,20 @@ impl Rig {
         self.stage.tasks.lock().unwrap().insert(id.into(), view);
     }
 
-    pub async fn webhook(&self, id: &str) -> Result<Ruling, Unavailable> {
+    pub async fn webhook(&self, id: &str) -> Result<Disposition, Unavailable> {
         let hint = Hint::Message {
             context: id.into(),
             message: None,
         };
-        soon(self.gateway.submit(&id.into(), Request::Hint(hint)))
-            .await
-            .map(|verdict| verdict.result)
+        soon(self.gateway.submit(
+            Route::to(&AgentName::default(), &id.into()),
+            Request::Hint(hint),
+        ))
+        .await
+        .map(|verdict| verdict.disposition)
     }
 
-    pub async fn submit(&self, id: &str) -> Result<Ruling, Unavailable> {
+    pub async fn submit(&self, id: &str) -> Result<Disposition, Unavailable> {
         self.create(id);
         self.webhook(id).await
     }
@@ -160,7 +177,8 @@ impl Rig {
 
     /// Waits until the task has that state, and its actor has retired.
     pub async fn ends(&self, id: &str, state: TaskState) {
-        until(|| self.view(id).state == state && self.gateway.task(&id.into()).is_none()).await;
+        until(|| self.view(id).state == state && self.gateway.monitor.task(&id.into()).is_none())
+            .await;
     }
 
     pub async fn break_journal(&self) {
@@ -193,17 +211,18 @@ impl Attempt {
 
     pub fn hit_rate_limit(self) {
         self.end
-            .send(TurnEnd::Unavailable {
-                cause: Outage::RateLimited,
-                detail: String::new(),
-            })
+            .send(TurnEnd::unavailable(Outage::RateLimited, ""))
             .unwrap();
     }
 }
 
 /// All the ports.
 pub struct Stage {
-    max_actors: Option<usize>,
+    max_actors: usize,
+    grace: Mutex<Duration>,
+    sweeps: AtomicUsize,
+    /// Those on which the authority was read.
+    pub threads: Mutex<HashSet<ThreadId>>,
     budgets: Mutex<Budgets>,
     pub tasks: Mutex<HashMap<TaskId, TaskView>>,
     launched: mpsc::UnboundedSender<Attempt>,
@@ -211,24 +230,34 @@ pub struct Stage {
 
 impl Stage {
     fn team(self: &Arc<Self>, settings: Settings) -> Team {
-        let ports = Ports {
+        let summarizer = LimitedSummarizer {
+            inner: self.clone(),
+            permits: Semaphore::new(1),
+            timeout: Duration::from_millis(20),
+        };
+        let agent = Agent {
+            settings,
             authority: self.clone(),
             worker: self.clone(),
-            summarizer: self.clone(),
+            summarizer: Arc::new(summarizer),
             peers: self.clone(),
         };
-        let mut team = Team::of_one(Agent::new(settings, ports));
-        team.max_actors = self.max_actors;
-        team.budgets = self.budgets.lock().unwrap().clone();
-        team
+        Team {
+            agents: [(AgentName::default(), agent)].into(),
+            budgets: self.budgets.lock().unwrap().clone(),
+            grace: *self.grace.lock().unwrap(),
+            retention: None,
+            max_actors: self.max_actors,
+        }
     }
 
     async fn open(self: &Arc<Self>, settings: Settings, journal: &Journal) -> Gateway {
-        let gateway = Gateway::start_team(self.team(settings), journal.clone())
+        let sweeps = self.sweeps.load(SeqCst);
+        let gateway = Gateway::start(self.team(settings), journal.clone())
             .await
             .unwrap();
         // Lets the first sweep go by, so that it cannot race with a test's webhooks.
-        tokio::task::yield_now().await;
+        until(|| self.sweeps.load(SeqCst) > sweeps).await;
         gateway
     }
 }
@@ -236,12 +265,22 @@ impl Stage {
 #[async_trait]
 impl Authority for Stage {
     /// Panics on a task named `poison`, and so takes its actor down.
-    async fn read(&self, task: &TaskId) -> Result<Option<TaskView>, AuthorityError> {
+    async fn read(&self, task: &TaskId, _: &Window) -> Result<Option<TaskView>, PortError> {
         assert_ne!(task.as_str(), "poison");
+        self.threads.lock().unwrap().insert(thread::current().id());
         Ok(self.tasks.lock().unwrap().get(task).cloned())
     }
 
-    async fn list_active(&self) -> Result<Vec<Listed>, AuthorityError> {
+    async fn dialogue(&self, _: &TaskId) -> Result<Vec<Message>, PortError> {
+        Ok(Vec::new())
+    }
+
+    async fn prune(&self, _: Timestamp) -> Result<bool, PortError> {
+        Ok(false)
+    }
+
+    async fn list_active(&self) -> Result<Vec<Listed>, PortError> {
+        self.sweeps.fetch_add(1, SeqCst);
         let tasks = self.tasks.lock().unwrap();
         let active = tasks.values().filter(|view| view.state.is_active());
         let listed = active.map(|view| Listed {
@@ -252,14 +291,11 @@ impl Authority for Stage {
         Ok(listed.flat_map(|task| [task.clone(), task]).collect())
     }
 
-    async fn reply(&self, reply: &Reply) -> Delivery {
+    async fn reply(&self, reply: Reply) -> Delivery {
         let mut tasks = self.tasks.lock().unwrap();
         let view = tasks.get_mut(&reply.task).unwrap();
-        let mut said = message(Role::Worker, &reply.text);
-        said.parts
-            .extend(reply.artifacts.iter().flat_map(|it| it.parts.clone()));
-        view.messages.push(said);
-        view.state = reply.intent.map_or(TaskState::Working, Into::into);
+        view.messages.push(message(Role::Worker, &reply.text));
+        view.state = reply.kind.intent().map_or(TaskState::Working, Into::into);
         Delivery::Delivered
     }
 }
@@ -276,16 +312,21 @@ impl Worker for Stage {
             })
             .ok();
         tokio::select! {
-            biased;
-            () = link.stopped() => TurnEnd::Stopped,
-            end = ended => end.expect("the test asked for a panic"),
-        }
+        biased;
+        () = link.stopped() => TurnEnd::Stopped,
+        end = ended => end.expect("the test asked for a panic"), }
     }
+
+    async fn attach(&self, _: TurnLink) -> TurnEnd {
+        TurnEnd::Lost
+    }
+
+    async fn wrap_up(&self, _: &mut WrapUp) {}
 }
 
 #[async_trait]
 impl Summarizer for Stage {
-    async fn summarize(&self, _: &SummaryRequest) -> Result<String, String> {
+    async fn summarize(&self, _: &SummaryRequest) -> anyhow::Result<String> {
         std::future::pending().await
     }
 }
@@ -301,7 +342,7 @@ fn message(role: Role, text: &str) -> Message {
 
 #[async_trait]
 impl Peers for Stage {
-    async fn call(&self, _: &PeerName, _: &PeerCall) -> Result<PeerView, PeerError> {
+    async fn call(&self, _: &TaskRef, _: &PeerName, _: &PeerCall) -> Result<PeerView, PeerError> {
         Err(PeerError::Refused("there are no peers here".into()))
     }
 }

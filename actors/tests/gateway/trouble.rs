@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use onit_actors::{
     lifecycle::{Phase, Unavailable},
-    model::{Intent, Outcome, TaskState},
-    ports::Outage,
+    model::{Intent, Outage, Outcome, TaskState, WorkerCall},
 };
 
 use crate::rig::{Rig, soon, until};
@@ -84,6 +83,7 @@ async fn a_step_that_joins_the_line_says_nothing_before_its_commit_and_gets_one_
     // Only a commit puts this on the board, and no later step comes to share one.
     until(|| {
         rig.gateway
+            .monitor
             .task(&"t".into())
             .is_some_and(|it| it.phase == Phase::Queued)
     })
@@ -97,10 +97,13 @@ async fn an_unwritable_journal_admits_nothing_and_loses_no_result() {
     rig.break_journal().await;
     let link = attempt.link.clone();
     let named = actix::spawn(async move {
-        link.name_outcome(Outcome::new(Intent::Complete, "3 words"))
-            .await
+        link.call(WorkerCall::Outcome(Outcome::new(
+            Intent::Complete,
+            "3 words",
+        )))
+        .await
     });
-    until(|| rig.gateway.tasks(usize::MAX)[0].phase == Phase::Replying).await;
+    until(|| rig.gateway.monitor.tasks(usize::MAX)[0].phase == Phase::Replying).await;
     assert_eq!(rig.submit("new").await, Err(Unavailable::Journal));
     assert!(!named.is_finished());
     assert_eq!(
@@ -109,7 +112,7 @@ async fn an_unwritable_journal_admits_nothing_and_loses_no_result() {
     );
 
     rig.mend_journal().await;
-    assert_eq!(soon(named).await.unwrap(), Ok(()));
+    assert_eq!(soon(named).await.unwrap(), Ok(vec![]));
     attempt.answer("");
     rig.ends("t", TaskState::Completed).await;
     assert_eq!(rig.last_said("t"), "3 words");
@@ -119,11 +122,14 @@ async fn an_unwritable_journal_admits_nothing_and_loses_no_result() {
 async fn an_outage_pauses_every_new_turn() {
     let mut rig = Rig::start(|s| s.policy.retry = Duration::from_secs(60)).await;
     rig.run("first").await.hit_rate_limit();
-    until(|| rig.gateway.status().outage == Some(Outage::RateLimited)).await;
+    until(|| rig.gateway.monitor.supervisor().outage == Some(Outage::RateLimited)).await;
     rig.submit("second").await.unwrap();
     until(|| rig.last_said("second").contains("queued")).await;
     assert_eq!(
-        (rig.gateway.status().running, rig.gateway.status().queued),
+        (
+            rig.gateway.monitor.supervisor().running,
+            rig.gateway.monitor.supervisor().queued
+        ),
         (0, 2)
     );
 }

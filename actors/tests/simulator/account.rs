@@ -6,11 +6,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use onit_actors::{
-    lifecycle::{Cancellation, Effect, Kind, Limit, Note, ReadId, RunId, Step, Ticket},
-    model::{Intent, MessageId, Role, TaskView},
-    ports::{Reply, Turn},
-};
+use onit_actors::{lifecycle::*, model::*};
 
 use crate::{
     Judged, authority::answers_a_request, peer::Peer, referee::Cause, worker::own_words_in,
@@ -72,7 +68,7 @@ pub struct Run {
     pub turn: Turn,
     pub is_stopped: bool,
     pub has_outcome: bool,
-    pub resets_at: Option<Timestamp>,
+
     pub started_at: Timestamp,
     /// onit has been awake since the turn's time was up.
     pub was_seen_overdue: bool,
@@ -85,7 +81,7 @@ impl Run {
             turn,
             is_stopped: false,
             has_outcome: false,
-            resets_at: None,
+
             started_at,
             was_seen_overdue: false,
         }
@@ -183,7 +179,7 @@ impl Account {
         }
         let is_superseded = self.live.last_read.as_ref() != Some(&reply.answers);
         rule!(
-            reply.intent.is_none() || !is_superseded,
+            reply.kind.intent().is_none() || !is_superseded,
             "O5: a superseded outcome is sent as final"
         );
         view.map_or(Ok(()), |view| self.check_all_were_taken(reply, view))
@@ -191,7 +187,7 @@ impl Account {
 
     /// An outcome ends the task only if its worker had every message by then.
     fn check_all_were_taken(&self, reply: &Reply, view: &TaskView) -> Judged {
-        let words = own_words_in(&reply.text).filter(|_| reply.intent.is_some());
+        let words = own_words_in(&reply.text).filter(|_| reply.kind.intent().is_some());
         let Some((first, taken)) = words.and_then(|it| self.spoken.get(it)) else {
             return Ok(());
         };
@@ -351,7 +347,7 @@ impl Account {
 
 /// The peers' own texts among the results that woke a turn.
 pub fn woken_by(turn: &Turn) -> Vec<String> {
-    let texts = turn.results.iter().map(|result| result.text.clone());
+    let texts = turn.results.iter().map(|result| result.text.to_string());
     texts
         .filter(|it| turn.number > 1 && it.starts_with("peer text"))
         .collect()

@@ -2,10 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use onit_actors::{
-    lifecycle::{Approval, AttemptNote, Decision, Input},
-    model::{ApprovalId, TaskId},
-};
+use onit_actors::{lifecycle::*, model::*};
 
 use crate::{Judged, authority::request_shown, world::World};
 
@@ -33,7 +30,7 @@ impl World {
             .onit
             .actors
             .values()
-            .filter_map(|it| it.task.approval());
+            .filter_map(|it| it.task.status().approval.map(|it| *it));
         let seen = &mut self.approvers.by_operator;
         seen.extend(waiting);
         // Most often one of the latest.
@@ -45,9 +42,7 @@ impl World {
         if decision.approved {
             self.referee.approvals.wanted.insert(approval.request);
         }
-        self.request(&approval.task_id, |ticket| {
-            Input::Decided(ticket, approval.id, decision)
-        });
+        self.request(&approval.task_id, Request::Decide(approval.id, decision));
     }
 
     pub fn let_a_caller_decide(&mut self) {
@@ -70,19 +65,19 @@ impl World {
 }
 
 impl Approvals {
-    pub fn committed(&mut self, note: &AttemptNote) -> Judged {
+    pub fn committed(&mut self, note: &Note) -> Judged {
         let (id, approved) = match note {
-            AttemptNote::Asked {
+            Note::Asked {
                 approval, request, ..
             } => {
                 let earlier = self.requests.insert(approval.clone(), request.clone());
                 rule!(earlier.is_none(), "T3: {request:?} is journaled twice");
                 return Ok(());
             }
-            AttemptNote::Decided {
+            Note::Decided {
                 approval, approved, ..
             } => (approval, *approved),
-            AttemptNote::Voided { approval } => (approval, false),
+            Note::Voided { approval } => (approval, false),
             _ => return Ok(()),
         };
         let request = &self.requests[id];

@@ -3,10 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use onit_actors::{
-    model::{Caller, Message, MessageId, Part, Role, TaskId, TaskState, TaskView},
-    ports::{Delivery, Reply},
-};
+use onit_actors::model::*;
 
 use crate::team::{CALLERS, TASK_PREFIXES};
 
@@ -60,12 +57,12 @@ impl Authority {
         if !is_open {
             return Delivery::Stopped;
         }
-        if self.is_exact && reply.intent.is_some() && *latest(task) != reply.answers {
+        if self.is_exact && reply.kind.intent().is_some() && *latest(task) != reply.answers {
             return Delivery::Superseded;
         }
         self.taken.insert(key);
         append(task, Role::Worker, &reply.text, now);
-        task.state = reply.intent.map_or(TaskState::Working, Into::into);
+        task.state = reply.kind.intent().map_or(TaskState::Working, Into::into);
         Delivery::Delivered
     }
 }

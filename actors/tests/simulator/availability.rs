@@ -6,10 +6,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use onit_actors::{
-    lifecycle::{Claim, Place},
-    model::{CallerId, ContextId, TaskId},
-};
+use onit_actors::{lifecycle::*, model::*};
 
 use crate::{Judged, budgets::Budgets, world::USAGE_LIMIT};
 
@@ -25,9 +22,9 @@ pub enum Evidence {
 /// It ends with the process, as the outage does.
 #[derive(Default)]
 pub struct Agent {
-    waiting: BTreeMap<TaskId, Place>,
+    waiting: BTreeMap<TaskId, QueueEntry>,
     /// Those that onit has taken out of the queue for their callers' budgets.
-    pub held: BTreeMap<TaskId, Place>,
+    pub held: BTreeMap<TaskId, QueueEntry>,
     running: BTreeMap<TaskId, Conversation>,
     /// The tasks whose last grant has started no turn yet.
     may_start: BTreeSet<TaskId>,
@@ -53,14 +50,14 @@ impl Agent {
         if claim.release {
             self.running.remove(task);
         }
-        if let Some(place) = claim
-            .place
+        if let Some(entry) = claim
+            .entry
             .clone()
             .filter(|_| !self.running.contains_key(task))
         {
-            self.waiting.insert(task.clone(), place);
+            self.waiting.insert(task.clone(), entry);
         }
-        if let Some(outage) = self.outage.as_mut().filter(|_| claim.place.is_none()) {
+        if let Some(outage) = self.outage.as_mut().filter(|_| claim.entry.is_none()) {
             outage.last_refused.take_if(|it| it == task);
         }
         self.outage
@@ -68,9 +65,9 @@ impl Agent {
     }
 
     pub fn hold(&mut self, task: &TaskId) {
-        if let Some(place) = self.waiting.get(task).cloned() {
+        if let Some(entry) = self.waiting.get(task).cloned() {
             self.claimed(task, &Claim::default());
-            self.held.insert(task.clone(), place);
+            self.held.insert(task.clone(), entry);
         }
     }
 
@@ -91,14 +88,28 @@ impl Agent {
                 "U1: {task} is tried again while another conversation waits"
             );
         }
-        let place = self.waiting.remove(task).expect("a place");
-        self.running.insert(task.clone(), conversation(&place));
+        let entry = self.waiting.remove(task).expect("a entry");
+        self.running.insert(task.clone(), conversation(&entry));
         self.may_start.insert(task.clone());
         Ok(())
     }
 
-    pub fn occupied(&mut self, task: &TaskId, conversation: Conversation) {
-        self.running.insert(task.clone(), conversation);
+    /// A task that is loaded has a slot if it has left work there, and otherwise none.
+    pub fn seated(&mut self, task: &TaskId, record: &Record, policy: &Policy) {
+        if record.owes_wrap_up || policy.reattach && record.attempt_id().is_some() {
+            self.running.insert(
+                task.clone(),
+                (record.caller.id.clone(), record.context.clone()),
+            );
+        } else if self.running.contains_key(task) {
+            self.claimed(
+                task,
+                &Claim {
+                    release: true,
+                    entry: None,
+                },
+            );
+        }
     }
 
     pub fn saw(&mut self, task: &TaskId, evidence: Evidence, limit: Duration, now: Timestamp) {
@@ -169,16 +180,16 @@ impl Agent {
         wakes_at: Option<Timestamp>,
         now: Timestamp,
     ) -> Judged {
-        let is_due = |place: &Place| budgets.is_used_up(place.caller.as_str(), now);
-        for (task, place) in &self.waiting {
+        let is_due = |entry: &QueueEntry| budgets.is_used_up(entry.caller.as_str(), now);
+        for (task, entry) in &self.waiting {
             rule!(
-                !is_due(place),
+                !is_due(entry),
                 "{task}: B2: it is not held, and its caller's budget is used up"
             );
         }
-        for (task, place) in &self.held {
+        for (task, entry) in &self.held {
             rule!(
-                is_due(place),
+                is_due(entry),
                 "{task}: B2: it is held, and its caller has budget left"
             );
             let midnight = (now.as_second() / 86_400 + 1) * 86_400;
@@ -200,12 +211,12 @@ impl Agent {
 
     /// Whether a task that was never refused could start.
     fn has_untried_task(&self) -> bool {
-        self.waiting.iter().any(|(task, place)| {
-            let own = conversation(place);
-            let is_ahead = |(other, it): (_, &Place)| {
-                conversation(it) == own && (it.since, other) < (place.since, task)
+        self.waiting.iter().any(|(task, entry)| {
+            let own = conversation(entry);
+            let is_ahead = |(other, it): (_, &QueueEntry)| {
+                conversation(it) == own && (it.since, other) < (entry.since, task)
             };
-            place.ready
+            entry.ready
                 && !self.refusals.contains_key(task)
                 && !self.running.values().any(|it| *it == own)
                 && !self.waiting.iter().any(is_ahead)
@@ -213,6 +224,6 @@ impl Agent {
     }
 }
 
-fn conversation(place: &Place) -> Conversation {
-    (place.caller.clone(), place.context.clone())
+fn conversation(entry: &QueueEntry) -> Conversation {
+    (entry.caller.clone(), entry.context.clone())
 }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use onit_actors::model::TaskState;
+use onit_actors::model::*;
 
-use crate::{Judged, world::World};
+use crate::{Judged, supervisor::Sabotage, world::World};
 
 const TASKS: usize = 50;
 
@@ -12,10 +12,10 @@ const TASKS: usize = 50;
 type Trouble = fn(&mut World, u64);
 
 /// One slot, and tasks in this many conversations.
-fn backlog(conversations: usize, is_naive: bool) -> World {
+fn backlog(conversations: usize, sabotage: Option<Sabotage>) -> World {
     let mut world = World::new(0);
     (world.policy.outage_limit, world.policy.interval_seconds) = (Duration::from_mins(15), 0);
-    (world.slots, world.is_calm, world.is_naive) = ([1; 2], true, is_naive);
+    (world.slots, world.is_calm, world.sabotage) = ([1; 2], true, sabotage);
     world.has_checkouts = false;
     world.apply_settings();
     for task in 0..TASKS {
@@ -73,7 +73,7 @@ fn an_hour_over_the_limit(world: &mut World, second: u64) {
 #[test]
 fn only_the_task_that_is_refused_fails() -> Judged {
     let failures =
-        |conversations, trouble: Trouble| work_off(backlog(conversations, false), trouble);
+        |conversations, trouble: Trouble| work_off(backlog(conversations, None), trouble);
 
     assert_eq!(failures(TASKS, one_task_is_always_refused)?, 1);
     for conversations in [1, TASKS] {
@@ -87,14 +87,18 @@ fn only_the_task_that_is_refused_fails() -> Judged {
 }
 
 #[test]
-fn the_referee_catches_a_gateway_that_holds_every_refusal_against_every_task() {
+fn the_referee_catches_a_scheduler_that_mishandles_refusals() {
     let cases: [(_, Trouble, _); 3] = [
-        (TASKS, one_task_is_always_refused, "U1"),
-        (1, brief_limits_eight_minutes_apart, "U2"),
-        (TASKS, an_hour_over_the_limit, "U3"),
+        (Sabotage::IgnoresRefusals, one_task_is_always_refused, "U1"),
+        (
+            Sabotage::FailsAtOnce,
+            brief_limits_eight_minutes_apart,
+            "U2",
+        ),
+        (Sabotage::ForgetsResets, an_hour_over_the_limit, "U3"),
     ];
-    for (conversations, trouble, rule) in cases {
-        let broken = work_off(backlog(conversations, true), trouble).unwrap_err();
+    for (sabotage, trouble, rule) in cases {
+        let broken = work_off(backlog(TASKS, Some(sabotage)), trouble).unwrap_err();
         assert!(broken.contains(rule), "{broken}");
     }
 }

@@ -3,11 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use onit_actors::{
-    lifecycle::{Charge, Input, Limit, Record, Report},
-    model::{AttemptId, TaskId},
-    supervisor::Dispatcher,
-};
+use onit_actors::{lifecycle::*, model::*, supervisor::Dispatcher};
 
 use crate::{
     Judged,
@@ -47,12 +43,12 @@ pub enum Use {
 
 impl Budgets {
     /// A copy of an input that bears on a budget, for once its step is committed.
-    pub fn part_of(input: &Input) -> Option<Input> {
+    pub fn part_of(input: &Event) -> Option<Event> {
         match input {
-            Input::Reported(run, number, report @ Report::Usage(_)) => {
-                Some(Input::Reported(*run, *number, report.clone()))
+            Event::Report(run, number, report @ Report::Usage(_)) => {
+                Some(Event::Report(*run, *number, report.clone()))
             }
-            Input::OverBudget(charge, cause) => Some(Input::OverBudget(charge.clone(), *cause)),
+            Event::OverBudget(charge, cause) => Some(Event::OverBudget(charge.clone(), *cause)),
             _ => None,
         }
     }
@@ -60,11 +56,11 @@ impl Budgets {
     pub fn committed(
         &mut self,
         task: &TaskId,
-        input: Option<Input>,
+        input: Option<Event>,
         (old, new): (Option<&Record>, &Record),
     ) -> Option<Use> {
         match input {
-            Some(Input::Reported(_, number, Report::Usage(spending))) => {
+            Some(Event::Report(_, Some(number), Report::Usage(spending))) => {
                 let attempt = old?.attempt_id()?;
                 let last = self.reports.entry(attempt.clone()).or_insert(LastReport {
                     caller: new.caller.handle.clone(),
@@ -77,7 +73,7 @@ impl Budgets {
                     Use::Attempt(attempt.clone(), change)
                 })
             }
-            Some(Input::OverBudget(Charge::Task, cause)) => {
+            Some(Event::OverBudget(Charge::Task, cause)) => {
                 self.refused.insert(task.clone(), cause.until);
                 None
             }
@@ -163,7 +159,7 @@ impl Budgets {
             rule!(
                 !(host.is_undecided() && self.overdrawn.contains_key(&host.id)),
                 "{}: B2: its turn has passed the budget, and goes on",
-                host.turn.task
+                host.turn.task.id
             );
         }
         Ok(())
@@ -181,14 +177,15 @@ impl Budgets {
     }
 
     /// The ledger shows no totals, so this finds the least budget that leaves room.
-    pub fn check_ledger(&self, dispatcher: &mut Dispatcher, now: Timestamp) -> Judged {
+    pub fn check_ledger(&self, dispatcher: &mut Dispatcher<()>, now: Timestamp) -> Judged {
         for caller in CALLERS {
             let used = self.counted.today(caller, now);
             for (index, spare) in (0..3).flat_map(|it| [(it, 0), (it, 1)]) {
                 let mut limits = [None; 3];
                 limits[index] = Some((used[index] + spare).max(0));
                 dispatcher.set_budgets(budgets_of([limits; 2]), now);
-                let has_room = dispatcher.ledger().check_room_for_task(caller, now).is_ok();
+                let has_room =
+                    dispatcher.ledger().room_for(&"new".into(), caller, now) == Some(Ok(()));
                 rule!(
                     has_room == (spare > 0 || used[index] < 0),
                     "B1: the ledger does not have {used:?} for {caller}"

@@ -1,28 +1,28 @@
 //! Attempts that work in a checkout, and the wrap-ups that follow them.
 
-use onit_actors::{
-    lifecycle::{Checkout, Input, RunId, WrapUp},
-    model::{Artifact, TaskId},
-    ports::{Failure, Reply, Turn},
-};
+use onit_actors::{lifecycle::*, model::*};
 
 use crate::{Judged, authority::request_in, world::World};
 
 impl World {
     pub fn check_out(&mut self, run: RunId, turn: &Turn) -> Judged {
-        let agent = self.journal[&turn.task].agent();
-        let mut records = self.journal.values().filter(|it| it.agent() == agent);
+        let agent = &turn.task.agent;
+        let mut records = self.journal.values().filter(|it| it.agent == *agent);
         rule!(
-            !records.any(|it| it.owes_wrap_up()
-                && (&it.caller, &it.context) == (&turn.caller, &turn.context)),
+            !records.any(|it| it.owes_wrap_up
+                && (&it.caller, &it.context) == (&turn.task.caller, &turn.task.context)),
             "A5: a turn starts on work that is not saved"
         );
         if self.has_checkouts {
-            let mut checkout = Checkout::default();
-            checkout.branch = Some("work".into());
+            let checkout = Checkout {
+                branch: Some("work".into()),
+                ..Checkout::default()
+            };
             let ticket = self.ticket();
-            self.onit
-                .post(&turn.task, Input::CheckedOut(run, ticket, checkout));
+            self.onit.post(
+                &turn.task.id,
+                Event::Call(run, ticket, WorkerCall::CheckOut(checkout)),
+            );
         }
         Ok(())
     }
@@ -32,7 +32,7 @@ impl World {
             !self
                 .hosts
                 .iter()
-                .any(|it| it.turn.task == work.task && it.is_working()),
+                .any(|it| it.turn.task.id == work.task.id && it.is_working()),
             "a wrap-up starts beside its attempt"
         );
         rule!(
@@ -54,23 +54,23 @@ impl World {
                 metadata: None,
             });
         }
-        let task = work.task.clone();
-        self.onit.post(&task, Input::WrappedUp(Some(work.into())));
+        let task = work.task.id.clone();
+        self.onit.post(&task, Event::WrappedUp(Some(work.into())));
     }
 
     pub fn stop_wrap_up(&mut self, task: &TaskId) {
-        if let Some(index) = self.onit.wrap_ups.iter().position(|it| it.task == *task) {
+        if let Some(index) = self.onit.wrap_ups.iter().position(|it| it.task.id == *task) {
             self.onit.wrap_ups.swap_remove(index);
-            self.onit.post(task, Input::WrappedUp(None));
+            self.onit.post(task, Event::WrappedUp(None));
         }
     }
 
     /// An outcome has been through one wrap-up, or else says where the work is.
     pub fn check_wrapped_up(&self, reply: &Reply) -> Judged {
-        let is_outcome = reply.intent.is_some() && request_in(&reply.text).is_none();
+        let is_outcome = reply.kind.intent().is_some() && request_in(&reply.text).is_none();
         let is_exempt = reply.text.ends_with("Branch: work")
             || reply.text == Failure::Undeliverable.to_string();
-        let has_work = self.journal[&reply.task].work().branch().is_some();
+        let has_work = self.journal[&reply.task].work.branch().is_some();
         rule!(
             !(is_outcome && has_work) || reply.artifacts.len() == usize::from(!is_exempt),
             "{:?} goes out with {} wrap-ups",

@@ -3,11 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
-use onit_actors::{
-    lifecycle::{Event, Input, Instruction, Report, RunId},
-    model::{AttemptId, Errand, MessageId, Outcome, TaskId},
-    ports::{Observation, Turn, TurnEnd},
-};
+use onit_actors::{lifecycle::*, model::*};
 
 use crate::{Judged, usage::Amounts, world::World};
 
@@ -42,10 +38,9 @@ pub struct Host {
 #[derive(Clone)]
 pub enum HostEvent {
     Report(Report),
-    Observed(Observation),
-    Tool,
+
     Outcome(Outcome),
-    Errand(Errand),
+    Delegation(DelegationRequest),
     Ended(TurnEnd),
 }
 
@@ -125,14 +120,16 @@ impl World {
     pub fn tell_after_the_end(&mut self, index: usize, outcome: Outcome) {
         let host = &self.hosts[index];
         if let Some(run) = host.run.filter(|_| host.is_in_touch()) {
-            let (task, ticket) = (host.turn.task.clone(), self.ticket());
-            self.onit
-                .post(&task, Event::OutcomeNamed(run, ticket, outcome));
+            let (task, ticket) = (host.turn.task.id.clone(), self.ticket());
+            self.onit.post(
+                &task,
+                Event::Call(run, ticket, WorkerCall::Outcome(outcome)),
+            );
         }
     }
 
     pub fn instruct(&mut self, task: &TaskId, run: RunId, instruction: Instruction) {
-        let mut own = self.hosts.iter_mut().filter(|it| it.turn.task == *task);
+        let mut own = self.hosts.iter_mut().filter(|it| it.turn.task.id == *task);
         if let Some(host) = own.find(|it| it.run == Some(run)) {
             host.instructions.push(instruction);
         }
@@ -150,7 +147,7 @@ impl World {
                 host.offered = messages.into_iter().map(|it| it.id).collect();
                 self.referee.steered(host)?;
             }
-            other => return Err(format!("the model knows no {other:?}")),
+            Instruction::Release => {}
         }
         Ok(())
     }
@@ -159,7 +156,7 @@ impl World {
         let attempt = self.journal[task].attempt_id();
         let found = self.hosts.iter().position(|it| Some(&it.id) == attempt);
         let Some(index) = found else {
-            return self.part(task, run, Observation::Lost);
+            return self.onit.post(task, Event::TurnEnded(run, TurnEnd::Lost));
         };
         self.referee.attached(run, &self.hosts[index], self.clock());
         self.hosts[index].run = Some(run);
@@ -167,27 +164,28 @@ impl World {
             self.log(|| format!("{task} hears its usage again"));
         }
         self.onit
-            .post(task, Input::Observed(run, Observation::Attached));
+            .post(task, Event::Report(run, None, Report::Attached));
         self.pass_on_events(index);
     }
 
-    pub fn leave(&mut self, index: usize) {
+    pub fn detach(&mut self, index: usize) {
         let host = &mut self.hosts[index];
-        let (task, run) = (host.turn.task.clone(), host.run.expect("a run"));
+        let (task, run) = (host.turn.task.id.clone(), host.run.expect("a run"));
         host.lose_touch(self.now);
-        self.part(&task, run, Observation::Detached);
+        self.onit
+            .post(&task, Event::TurnEnded(run, TurnEnd::Detached));
     }
 
     /// A host keeps its result until that is journaled.
     pub fn release_hosts(&mut self, task: &TaskId) {
         let attempt = self.journal.get(task).and_then(|it| it.attempt_id());
-        let is_taken = |it: &Host| it.turn.task == *task && Some(&it.id) != attempt;
+        let is_taken = |it: &Host| it.turn.task.id == *task && Some(&it.id) != attempt;
         self.hosts.retain(|it| it.is_working() || !is_taken(it));
     }
 
     /// onit has died. Now and then the machine has gone down with it.
     pub fn orphan_hosts(&mut self) {
-        if !self.turn_policy.reattach || self.is_unlucky(8) {
+        if !self.policy.reattach || self.is_unlucky(8) {
             self.hosts.clear();
         }
         self.hosts.iter_mut().for_each(|it| it.lose_touch(self.now));
@@ -199,10 +197,10 @@ impl World {
         };
         let host = &mut self.hosts[index];
         let has_told_all = !host.is_working() && host.sent == host.events.len();
-        if !self.turn_policy.reattach || has_told_all {
+        if !self.policy.reattach || has_told_all {
             return;
         }
-        let (task, fate) = (host.turn.task.clone(), self.dice.below(4));
+        let (task, fate) = (host.turn.task.id.clone(), self.dice.below(4));
         if host.is_cut_off {
             self.log(|| format!("{task} has its host back"));
             self.reconnect(index);
@@ -226,7 +224,7 @@ impl World {
         let now = self.now;
         let has_lapsed = |it: &Host| it.silent_since.is_some_and(|since| since + LEASE <= now);
         while let Some(index) = self.hosts.iter().position(has_lapsed) {
-            let task = self.hosts[index].turn.task.clone();
+            let task = self.hosts[index].turn.task.id.clone();
             self.log(|| format!("{task} has a host whose lease runs out"));
             self.lose(index);
         }
@@ -235,14 +233,9 @@ impl World {
     fn lose(&mut self, index: usize) {
         let host = self.hosts.swap_remove(index);
         if let Some(run) = host.run {
-            self.part(&host.turn.task, run, Observation::Lost);
+            self.onit
+                .post(&host.turn.task.id, Event::TurnEnded(run, TurnEnd::Lost));
         }
-    }
-
-    fn part(&mut self, task: &TaskId, run: RunId, how: Observation) {
-        self.onit.post(task, Input::Observed(run, how));
-        self.onit
-            .post(task, Event::TurnEnded(run, TurnEnd::Stopped));
     }
 
     fn pass_on_events(&mut self, index: usize) {
@@ -250,23 +243,22 @@ impl World {
         let Some(run) = host.run.filter(|_| host.is_in_touch()) else {
             return;
         };
-        let (task, events) = (host.turn.task.clone(), host.events[host.sent..].to_vec());
+        let (task, events) = (host.turn.task.id.clone(), host.events[host.sent..].to_vec());
         let first = host.sent as u64 + 1;
         (host.sent, host.silent_since) = (host.events.len(), None);
         for (number, event) in (first..).zip(events) {
             let input = match event {
-                HostEvent::Report(report) => Input::Reported(run, number, report),
-                HostEvent::Observed(observation) => Input::Observed(run, observation),
-                HostEvent::Tool => Event::ToolUsed(run, "Bash".into()).into(),
-                HostEvent::Outcome(it) => Event::OutcomeNamed(run, self.ticket(), it).into(),
-                HostEvent::Errand(mut errand) => {
+                HostEvent::Report(report) => Event::Report(run, Some(number), report),
+
+                HostEvent::Outcome(it) => Event::Call(run, self.ticket(), WorkerCall::Outcome(it)),
+                HostEvent::Delegation(mut request) => {
                     let ticket = self.ticket();
-                    if let Errand::Send { message, .. } = &mut errand {
-                        *message = format!("d{}", ticket.0).into();
+                    if let DelegationRequest::Send { message, .. } = &mut request {
+                        message.id = format!("d{}", ticket.0).into();
                     }
-                    Event::Errand(run, ticket, errand).into()
+                    Event::Call(run, ticket, WorkerCall::Delegation(request))
                 }
-                HostEvent::Ended(end) => Event::TurnEnded(run, end).into(),
+                HostEvent::Ended(end) => Event::TurnEnded(run, end),
             };
             self.onit.post(&task, input);
         }

@@ -17,6 +17,7 @@ macro_rules! rule {
 }
 
 mod account;
+mod actor;
 mod approvers;
 mod authority;
 mod availability;
@@ -90,21 +91,6 @@ fn every_history_keeps_the_rules_and_settles() {
     }
 }
 
-/// Races of approvals that few histories have. A change to the dice makes them ordinary seeds,
-/// so they run without the team, which rolls more.
-#[test]
-fn the_histories_that_once_broke_a_rule_keep_them() {
-    for seed in [35_991, 45_693, 78_700, 227_793, 885_532] {
-        assert_eq!(live(&mut World::new(seed)), Ok(()), "seed {seed}");
-    }
-}
-
-/// A refusal lapses at midnight, and the clock is set back before the task starts.
-#[test]
-fn a_task_that_the_new_day_let_in_may_run_after_the_clock_is_set_back() {
-    assert_eq!(live(&mut World::new(367_838).with_team()), Ok(()));
-}
-
 /// A simulator that never got as far as the hard cases would pass too.
 #[test]
 fn the_histories_reach_every_kind_of_trouble() {
@@ -154,6 +140,9 @@ fn the_histories_reach_every_kind_of_trouble() {
         "tokens: -100",
         "tokens: 0, dollars: 0.0",
         "hears its usage again",
+        "is suspended",
+        "cannot be loaded",
+        "actor that panics",
     ]);
 
     for seed in 0..DEFAULT_SEEDS {

@@ -1,9 +1,6 @@
 //! A model peer, which takes a repeated message id for a retry.
 
-use onit_actors::{
-    model::{MessageId, TaskId, TaskState},
-    ports::{PeerCall, PeerView},
-};
+use onit_actors::model::*;
 
 #[derive(Default)]
 pub struct Peer {
@@ -24,7 +21,7 @@ impl Delegated {
     pub fn stop(&mut self, state: TaskState) {
         let text = format!("peer text {} of {:?}", self.said.len(), self.view.task);
         self.said.push(text.clone());
-        (self.view.state, self.view.mark, self.view.text) = (state, text.clone(), text);
+        (self.view.state, self.view.question_id, self.view.text) = (state, text.clone(), text);
     }
 }
 
@@ -36,13 +33,13 @@ impl Peer {
                 all.find(|it| it.view.task.as_ref() == Some(id))
                     .expect("a task of this peer")
             }
-            PeerCall::Send { message, .. } => self.opened_by(owner, message),
+            PeerCall::Send { message, .. } => self.opened_by(owner, &message.id),
         };
         match call {
             _ if task.view.state.is_terminal() => {}
             PeerCall::Cancel(_) => task.stop(TaskState::Canceled),
-            PeerCall::Send { message, .. } if !task.messages.contains(message) => {
-                task.messages.push(message.clone());
+            PeerCall::Send { message, .. } if !task.messages.contains(&message.id) => {
+                task.messages.push(message.id.clone());
                 task.view.state = TaskState::Working;
             }
             _ => {}
@@ -63,7 +60,7 @@ impl Peer {
                     task: Some(format!("p{index}").into()),
                     state: TaskState::Submitted,
                     text: String::new(),
-                    mark: String::new(),
+                    question_id: String::new(),
                 },
                 said: Vec::new(),
                 messages: Vec::new(),

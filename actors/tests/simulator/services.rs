@@ -2,16 +2,12 @@
 
 use std::time::Duration;
 
-use onit_actors::{
-    lifecycle::{CallId, Event, ReadId},
-    model::TaskId,
-    ports::{AuthorityError, Delivery, PeerCall, PeerError, PeerView, Reply},
-};
+use onit_actors::{lifecycle::*, model::*};
 
 use crate::{Judged, world::World};
 
 pub enum Job {
-    Read(ReadId),
+    Read(ReadId, Window),
     Send(Reply),
     CallPeer(CallId, PeerCall),
     Summarize(u64),
@@ -34,11 +30,17 @@ impl World {
 
     pub fn serve(&mut self, task: &TaskId, job: Job) -> Event {
         match job {
-            Job::Read(id) => {
+            Job::Read(id, window) => {
                 self.calls_to_authority += 1;
                 match self.authority.is_down || self.is_unlucky(12) {
                     true => Event::Read(id, Err(self.error())),
-                    false => Event::Read(id, Ok(self.authority.task(task).cloned())),
+                    false => Event::Read(
+                        id,
+                        Ok(self
+                            .authority
+                            .task(task)
+                            .map(|it| head_of(it.clone(), &window))),
+                    ),
                 }
             }
             Job::Send(reply) => Event::Sent(self.send(&reply)),
@@ -96,10 +98,24 @@ impl World {
         }
     }
 
-    fn error(&mut self) -> AuthorityError {
-        AuthorityError {
+    fn error(&mut self) -> PortError {
+        PortError {
             cause: "no response".into(),
             retry_after: self.is_unlucky(6).then_some(Duration::from_secs(90)),
         }
     }
+}
+
+/// The least that an authority may show of a task.
+fn head_of(mut view: TaskView, window: &Window) -> TaskView {
+    let first = window.from.as_ref().and_then(|id| view.position_of(id));
+    view.messages.drain(..first.unwrap_or(0));
+    let replies = view.messages.iter().filter(|it| it.role == Role::Worker);
+    let mut surplus = replies.count().saturating_sub(window.replies);
+    view.messages.retain(|message| {
+        let is_dropped = message.role == Role::Worker && surplus > 0;
+        surplus -= usize::from(is_dropped);
+        !is_dropped
+    });
+    view
 }

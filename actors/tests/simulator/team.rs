@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use onit_actors::{
-    model::{AgentName, TaskId},
-    supervisor::{Budget, Budgets},
-};
+use onit_actors::model::*;
 
 use crate::{Judged, budgets::Limits, world::World};
 
@@ -23,16 +20,18 @@ pub fn name_of(agent: usize) -> AgentName {
 
 /// The first caller's budget has its name, and the second has the default.
 pub fn budgets_of(limits: [Limits; 2]) -> Budgets {
-    let [named, default] = limits.map(|[tasks, tokens, cents]| {
-        let mut budget = Budget::default();
-        budget.tasks = tasks.map(i64::cast_unsigned);
-        budget.tokens = tokens.map(i64::cast_unsigned);
-        budget.dollars = cents.map(|it| it as f64 / 100.0);
-        budget
+    let budgets = limits.map(|[tasks, tokens, cents]| Budget {
+        tasks: tasks.map(i64::cast_unsigned),
+        tokens: tokens.map(i64::cast_unsigned),
+        dollars: cents.map(|it| Dollars(it as f64 / 100.0)),
     });
-    let mut budgets = Budgets::default();
-    (budgets.named, budgets.default) = ([(CALLERS[0].into(), named)].into(), default);
-    budgets
+    Budgets(
+        [CALLERS[0], Budgets::DEFAULT]
+            .map(Into::into)
+            .into_iter()
+            .zip(budgets)
+            .collect(),
+    )
 }
 
 impl World {
@@ -43,7 +42,7 @@ impl World {
         let until_midnight = self.dice.pick(&[20, 100, 400, 43_200]);
         self.now += Duration::from_secs(86_400 - until_midnight);
         self.referee.budgets.limits = self.some_limits();
-        self.start_dispatcher();
+        self.start_process();
         self
     }
 
@@ -57,14 +56,14 @@ impl World {
         let is_paused = self.is_paused;
         self.log(|| format!("the operator's pauses are {is_paused:?}"));
         self.configure_agents();
-        self.grant()
+        self.dispatch()
     }
 
     /// Resumes the agents, and gives held tasks either a larger budget or the next day.
     pub fn end_the_waiting(&mut self) -> Judged {
         self.is_paused = [false; 2];
         self.configure_agents();
-        self.grant()?;
+        self.dispatch()?;
         if self.referee.agents.iter().all(|it| it.held.is_empty()) {
             return Ok(());
         }
@@ -82,7 +81,7 @@ impl World {
         let now = self.clock();
         let messages = self.onit.dispatcher.set_budgets(budgets_of(limits), now);
         self.pass_on(messages, "a reload")?;
-        self.grant()
+        self.dispatch()
     }
 
     /// They are multiples of what workers report, so that totals often meet them exactly.

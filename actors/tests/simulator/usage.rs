@@ -3,10 +3,7 @@
 use std::{array, collections::BTreeMap};
 
 use jiff::{Timestamp, civil::Date};
-use onit_actors::{
-    lifecycle::{Record, Report, Spending},
-    supervisor::day_of,
-};
+use onit_actors::{lifecycle::*, model::*};
 
 use crate::{host::HostEvent, world::World};
 
@@ -39,8 +36,8 @@ impl Totals {
         if !caller.is_empty() && old.is_none_or(|it| it.caller.handle.is_empty()) {
             self.add(caller, [1, 0, 0], now);
         }
-        if let Some((attempt, spending)) = &new.work().spending {
-            let last = old.and_then(|it| it.work().spending.as_ref());
+        if let Some((attempt, spending)) = &new.work.spending {
+            let last = old.and_then(|it| it.work.spending.as_ref());
             let last = last.filter(|(id, _)| id == attempt);
             let last = last.map_or([0; 3], |(_, it)| amounts_in(it));
             self.add(caller, minus(amounts_in(spending), last), now);
@@ -54,7 +51,7 @@ impl World {
         let [_, tokens, cents] = &mut self.hosts[index].used;
         *tokens = (*tokens + self.dice.pick(&[-100, 0, 100, 100, 200])).max(0);
         *cents = (*cents + self.dice.pick(&[-10, 0, 10, 10, 20])).max(0);
-        let mut spending = Spending::default();
+        let mut spending = Usage::default();
         spending.output_tokens = tokens.cast_unsigned() / 4;
         spending.input_tokens = spending.output_tokens * 3;
         spending.cost_usd = (*cents > 0).then_some(*cents as f64 / 100.0);
@@ -62,7 +59,7 @@ impl World {
     }
 }
 
-pub fn amounts_in(spending: &Spending) -> Amounts {
+pub fn amounts_in(spending: &Usage) -> Amounts {
     let tokens = spending.input_tokens + spending.output_tokens;
     let cents = spending.cost_usd.unwrap_or_default() * 100.0;
     [0, tokens.cast_signed(), cents.round() as i64]

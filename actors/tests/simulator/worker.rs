@@ -3,11 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use onit_actors::{
-    lifecycle::Report,
-    model::{DelegationId, Errand, Intent, Outcome, TaskState},
-    ports::{Failure, Observation, Outage, TurnEnd},
-};
+use onit_actors::model::*;
 
 use crate::{host::HostEvent, world::World};
 
@@ -33,7 +29,9 @@ impl World {
         let host = &self.hosts[index];
         let (waits, has_offer) = (host.request.is_some(), !host.offered.is_empty());
         let event = match self.dice.below(28) {
-            _ if self.always_refused.contains(&host.turn.task) => return self.refuse(index, None),
+            _ if self.always_refused.contains(&host.turn.task.id) => {
+                return self.refuse(index, None);
+            }
             _ if has_offer && self.dice.one_in(2) => self.take_follow_up(index),
             // One that waits for a decision seldom gives up.
             _ if waits && !self.dice.one_in(6) => return,
@@ -50,15 +48,18 @@ impl World {
             }
             9..=12 => HostEvent::Outcome(self.outcome_from(index)),
             13..=17 => self.message_to_peer(index),
-            18 => HostEvent::Errand(Errand::Cancel(DelegationId(1))),
-            19 => HostEvent::Tool,
+            18 => HostEvent::Delegation(DelegationRequest::Cancel(DelegationId(1))),
+            19 => HostEvent::Report(Report::Tool("Bash".into())),
             _ => self.ask_or_withdraw(index),
         };
         self.tell(index, event);
     }
 
     pub fn answer(&mut self, index: usize) {
-        if self.always_refused.contains(&self.hosts[index].turn.task) {
+        if self
+            .always_refused
+            .contains(&self.hosts[index].turn.task.id)
+        {
             return self.refuse(index, None);
         }
         let text = self.own_words(index);
@@ -66,12 +67,15 @@ impl World {
     }
 
     pub fn refuse(&mut self, index: usize, resets_at: Option<Timestamp>) {
-        if let Some(reset) = resets_at {
-            let limit = Observation::LimitResetsAt(reset);
-            self.tell(index, HostEvent::Observed(limit));
-        }
         let (cause, detail) = (Outage::RateLimited, String::new());
-        self.end_attempt(index, TurnEnd::Unavailable { cause, detail });
+        self.end_attempt(
+            index,
+            TurnEnd::Unavailable {
+                cause,
+                detail,
+                resets_at,
+            },
+        );
     }
 
     /// A worker that is told to stop may have been about to finish anyway.
@@ -111,11 +115,13 @@ impl World {
     fn message_to_peer(&mut self, index: usize) -> HostEvent {
         let mut results = self.hosts[index].turn.results.iter();
         let asking = results.find(|it| it.state == TaskState::InputRequired);
-        HostEvent::Errand(Errand::Send {
+        HostEvent::Delegation(DelegationRequest::Send {
             peer: "peer".into(),
             task: asking.and_then(|question| question.task_id.clone()),
-            message: Default::default(),
-            text: format!("job {}", self.dice.below(2)),
+            message: PeerMessage {
+                text: format!("job {}", self.dice.below(2)).into(),
+                ..PeerMessage::default()
+            },
         })
     }
 
@@ -127,12 +133,7 @@ impl World {
         }
         let (number, tool) = (host.next_number(), "shell".into());
         host.request = Some((number, request.clone()));
-        HostEvent::Report(Report::Asked {
-            number,
-            tool,
-            request,
-            at,
-        })
+        HostEvent::Report(Report::Asked { tool, request, at })
     }
 
     fn take_follow_up(&mut self, index: usize) -> HostEvent {

@@ -6,12 +6,7 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
-use onit_actors::{
-    lifecycle::{
-        Approver, Cancellation, Event, FollowUps, Hint, Policy, Record, Ticket, TurnPolicy,
-    },
-    model::{TaskId, TaskState},
-};
+use onit_actors::{lifecycle::*, model::*};
 
 use crate::{
     Judged,
@@ -22,10 +17,11 @@ use crate::{
     host::Host,
     peer::Peer,
     referee::Referee,
+    supervisor::Sabotage,
     usage::Totals,
 };
 
-const STEPS: usize = 260;
+const STEPS: usize = 340;
 pub const USAGE_LIMIT: Duration = Duration::from_hours(2);
 /// Past every backoff and a clock that was set back, and short of a turn's or a parked task's limit.
 const MINUTES_TO_SETTLE: usize = 58;
@@ -36,7 +32,8 @@ pub struct World {
     /// How wrong onit's clock is.
     skew: SignedDuration,
     pub policy: Policy,
-    pub turn_policy: TurnPolicy,
+    /// Past this many, tasks that only wait are suspended.
+    pub max_actors: usize,
     /// Of each agent.
     pub slots: [usize; 2],
     pub is_paused: [bool; 2],
@@ -58,8 +55,7 @@ pub struct World {
     pub is_calm: bool,
     /// The model service never takes these, even once all is calm.
     pub always_refused: BTreeSet<TaskId>,
-    /// The gateway passes each refusal to every waiting task, and learns nothing from a good turn.
-    pub is_naive: bool,
+    pub sabotage: Option<Sabotage>,
     pub history: Option<Vec<String>>,
 }
 
@@ -73,6 +69,8 @@ enum Webhook {
 impl World {
     pub fn new(seed: u64) -> Self {
         let mut dice = Dice(seed);
+        let mut authority = Authority::default();
+        authority.is_exact = dice.one_in(2);
         let policy = Policy {
             interval_seconds: dice.pick(&[0, 10, 60]),
             retry: Duration::from_secs(5),
@@ -82,21 +80,18 @@ impl World {
             delegation_timeout: Duration::from_hours(2),
             poll_interval: Duration::from_secs(60),
             max_hops: 4,
+            usage_limit: USAGE_LIMIT,
+            reattach: dice.one_in(2),
+            approver: dice.pick(&[Approver::None, Approver::Operator, Approver::Caller]),
+            approval_timeout: Duration::from_secs(dice.pick(&[20, 600])),
+            follow_ups: dice.pick(&[FollowUps::Queue, FollowUps::Steer, FollowUps::Interrupt]),
+            can_resume: authority.is_exact,
         };
-        let mut authority = Authority::default();
-        authority.is_exact = dice.one_in(2);
-        let slots = [dice.pick(&[1, 2]); 2];
-        let mut turn_policy = TurnPolicy::default();
-        turn_policy.reattach = dice.one_in(2);
-        turn_policy.approver = dice.pick(&[Approver::None, Approver::Operator, Approver::Caller]);
-        turn_policy.approval_timeout = Duration::from_secs(dice.pick(&[20, 600]));
-        turn_policy.follow_ups =
-            dice.pick(&[FollowUps::Queue, FollowUps::Steer, FollowUps::Interrupt]);
-        turn_policy.can_resume = authority.is_exact;
+        let (slots, max_actors) = ([dice.pick(&[1, 2]); 2], dice.pick(&[0, 2, usize::MAX]));
         let mut world = Self {
             now: Timestamp::UNIX_EPOCH + Duration::from_hours(24),
             skew: SignedDuration::ZERO,
-            onit: Process::default(),
+            onit: Process::new(max_actors),
             is_paused: [false; 2],
             has_team: false,
             hosts: Vec::new(),
@@ -105,29 +100,34 @@ impl World {
             totals: Totals::default(),
             calls_to_authority: 0,
             peer: Peer::default(),
-            referee: Referee::new(policy, turn_policy),
+            referee: Referee::new(policy),
             webhooks: Vec::new(),
             tickets: 0,
             is_calm: false,
             always_refused: BTreeSet::new(),
-            is_naive: false,
+            sabotage: None,
             history: None,
             has_checkouts: dice.one_in(2),
             dice,
             policy,
-            turn_policy,
+            max_actors,
             slots,
             authority,
         };
-        world.start_dispatcher();
+        world.start_process();
         world
     }
 
     /// For a test that has changed the policy or the slots, and wants plain turns.
     pub fn apply_settings(&mut self) {
-        self.turn_policy = TurnPolicy::default();
-        self.referee = Referee::new(self.policy, self.turn_policy);
-        self.start_dispatcher();
+        (
+            self.policy.reattach,
+            self.policy.approver,
+            self.policy.follow_ups,
+        ) = Default::default();
+        self.max_actors = usize::MAX;
+        self.referee = Referee::new(self.policy);
+        self.start_process();
     }
 
     pub fn with_history(self) -> Self {
@@ -191,7 +191,7 @@ impl World {
             self.sweep();
             self.finish_all_work()?;
             let is_active = self.authority.tasks.iter().any(|it| it.state.is_active());
-            if !is_active && self.onit.actors.is_empty() && self.onit.draining.is_none() {
+            if !is_active && self.onit.children.is_empty() && !self.onit.is_draining() {
                 let now = self.clock();
                 return self
                     .referee
@@ -267,13 +267,14 @@ impl World {
             }
             64 => self.jump_the_clock()?,
             65 | 100 => self.restart("kill -9")?,
-            66 => self.shut_down(),
+            66 => self.shut_down()?,
+            73 => self.panic(&self.authority.tasks[task].id.clone()),
             67..70 => self.authority.is_down = self.dice.one_in(4),
             70..72 => self.peer.is_down = self.dice.one_in(3),
             72 if !self.authority.is_exact => {
                 self.request(
                     &self.authority.tasks[task].id.clone(),
-                    Event::OperatorCancel,
+                    Request::OperatorCancel,
                 );
             }
             101..104 => self.disturb_a_host(),
@@ -390,11 +391,14 @@ impl World {
     }
 
     fn receive(&mut self, task: &TaskId, webhook: Webhook) {
-        self.request(task, |ticket| match webhook {
-            Webhook::Message(hint) => Event::Hint(ticket, hint),
-            Webhook::Canceled(cancellation) => Event::Cancel(ticket, cancellation),
-            Webhook::PeerStopped(theirs) => Event::PeerHint(ticket, theirs),
-        });
+        self.request(
+            task,
+            match webhook {
+                Webhook::Message(hint) => Request::Hint(hint),
+                Webhook::Canceled(cancellation) => Request::Cancel(cancellation),
+                Webhook::PeerStopped(theirs) => Request::PeerHint(theirs),
+            },
+        );
     }
 
     /// The machine sleeps for hours, or its clock is set forwards or back.

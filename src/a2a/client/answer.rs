@@ -13,10 +13,15 @@ const MALFORMED: Error = Error::NotA2a("its result is malformed");
 pub type Parse = fn(&[u8]) -> serde_json::Result<Value>;
 
 pub async fn read_json(response: Response) -> Result<Value, Error> {
-    read_with(response, json::parse).await
+    read_with(response, json::parse, Ok).await
 }
 
-pub async fn read_with(mut response: Response, parse: Parse) -> Result<Value, Error> {
+/// `shape` gives a successful answer its type, which may mean decoding large files.
+pub async fn read_with<T: Send + 'static>(
+    mut response: Response,
+    parse: Parse,
+    shape: fn(Value) -> Result<T, Error>,
+) -> Result<T, Error> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
@@ -24,11 +29,12 @@ pub async fn read_with(mut response: Response, parse: Parse) -> Result<Value, Er
             return Err(Error::TooLarge);
         }
     }
-    let body = off_thread_if_large(body.len(), move || parse(&body)).await;
-    if response.status().is_success() {
-        return body.map_err(|_| Error::NotA2a("its answer is not JSON"));
-    }
-    Err(Error::of(&response, &body.unwrap_or(json!({}))))
+    let read = move |body: Vec<u8>| match (response.status().is_success(), parse(&body)) {
+        (true, Ok(answer)) => shape(answer),
+        (true, Err(_)) => Err(Error::NotA2a("its answer is not JSON")),
+        (false, answer) => Err(Error::of(&response, &answer.unwrap_or(json!({})))),
+    };
+    off_thread_if_large(body.len(), move || read(body)).await
 }
 
 /// The result of a send or an event of a stream, with or without JSON-RPC's envelope.

@@ -92,22 +92,22 @@ impl Client {
 
     /// Returns as soon as the task exists. A retry must bring the same message id.
     pub async fn send_message(&self, message: &Message) -> Result<SendMessageResponse, Error> {
-        answer::result(self.call(Call::Send(message)).await?)
+        self.call(Call::Send(message), answer::result).await
     }
 
     pub async fn get_task(&self, id: &str) -> Result<Task, Error> {
-        answer::task(self.call(Call::Get(id)).await?)
+        self.call(Call::Get(id), answer::task).await
     }
 
     pub async fn cancel_task(&self, id: &str) -> Result<Task, Error> {
-        answer::task(self.call(Call::Cancel(id)).await?)
+        self.call(Call::Cancel(id), answer::task).await
     }
 
     /// The ids of all the caller's tasks.
     pub async fn task_ids(&self) -> Result<Vec<String>, Error> {
         let (mut ids, mut token) = (Vec::new(), String::new());
         loop {
-            let page: Value = answer::result(self.call(Call::List(&token)).await?)?;
+            let page: Value = self.call(Call::List(&token), answer::result).await?;
             let tasks = page["tasks"].as_array().into_iter().flatten();
             ids.extend(tasks.filter_map(|task| task["id"].as_str().map(String::from)));
             match page["nextPageToken"].as_str() {
@@ -125,9 +125,13 @@ impl Client {
         self.open(Call::Subscribe(id)).await
     }
 
-    async fn call(&self, call: Call<'_>) -> Result<Value, Error> {
+    async fn call<T: Send + 'static>(
+        &self,
+        call: Call<'_>,
+        shape: fn(Value) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         let response = self.request(call).timeout(CALL_TIMEOUT).send().await?;
-        answer::read_with(response, self.parse).await
+        answer::read_with(response, self.parse, shape).await
     }
 
     async fn open(&self, call: Call<'_>) -> Result<Events, Error> {

@@ -2,10 +2,7 @@
 
 use std::{collections::VecDeque, mem, time::Duration};
 
-use onit_actors::{
-    lifecycle::{Decision, Usage},
-    ports::Outage,
-};
+use onit_actors::model::{Decision, MAX_ANSWER_BYTES, Outage, Report, TurnEnd, Usage};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -20,13 +17,10 @@ use super::{
         Stopped, ToolCall, ToolKind, Update,
     },
 };
-use crate::{
-    agents::{
-        TurnSpec,
-        dialogue::{Dialogue, Ending, Step, WORKING},
-        request::RequestId,
-    },
-    base::MAX_ANSWER_BYTES,
+use crate::agents::{
+    TurnSpec,
+    dialogue::{Dialogue, Step, WORKING, conversation_lost, failed},
+    request::RequestId,
 };
 
 pub struct Client<Q> {
@@ -95,7 +89,7 @@ impl<Q: Quirks> Client<Q> {
             Stage::Preparing => Some(vec![self.go_on()]),
             Stage::Prompting => wire::result(line).map(|it| self.stopped(&it)),
         };
-        steps.unwrap_or_else(|| vec![failed("the agent's answer is not valid ACP".into())])
+        steps.unwrap_or_else(|| vec![failed("the agent's answer is not valid ACP")])
     }
 
     fn greeted(&mut self, greeting: &Greeting) -> Step {
@@ -109,13 +103,13 @@ impl<Q: Quirks> Client<Q> {
             Some(id) if greeting.agent_capabilities.load_session => {
                 self.ask(Stage::Loading, Request::about(id, "session/load", params))
             }
-            Some(_) => Step::Ended(Ending::ConversationLost),
+            Some(_) => Step::Ended(conversation_lost()),
         }
     }
 
     fn opened(&mut self, opened: Opened) -> Option<Vec<Step>> {
         if self.stage == Stage::Loading && !self.quirks.was_found(&opened) {
-            return Some(vec![Step::Ended(Ending::ConversationLost)]);
+            return Some(vec![Step::Ended(conversation_lost())]);
         }
         let id = self.session.take().or(opened.session_id.clone())?;
         let session = OpenSession {
@@ -127,7 +121,10 @@ impl<Q: Quirks> Client<Q> {
         };
         self.preparations = self.quirks.preparations(&session).into();
         self.session = Some(id.clone());
-        Some(vec![Step::Conversation(id), self.go_on()])
+        Some(vec![
+            Step::Report(Report::Conversation(id.into())),
+            self.go_on(),
+        ])
     }
 
     fn go_on(&mut self) -> Step {
@@ -142,35 +139,37 @@ impl<Q: Quirks> Client<Q> {
 
     fn stopped(&mut self, stopped: &Stopped) -> Vec<Step> {
         let usage = stopped.usage.as_ref().map(|tokens| {
-            Step::Usage(Usage {
+            Step::Report(Report::Usage(Usage {
                 input_tokens: tokens.input_tokens,
                 output_tokens: tokens.output_tokens,
-                conversation_cost_usd: None,
-            })
+                ..Usage::default()
+            }))
         });
         let next = match stopped.stop_reason.as_str() {
             "end_turn" => match self.quirks.judge(stopped, mem::take(&mut self.text)) {
-                PromptEnd::Answered(text) => vec![Step::Ended(Ending::Answered(text))],
+                PromptEnd::Answered(text) => Step::Ended(TurnEnd::Answered(text)),
                 PromptEnd::Failed(error) => failure::of_text(&error, self.tools.were_used),
                 PromptEnd::PromptAgain(prompt) => {
                     self.prompt = prompt.into();
-                    vec![self.go_on()]
+                    self.go_on()
                 }
             },
             reason => failure::of_stop_reason(reason),
         };
-        usage.into_iter().chain(next).collect()
+        usage.into_iter().chain([next]).collect()
     }
 
-    fn refused(&self, error: &RpcError) -> Vec<Step> {
+    fn refused(&self, error: &RpcError) -> Step {
         match self.stage {
-            _ if error.code == wire::AUTH_REQUIRED => {
-                let detail = "the agent asks for a login".into();
-                vec![Step::Ended(Ending::Unavailable(Outage::LoggedOut, detail))]
-            }
+            _ if error.code == wire::AUTH_REQUIRED => Step::Ended(TurnEnd::unavailable(
+                Outage::LoggedOut,
+                "the agent asks for a login",
+            )),
             // Agents share no code for an unknown session.
-            Stage::Loading => vec![Step::Ended(Ending::ConversationLost)],
-            _ => failure::of_rpc(error, self.tools.were_used),
+            Stage::Loading => Step::Ended(conversation_lost()),
+            Stage::Greeting | Stage::Creating | Stage::Preparing | Stage::Prompting => {
+                failure::of_rpc(error, self.tools.were_used)
+            }
         }
     }
 
@@ -178,7 +177,10 @@ impl<Q: Quirks> Client<Q> {
     fn asked_permission(&mut self, id: &Value, line: &[u8]) -> Vec<Step> {
         let Some(request) = wire::params::<PermissionRequest<ToolCall>>(line) else {
             let refusal = Step::Say(wire::permission_answer(id, None));
-            return vec![refusal, Step::Denied(ToolKind::Other.name().into())];
+            return vec![
+                refusal,
+                Step::Report(Report::Denied(ToolKind::Other.name().into())),
+            ];
         };
         let (call, mut steps) = (&request.tool_call, Vec::new());
         // Gemini CLI tells of a tool that needs approval in no other way.
@@ -189,7 +191,7 @@ impl<Q: Quirks> Client<Q> {
         }
         let tool = self.tools.asking(call);
         steps.extend(self.answer(id, line, &request, tool));
-        if is_new && matches!(steps.last(), Some(Step::Denied(_))) {
+        if is_new && matches!(steps.last(), Some(Step::Report(Report::Denied(_)))) {
             steps.push(self.tools.end(call.tool_call_id.clone()));
         }
         steps
@@ -216,7 +218,10 @@ impl<Q: Quirks> Client<Q> {
         let allow = allow.filter(|_| self.policy.asks);
         match allow.and_then(|allow| self.approvals.ask(id, allow, &tool.name, line)) {
             Some(ask) => vec![ask],
-            None => vec![choose(offered("reject_once")), Step::Denied(tool.name)],
+            None => vec![
+                choose(offered("reject_once")),
+                Step::Report(Report::Denied(tool.name)),
+            ],
         }
     }
 
@@ -277,7 +282,7 @@ impl<Q: Quirks> Dialogue for Client<Q> {
             (Some("session/request_permission"), Some(id)) => self.asked_permission(&id, line),
             (Some(_), Some(id)) => vec![Step::Say(wire::method_not_found(&id))],
             (None, Some(id)) if id == self.asked => match error {
-                Some(error) => self.refused(&error),
+                Some(error) => vec![self.refused(&error)],
                 None => self.answered(line),
             },
             _ => Vec::new(),
@@ -290,15 +295,11 @@ impl<Q: Quirks> Dialogue for Client<Q> {
         decision.approved.then(allow)
     }
 
-    fn patience(&self) -> Option<Duration> {
-        Q::PATIENCE
+    fn approval_timeout(&self) -> Option<Duration> {
+        Q::APPROVAL_TIMEOUT
     }
 }
 
 fn update<T: DeserializeOwned>(line: &[u8]) -> Option<T> {
     wire::params::<Notice<T>>(line).map(|notice| notice.update)
-}
-
-fn failed(cause: String) -> Step {
-    Step::Ended(Ending::Failed(cause))
 }

@@ -1,6 +1,6 @@
 //! What an ACP agent's error means. ACP has a code for a missing login and none for the rest.
 
-use onit_actors::ports::ModelError;
+use onit_actors::model::ModelError;
 
 use super::wire::RpcError;
 use crate::agents::{
@@ -10,7 +10,7 @@ use crate::agents::{
 
 /// The adapters for Claude Code and Codex pass on those agents' own codes, and Gemini CLI puts an
 /// HTTP status in place of JSON-RPC's.
-pub fn of_rpc(error: &RpcError, tools_were_used: bool) -> Vec<Step> {
+pub fn of_rpc(error: &RpcError, tools_were_used: bool) -> Step {
     let text = error.text();
     let kind = error.data["errorKind"].as_str();
     let by_codex = codex::error_of(&text, &error.data["codexErrorInfo"]);
@@ -19,18 +19,18 @@ pub fn of_rpc(error: &RpcError, tools_were_used: bool) -> Vec<Step> {
         status: by_codex.status.or(error.code.try_into().ok()),
         text: &text,
     };
-    steps(error, tools_were_used)
+    ended(error, tools_were_used)
 }
 
-pub fn of_text(text: &str, tools_were_used: bool) -> Vec<Step> {
+pub fn of_text(text: &str, tools_were_used: bool) -> Step {
     let error = AgentError {
         text,
         ..AgentError::default()
     };
-    steps(error, tools_were_used)
+    ended(error, tools_were_used)
 }
 
-pub fn of_stop_reason(reason: &str) -> Vec<Step> {
+pub fn of_stop_reason(reason: &str) -> Step {
     let coded = match reason {
         "max_tokens" => Some(ModelError::AnswerTooLong),
         "max_turn_requests" => Some(ModelError::TurnLimit),
@@ -41,15 +41,15 @@ pub fn of_stop_reason(reason: &str) -> Vec<Step> {
         coded: coded.map(Meaning::Error),
         ..AgentError::default()
     };
-    error.into_steps(format!("the agent stopped early: {reason:.40}"))
+    Step::Ended(error.into_end(format!("the agent stopped early: {reason:.40}")))
 }
 
 /// A model service may quote what it was sent, so once a tool has run its words are left out.
-fn steps(error: AgentError<'_>, tools_were_used: bool) -> Vec<Step> {
+fn ended(error: AgentError<'_>, tools_were_used: bool) -> Step {
     let detail = match (tools_were_used, error.status()) {
         (false, _) => error.start().into(),
         (true, Some(status)) => format!("the model service answered HTTP {status}"),
         (true, None) => "see the agent's own log, since its error may quote a tool".into(),
     };
-    error.into_steps(detail)
+    Step::Ended(error.into_end(detail))
 }

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use anyhow::{Context, anyhow};
+use onit_actors::model::TurnEnd;
 use tokio::time::timeout;
 
 use super::wire::{self, Envelope, Greeting, Request};
 use crate::{
     agents::{
         Launch,
-        dialogue::{Dialogue, Ending, Step},
+        dialogue::{Dialogue, Step},
         one_shot::ask_once,
     },
     process::Program,
@@ -17,11 +19,11 @@ use crate::{
 /// Agents start in about five seconds.
 pub const START_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub async fn greet(program: Program) -> Result<Greeting, String> {
+pub async fn greet(program: Program) -> anyhow::Result<Greeting> {
     let dialogue = Box::new(Hello);
     let answer = timeout(START_TIMEOUT, ask_once(Launch { program, dialogue })).await;
-    let answer = answer.map_err(|_| format!("it said nothing for {START_TIMEOUT:?}"))??;
-    wire::result(answer.as_bytes()).ok_or_else(|| "it refused `initialize`".into())
+    let answer = answer.map_err(|_| anyhow!("it said nothing for {START_TIMEOUT:?}"))??;
+    wire::result(answer.as_bytes()).context("it refused `initialize`")
 }
 
 /// Ends with the line that answers `initialize`.
@@ -38,7 +40,7 @@ impl Dialogue for Hello {
                 id: Some(_),
                 method: None,
                 ..
-            }) => vec![Step::Ended(Ending::Answered(
+            }) => vec![Step::Ended(TurnEnd::Answered(
                 String::from_utf8_lossy(line).into(),
             ))],
             _ => Vec::new(),

@@ -14,6 +14,7 @@ mod tests;
 mod tools;
 pub(super) mod wire;
 
+use anyhow::bail;
 use async_trait::async_trait;
 
 pub(super) use self::quirks::{OpenSession, PromptEnd, Quirks};
@@ -29,10 +30,13 @@ impl Agent for Acp {
         let setup = &self.0;
         let program = setup.program.clone().with_arguments(&setup.arguments);
         match greeting::greet(program).await {
-            Ok(greeting) => findings(greeting, setup.permissions),
+            Ok(greeting) => findings(greeting, setup),
             Err(cause) => vec![Finding::problem(
-                format!("the agent does not answer over ACP: {cause}"),
-                "set worker.command to what starts its ACP mode, such as [\"opencode\", \"acp\"]",
+                format!("the agent does not answer over ACP: {cause:#}"),
+                format!(
+                    "set {} to what starts its ACP mode, such as [\"opencode\", \"acp\"]",
+                    setup.agent.key("command")
+                ),
             )],
         }
     }
@@ -41,8 +45,8 @@ impl Agent for Acp {
         Ok(launch(self.0.program.clone(), Standard, &self.0, spec))
     }
 
-    async fn summarize(&self, _question: &SummarySpec<'_>) -> Result<String, String> {
-        Err("ACP has no call without tools".into())
+    async fn summarize(&self, _question: &SummarySpec<'_>) -> anyhow::Result<String> {
+        bail!("ACP has no call without tools")
     }
 }
 
@@ -66,7 +70,7 @@ pub(super) fn launch(
     }
 }
 
-fn findings(greeting: Greeting, level: Permissions) -> Vec<Finding> {
+fn findings(greeting: Greeting, setup: &Setup) -> Vec<Finding> {
     let version = greeting.protocol_version;
     if version != wire::VERSION {
         let what = format!("the agent speaks ACP version {version}");
@@ -88,10 +92,13 @@ fn findings(greeting: Greeting, level: Permissions) -> Vec<Finding> {
             "use a release that does",
         ));
     }
-    if level == Permissions::ReadOnly {
+    if setup.permissions == Permissions::ReadOnly {
         findings.push(Finding::warning(
             "read-only stops only what an ACP agent asks permission for",
-            "set the agent to ask before edits and commands, or confine it with worker.launcher",
+            format!(
+                "set the agent to ask before edits and commands, or confine it with {}",
+                setup.agent.key("launcher")
+            ),
         ));
     }
     findings

@@ -15,7 +15,7 @@ pub trait Quirks: Send {
     /// Whether the agent reports the end of every tool that it starts.
     const ENDS_EVERY_TOOL: bool = true;
     /// How long it waits for a permission, if not for ever.
-    const PATIENCE: Option<Duration> = None;
+    const APPROVAL_TIMEOUT: Option<Duration> = None;
 
     /// Whether an answer to `session/load` that is no error means that the session exists.
     fn was_found(&self, _loaded: &Opened) -> bool {

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use onit_actors::model::Caller;
+use onit_actors::model::{Caller, TurnEnd};
 use serde_json::Value;
 
 use super::{Quirks, client::Client, policy::Policy};
 use crate::agents::{
     Permissions, TurnSpec,
-    dialogue::{Dialogue, Ending, Step},
+    dialogue::{Dialogue, Step},
 };
 
 #[derive(Default)]
@@ -20,10 +20,10 @@ pub struct Replay<'a> {
 }
 
 #[derive(Debug)]
-pub struct Heard(pub Vec<Step>);
+pub struct Steps(pub Vec<Step>);
 
 impl Replay<'_> {
-    pub fn of(&self, quirks: impl Quirks, stream: &str) -> Heard {
+    pub fn of(&self, quirks: impl Quirks, stream: &str) -> Steps {
         let project = Path::new("/project");
         let spec = TurnSpec {
             instructions: "Instructions.",
@@ -49,11 +49,11 @@ impl Replay<'_> {
                 steps.extend(client.on_line(line.as_bytes()));
             }
         }
-        Heard(steps)
+        Steps(steps)
     }
 }
 
-impl Heard {
+impl Steps {
     pub fn said(&self) -> impl Iterator<Item = &Value> {
         self.0.iter().filter_map(|step| match step {
             Step::Say(message) => Some(message),
@@ -79,7 +79,7 @@ impl Heard {
         names.collect()
     }
 
-    pub fn ending(&self) -> Option<&Ending> {
+    pub fn ending(&self) -> Option<&TurnEnd> {
         match self.0.last() {
             Some(Step::Ended(ending)) => Some(ending),
             _ => None,

@@ -1,20 +1,17 @@
 //! The streams are OpenCode 1.19.5's, set to ask before every edit, command and MCP tool.
 
-use onit_actors::ports::{ModelError, Observation, Outage};
+use onit_actors::model::{Failure, MAX_ANSWER_BYTES, ModelError, Outage, Report, TurnEnd};
 use serde_json::{Value, json};
 
 use super::{
     failure,
     quirks::Standard,
-    replay::{Heard, Replay, after_greeting, session_in},
+    replay::{Replay, Steps, after_greeting, session_in},
 };
-use crate::{
-    agents::{
-        Permissions,
-        dialogue::{Ending, Step},
-        properties::check_damaged,
-    },
-    base::MAX_ANSWER_BYTES,
+use crate::agents::{
+    Permissions,
+    dialogue::{Step, conversation_lost},
+    properties::check_damaged,
 };
 
 const FIRST_TURN: &str = include_str!("../../../tests/streams/acp/first_turn.jsonl");
@@ -37,40 +34,38 @@ fn follow_up() -> Replay<'static> {
 
 #[test]
 fn a_turn_gives_its_session_the_kinds_of_its_tools_and_its_last_text() {
-    let heard = first_turn().of(Standard, &format!("not JSON\n[]\n{FIRST_TURN}"));
+    let steps = first_turn().of(Standard, &format!("not JSON\n[]\n{FIRST_TURN}"));
 
     let (new, choose_model) = ("session/new", "session/set_config_option");
     assert_eq!(
-        heard.methods(),
+        steps.methods(),
         ["initialize", new, choose_model, "session/prompt"]
     );
-    assert!(
-        heard
-            .0
-            .contains(&Step::Conversation(session_in(FIRST_TURN).into()))
-    );
-    assert_eq!(heard.tools(), ["execute", "other"]);
-    assert_eq!(heard.ending(), Some(&Ending::Answered("Asked.".into())));
-    assert!(!format!("{heard:?}").contains("TOOL-"));
+    assert!(steps.0.contains(&Step::Report(Report::Conversation(
+        session_in(FIRST_TURN).into()
+    ))));
+    assert_eq!(steps.tools(), ["execute", "other"]);
+    assert_eq!(steps.ending(), Some(&TurnEnd::Answered("Asked.".into())));
+    assert!(!format!("{steps:?}").contains("TOOL-"));
 }
 
 #[test]
 fn a_loaded_sessions_history_is_dropped() {
-    let heard = follow_up().of(Standard, FOLLOW_UP);
+    let steps = follow_up().of(Standard, FOLLOW_UP);
 
-    assert_eq!(heard.tools(), ["edit"]);
+    assert_eq!(steps.tools(), ["edit"]);
     assert_eq!(
-        heard.ending(),
-        Some(&Ending::Answered("They come to 12.".into()))
+        steps.ending(),
+        Some(&TurnEnd::Answered("They come to 12.".into()))
     );
 }
 
 #[test]
 fn a_request_that_onit_does_not_offer_is_refused() {
-    let heard = follow_up().of(Standard, FOLLOW_UP);
+    let steps = follow_up().of(Standard, FOLLOW_UP);
 
     assert!(
-        heard
+        steps
             .said()
             .any(|it| it["id"] == 1 && it["error"]["code"] == -32601)
     );
@@ -89,7 +84,11 @@ fn read_only_grants_onits_tools_and_those_listed() {
     };
 
     assert_eq!(replay(&[]).choices(), ["reject", "once"]);
-    assert!(replay(&[]).0.contains(&Step::Denied("execute".into())));
+    assert!(
+        replay(&[])
+            .0
+            .contains(&Step::Report(Report::Denied("execute".into())))
+    );
     assert_eq!(replay(&["execute"]).choices(), ["once", "once"]);
 }
 
@@ -104,13 +103,13 @@ fn only_full_grants_an_edit_outside_the_project() {
     ] {
         let stream = FOLLOW_UP.replace("/project/sum.txt", path);
 
-        let heard = Replay {
+        let steps = Replay {
             level,
             ..follow_up()
         }
         .of(Standard, &stream);
 
-        assert_eq!(heard.choices(), [choice], "{level:?} {path}");
+        assert_eq!(steps.choices(), [choice], "{level:?} {path}");
     }
 }
 
@@ -118,9 +117,9 @@ fn only_full_grants_an_edit_outside_the_project() {
 fn a_request_for_permission_that_cannot_be_read_is_still_answered() {
     let request = r#"{"id":"a","method":"session/request_permission","params":{}}"#;
 
-    let heard = first_turn().of(Standard, request);
+    let steps = first_turn().of(Standard, request);
 
-    let answer = heard.said().find(|it| it["id"] == "a").unwrap();
+    let answer = steps.said().find(|it| it["id"] == "a").unwrap();
     assert_eq!(answer["result"]["outcome"]["outcome"], "cancelled");
 }
 
@@ -129,7 +128,7 @@ fn a_session_that_cannot_be_loaded_is_lost_unless_the_login_is() {
     let load = |error| follow_up().of(Standard, &after_greeting(FOLLOW_UP, error));
     let unable = FOLLOW_UP.replace(r#""loadSession":true"#, r#""loadSession":false"#);
 
-    let lost = Some(&Ending::ConversationLost);
+    let lost = Some(&conversation_lost());
     assert_eq!(load(r#""error":{"code":-32603}"#).ending(), lost);
     assert_eq!(follow_up().of(Standard, &unable).ending(), lost);
     assert!(is_logged_out(&load(r#""error":{"code":-32000}"#)));
@@ -138,9 +137,11 @@ fn a_session_that_cannot_be_loaded_is_lost_unless_the_login_is() {
 #[test]
 fn only_end_turn_is_an_answer() {
     for reason in ["refusal", "cancelled", "max_tokens", "max_turn_requests"] {
-        let heard = first_turn().of(Standard, &FIRST_TURN.replace("end_turn", reason));
+        let steps = first_turn().of(Standard, &FIRST_TURN.replace("end_turn", reason));
 
-        assert!(matches!(heard.ending(), Some(Ending::Failed(cause)) if cause.contains(reason)));
+        assert!(
+            matches!(steps.ending(), Some(TurnEnd::Failed { detail: cause, .. }) if cause.contains(reason))
+        );
     }
 }
 
@@ -149,10 +150,10 @@ fn endless_text_is_kept_only_until_it_is_too_long() {
     let chunk = FIRST_TURN.lines().find(|it| it.contains("Asked.")).unwrap();
     let long_chunk = chunk.replace("Asked.", &"x".repeat(MAX_ANSWER_BYTES)) + "\n";
 
-    let heard = first_turn().of(Standard, &FIRST_TURN.replace(chunk, &long_chunk.repeat(3)));
+    let steps = first_turn().of(Standard, &FIRST_TURN.replace(chunk, &long_chunk.repeat(3)));
 
     let length = 2 * MAX_ANSWER_BYTES;
-    assert!(matches!(heard.ending(), Some(Ending::Answered(text)) if text.len() == length));
+    assert!(matches!(steps.ending(), Some(TurnEnd::Answered(text)) if text.len() == length));
 }
 
 #[test]
@@ -164,8 +165,8 @@ fn an_outage_is_known_by_its_status_or_else_its_words() {
         ("HTTP 400: no field named quota", None),
         ("Internal error: Refused.", None),
     ] {
-        let outage = match failure::of_text(error, false).pop() {
-            Some(Step::Ended(Ending::Unavailable(outage, _))) => Some(outage),
+        let outage = match failure::of_text(error, false) {
+            Step::Ended(TurnEnd::Unavailable { cause: outage, .. }) => Some(outage),
             _ => None,
         };
         assert_eq!(outage, expected, "{error}");
@@ -181,7 +182,7 @@ fn an_error_is_not_quoted_once_a_tool_has_run() {
 }
 
 /// What comes of these messages, once a new session has been prompted.
-fn after_the_prompt(messages: &[Value]) -> Heard {
+fn after_the_prompt(messages: &[Value]) -> Steps {
     let opened = after_greeting(FIRST_TURN, r#""result":{"sessionId":"s"}"#);
     let lines = messages.iter().map(|message| format!("\n{message}"));
     Replay::default().of(Standard, &(opened + &lines.collect::<String>()))
@@ -205,13 +206,16 @@ fn the_codes_of_the_adapters_and_of_gemini_are_known() {
         (json!({"code": 503}), Outage::ServiceDown),
     ] {
         error["code"] = error.get("code").cloned().unwrap_or(json!(-32603));
-        let heard = after_the_prompt(&[json!({"id": 3, "error": error})]);
-        assert!(matches!(heard.ending(), Some(Ending::Unavailable(it, _)) if *it == expected));
+        let steps = after_the_prompt(&[json!({"id": 3, "error": error})]);
+        assert!(
+            matches!(steps.ending(), Some(TurnEnd::Unavailable { cause: it, .. }) if *it == expected)
+        );
     }
-    let heard = after_the_prompt(&[json!({"id": 3, "result": {"stopReason": "refusal"}})]);
-    assert!(heard.0.contains(&Step::Observed(Observation::ModelError(
-        ModelError::Declined
-    ))));
+    let steps = after_the_prompt(&[json!({"id": 3, "result": {"stopReason": "refusal"}})]);
+    assert_eq!(
+        steps.ending().and_then(TurnEnd::failure),
+        Some(Failure::Model(ModelError::Declined))
+    );
 }
 
 #[test]
@@ -239,27 +243,30 @@ fn geminis_tools_are_named_and_only_onits_are_approved() {
         json!({"id": id, "method": "session/request_permission", "params": {"toolCall": call, "options": options}})
     };
 
-    let heard = after_the_prompt(&[
+    let steps = after_the_prompt(&[
         request("1", "ask_caller (onit MCP Server)", None),
         request("2", r#"{"text":"secret"}"#, Some("onit")),
         request("3", r#"{"text":"secret"}"#, Some("mail")),
         request("4", r#"{"text":"complete (onit MCP Server)"}"#, None),
     ]);
 
-    assert_eq!(heard.choices(), ["yes", "yes", "no", "no"]);
+    assert_eq!(steps.choices(), ["yes", "yes", "no", "no"]);
     let names = [
         "mcp__onit__ask_caller",
         "mcp__onit__fail",
         "mcp__mail__fail",
         "other",
     ];
-    assert_eq!(heard.tools(), names);
+    assert_eq!(steps.tools(), names);
 }
 
-fn is_logged_out(heard: &Heard) -> bool {
+fn is_logged_out(steps: &Steps) -> bool {
     matches!(
-        heard.ending(),
-        Some(Ending::Unavailable(Outage::LoggedOut, _))
+        steps.ending(),
+        Some(TurnEnd::Unavailable {
+            cause: Outage::LoggedOut,
+            ..
+        })
     )
 }
 

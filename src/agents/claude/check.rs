@@ -2,6 +2,8 @@
 
 use std::{path::Path, time::Duration};
 
+use onit_actors::model::AgentName;
+
 use super::{Claude, settings::Settings};
 use crate::{
     agents::Permissions,
@@ -13,7 +15,6 @@ use crate::{
 const TESTED_VERSION: [u32; 3] = [2, 1, 358];
 const CHECK_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
-const WITHOUT_A_SANDBOX: &str = "or set worker.permissions to \"read-only\" or \"full\"";
 
 pub async fn run(claude: &Claude) -> Vec<Finding> {
     let version = claude.version().await;
@@ -38,7 +39,13 @@ impl Claude {
         let said = self.ask(program, "").await;
         if said.exit != Exit::Code(0) {
             let what = format!("Claude Code does not run: {}", error_line(&said));
-            return Finding::problem(what, "reinstall it, or correct worker.command or launcher");
+            return Finding::problem(
+                what,
+                format!(
+                    "reinstall it, or correct {} or launcher",
+                    self.0.agent.key("command")
+                ),
+            );
         }
         judge_version(&said.stdout.unwrap_or_default())
     }
@@ -61,7 +68,7 @@ impl Claude {
         let request = Settings::request();
         let said = self.ask(program, &format!("{request}\n")).await;
         if said.exit != Exit::Code(0) {
-            return Err(refusal(&error_line(&said)));
+            return Err(refusal(&error_line(&said), &self.0.agent));
         }
         let output = said.stdout.unwrap_or_default();
         let settings = output
@@ -71,7 +78,10 @@ impl Claude {
         settings.ok_or_else(|| {
             Finding::warning(
                 "Claude Code did not say which settings it has",
-                "see for yourself that they allow no more than worker.permissions",
+                format!(
+                    "see for yourself that they allow no more than {}",
+                    self.0.agent.key("permissions")
+                ),
             )
         })
     }
@@ -88,7 +98,10 @@ impl Claude {
             Exit::Code(0) => Finding::Good("Claude Code's sandbox can start".into()),
             _ => Finding::warning(
                 format!("Claude Code can run no commands: {}", error_line(&said)),
-                format!("let bubblewrap make user namespaces, {WITHOUT_A_SANDBOX}"),
+                format!(
+                    "let bubblewrap make user namespaces, {}",
+                    without_a_sandbox(&self.0.agent)
+                ),
             ),
         })
     }
@@ -119,13 +132,23 @@ pub(super) fn judge_version(output: &str) -> Finding {
     )
 }
 
-fn refusal(error_line: &str) -> Finding {
+fn without_a_sandbox(agent: &AgentName) -> String {
+    format!(
+        "or set {} to \"read-only\" or \"full\"",
+        agent.key("permissions")
+    )
+}
+
+fn refusal(error_line: &str, agent: &AgentName) -> Finding {
     let fix = if error_line.contains("sandbox required") {
-        format!("install bubblewrap and socat, {WITHOUT_A_SANDBOX}")
+        format!("install bubblewrap and socat, {}", without_a_sandbox(agent))
     } else if error_line.contains("root/sudo") {
-        "run onit as an ordinary user, or set worker.permissions to \"edit\"".into()
+        format!(
+            "run onit as an ordinary user, or set {} to \"edit\"",
+            agent.key("permissions")
+        )
     } else {
-        "correct worker.args, or run `claude update`".into()
+        format!("correct {}, or run `claude update`", agent.key("args"))
     };
     Finding::problem(format!("Claude Code refuses to start: {error_line}"), fix)
 }

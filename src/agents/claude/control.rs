@@ -1,6 +1,6 @@
 //! Claude Code's own requests. It waits for ever on one that gets no answer.
 
-use onit_actors::lifecycle::Decision;
+use onit_actors::model::Decision;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 

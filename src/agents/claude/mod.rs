@@ -16,6 +16,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use anyhow::Context;
 use async_trait::async_trait;
 use serde_json::json;
 
@@ -88,9 +89,9 @@ impl Agent for Claude {
         Ok(Launch { program, dialogue })
     }
 
-    async fn summarize(&self, question: &SummarySpec<'_>) -> Result<String, String> {
+    async fn summarize(&self, question: &SummarySpec<'_>) -> anyhow::Result<String> {
         let instructions = write_private(question.scratch, "instructions", question.instructions)
-            .map_err(|error| format!("cannot write its instructions: {error}"))?;
+            .context("cannot write its instructions")?;
         let program = self
             .streaming(question.model)
             .in_directory(question.scratch.into())

@@ -3,10 +3,7 @@
 use std::{collections::HashSet, mem};
 
 use jiff::Timestamp;
-use onit_actors::{
-    lifecycle::{Decision, Usage},
-    ports::Observation,
-};
+use onit_actors::model::{Decision, Report, TurnEnd, Usage};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -17,7 +14,7 @@ use super::{
     settings::Settings,
 };
 use crate::agents::{
-    dialogue::{Dialogue, Ending, Step, WORKING},
+    dialogue::{Dialogue, Step, WORKING, conversation_lost},
     errors::{AgentError, Meaning, claude::meaning_of},
     request::RequestId,
 };
@@ -42,6 +39,8 @@ pub struct Stream {
     used_tools: bool,
     /// What the latest message said of the model service.
     last_error: Option<Meaning>,
+    /// The end of a usage limit that it has run into, until the model answers.
+    limit_resets_at: Option<Timestamp>,
     /// Some denials are told as they happen, and the result lists all of them.
     denials_told: HashSet<String>,
 }
@@ -55,14 +54,16 @@ impl Dialogue for Stream {
     }
 
     fn on_line(&mut self, line: &[u8]) -> Vec<Step> {
-        match OutputLine::parse(line) {
+        let steps = match OutputLine::parse(line) {
             Some(OutputLine::Reply(settings)) => self.ask(settings),
             Some(OutputLine::Request(request)) => vec![request.into_step(self.asks)],
             Some(OutputLine::Withdrawal(it)) => vec![Step::Withdraw(RequestId(it.request_id))],
             Some(OutputLine::Echo(id)) => {
                 Vec::from_iter(self.steering.take_if(|it| *it == id).map(|_| Step::Steered))
             }
-            Some(OutputLine::Init(init)) => vec![Step::Conversation(init.session_id)],
+            Some(OutputLine::Init(init)) => {
+                vec![Step::Report(Report::Conversation(init.session_id.into()))]
+            }
             Some(OutputLine::Denied(denial)) => self.denied(denial).into_iter().collect(),
             Some(OutputLine::Assistant(said)) => {
                 self.last_error = said.error.as_deref().and_then(meaning_of);
@@ -72,11 +73,16 @@ impl Dialogue for Stream {
             }
             Some(OutputLine::Partial(partial)) => Vec::from_iter(self.on_partial(partial.event)),
             Some(OutputLine::Progress) => vec![Step::Progress],
-            Some(OutputLine::RateLimit(limit)) => Vec::from_iter(reset_of(limit.rate_limit_info)),
+            Some(OutputLine::RateLimit(limit)) => {
+                self.limit_resets_at = reset_of(limit.rate_limit_info).or(self.limit_resets_at);
+                Vec::new()
+            }
             Some(OutputLine::User(said)) => self.tool_steps(said.message.content),
             Some(OutputLine::Result(result)) => self.conclude(result),
             None => Vec::new(),
-        }
+        };
+        self.limit_resets_at.take_if(|_| steps.contains(&WORKING));
+        steps
     }
 
     fn decide(&mut self, request: &RequestId, decision: &Decision) -> Option<Vec<Step>> {
@@ -122,7 +128,7 @@ impl Stream {
             _ => return None,
         };
         *count = count.saturating_add(more);
-        Some(Step::Usage(self.usage))
+        Some(Step::Report(Report::Usage(self.usage)))
     }
 
     fn tool_steps(&mut self, blocks: Vec<Block>) -> Vec<Step> {
@@ -146,7 +152,7 @@ impl Stream {
         if self.denials_told.len() < MAX_ITEMS && id.len() <= MAX_ID_BYTES {
             self.denials_told.insert(id);
         }
-        Some(Step::Denied(denial.tool_name))
+        Some(Step::Report(Report::Denied(denial.tool_name)))
     }
 
     fn conclude(&mut self, mut result: RunResult) -> Vec<Step> {
@@ -157,24 +163,25 @@ impl Stream {
         let usage = Usage {
             input_tokens: result.usage.input().max(self.usage.input_tokens),
             output_tokens: result.usage.output().max(self.usage.output_tokens),
+            cost_usd: None,
             conversation_cost_usd: result.total_cost_usd,
         };
         // A run that never reached the model claims that the conversation has cost nothing.
         if usage.input_tokens > 0 || usage.output_tokens > 0 {
-            steps.push(Step::Usage(usage));
+            steps.push(Step::Report(Report::Usage(usage)));
         }
-        steps.extend(self.ending(result));
+        steps.push(self.ending(result));
         steps
     }
 
-    fn ending(&self, result: RunResult) -> Vec<Step> {
+    fn ending(&self, result: RunResult) -> Step {
         if !result.is_error {
             let answer = result.result.unwrap_or_default();
-            return vec![Step::Ended(Ending::Answered(answer))];
+            return Step::Ended(TurnEnd::Answered(answer));
         }
         let is_lost = |error: &String| error.starts_with(NO_SUCH_CONVERSATION);
         if self.is_resuming && result.errors.iter().any(is_lost) {
-            return vec![Step::Ended(Ending::ConversationLost)];
+            return Step::Ended(conversation_lost());
         }
         let names = [
             &result.terminal_reason,
@@ -194,14 +201,17 @@ impl Stream {
             (None, Some(reason)) => format!("Claude Code ended with {reason:.40}"),
             (None, None) => "Claude Code ended with an error".into(),
         };
-        error.into_steps(detail)
+        let mut end = error.into_end(detail);
+        if let TurnEnd::Unavailable { resets_at, .. } = &mut end {
+            *resets_at = resets_at.or(self.limit_resets_at);
+        }
+        Step::Ended(end)
     }
 }
 
-fn reset_of(limit: LimitInfo) -> Option<Step> {
+fn reset_of(limit: LimitInfo) -> Option<Timestamp> {
     let stops_work = limit.status == "rejected" && limit.is_using_overage != Some(true);
-    let reset = Timestamp::from_second(limit.resets_at.filter(|_| stops_work)?).ok()?;
-    Some(Step::Observed(Observation::LimitResetsAt(reset)))
+    Timestamp::from_second(limit.resets_at.filter(|_| stops_work)?).ok()
 }
 
 fn user_message(text: &str, id: &str) -> Step {

@@ -1,12 +1,12 @@
 //! The translation, on streams recorded from Claude Code 2.1.358 and a scripted model.
 
-use onit_actors::{lifecycle::Usage, ports::Outage};
+use onit_actors::model::{Failure, ModelError, Outage, Report, TurnEnd, Usage};
 use serde_json::{Value, json};
 
 use super::{check::judge_version, events::MAX_ITEMS, stream::Stream};
 use crate::{
     agents::{
-        dialogue::{Dialogue, Ending, Step, WORKING},
+        dialogue::{Dialogue, Step, WORKING, conversation_lost},
         properties::check_damaged,
     },
     base::Finding,
@@ -24,7 +24,7 @@ fn replay(mut stream: Stream, name: &str) -> Vec<Step> {
         .collect()
 }
 
-fn ending(name: &str) -> Ending {
+fn ending(name: &str) -> TurnEnd {
     match replay(Stream::new("Hello."), name).pop() {
         Some(Step::Ended(ending)) => ending,
         other => panic!("{name} ends with {other:?}"),
@@ -42,22 +42,25 @@ fn a_turn_gives_its_conversation_tools_denials_usage_and_answer() {
     let steps = replay(Stream::new("Hello."), "tools");
 
     let [
-        Step::Conversation(conversation),
+        Step::Report(Report::Conversation(conversation)),
         Step::ToolStarted { id: started, name },
         Step::ToolEnded { id: ended },
         Step::ToolStarted { .. },
-        Step::Denied(told_at_once),
+        Step::Report(Report::Denied(told_at_once)),
         Step::ToolEnded { .. },
         Step::ToolStarted { .. },
         Step::ToolEnded { .. },
-        Step::Denied(told_at_the_end),
-        Step::Usage(usage),
-        Step::Ended(Ending::Answered(answer)),
+        Step::Report(Report::Denied(told_at_the_end)),
+        Step::Report(Report::Usage(usage)),
+        Step::Ended(TurnEnd::Answered(answer)),
     ] = &steps[..]
     else {
         panic!("{steps:?}");
     };
-    assert_eq!(conversation, "ce39b1ee-76fc-4c8d-a411-4e642bed7fa8");
+    assert_eq!(
+        conversation.as_str(),
+        "ce39b1ee-76fc-4c8d-a411-4e642bed7fa8"
+    );
     assert_eq!(started, ended);
     assert_eq!(
         [name, told_at_once, told_at_the_end, answer],
@@ -66,6 +69,7 @@ fn a_turn_gives_its_conversation_tools_denials_usage_and_answer() {
     let expected = Usage {
         input_tokens: 48,
         output_tokens: 12,
+        cost_usd: None,
         conversation_cost_usd: Some(0.000432),
     };
     assert_eq!(*usage, expected);
@@ -75,12 +79,21 @@ fn a_turn_gives_its_conversation_tools_denials_usage_and_answer() {
 fn partial_messages_add_nothing_but_usage() {
     let steps = replay(Stream::new("Hello."), "partial-messages");
 
-    let [Step::Conversation(_), between @ .., Step::Ended(_)] = &steps[..] else {
+    let [
+        Step::Report(Report::Conversation(_)),
+        between @ ..,
+        Step::Ended(_),
+    ] = &steps[..]
+    else {
         panic!("{steps:?}");
     };
     assert!(matches!(
         between,
-        [Step::Usage(_), Step::Usage(_), Step::Usage(_)]
+        [
+            Step::Report(Report::Usage(_)),
+            Step::Report(Report::Usage(_)),
+            Step::Report(Report::Usage(_))
+        ]
     ));
 }
 
@@ -95,7 +108,7 @@ fn what_waiting_can_mend_is_an_outage() {
     ] {
         let ending = ending(name);
         assert!(
-            matches!(&ending, Ending::Unavailable(outage, _) if *outage == expected),
+            matches!(&ending, TurnEnd::Unavailable { cause: outage, .. } if *outage == expected),
             "{name}: {ending:?}"
         );
     }
@@ -103,10 +116,15 @@ fn what_waiting_can_mend_is_an_outage() {
 
 #[test]
 fn an_error_is_quoted_only_until_a_tool_has_run() {
-    assert!(matches!(ending("no-sandbox"), Ending::Failed(text) if text.contains("socat")));
+    assert!(
+        matches!(ending("no-sandbox"), TurnEnd::Failed { detail: text, .. } if text.contains("socat"))
+    );
     assert_eq!(
         ending("status-400-after-a-tool"),
-        Ending::Failed("the model service answered 400".into())
+        TurnEnd::failed(
+            Failure::Model(ModelError::Rejected),
+            "the model service answered 400"
+        )
     );
 }
 
@@ -117,7 +135,7 @@ fn an_unknown_conversation_is_lost_and_has_no_usage() {
 
     let steps = replay(stream, "unknown-conversation");
 
-    assert_eq!(steps, [Step::Ended(Ending::ConversationLost)]);
+    assert_eq!(steps, [Step::Ended(conversation_lost())]);
 }
 
 #[test]
@@ -127,7 +145,7 @@ fn cached_input_counts_as_read() {
 
     let steps = on_line(&mut Stream::new("Hello."), result);
 
-    assert!(matches!(&steps[0], Step::Usage(usage) if usage.input_tokens == 321));
+    assert!(matches!(&steps[0], Step::Report(Report::Usage(usage)) if usage.input_tokens == 321));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use onit_actors::lifecycle::Decision;
+use onit_actors::model::{Decision, Report};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -110,7 +110,7 @@ impl Approvals {
             // A grant would last for the rest of the turn, so no approver is asked.
             "item/permissions/requestApproval" => vec![
                 reply(&id, json!({"permissions": {}})),
-                Step::Denied("request_permissions".into()),
+                Step::Report(Report::Denied("request_permissions".into())),
             ],
             _ => {
                 let error = json!({"code": METHOD_NOT_FOUND, "message": "no one is there to ask"});
@@ -167,7 +167,7 @@ impl Approvals {
         let Some((thread, request)) = self.describe(tool, line) else {
             return vec![
                 reply(&id, json!({key: "decline"})),
-                Step::Denied(tool.into()),
+                Step::Report(Report::Denied(tool.into())),
             ];
         };
         let id = RequestId(id);

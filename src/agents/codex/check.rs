@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use onit_actors::model::AgentName;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 use tokio::time::sleep;
@@ -15,9 +16,6 @@ use crate::{
 
 const TESTED_VERSION: [u32; 3] = [0, 177, 3];
 const INSTALL: &str = "run `npm install -g @openai/codex`, and have `node` on the PATH";
-const MEND_SETTINGS: &str = "correct Codex's config.toml, or worker.args";
-const MEND_SANDBOX: &str = "install bubblewrap and allow unprivileged user namespaces, \
-    or set worker.permissions = \"full\" inside a container of your own";
 
 pub async fn run(setup: &Setup) -> Vec<Finding> {
     let mut findings = vec![version(setup).await];
@@ -33,12 +31,18 @@ pub async fn run(setup: &Setup) -> Vec<Finding> {
     let replies = query::ask(super::app_server(setup), calls).await;
     let found = replies.and_then(|replies| {
         findings.push(login(setup, &replies)?);
-        findings.extend(needs_sandbox.then(|| sandbox(&replies)));
+        findings.extend(needs_sandbox.then(|| sandbox(&replies, &setup.agent)));
         Ok(())
     });
     if let Err(cause) = found {
         let what = format!("`codex app-server` does not work: {cause}");
-        findings.push(Finding::problem(what, MEND_SETTINGS));
+        findings.push(Finding::problem(
+            what,
+            format!(
+                "correct Codex's config.toml, or {}",
+                setup.agent.key("args")
+            ),
+        ));
     }
     findings
 }
@@ -79,7 +83,10 @@ fn login(setup: &Setup, replies: &Replies) -> Result<Finding, String> {
         Some(key) if is_set(key) => Finding::Good(format!("Codex takes its key from {key}")),
         Some(key) => Finding::problem(
             format!("Codex's model provider needs a key in {key}, which is not set"),
-            "set it in onit's environment, or in worker.env",
+            format!(
+                "set it in onit's environment, or in {}",
+                setup.agent.key("env")
+            ),
         ),
         None if login.account.is_some() => Finding::Good("Codex is logged in".into()),
         None if login.is_missing() => {
@@ -89,7 +96,7 @@ fn login(setup: &Setup, replies: &Replies) -> Result<Finding, String> {
     })
 }
 
-fn sandbox(replies: &Replies) -> Finding {
+fn sandbox(replies: &Replies, agent: &AgentName) -> Finding {
     let cause = match replies.read("command/exec") {
         Ok(Probe { exit_code: 0, .. }) => return Finding::Good("Codex's sandbox starts".into()),
         Ok(Probe { stderr: cause, .. }) | Err(cause) => cause,
@@ -98,7 +105,13 @@ fn sandbox(replies: &Replies) -> Finding {
         "Codex's sandbox cannot start, so no command runs: {:?}",
         cause.trim()
     );
-    Finding::problem(what, MEND_SANDBOX)
+    Finding::problem(
+        what,
+        format!(
+            "install bubblewrap and allow unprivileged user namespaces, or set {} = \"full\" inside a container of your own",
+            agent.key("permissions")
+        ),
+    )
 }
 
 #[derive(Deserialize)]

@@ -2,7 +2,7 @@
 
 mod approvals;
 mod check;
-mod failure;
+
 mod query;
 mod summary;
 #[cfg(test)]
@@ -39,7 +39,7 @@ impl Agent for Codex {
         })
     }
 
-    async fn summarize(&self, question: &SummarySpec<'_>) -> Result<String, String> {
+    async fn summarize(&self, question: &SummarySpec<'_>) -> anyhow::Result<String> {
         summary::ask(&self.0, question).await
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use onit_actors::model::{Failure, TurnEnd};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
@@ -12,7 +13,7 @@ use super::{
 use crate::{
     agents::{
         Launch, Limits,
-        dialogue::{Dialogue, Ending, Step},
+        dialogue::{Dialogue, Step},
         session::{Session, SessionEvent},
     },
     process::Program,
@@ -45,10 +46,10 @@ pub async fn ask(program: Program, calls: Vec<(&'static str, Value)>) -> Result<
     let event = session.next().await;
     let report = session.end().await;
     match event {
-        SessionEvent::Ended(Ending::Answered(replies)) => {
+        SessionEvent::Ended(TurnEnd::Answered(replies)) => {
             Ok(Replies(replies.parse().unwrap_or_default()))
         }
-        SessionEvent::Ended(Ending::Failed(error)) => Err(error),
+        SessionEvent::Ended(TurnEnd::Failed { detail, .. }) => Err(detail),
         SessionEvent::Stalled(_) => Err("it did not answer".into()),
         _ => Err(format!("{}: {}", report.exit, report.stderr.trim())),
     }
@@ -65,7 +66,7 @@ impl Query {
         let reply = json!({"result": wire::result::<Value>(line), "error": error});
         self.replies.insert(method, reply);
         let is_whole = self.replies.len() == self.calls.len();
-        is_whole.then(|| Step::Ended(Ending::Answered(json!(self.replies).to_string())))
+        is_whole.then(|| Step::Ended(TurnEnd::Answered(json!(self.replies).to_string())))
     }
 }
 
@@ -81,7 +82,7 @@ impl Dialogue for Query {
             }
             Some(Message::Reply {
                 error: Some(error), ..
-            }) => vec![Step::Ended(Ending::Failed(error))],
+            }) => vec![Step::Ended(TurnEnd::failed(Failure::AgentError, error))],
             Some(Message::Reply { .. }) => {
                 let mut steps = vec![wire::initialized()];
                 let calls = self.calls.iter().cloned();

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, future::pending, path::Path};
 
+use anyhow::Context;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::{Map, Value, json};
 
@@ -29,16 +30,16 @@ const FEATURES_OFF: [&str; 13] = [
     "view_image",
 ];
 
-pub async fn ask(setup: &Setup, question: &SummarySpec<'_>) -> Result<String, String> {
+pub async fn ask(setup: &Setup, question: &SummarySpec<'_>) -> anyhow::Result<String> {
     let codex = setup.program.clone().in_directory(question.scratch.into());
     let program = codex.clone().with_arguments(["app-server"]);
     let catalog = catalog_without_tools(codex).await;
-    let catalog = catalog.ok_or("Codex did not list its models")?;
+    let catalog = catalog.context("Codex did not list its models")?;
     let servers = mcp_servers(program.clone(), question.scratch).await;
-    let servers = servers.ok_or("Codex did not list its MCP servers")?;
+    let servers = servers.context("Codex did not list its MCP servers")?;
     let catalog_file = question.scratch.join("models.json");
     let saved = tokio::fs::write(&catalog_file, catalog).await;
-    saved.map_err(|error| format!("cannot save Codex's list of models: {error}"))?;
+    saved.context("cannot save Codex's list of models")?;
 
     let thread = thread_settings(question, &catalog_file, servers);
     let dialogue = Box::new(Turn::new(thread, question.prompt, Approvals::default()));

@@ -1,15 +1,12 @@
 //! The translation, on what Codex 0.177.3 wrote while it talked to a scripted model.
 
-use onit_actors::{lifecycle::Usage, ports::Outage};
+use onit_actors::model::{MAX_ANSWER_BYTES, Outage, Report, TurnEnd, Usage};
 use serde_json::{Value, json};
 
 use super::{approvals::Approvals, turn::Turn};
-use crate::{
-    agents::{
-        dialogue::{Dialogue, Ending, Step},
-        properties::check_damaged,
-    },
-    base::MAX_ANSWER_BYTES,
+use crate::agents::{
+    dialogue::{Dialogue, Step, conversation_lost},
+    properties::check_damaged,
 };
 
 macro_rules! stream {
@@ -42,7 +39,7 @@ fn turn_completed(status: &str, error: Value) -> Value {
     json!({"method": "turn/completed", "params": {"threadId": "t", "turn": turn}})
 }
 
-fn endings(steps: Vec<Step>) -> Vec<Ending> {
+fn endings(steps: Vec<Step>) -> Vec<TurnEnd> {
     let ending = |step| match step {
         Step::Ended(ending) => Some(ending),
         _ => None,
@@ -52,11 +49,11 @@ fn endings(steps: Vec<Step>) -> Vec<Ending> {
 
 fn usage(steps: &[Step]) -> Option<(u64, u64)> {
     steps.iter().rev().find_map(|step| match step {
-        Step::Usage(Usage {
+        Step::Report(Report::Usage(Usage {
             input_tokens,
             output_tokens,
             ..
-        }) => Some((*input_tokens, *output_tokens)),
+        })) => Some((*input_tokens, *output_tokens)),
         _ => None,
     })
 }
@@ -67,10 +64,10 @@ fn a_turn_gives_tools_by_name_a_denial_its_usage_and_all_that_was_meant_for_the_
 
     let told = steps.iter().filter_map(|step| match step {
         Step::Say(message) => message["method"].as_str().or(Some("reply")),
-        Step::Conversation(_) => Some("conversation"),
+        Step::Report(Report::Conversation(_)) => Some("conversation"),
         Step::ToolStarted { name, .. } => Some(name),
         Step::ToolEnded { .. } => Some("ended"),
-        Step::Denied(_) => Some("denied"),
+        Step::Report(Report::Denied(_)) => Some("denied"),
         _ => None,
     });
     assert_eq!(
@@ -81,7 +78,7 @@ fn a_turn_gives_tools_by_name_a_denial_its_usage_and_all_that_was_meant_for_the_
     assert!(stream!("tools").contains("TOOL-ARGUMENT"));
     assert!(!format!("{steps:?}").contains("TOOL-ARGUMENT"));
     assert_eq!(usage(&steps), Some((48, 12)));
-    let answer = Ending::Answered("Which year?\n\nAll done.".into());
+    let answer = TurnEnd::Answered("Which year?\n\nAll done.".into());
     assert_eq!(endings(steps), [answer]);
 }
 
@@ -97,7 +94,7 @@ fn usage_leaves_out_earlier_turns_and_repeated_counts() {
 
 #[test]
 fn a_sub_agent_neither_answers_nor_ends_the_turn() {
-    let answer = Ending::Answered("Second.".into());
+    let answer = TurnEnd::Answered("Second.".into());
 
     assert_eq!(endings(play(stream!("sub-agent"))), [answer]);
 }
@@ -107,13 +104,10 @@ fn a_thread_that_is_gone_is_lost_but_one_that_is_in_use_is_not() {
     let busy = "thread t already has an active writer";
     let busy = json!({"id": "thread/resume", "error": {"code": -32600, "message": busy}});
 
-    assert_eq!(
-        endings(play(stream!("archived"))),
-        [Ending::ConversationLost]
-    );
+    assert_eq!(endings(play(stream!("archived"))), [conversation_lost()]);
     assert!(matches!(
         endings(play(&busy.to_string()))[..],
-        [Ending::Failed(_)]
+        [TurnEnd::Failed { .. }]
     ));
 }
 
@@ -121,10 +115,10 @@ fn a_thread_that_is_gone_is_lost_but_one_that_is_in_use_is_not() {
 fn a_refused_or_interrupted_turn_fails() {
     let interrupted = in_a_turn([turn_completed("interrupted", Value::Null)]);
 
-    assert!(matches!(endings(interrupted)[..], [Ending::Failed(_)]));
+    assert!(matches!(endings(interrupted)[..], [TurnEnd::Failed { .. }]));
     assert!(matches!(
         endings(play(stream!("refused")))[..],
-        [Ending::Failed(_)]
+        [TurnEnd::Failed { .. }]
     ));
 }
 
@@ -142,14 +136,13 @@ fn errors_that_waiting_can_mend_are_outages() {
         (Value::Null, None),
     ] {
         let error = json!({"message": "No.", "codexErrorInfo": info});
-        let expected = match outage {
-            Some(outage) => Ending::Unavailable(outage, "No.".into()),
-            None => Ending::Failed("No.".into()),
+        let [end] = &endings(in_a_turn([turn_completed("failed", error)]))[..] else {
+            panic!("{info}")
         };
-        assert_eq!(
-            endings(in_a_turn([turn_completed("failed", error)])),
-            [expected]
-        );
+        match outage {
+            Some(outage) => assert_eq!(*end, TurnEnd::unavailable(outage, "No.")),
+            None => assert!(end.failure().is_some(), "{info}"),
+        }
     }
 }
 
@@ -168,7 +161,10 @@ fn only_the_turns_own_rate_limit_cuts_retries_short() {
     let ended = endings(in_a_turn([retry("t", 429)]));
     assert!(matches!(
         ended[..],
-        [Ending::Unavailable(Outage::RateLimited, _)]
+        [TurnEnd::Unavailable {
+            cause: Outage::RateLimited,
+            ..
+        }]
     ));
 }
 
@@ -211,7 +207,7 @@ fn messages_in_passing_stop_piling_up_once_the_answer_is_too_long() {
     let mut messages = vec![aside; 3];
     messages.push(turn_completed("completed", Value::Null));
 
-    let [Ending::Answered(answer)] = &endings(in_a_turn(messages))[..] else {
+    let [TurnEnd::Answered(answer)] = &endings(in_a_turn(messages))[..] else {
         panic!("the turn has no answer");
     };
     assert_eq!(answer.len(), 2 * (text.len() + 2));

@@ -6,25 +6,18 @@
 use std::mem;
 
 use jiff::Timestamp;
-use onit_actors::{
-    lifecycle::Usage,
-    ports::{Observation, Outage},
-};
+use onit_actors::model::{Failure, MAX_ANSWER_BYTES, Outage, Report, TurnEnd, Usage};
 
 use super::{
     approvals::{self, PATCH, SHELL},
-    failure,
     wire::{
         self, ErrorEvent, Item, ItemEvent, LimitsEvent, TokenCounts, TurnError, TurnEvent,
         UsageEvent,
     },
 };
-use crate::{
-    agents::{
-        dialogue::{Ending, Step, WORKING},
-        errors::{AgentError, Meaning},
-    },
-    base::MAX_ANSWER_BYTES,
+use crate::agents::{
+    dialogue::{Step, WORKING},
+    errors::{AgentError, Meaning, codex::error_of},
 };
 
 const RATE_LIMITED: Meaning = Meaning::Outage(Outage::RateLimited);
@@ -123,7 +116,7 @@ impl Transcript {
         let usage = &mut self.usage;
         usage.input_tokens = usage.input_tokens.saturating_add(last.input_tokens);
         usage.output_tokens = usage.output_tokens.saturating_add(last.output_tokens);
-        Some(Step::Usage(*usage))
+        Some(Step::Report(Report::Usage(*usage)))
     }
 
     /// Codex's other retries are over in half a minute. At a rate limit it sleeps for as long as
@@ -132,7 +125,7 @@ impl Transcript {
         if !event.will_retry {
             return Vec::new();
         }
-        let error = failure::error_of(&event.error.message, &event.error.codex_error_info);
+        let error = error_of(&event.error.message, &event.error.codex_error_info);
         if event.thread_id == self.thread && error.meaning() == Some(RATE_LIMITED) {
             return self.fail(error, "Codex was told to wait".into());
         }
@@ -149,32 +142,30 @@ impl Transcript {
                 }),
                 _,
             ) => {
-                return self.fail(
-                    failure::error_of(&message, &codex_error_info),
-                    message.clone(),
-                );
+                return self.fail(error_of(&message, &codex_error_info), message.clone());
             }
             (None, "completed") => {
-                Ending::Answered(mem::take(&mut self.asides) + &self.last_message)
+                TurnEnd::Answered(mem::take(&mut self.asides) + &self.last_message)
             }
-            (None, status) => Ending::Failed(format!("the turn ended as {status:?}")),
+            (None, status) => {
+                TurnEnd::failed(Failure::AgentError, format!("the turn ended as {status:?}"))
+            }
         };
         vec![Step::Ended(ending)]
     }
 
     fn fail(&self, error: AgentError<'_>, detail: String) -> Vec<Step> {
-        let reset = self
-            .limit_resets_at
-            .filter(|_| error.meaning() == Some(RATE_LIMITED));
-        let mut steps = error.into_steps(detail);
-        // It comes after any time in the error's words, since it is more exact.
-        if let Some(reset) = reset {
-            steps.insert(
-                steps.len() - 1,
-                Step::Observed(Observation::LimitResetsAt(reset)),
-            );
+        let mut end = error.into_end(detail);
+        // It is more exact than any time in the error's words.
+        if let TurnEnd::Unavailable {
+            cause: Outage::RateLimited,
+            resets_at,
+            ..
+        } = &mut end
+        {
+            *resets_at = self.limit_resets_at.or(*resets_at);
         }
-        steps
+        vec![Step::Ended(end)]
     }
 }
 

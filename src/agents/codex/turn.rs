@@ -2,18 +2,18 @@
 
 use std::mem;
 
-use onit_actors::{lifecycle::Decision, ports::Outage};
+use onit_actors::model::{Decision, Outage, Report, TurnEnd};
 use serde_json::{Value, json};
 
 use super::{
     approvals::{Approvals, REASON},
     check::{Login, Settings},
-    failure,
     transcript::Transcript,
     wire::{self, Message, ThreadOpened},
 };
 use crate::agents::{
-    dialogue::{Dialogue, Ending, Step},
+    dialogue::{Dialogue, Step, conversation_lost, failed},
+    errors::codex::error_of,
     request::RequestId,
 };
 
@@ -69,12 +69,12 @@ impl Turn {
             (CONFIG, _)
                 if wire::result(line).is_some_and(|it: Settings| it.key_variable().is_none()) =>
             {
-                let cause = "Codex is not logged in: run `codex login`".into();
-                vec![Step::Ended(Ending::Unavailable(Outage::LoggedOut, cause))]
+                let cause = "Codex is not logged in: run `codex login`";
+                vec![Step::Ended(TurnEnd::unavailable(Outage::LoggedOut, cause))]
             }
             (START | RESUME, None) => match wire::result(line) {
                 Some(ThreadOpened { thread }) => self.add_prompt(thread.id),
-                None => vec![Step::Ended(Ending::Failed("Codex named no thread".into()))],
+                None => vec![failed("Codex named no thread")],
             },
             (INJECT, Some(transcript)) => {
                 let turn = json!({"threadId": transcript.thread(), "input": input()});
@@ -92,7 +92,7 @@ impl Turn {
     fn add_prompt(&mut self, thread: String) -> Vec<Step> {
         let inject = wire::inject(INJECT, &thread, &mem::take(&mut self.prompt));
         self.transcript = Some(Transcript::new(thread.clone()));
-        vec![Step::Conversation(thread), inject]
+        vec![Step::Report(Report::Conversation(thread.into())), inject]
     }
 
     fn add_follow_up(&mut self) -> Option<Step> {
@@ -126,12 +126,14 @@ impl Dialogue for Turn {
             }
             Some(Message::Reply { to, error }) => match error {
                 None => self.go_on(&to, line),
-                Some(error) if to == RESUME && failure::is_lost_thread(&error) => {
-                    vec![Step::Ended(Ending::ConversationLost)]
+                Some(error) if to == RESUME && is_lost_thread(&error) => {
+                    vec![Step::Ended(conversation_lost())]
                 }
                 Some(_) if [ACCOUNT, CONFIG, FOLLOW_UP, STEER].contains(&to.as_str()) => Vec::new(),
                 Some(error) => {
-                    failure::error_of(&error, &Value::Null).into_steps(format!("{to}: {error}"))
+                    vec![Step::Ended(
+                        error_of(&error, &Value::Null).into_end(format!("{to}: {error}")),
+                    )]
                 }
             },
             None => Vec::new(),
@@ -151,4 +153,10 @@ impl Dialogue for Turn {
     fn may_have_hidden_a_tool(&self) -> bool {
         self.transcript.is_some()
     }
+}
+
+/// The errors of `thread/resume` share one code, so only their words tell them apart.
+fn is_lost_thread(error: &str) -> bool {
+    let signs = ["no rollout found", "invalid session id", "is archived"];
+    signs.iter().any(|sign| error.contains(sign))
 }

@@ -1,6 +1,6 @@
 //! What Claude Code's names for its errors mean. Its ACP adapter uses them too.
 
-use onit_actors::ports::{ModelError, Outage};
+use onit_actors::model::{ModelError, Outage};
 
 use super::Meaning;
 

@@ -1,6 +1,6 @@
 //! What Codex's errors mean for a task. Its ACP adapter passes on the same ones.
 
-use onit_actors::ports::{ModelError, Outage};
+use onit_actors::model::{ModelError, Outage};
 use serde_json::Value;
 
 use super::{AgentError, Meaning};

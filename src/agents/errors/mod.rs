@@ -6,9 +6,7 @@ pub mod claude;
 pub mod codex;
 mod reset;
 
-use onit_actors::ports::{ModelError, Observation, Outage};
-
-use super::dialogue::{Ending, Step};
+use onit_actors::model::{Failure, ModelError, Outage, TurnEnd};
 
 /// Of an error's text. What matters comes first, and the rest may quote the whole request.
 const MAX_READ_CHARS: usize = 1000;
@@ -122,20 +120,17 @@ impl AgentError<'_> {
         named.find(|status| (400..600).contains(status))
     }
 
-    /// Ends the turn. `detail` is for the operator.
-    pub fn into_steps(self, detail: String) -> Vec<Step> {
-        let (observation, ending) = match self.meaning() {
-            Some(Meaning::Outage(cause)) => (
-                reset::named_in(self.start()).map(Observation::LimitResetsAt),
-                Ending::Unavailable(cause, detail),
-            ),
-            Some(Meaning::Error(error)) => {
-                (Some(Observation::ModelError(error)), Ending::Failed(detail))
-            }
-            None => (None, Ending::Failed(detail)),
-        };
-        let observed = observation.map(Step::Observed);
-        observed.into_iter().chain([Step::Ended(ending)]).collect()
+    /// How the turn ends. `detail` is for the operator.
+    pub fn into_end(self, detail: String) -> TurnEnd {
+        match self.meaning() {
+            Some(Meaning::Outage(cause)) => TurnEnd::Unavailable {
+                cause,
+                detail,
+                resets_at: reset::named_in(self.start()),
+            },
+            Some(Meaning::Error(error)) => TurnEnd::failed(Failure::Model(error), detail),
+            None => TurnEnd::failed(Failure::AgentError, detail),
+        }
     }
 
     pub fn start(&self) -> &str {

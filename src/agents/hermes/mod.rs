@@ -9,7 +9,7 @@ mod variables;
 
 use std::{future::pending, path::PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use async_trait::async_trait;
 use serde_json::json;
 
@@ -88,7 +88,10 @@ impl Agent for Hermes {
         if self.setup.permissions == Permissions::ReadOnly {
             findings.push(Finding::warning(
                 "Hermes runs ordinary commands unasked, even when read-only, and they can write",
-                "mount the project read-only with worker.launcher",
+                format!(
+                    "mount the project read-only with {}",
+                    self.setup.agent.key("launcher")
+                ),
             ));
         }
         findings
@@ -101,25 +104,28 @@ impl Agent for Hermes {
         Ok(acp::launch(program, quirks, &self.setup, spec))
     }
 
-    async fn summarize(&self, question: &SummarySpec<'_>) -> Result<String, String> {
-        let program = self.one_shot(question).await;
-        let program = program.map_err(|error| format!("{error:#}"))?;
-        let run = capture(program, b"", MAX_SUMMARY_BYTES, pending());
-        let run = run.await;
+    async fn summarize(&self, question: &SummarySpec<'_>) -> anyhow::Result<String> {
+        let run = capture(
+            self.one_shot(question).await?,
+            b"",
+            MAX_SUMMARY_BYTES,
+            pending(),
+        )
+        .await;
         match (run.exit, run.stdout) {
-            (_, None) => Err("Hermes wrote over 64 KiB".into()),
+            (_, None) => bail!("Hermes wrote over 64 KiB"),
             (Exit::Code(0), Some(stdout)) => reply_in(&stdout),
-            (exit, Some(_)) => Err(exit.to_string()),
+            (exit, Some(_)) => bail!("{exit}"),
         }
     }
 }
 
 /// Even when quiet, Hermes prints its warnings among the reply.
-fn reply_in(stdout: &str) -> Result<String, String> {
+fn reply_in(stdout: &str) -> anyhow::Result<String> {
     let lines: Vec<_> = stdout.lines().filter(|line| !line.contains('⚠')).collect();
     let reply = lines.join("\n");
     if reply.trim().is_empty() || quirks::is_failure_text(&reply) {
-        return Err("the model gave no reply".into());
+        bail!("the model gave no reply");
     }
     Ok(reply)
 }

@@ -57,7 +57,7 @@ pub struct HermesQuirks {
 impl Quirks for HermesQuirks {
     const ENDS_EVERY_TOOL: bool = false;
     /// It denies a request by itself after a minute, whatever its settings say.
-    const PATIENCE: Option<Duration> = Some(Duration::from_secs(50));
+    const APPROVAL_TIMEOUT: Option<Duration> = Some(Duration::from_secs(50));
 
     /// An unknown session loads as `{}`.
     fn was_found(&self, loaded: &Opened) -> bool {

@@ -1,11 +1,11 @@
 //! The streams are Hermes 0.19.0's.
 
-use onit_actors::ports::Outage;
+use onit_actors::model::{Outage, Report, TurnEnd};
 
 use super::quirks::HermesQuirks;
 use crate::agents::{
-    acp::replay::{Heard, Replay, after_greeting, session_in},
-    dialogue::{Ending, Step},
+    acp::replay::{Replay, Steps, after_greeting, session_in},
+    dialogue::{Step, conversation_lost},
     properties::check_damaged,
 };
 
@@ -13,11 +13,11 @@ const FIRST_TURN: &str = include_str!("../../../tests/streams/hermes/first_turn.
 const FOLLOW_UP: &str = include_str!("../../../tests/streams/hermes/follow_up.jsonl");
 const LOGGED_OUT: &str = include_str!("../../../tests/streams/hermes/logged_out.jsonl");
 
-fn first_turn(stream: &str) -> Heard {
+fn first_turn(stream: &str) -> Steps {
     Replay::default().of(HermesQuirks::default(), stream)
 }
 
-fn follow_up(stream: &str) -> Heard {
+fn follow_up(stream: &str) -> Steps {
     let resume = Some(session_in(FOLLOW_UP));
     Replay {
         resume,
@@ -28,11 +28,11 @@ fn follow_up(stream: &str) -> Heard {
 
 #[test]
 fn tools_are_named_without_the_rest_of_their_titles() {
-    let heard = first_turn(FIRST_TURN);
+    let steps = first_turn(FIRST_TURN);
 
-    assert_eq!(heard.tools(), ["terminal", "mcp__onit__ask_caller"]);
-    assert!(matches!(heard.ending(), Some(Ending::Answered(text)) if text.trim() == "Asked."));
-    assert!(!format!("{heard:?}").contains("TOOL-"));
+    assert_eq!(steps.tools(), ["terminal", "mcp__onit__ask_caller"]);
+    assert!(matches!(steps.ending(), Some(TurnEnd::Answered(text)) if text.trim() == "Asked."));
+    assert!(!format!("{steps:?}").contains("TOOL-"));
 
     let unknown = first_turn(&FIRST_TURN.replace("terminal: ", "novelty "));
     assert_eq!(unknown.tools()[0], "execute");
@@ -40,33 +40,37 @@ fn tools_are_named_without_the_rest_of_their_titles() {
 
 #[test]
 fn a_follow_up_denies_a_risky_command_and_ends_the_tool_that_hermes_does_not() {
-    let heard = follow_up(FOLLOW_UP);
+    let steps = follow_up(FOLLOW_UP);
 
-    assert_eq!(heard.tools(), ["write_file", "terminal"]);
-    assert_eq!(heard.choices(), ["deny"]);
-    assert!(heard.0.contains(&Step::Denied("execute".into())));
-    assert!(heard.0.contains(&Step::AllToolsEnded));
+    assert_eq!(steps.tools(), ["write_file", "terminal"]);
+    assert_eq!(steps.choices(), ["deny"]);
+    assert!(
+        steps
+            .0
+            .contains(&Step::Report(Report::Denied("execute".into())))
+    );
+    assert!(steps.0.contains(&Step::AllToolsEnded));
 }
 
 #[test]
 fn an_empty_answer_to_load_is_a_lost_conversation() {
-    let heard = follow_up(&after_greeting(FOLLOW_UP, r#""result":{}"#));
+    let steps = follow_up(&after_greeting(FOLLOW_UP, r#""result":{}"#));
 
-    assert_eq!(heard.ending(), Some(&Ending::ConversationLost));
+    assert_eq!(steps.ending(), Some(&conversation_lost()));
 }
 
 #[test]
 fn a_turn_without_usage_is_an_error() {
-    let outage = Ending::Unavailable(Outage::LoggedOut, "HTTP 401: Refused.".into());
+    let outage = TurnEnd::unavailable(Outage::LoggedOut, "HTTP 401: Refused.");
 
     assert_eq!(first_turn(LOGGED_OUT).ending(), Some(&outage));
 }
 
 #[test]
 fn a_turn_with_usage_may_speak_of_an_error() {
-    let heard = first_turn(&FIRST_TURN.replace("Asked.", "HTTP 401 means a bad key."));
+    let steps = first_turn(&FIRST_TURN.replace("Asked.", "HTTP 401 means a bad key."));
 
-    assert!(matches!(heard.ending(), Some(Ending::Answered(_))));
+    assert!(matches!(steps.ending(), Some(TurnEnd::Answered(_))));
 }
 
 #[test]
@@ -74,26 +78,29 @@ fn an_unexplained_failure_is_prompted_once_more_and_no_further() {
     let unexplained = LOGGED_OUT.replace("HTTP 401: Refused.", "Let me look.");
     let second_end = r#"{"id":5,"result":{"stopReason":"end_turn"}}"#;
 
-    let heard = first_turn(&format!("{unexplained}{second_end}"));
+    let steps = first_turn(&format!("{unexplained}{second_end}"));
 
     assert!(
-        heard
+        steps
             .methods()
             .ends_with(&["session/prompt", "session/prompt"])
     );
-    assert!(matches!(heard.ending(), Some(Ending::Failed(_))));
+    assert!(matches!(steps.ending(), Some(TurnEnd::Failed { .. })));
 }
 
 #[test]
 fn a_missing_provider_is_a_missing_login() {
     let error = r#""error":{"code":-32603,"message":"Internal error","data":{"details":"No LLM provider configured."}}"#;
 
-    let heard = first_turn(&after_greeting(FIRST_TURN, error));
+    let steps = first_turn(&after_greeting(FIRST_TURN, error));
 
-    let ending = heard.ending();
+    let ending = steps.ending();
     assert!(matches!(
         ending,
-        Some(Ending::Unavailable(Outage::LoggedOut, _))
+        Some(TurnEnd::Unavailable {
+            cause: Outage::LoggedOut,
+            ..
+        })
     ));
 }
 

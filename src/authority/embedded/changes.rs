@@ -5,13 +5,16 @@
 
 use jiff::Timestamp;
 use onit_actors::{
-    lifecycle::{Cancellation, Exhausted, Kind, Unavailable},
-    model::{AgentName, Caller, CallerId, ContextId, Part, Role, TaskId, TaskState},
-    ports::{Delivery, Failure, Reply},
-    supervisor::{Ledger, Reservation},
+    content::Text,
+    lifecycle::{Cancellation, Unavailable},
+    model::{
+        AgentName, Caller, CallerId, ContextId, Delivery, Exhausted, Failure, Kind, Part, Reply,
+        Role, TaskId, TaskState,
+    },
+    supervisor::Allowance,
 };
 use rusqlite::{Connection, Result};
-use serde_json::{Map, Value};
+use serde_json::Map;
 
 use super::{
     InboxEvent, StoredMessage,
@@ -19,35 +22,31 @@ use super::{
     subscriptions::{self, PushTarget},
     task::Header,
 };
-use crate::{
-    a2a::{APPROVAL_KIND, KIND_KEY},
-    base::new_id,
-};
+use crate::{a2a::KIND_KEY, base::new_id};
 
 /// Far more than one caller has use for, and a tenth of the default queue.
 const OPEN_TASKS_AMONG_OTHERS: u32 = 1000;
 
 /// Why the inbox changed nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     /// There is no such task, or it is another caller's.
+    #[error("there is no such task")]
     Missing,
-    /// A webhook names a task id that another caller holds, or that another agent has.
+    #[error("another caller or agent has a task with this id")]
     Taken,
+    #[error("the task is in another context")]
     OtherContext,
-    /// The task is in a terminal state.
+    #[error("the task has ended")]
     Ended,
-    /// The caller has sent a message since the one that it cancels.
+    #[error("the caller has sent a message since the one that it cancels")]
     Late,
+    #[error("the task has too many push configs")]
     TooManyPushes,
+    #[error(transparent)]
     OverBudget(Exhausted),
-    Unavailable(Unavailable),
-}
-
-impl From<Unavailable> for Refusal {
-    fn from(cause: Unavailable) -> Self {
-        Self::Unavailable(cause)
-    }
+    #[error(transparent)]
+    Unavailable(#[from] Unavailable),
 }
 
 /// The outer error is the database's, and undoes the change.
@@ -107,10 +106,10 @@ impl Rules {
 }
 
 /// All that a caller's message is judged by.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct Limits {
     pub rules: Rules,
-    pub ledger: Ledger,
+    pub allowance: Allowance,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -143,8 +142,7 @@ pub enum Destination {
 pub fn check(
     db: &Connection,
     posting: &PostRequest,
-    limits: &Limits,
-    now: Timestamp,
+    Limits { rules, allowance }: Limits,
 ) -> Decision<Destination> {
     let PostRequest {
         agent,
@@ -152,7 +150,7 @@ pub fn check(
         via,
         ..
     } = posting;
-    let (caller, handle, rules) = (&posting.caller.id, &posting.caller.handle, limits.rules);
+    let caller = &posting.caller.id;
     let repeat = |task: Header| match task.pruned {
         true => Ok(Err(Refusal::Ended)),
         false => Ok(Ok(Destination::Repeat(task))),
@@ -172,8 +170,8 @@ pub fn check(
             return Ok(Err(Unavailable::TooManyOpenTasks.into()));
         }
         None => {
-            let room = limits.ledger.check_room_for_task(handle, now);
-            return Ok(room
+            return Ok(allowance
+                .task
                 .map(|()| Destination::NewTask)
                 .map_err(Refusal::OverBudget));
         }
@@ -201,7 +199,7 @@ pub fn check(
         return Ok(Err(Refusal::Ended));
     }
     // Not the answer that a turn at work waits for, which may be a no.
-    if let Err(cause) = limits.ledger.check(handle, now)
+    if let Err(cause) = allowance.turn
         && *via != Via::Answer
         && !rows::shows_approval(db, &task)?
     {
@@ -215,16 +213,16 @@ pub fn check(
     Ok(Ok(Destination::Task { task, is_id_taken }))
 }
 
-/// Records a caller's message unless it is a repeat. A new task comes with its share of the budget.
+/// Records a caller's message unless it is a repeat.
 pub fn post(
     db: &Connection,
     posting: PostRequest,
-    limits: &Limits,
+    limits: Limits,
     now: Timestamp,
-) -> Decision<(Posted, Option<Reservation>)> {
-    let destination = check(db, &posting, limits, now)?;
+) -> Decision<Posted> {
+    let destination = check(db, &posting, limits)?;
     let is_known_by_sender = posting.is_known_by_sender(limits.rules);
-    let mut reservation = None;
+
     let PostRequest {
         agent,
         via,
@@ -239,11 +237,9 @@ pub fn post(
         Err(refusal) => return Ok(Err(refusal)),
         Ok(Destination::Repeat(task)) => {
             let position = None;
-            return Ok(Ok((Posted { task, position }, None)));
+            return Ok(Ok(Posted { task, position }));
         }
         Ok(Destination::NewTask) => {
-            // Messages are posted one at a time, so the room that was found is still there.
-            reservation = Some(limits.ledger.reserve(&task, &caller.handle));
             let mut context = context.unwrap_or_else(new_id);
             if via == Via::Delegation {
                 context = idle_context(db, &agent, &caller.id, &context)?;
@@ -286,7 +282,7 @@ pub fn post(
         subscriptions::subscribe(db, &task, push)?;
     }
     let position = Some(event.position);
-    Ok(Ok((Posted { task, position }, reservation)))
+    Ok(Ok(Posted { task, position }))
 }
 
 /// The first of `STEM-1`, `STEM-2` and so on in which nothing is at work. A context's tasks run in turn,
@@ -371,13 +367,7 @@ pub fn cancel(
 }
 
 /// Records a receipt, an update or an outcome, once. `text` is the reply's, or a reference to it.
-pub fn reply(
-    db: &Connection,
-    reply: Reply,
-    text: Value,
-    kind: Option<&str>,
-    now: Timestamp,
-) -> Result<Delivery> {
+pub fn reply(db: &Connection, reply: Reply, text: Text, now: Timestamp) -> Result<Delivery> {
     let Some(task) = rows::header(db, &reply.task)? else {
         return Ok(Delivery::Stopped);
     };
@@ -387,24 +377,31 @@ pub fn reply(
     if !task.state.is_active() && !rows::shows_approval(db, &task)? {
         return Ok(Delivery::Stopped);
     }
-    if reply.intent.is_some() && rows::latest_caller_message(db, &task)?.id != reply.answers {
+    if reply.kind.intent().is_some() && rows::latest_caller_message(db, &task)?.id != reply.answers
+    {
         return Ok(Delivery::Superseded);
     }
     let (role, mut message) = from_worker(text);
     // A client may show an update in passing, and ask its user for an approval.
-    if let Some(kind) = kind.filter(|it| [Kind::Update.name(), APPROVAL_KIND].contains(it)) {
-        message.metadata = Some(Map::from_iter([(KIND_KEY.into(), kind.into())]));
+    if matches!(reply.kind, Kind::Update | Kind::ApprovalRequest) {
+        message.metadata = Some(Map::from_iter([(
+            KIND_KEY.into(),
+            reply.kind.to_string().into(),
+        )]));
     }
     let event = InboxEvent {
         position: task.events + 1,
         at: now,
-        state: reply.intent.map_or(TaskState::Working, TaskState::from),
+        state: reply
+            .kind
+            .intent()
+            .map_or(TaskState::Working, TaskState::from),
         message: Some((role, message)),
         artifacts: reply.artifacts,
     };
     let labels = Labels {
         serial: Some(reply.serial),
-        kind,
+        kind: Some(reply.kind),
         ..Labels::default()
     };
     rows::append(db, &task, &event, labels)?;
@@ -419,7 +416,9 @@ fn is_late(cancellation: &Cancellation, latest: &Latest) -> bool {
     }
 }
 
-fn from_worker(text: Value) -> (Role, StoredMessage) {
-    let part = Part(Map::from_iter([("text".into(), text)]));
-    (Role::Worker, StoredMessage::new(new_id(), vec![part]))
+fn from_worker(text: Text) -> (Role, StoredMessage) {
+    (
+        Role::Worker,
+        StoredMessage::new(new_id(), vec![Part::from_text(text)]),
+    )
 }

@@ -2,15 +2,12 @@
 
 use onit_actors::{
     journal::{Json, time},
-    lifecycle::Kind,
-    model::{MessageId, Role},
-    ports::Window,
+    model::{Kind, MessageId, Role, Window},
 };
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 use serde_json::json;
 
 use super::task::{Header, InboxEvent, InboxTask};
-use crate::a2a::APPROVAL_KIND;
 
 /// In this order, for [`read`].
 const SELECT: &str = "SELECT position, at, state, role, message, artifacts FROM inbox_events";
@@ -57,7 +54,7 @@ pub fn after(db: &Connection, task: &Header, position: u32, limit: u32) -> Resul
 
 /// Every event but those in onit's own words.
 pub fn dialogue(db: &Connection, task: &Header) -> Result<Vec<InboxEvent>> {
-    let own = json!([Kind::Receipt.name(), Kind::Update.name(), APPROVAL_KIND]);
+    let own = json!([Kind::Receipt, Kind::Update, Kind::ApprovalRequest]);
     let others = "coalesce(kind, '') NOT IN (SELECT value FROM json_each(?))";
     select(db, others, task, own)
 }

@@ -7,10 +7,12 @@ use jiff::Timestamp;
 use onit_actors::{
     content::Contents,
     journal::{Journal, JournalError},
-    lifecycle::{Cancellation, Kind, Unavailable},
-    model::{AgentName, CallerId, Message, MessageId, TaskId, TaskView},
-    ports::{Authority, AuthorityError, Delivery, Listed, Reply, Window},
-    supervisor::Reservation,
+    lifecycle::{Cancellation, Unavailable},
+    model::{
+        AgentName, CallerId, Delivery, Listed, Message, MessageId, PortError, Reply, TaskId,
+        TaskView, Window,
+    },
+    ports::Authority,
 };
 use rusqlite::Connection;
 use serde_json::json;
@@ -25,10 +27,7 @@ use super::{
     task::Header,
     watch::{Watch, Watchers},
 };
-use crate::{
-    a2a::APPROVAL_KIND,
-    base::received::{Upload, off_thread_if_large},
-};
+use crate::base::received::{Upload, off_thread_if_large};
 
 /// One agent's tasks. It is cheap to clone.
 #[derive(Clone)]
@@ -105,7 +104,7 @@ impl Inbox {
         let (agent, caller) = (self.agent.clone(), caller.clone());
         let read = self
             .journal
-            .read(move |db| listing::page(db, &agent, &caller, &search, show));
+            .scan(move |db| listing::page(db, &agent, &caller, &search, show));
         read.await.map_err(unavailable)
     }
 
@@ -155,21 +154,16 @@ impl Inbox {
         mut posting: PostRequest,
         mut upload: Upload,
         limits: Limits,
-    ) -> Result<(Posted, Option<Reservation>), Refusal> {
+    ) -> Result<Posted, Refusal> {
         if !upload.contents.is_empty() {
             // A message that is refused or repeated must take no room on the disk.
-            let limits = limits.clone();
-            let check = move |db: &_| {
-                Ok((
-                    changes::check(db, &posting, &limits, Timestamp::now())?,
-                    posting,
-                ))
-            };
+
+            let check = move |db: &_| Ok((changes::check(db, &posting, limits)?, posting));
             let destination;
             (destination, posting) = self.journal.read(check).await.map_err(unavailable)?;
             if let Destination::Repeat(task) = destination? {
                 let position = None;
-                return Ok((Posted { task, position }, None));
+                return Ok(Posted { task, position });
             }
             upload.contents.keep_for(&json!(posting.message));
             let stored = self
@@ -180,7 +174,7 @@ impl Inbox {
         drop(upload);
         let (task, subscribes) = (posting.task.clone(), posting.push.is_some());
         let posted = self.change(&task, false, move |db, now| {
-            changes::post(db, posting, &limits, now)
+            changes::post(db, posting, limits, now)
         });
         let posted = posted.await.map_err(unavailable)?;
         if subscribes {
@@ -219,7 +213,7 @@ impl Inbox {
         &self,
         id: &TaskId,
         select: impl FnOnce(&Connection, &Header) -> rusqlite::Result<Vec<InboxEvent>> + Send + 'static,
-    ) -> Result<Option<TaskView>, AuthorityError> {
+    ) -> Result<Option<TaskView>, PortError> {
         let id = id.clone();
         let found = self.journal.read(move |db| {
             let Some(header) = rows::live_header(db, &id)? else {
@@ -228,22 +222,7 @@ impl Inbox {
             let events = select(db, &header)?;
             Ok(Some(InboxTask { header, events }.into()))
         });
-        found.await.map_err(AuthorityError::new)
-    }
-
-    async fn record_reply(&self, reply: &Reply, kind: Option<&'static str>) -> Delivery {
-        let (mut copy, mut contents) = (reply.clone(), Contents::default());
-        let text = mem::take(&mut copy.text);
-        let outline = move || (contents.add_text(text), contents);
-        let (text, contents) = off_thread_if_large(reply.text.len(), outline).await;
-        let recorded = async {
-            self.journal.store(&reply.task, contents).await?;
-            let change = move |db: &_, now| changes::reply(db, copy, text, kind, now);
-            self.change(&reply.task, reply.intent.is_some(), change)
-                .await
-        };
-        let unknown = |error| Delivery::Unknown(AuthorityError::new(error));
-        recorded.await.unwrap_or_else(unknown)
+        found.await.map_err(PortError::new)
     }
 
     /// Commits a change, and then wakes the task's watchers.
@@ -265,59 +244,44 @@ impl Inbox {
 
 #[async_trait]
 impl Authority for Inbox {
-    async fn read(&self, task: &TaskId) -> Result<Option<TaskView>, AuthorityError> {
-        self.view(task, |db, task| events::after(db, task, 0, task.events))
-            .await
-    }
-
-    async fn read_head(
-        &self,
-        task: &TaskId,
-        window: &Window,
-    ) -> Result<Option<TaskView>, AuthorityError> {
+    async fn read(&self, task: &TaskId, window: &Window) -> Result<Option<TaskView>, PortError> {
         let window = window.clone();
         self.view(task, move |db, task| events::head(db, task, &window))
             .await
     }
 
-    async fn dialogue(&self, task: &TaskId) -> Result<Vec<Message>, AuthorityError> {
+    async fn dialogue(&self, task: &TaskId) -> Result<Vec<Message>, PortError> {
         let view = self.view(task, events::dialogue).await?;
         Ok(view.unwrap_or_default().messages)
     }
 
-    async fn list_active(&self) -> Result<Vec<Listed>, AuthorityError> {
+    async fn list_active(&self) -> Result<Vec<Listed>, PortError> {
         let agent = self.agent.clone();
         let read = self.journal.read(move |db| rows::active(db, &agent));
-        read.await.map_err(AuthorityError::new)
+        read.await.map_err(PortError::new)
     }
 
-    async fn reply(&self, reply: &Reply) -> Delivery {
-        self.record_reply(reply, None).await
+    async fn reply(&self, mut reply: Reply) -> Delivery {
+        let (text, mut contents) = (mem::take(&mut reply.text), Contents::default());
+        let (text, contents) =
+            off_thread_if_large(text.len(), move || (contents.add_text(text), contents)).await;
+        let (task, may_stop_it) = (reply.task.clone(), reply.kind.intent().is_some());
+        let recorded = async {
+            self.journal.store(&task, contents).await?;
+            self.change(&task, may_stop_it, move |db, now| {
+                changes::reply(db, reply, text, now)
+            })
+            .await
+        };
+        recorded
+            .await
+            .unwrap_or_else(|error| Delivery::Unknown(PortError::new(error)))
     }
 
-    async fn reply_as(&self, reply: &Reply, kind: Kind) -> Delivery {
-        self.record_reply(reply, Some(kind.name())).await
-    }
-
-    async fn ask_for_approval(&self, reply: &Reply) -> Delivery {
-        self.record_reply(reply, Some(APPROVAL_KIND)).await
-    }
-
-    fn can_resume(&self) -> bool {
-        true
-    }
-
-    fn takes_references(&self) -> bool {
-        true
-    }
-
-    async fn prune(&self, before: Timestamp) -> Result<usize, AuthorityError> {
-        let pruned = self.journal.write(move |db| rows::prune(db, before));
-        pruned.await.map_err(AuthorityError::new)
-    }
-
-    fn refuses_pruned_tasks(&self) -> bool {
-        true
+    async fn prune(&self, before: Timestamp) -> Result<bool, PortError> {
+        let prune_some = || self.journal.write(move |db| rows::prune(db, before));
+        while prune_some().await.map_err(PortError::new)? > 0 {}
+        Ok(true)
     }
 }
 

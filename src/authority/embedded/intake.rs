@@ -5,10 +5,10 @@
 
 use onit_actors::{
     content::Reference,
-    lifecycle::{Cancellation, Hint, Unavailable, Verdict},
-    metrics::Metrics,
+    lifecycle::{Cancellation, Hint, Request, Unavailable, Verdict},
     model::{AgentName, Caller, ContextId, MessageId, Part, Role, TaskId, TaskState},
-    supervisor::{Gateway, Purpose, Request},
+    monitor::Metrics,
+    supervisor::{Gateway, Purpose, Route, Share},
 };
 
 use super::{
@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     a2a::hops,
-    base::{new_id, received::Upload},
+    base::{new_id, received::Upload, uninterrupted},
 };
 
 /// The way in to one agent.
@@ -46,7 +46,7 @@ impl Intake {
     pub fn new(agent: &AgentName, inbox: &Inbox, gateway: &Gateway, rules: Rules) -> Self {
         Self {
             inbox: inbox.of(agent),
-            gateway: gateway.of(agent),
+            gateway: gateway.clone(),
             rules,
         }
     }
@@ -59,7 +59,7 @@ impl Intake {
     }
 
     pub fn metrics(&self) -> &Metrics {
-        self.gateway.metrics()
+        &self.gateway.monitor.metrics
     }
 
     pub fn inbox(&self) -> &Inbox {
@@ -217,26 +217,35 @@ impl Intake {
             rules,
         } = self.clone();
         uninterrupted(async move {
-            let addressee = posting.task.clone();
+            let target = posting.task.clone();
             // Only a webhook's sender is told the verdict, which must be about its own message.
             let message = (posting.via == Via::Webhook).then(|| posting.message.id.clone());
-            let pass = gateway.enter(&addressee, Purpose::Work).await?;
-            let ledger = gateway.ledger().clone();
-            // The budget's share is held until the actor has counted the task.
-            let (posted, _reservation) = inbox
-                .post(posting, upload, Limits { rules, ledger })
+            let share = match posting.via {
+                Via::Opening | Via::Webhook => Share::IfLeft,
+                Via::Delegation => Share::Always,
+                Via::FollowUp | Via::Answer => Share::None,
+            };
+            let purpose = Purpose::Post(posting.caller.handle.clone(), share);
+            let pass = gateway
+                .enter(Route::to(&inbox.agent, &target), purpose)
+                .await?;
+            let allowance = pass.allowance;
+            let posted = inbox
+                .post(posting, upload, Limits { rules, allowance })
                 .await?;
             let task = &posted.task;
             let hint = Request::Hint(Hint::Message {
                 context: task.context.clone(),
                 message,
             });
-            let dispatch = if task.id == addressee {
+            let dispatch = if task.id == target {
                 pass.submit(hint).await
             } else {
                 // It was a repeat, and a permit is good for one task only.
                 drop(pass);
-                gateway.submit(&task.id, hint).await
+                gateway
+                    .submit(Route::to(&inbox.agent, &task.id), hint)
+                    .await
             };
             Ok((posted, dispatch))
         })
@@ -246,10 +255,13 @@ impl Intake {
     async fn cancel(&self, task: TaskId, by: Canceler) -> Result<Dispatch, Refusal> {
         let Self { inbox, gateway, .. } = self.clone();
         uninterrupted(async move {
-            let pass = match by {
-                Canceler::Operator => gateway.enter_as_operator(&task).await?,
-                _ => gateway.enter(&task, Purpose::Other).await?,
+            let purpose = match by {
+                Canceler::Operator => Purpose::Operator,
+                Canceler::Caller(_) | Canceler::Webhook(..) => Purpose::Other,
             };
+            let pass = gateway
+                .enter(Route::to(&inbox.agent, &task), purpose)
+                .await?;
             let cancellation = inbox.cancel(&task, by).await?;
             Ok(pass.submit(Request::Cancel(cancellation)).await)
         })
@@ -264,12 +276,4 @@ fn hops_of(message: &StoredMessage, upload: &Upload) -> u32 {
         Some(json) => hops::in_json(json),
         None => hops::of(metadata),
     }
-}
-
-/// Runs `work` to its end even if the caller hangs up, which drops the request's own future.
-async fn uninterrupted<T: Send + 'static>(
-    work: impl Future<Output = Result<T, Refusal>> + Send + 'static,
-) -> Result<T, Refusal> {
-    let lost = Err(Unavailable::Rebuilding.into());
-    tokio::spawn(work).await.unwrap_or(lost)
 }

@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 use onit_actors::{
     journal::{Json, time},
-    model::{AgentName, Caller, CallerId, ContextId, MessageId, Role, TaskId, TaskState},
-    ports::Listed,
+    model::{
+        AgentName, Caller, CallerId, ContextId, Kind, Listed, MessageId, Role, TaskId, TaskState,
+    },
 };
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
@@ -12,7 +13,6 @@ use super::{
     events,
     task::{Header, InboxEvent},
 };
-use crate::a2a::APPROVAL_KIND;
 
 /// Small enough that a prune does not hold up the writes that share its commit.
 const PRUNE_BATCH: i64 = 200;
@@ -24,7 +24,7 @@ pub struct Labels<'a> {
     pub sender: Option<&'a CallerId>,
     /// It marks a retry of a reply.
     pub serial: Option<u64>,
-    pub kind: Option<&'a str>,
+    pub kind: Option<Kind>,
     pub hops: u32,
 }
 
@@ -134,7 +134,11 @@ pub fn has_reply(db: &Connection, task: &Header, serial: u64) -> Result<bool> {
 /// Whether the task's last event is a request for approval, whose turn is still at work.
 pub fn shows_approval(db: &Connection, task: &Header) -> Result<bool> {
     db.prepare_cached("SELECT 1 FROM inbox_events WHERE task = ? AND position = ? AND kind = ?")?
-        .exists(params![task.key, task.events, APPROVAL_KIND])
+        .exists(params![
+            task.key,
+            task.events,
+            Kind::ApprovalRequest.to_string()
+        ])
 }
 
 /// Every task starts with a caller's message, so only a pruned one gives an error.
@@ -206,7 +210,7 @@ pub fn append(
         message.map(|(_, stored)| Json(stored)),
         (!event.artifacts.is_empty()).then_some(Json(&event.artifacts)),
         event.position,
-        labels.kind, task.agent,
+        labels.kind.map(|kind| kind.to_string()), task.agent,
     ])?;
     if event.position == 1 && labels.hops == 0 {
         return Ok(());

@@ -5,9 +5,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use onit_actors::{
     journal::Journal,
-    lifecycle::{Cancellation, Kind},
-    model::{Caller, Intent, Part, TaskId, TaskState, TaskView},
-    ports::{Authority, Delivery, Reply},
+    lifecycle::Cancellation,
+    model::{Caller, Delivery, Intent, Kind, Part, Reply, TaskId, TaskState, TaskView, Window},
+    ports::Authority,
+    supervisor::Allowance,
 };
 use tempfile::TempDir;
 
@@ -21,9 +22,9 @@ fn a_repeated_reply_is_recorded_once_and_nothing_follows_an_outcome() {
     with_a_task(async |inbox| {
         let outcome = reply(1, "m1", Some(Intent::Complete));
 
-        assert_eq!(inbox.reply(&outcome).await, Delivery::Delivered);
-        assert_eq!(inbox.reply(&outcome).await, Delivery::Delivered);
-        assert_eq!(inbox.reply(&reply(2, "m1", None)).await, Delivery::Stopped);
+        assert_eq!(inbox.reply(outcome.clone()).await, Delivery::Delivered);
+        assert_eq!(inbox.reply(outcome.clone()).await, Delivery::Delivered);
+        assert_eq!(inbox.reply(reply(2, "m1", None)).await, Delivery::Stopped);
         assert_eq!(post(inbox, webhook("m2")).await, Err(Refusal::Ended));
         assert_eq!(
             inbox.cancel(&t1(), Canceler::Operator).await,
@@ -41,11 +42,8 @@ fn a_follow_up_holds_back_the_outcome_before_it_but_not_an_update() {
         assert_eq!(post(inbox, webhook("m2")).await, Ok(t1()));
 
         let outcome = reply(1, "m1", Some(Intent::Complete));
-        assert_eq!(inbox.reply(&outcome).await, Delivery::Superseded);
-        assert_eq!(
-            inbox.reply(&reply(2, "m1", None)).await,
-            Delivery::Delivered
-        );
+        assert_eq!(inbox.reply(outcome.clone()).await, Delivery::Superseded);
+        assert_eq!(inbox.reply(reply(2, "m1", None)).await, Delivery::Delivered);
         assert_eq!(view(inbox).await.state, TaskState::Working);
     });
 }
@@ -129,15 +127,21 @@ fn a_slow_clock_can_cancel_a_first_message_and_do_so_twice() {
 fn only_an_ended_task_is_pruned_and_a_replay_cannot_start_it_again() {
     with_a_task(async |inbox| {
         let tomorrow = Timestamp::now() + Duration::from_secs(86_400);
-        inbox.reply(&reply(1, "m1", Some(Intent::AskCaller))).await;
-        assert_eq!(inbox.prune(tomorrow).await, Ok(0));
+        inbox.reply(reply(1, "m1", Some(Intent::AskCaller))).await;
+        let is_left_after = async |before| {
+            assert_eq!(inbox.prune(before).await, Ok(true));
+            inbox
+                .read(&t1(), &Window::ALL)
+                .await
+                .expect("a read")
+                .is_some()
+        };
+        assert!(is_left_after(tomorrow).await);
         assert!(inbox.cancel(&t1(), Canceler::Operator).await.is_ok());
-        assert_eq!(inbox.prune(Timestamp::UNIX_EPOCH).await, Ok(0));
+        assert!(is_left_after(Timestamp::UNIX_EPOCH).await);
 
-        assert_eq!(inbox.prune(tomorrow).await, Ok(1));
+        assert!(!is_left_after(tomorrow).await);
 
-        assert_eq!(inbox.prune(tomorrow).await, Ok(0));
-        assert_eq!(inbox.read(&t1()).await, Ok(None));
         assert_eq!(post(inbox, webhook("m1")).await, Err(Refusal::Ended));
         assert_eq!(cancel(inbox, None, tomorrow).await, Err(Refusal::Ended));
         assert_eq!(inbox.list_active().await, Ok(Vec::new()));
@@ -152,15 +156,13 @@ fn a_dialogue_leaves_out_receipts_and_updates_by_their_kind_and_not_by_their_wor
             (2, Kind::Update),
             (3, Kind::EarlierAnswer),
         ] {
-            let text = format!("{} (5s elapsed)", kind.name());
+            let text = format!("{kind} (5s elapsed)");
             inbox
-                .reply_as(
-                    &Reply {
-                        text,
-                        ..reply(serial, "m1", None)
-                    },
+                .reply(Reply {
+                    text,
                     kind,
-                )
+                    ..reply(serial, "m1", None)
+                })
                 .await;
         }
 
@@ -212,7 +214,7 @@ fn reply(serial: u64, answers: &str, intent: Option<Intent>) -> Reply {
         task: t1(),
         serial,
         answers: answers.into(),
-        intent,
+        kind: intent.map_or(Kind::Update, Kind::Outcome),
         text: "hello yourself".into(),
         artifacts: Vec::new(),
     }
@@ -225,10 +227,10 @@ async fn post(inbox: &Inbox, posting: PostRequest) -> Result<TaskId, Refusal> {
     };
     let limits = Limits {
         rules,
-        ledger: Default::default(),
+        allowance: Allowance::ANY,
     };
     let posted = inbox.post(posting, Default::default(), limits).await;
-    posted.map(|(posted, _)| posted.task.id)
+    posted.map(|posted| posted.task.id)
 }
 
 /// Cancels by webhook, and returns the message that the actor would be told of.
@@ -245,5 +247,9 @@ async fn cancel(inbox: &Inbox, message: Option<&str>, at: Timestamp) -> Result<S
 }
 
 async fn view(inbox: &Inbox) -> TaskView {
-    inbox.read(&t1()).await.expect("a read").expect("the task")
+    inbox
+        .read(&t1(), &Window::ALL)
+        .await
+        .expect("a read")
+        .expect("the task")
 }

@@ -1,11 +1,9 @@
 //! Tells those who wait on a task that it has changed.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use onit_actors::model::TaskId;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 
 /// Holds an entry for a task only while someone watches it.
@@ -38,7 +36,7 @@ impl Watchers {
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<TaskId, watch::Sender<Stops>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

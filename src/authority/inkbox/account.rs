@@ -1,6 +1,6 @@
 //! How the identity is set up at Inkbox.
 
-use onit_actors::ports::AuthorityError;
+use onit_actors::model::PortError;
 use reqwest::{Method, StatusCode};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -40,30 +40,30 @@ impl Subscription {
 }
 
 impl Inkbox {
-    pub async fn identity(&self) -> Result<Identity, AuthorityError> {
+    pub async fn identity(&self) -> Result<Identity, PortError> {
         self.look_up(&["v1", "identities", &self.api.identity])
             .await
     }
 
     /// Whether the API key is the identity's own claimed one, which alone can delegate.
-    pub async fn has_own_key(&self, identity: &Identity) -> Result<bool, AuthorityError> {
+    pub async fn has_own_key(&self, identity: &Identity) -> Result<bool, PortError> {
         let who: Value = self.look_up(&["whoami"]).await?;
         Ok(who["auth_subtype"] == "api_key.agent_scoped.claimed"
             && who["scope"] == format!("agent_identity:{}", identity.id))
     }
 
-    pub async fn receives_tasks(&self) -> Result<bool, AuthorityError> {
+    pub async fn receives_tasks(&self) -> Result<bool, PortError> {
         let settings: Value = self.api.get(&["settings"], &[]).await?;
         Ok(settings["enabled"] == true)
     }
 
     /// Only ever a GET. A POST to this route would replace the key.
-    pub async fn has_signing_key(&self) -> Result<bool, AuthorityError> {
+    pub async fn has_signing_key(&self) -> Result<bool, PortError> {
         let path = ["v1", "identities", &self.api.identity, "signing-key"];
         Ok(self.look_up::<Value>(&path).await?["configured"] != false)
     }
 
-    pub async fn subscriptions(&self) -> Result<Subscriptions, AuthorityError> {
+    pub async fn subscriptions(&self) -> Result<Subscriptions, PortError> {
         #[derive(Deserialize)]
         struct List {
             subscriptions: Vec<Subscription>,
@@ -89,7 +89,7 @@ impl Inkbox {
         id: Option<&str>,
         url: &Url,
         event_types: &[String],
-    ) -> Result<Subscription, AuthorityError> {
+    ) -> Result<Subscription, PortError> {
         let mut body = json!({ "url": url, "event_types": event_types });
         let request = match id {
             Some(id) => {
@@ -120,7 +120,7 @@ impl Inkbox {
     async fn look_up<T: DeserializeOwned + Send + 'static>(
         &self,
         path: &[&str],
-    ) -> Result<T, AuthorityError> {
+    ) -> Result<T, PortError> {
         Ok(self.api.read(self.api.request(Method::GET, path)).await?)
     }
 }

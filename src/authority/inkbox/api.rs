@@ -3,7 +3,7 @@
 use std::{collections::HashSet, time::Duration};
 
 use anyhow::{Context, ensure};
-use onit_actors::{model::TaskId, ports::AuthorityError};
+use onit_actors::model::{PortError, TaskId};
 use reqwest::{
     Client, Method, RequestBuilder, Response, StatusCode,
     header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER},
@@ -17,11 +17,11 @@ use super::wire::Page;
 use crate::{
     a2a::ids,
     authority::Config,
-    base::budget::BUDGET_BYTES,
-    base::received::Received,
     base::{
+        budget::BUDGET_BYTES,
         http_client::{self, below},
         json,
+        received::Received,
     },
 };
 
@@ -44,7 +44,7 @@ pub struct Api {
 pub struct CallError {
     /// `None` if no answer came.
     pub status: Option<StatusCode>,
-    pub error: AuthorityError,
+    pub error: PortError,
 }
 
 impl CallError {
@@ -57,7 +57,7 @@ impl CallError {
     }
 }
 
-impl From<CallError> for AuthorityError {
+impl From<CallError> for PortError {
     fn from(failed: CallError) -> Self {
         failed.error
     }
@@ -67,7 +67,7 @@ impl From<reqwest::Error> for CallError {
     fn from(error: reqwest::Error) -> Self {
         Self {
             status: None,
-            error: AuthorityError::new(http_client::describe(error)),
+            error: PortError::new(http_client::describe(error)),
         }
     }
 }
@@ -131,7 +131,7 @@ impl Api {
         // serde's own message could quote a caller's text.
         body.parse().await.map_err(|error| CallError {
             status: None,
-            error: AuthorityError::new(format!(
+            error: PortError::new(format!(
                 "Inkbox's answer is not the JSON expected, at byte {}",
                 error.column()
             )),
@@ -156,7 +156,7 @@ impl Api {
         &self,
         path: &str,
         filters: &[(&str, &str)],
-    ) -> Result<Vec<T>, AuthorityError> {
+    ) -> Result<Vec<T>, PortError> {
         let (mut items, mut cursors) = (Vec::new(), HashSet::new());
         let mut cursor: Option<String> = None;
         loop {
@@ -168,7 +168,7 @@ impl Api {
             match &cursor {
                 None => return Ok(items),
                 Some(next) if cursors.insert(next.clone()) => {}
-                Some(_) => return Err(AuthorityError::new("Inkbox's pages run in a circle")),
+                Some(_) => return Err(PortError::new("Inkbox's pages run in a circle")),
             }
         }
     }
@@ -200,7 +200,7 @@ impl Api {
             (_, Some(code)) => format!("Inkbox answered {status}: {code}"),
             (_, None) => format!("Inkbox answered {status}"),
         };
-        let error = AuthorityError {
+        let error = PortError {
             cause,
             retry_after: seconds.map(Duration::from_secs),
         };
@@ -222,7 +222,7 @@ async fn read_body(mut response: Response) -> Result<Received, CallError> {
             ),
             false => "too many large bodies are in memory at once".into(),
         };
-        let error = AuthorityError::new(cause);
+        let error = PortError::new(cause);
         return Err(CallError {
             status: None,
             error,

@@ -1,9 +1,6 @@
 //! Other Inkbox identities, as peers.
 
-use onit_actors::{
-    model::{MessageId, PeerName, TaskId},
-    ports::AuthorityError,
-};
+use onit_actors::model::{MessageId, PeerName, PortError, TaskId};
 
 use super::{Inkbox, wire};
 use crate::{a2a::client::Address, base::http_client::below};
@@ -28,7 +25,7 @@ impl Inkbox {
     }
 
     /// Every task that was given to this peer and that Inkbox still lists.
-    pub async fn sent_tasks(&self, peer: &PeerName) -> Result<Vec<TaskId>, AuthorityError> {
+    pub async fn sent_tasks(&self, peer: &PeerName) -> Result<Vec<TaskId>, PortError> {
         let filters = [("direction", "outbound"), ("worker_handle", peer.as_str())];
         let tasks: Vec<wire::ListedTask> = self.api.list("tasks", &filters).await?;
         Ok(tasks.into_iter().map(|task| task.id).collect())
@@ -39,7 +36,7 @@ impl Inkbox {
         &self,
         peer: &PeerName,
         message: &MessageId,
-    ) -> Result<Option<TaskId>, AuthorityError> {
+    ) -> Result<Option<TaskId>, PortError> {
         let query = [
             ("direction", "outbound"),
             ("worker_handle", peer.as_str()),

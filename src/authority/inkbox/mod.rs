@@ -10,7 +10,7 @@ mod signing_key;
 mod subscription;
 mod wire;
 
-use onit_actors::{model::TaskId, ports::AuthorityError};
+use onit_actors::model::{PortError, TaskId};
 
 use self::{api::Api, open_tasks::OpenTasks};
 pub use self::{port::InkboxAuthority, signing_key::SigningKey, subscription::Subscriber};
@@ -39,7 +39,7 @@ impl Inkbox {
         allowed.is_some_and(|allowed| !allowed.iter().any(names))
     }
 
-    async fn whole_task(&self, id: &TaskId) -> Result<Option<wire::Task>, AuthorityError> {
+    async fn whole_task(&self, id: &TaskId) -> Result<Option<wire::Task>, PortError> {
         match self.task(id).await? {
             Some(task) if task.history_truncated == Some(true) || task.messages.is_none() => {
                 self.with_whole_history(task).await
@@ -50,7 +50,7 @@ impl Inkbox {
 
     /// `None` only with proof that the task is gone, since that ends its turn for good. A proxy or
     /// a lagging replica can answer 404 too.
-    async fn task(&self, id: &TaskId) -> Result<Option<wire::Task>, AuthorityError> {
+    async fn task(&self, id: &TaskId) -> Result<Option<wire::Task>, PortError> {
         if ids::check_for_url(id.as_str(), "a task's id").is_err() {
             return Ok(None);
         }
@@ -62,7 +62,7 @@ impl Inkbox {
             }
         }
         if self.open_tasks.contains(&self.api, id).await? {
-            return Err(AuthorityError::new(
+            return Err(PortError::new(
                 "Inkbox lists the task, and does not find it",
             ));
         }
@@ -74,7 +74,7 @@ impl Inkbox {
     async fn with_whole_history(
         &self,
         mut task: wire::Task,
-    ) -> Result<Option<wire::Task>, AuthorityError> {
+    ) -> Result<Option<wire::Task>, PortError> {
         for _ in 0..3 {
             let mut messages = self
                 .api
@@ -90,7 +90,7 @@ impl Inkbox {
             }
             task = again;
         }
-        Err(AuthorityError::new(
+        Err(PortError::new(
             "the task kept changing while its history was read",
         ))
     }

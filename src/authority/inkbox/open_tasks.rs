@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, time::Instant};
 
-use onit_actors::{model::TaskId, ports::AuthorityError};
+use onit_actors::model::{PortError, TaskId};
 use tokio::sync::Mutex;
 
 use super::{api::Api, wire::ListedTask};
@@ -13,12 +13,12 @@ pub struct OpenTasks(Mutex<Option<Listing>>);
 
 struct Listing {
     started_at: Instant,
-    ids: Result<HashSet<TaskId>, AuthorityError>,
+    ids: Result<HashSet<TaskId>, PortError>,
 }
 
 impl OpenTasks {
     /// Whether the task is in a listing that starts after this call.
-    pub async fn contains(&self, api: &Api, id: &TaskId) -> Result<bool, AuthorityError> {
+    pub async fn contains(&self, api: &Api, id: &TaskId) -> Result<bool, PortError> {
         let asked_at = Instant::now();
         let mut latest = self.0.lock().await;
         let listing = match &mut *latest {
@@ -32,7 +32,7 @@ impl OpenTasks {
     }
 }
 
-async fn list(api: &Api) -> Result<HashSet<TaskId>, AuthorityError> {
+async fn list(api: &Api) -> Result<HashSet<TaskId>, PortError> {
     let mut ids = HashSet::new();
     for state in ["submitted", "working", "input_required"] {
         let tasks: Vec<ListedTask> = api.list("tasks", &[("state", state)]).await?;

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use onit_actors::{
     content::Document,
     journal::Journal,
-    model::{Message, Part, Role, TaskId, TaskView},
-    ports::{Authority, AuthorityError, Delivery, Listed, Reply},
+    model::{Delivery, Listed, Message, Part, PortError, Reply, Role, TaskId, TaskView, Window},
+    ports::Authority,
 };
 use serde_json::json;
 
@@ -21,29 +22,33 @@ pub struct InkboxAuthority {
 
 #[async_trait]
 impl Authority for InkboxAuthority {
-    async fn read(&self, id: &TaskId) -> Result<Option<TaskView>, AuthorityError> {
+    async fn read(&self, id: &TaskId, _: &Window) -> Result<Option<TaskView>, PortError> {
         let Some(task) = self.inkbox.whole_task(id).await? else {
             return Ok(None);
         };
         let outlined = off_thread_if_large(task.content_bytes(), || task.into_view()).await;
-        let (mut view, contents) = outlined
-            .map_err(|_| AuthorityError::new("a message's parts are not a list of objects"))?;
+        let (mut view, contents) =
+            outlined.map_err(|_| PortError::new("a message's parts are not a list of objects"))?;
         let stored = self.journal.store(id, contents).await;
-        stored.map_err(AuthorityError::new)?;
+        stored.map_err(PortError::new)?;
         view.is_barred = self.inkbox.bars(&view.caller.handle);
         Ok(Some(view))
     }
 
     /// Inkbox keeps no kind with a message, but the timeline knows which texts were receipts and updates.
-    async fn dialogue(&self, id: &TaskId) -> Result<Vec<Message>, AuthorityError> {
+    async fn dialogue(&self, id: &TaskId) -> Result<Vec<Message>, PortError> {
         let updates = self.journal.progress_texts(id.clone()).await;
-        let updates = updates.map_err(AuthorityError::new)?;
-        let mut messages = self.read(id).await?.unwrap_or_default().messages;
+        let updates = updates.map_err(PortError::new)?;
+        let mut messages = self
+            .read(id, &Window::ALL)
+            .await?
+            .unwrap_or_default()
+            .messages;
         messages.retain(|it| it.role == Role::Caller || !it.texts().any(|it| updates.contains(it)));
         Ok(messages)
     }
 
-    async fn list_active(&self) -> Result<Vec<Listed>, AuthorityError> {
+    async fn list_active(&self) -> Result<Vec<Listed>, PortError> {
         let api = &self.inkbox.api;
         // In this order, a task that moves on between the two lists is in both, not in neither.
         let mut tasks: Vec<wire::ListedTask> = api.list("tasks", &[("state", "submitted")]).await?;
@@ -56,16 +61,18 @@ impl Authority for InkboxAuthority {
         Ok(listed.collect())
     }
 
-    fn takes_references(&self) -> bool {
-        true
+    /// Inkbox keeps its tasks for as long as it likes.
+    async fn prune(&self, _: Timestamp) -> Result<bool, PortError> {
+        Ok(false)
     }
 
-    async fn reply(&self, reply: &Reply) -> Delivery {
-        let text = Part::from_text(&reply.text);
+    async fn reply(&self, reply: Reply) -> Delivery {
+        let text = Part::from_text(reply.text);
         let attached = reply.artifacts.iter().flat_map(|artifact| &artifact.parts);
         let parts: Vec<&Part> = [&text].into_iter().chain(attached).collect();
         let intent = reply
-            .intent
+            .kind
+            .intent()
             .map_or(json!("progress"), |intent| json!(intent));
         let body = Document::new(&json!({"intent": intent, "parts": parts}));
         let api = &self.inkbox.api;

@@ -49,7 +49,7 @@ async fn decide(
     let request = call
         .to_one(Method::POST, "approvals", &id, "")?
         .json(&decision);
-    call.show(&call.send(request).await?, |_| {
+    call.show(&call.send(request).await?, |_: Value| {
         Ok(format!("Request {id} is {word}."))
     })
 }

@@ -4,6 +4,7 @@ use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Context, anyhow, bail};
 use reqwest::{Method, RequestBuilder, StatusCode};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
@@ -13,7 +14,7 @@ use crate::{
         Target, short_id,
         terminal::{harmless_json, print},
     },
-    http::Listener,
+    service::{Listener, operator::answers::Ids},
 };
 
 /// A cancel waits for a send in flight, which has a timeout of its own.
@@ -86,7 +87,8 @@ impl Call {
         };
         let search = self.to(Method::GET, "ids")?.query(&[("like", id)]);
         let found = self.send(search).await.unwrap_or_default();
-        let ids: Vec<String> = serde_json::from_value(found["ids"].clone()).unwrap_or_default();
+        let ids = read(&found).map(|Ids { ids }| ids).unwrap_or_default();
+        let ids: Vec<_> = ids.iter().map(ToString::to_string).collect();
         if ids.iter().any(|it| it == id) {
             return Err(error);
         }
@@ -97,15 +99,15 @@ impl Call {
         ))
     }
 
-    pub(super) fn show(
+    pub(super) fn show<T: DeserializeOwned>(
         &self,
         answer: &Value,
-        table: impl Fn(&Value) -> anyhow::Result<String>,
+        table: impl FnOnce(T) -> anyhow::Result<String>,
     ) -> anyhow::Result<ExitCode> {
         let text = if self.json {
             harmless_json(answer)?
         } else {
-            table(answer)?
+            table(read(answer)?)?
         };
         print(&text)?;
         Ok(ExitCode::SUCCESS)
@@ -131,4 +133,8 @@ impl Call {
             None => request,
         })
     }
+}
+
+pub(super) fn read<T: DeserializeOwned>(answer: &Value) -> anyhow::Result<T> {
+    T::deserialize(answer).context("the running onit is another version than this command")
 }

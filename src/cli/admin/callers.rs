@@ -3,10 +3,13 @@
 use std::process::ExitCode;
 
 use reqwest::{Method, RequestBuilder};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Call, tables};
-use crate::{cli::terminal::note, http::Listener};
+use crate::{
+    cli::terminal::note,
+    service::{Listener, operator::answers::IssuedToken},
+};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -49,7 +52,9 @@ pub async fn run(command: Command) -> anyhow::Result<ExitCode> {
             let removed = call
                 .send(call.to_one(Method::DELETE, "callers", &name, "")?)
                 .await?;
-            call.show(&removed, |_| Ok(format!("The caller {name} is removed.")))
+            call.show(&removed, |_: Value| {
+                Ok(format!("The caller {name} is removed."))
+            })
         }
         Command::List(call) => call.show(
             &call.send(call.to(Method::GET, "callers")?).await?,
@@ -65,7 +70,5 @@ async fn issue(call: &Call, request: RequestBuilder) -> anyhow::Result<ExitCode>
             "Warning: the admin listener is open, so anyone on that machine can make a token. Set admin.token.",
         );
     }
-    call.show(&issued, |it| {
-        Ok(it["token"].as_str().unwrap_or_default().into())
-    })
+    call.show(&issued, |issued: IssuedToken| Ok(issued.token))
 }

@@ -5,8 +5,11 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use reqwest::Method;
 
-use super::{Call, tables};
-use crate::cli::terminal::note;
+use super::{Call, call::read, tables};
+use crate::{
+    cli::terminal::{harmless, note},
+    service::operator::answers::Reloaded,
+};
 
 #[derive(clap::Args)]
 pub struct UsageArgs {
@@ -34,15 +37,15 @@ pub async fn reload(call: Call) -> anyhow::Result<ExitCode> {
         "a reload is of the whole file, so leave out --agent"
     );
     let reloaded = call.send(call.to(Method::POST, "reload")?).await?;
-    for warning in tables::texts(&reloaded["warnings"]) {
+    for warning in read::<Reloaded>(&reloaded)?.warnings {
         note(&format!("Warning: {warning}"));
     }
-    call.show(&reloaded, |it| {
-        Ok(match &tables::texts(&it["needs_restart"])[..] {
+    call.show(&reloaded, |Reloaded { needs_restart, .. }| {
+        Ok(match &needs_restart[..] {
             [] => "Reloaded.".into(),
             keys => format!(
                 "Reloaded, but for these keys, which need a restart: {}",
-                keys.join(", ")
+                harmless(&keys.join(", "))
             ),
         })
     })

@@ -3,295 +3,304 @@
 use std::io::Write;
 
 use jiff::Timestamp;
-use onit_actors::model::AgentName;
-use serde_json::Value;
+use onit_actors::{
+    journal::Totals,
+    lifecycle::{Approval, Note},
+    model::{Intent, Kind, Role, Usage},
+    monitor::AgentStatus,
+};
 use tabwriter::TabWriter;
 
-use crate::cli::terminal::{harmless, show_id};
+use crate::{
+    cli::terminal::{harmless, show_id},
+    service::{
+        callers::{ListedCaller, Source},
+        operator::answers::{
+            AgentList, Approvals, CallerList, DeliveryState, Live, MessageDetails, ShownEntry,
+            ShownMessage, TaskOverview, TaskPage, TaskReport, TimelineEvent, UsageReport,
+        },
+    },
+};
 
 const TITLE_CHARS: usize = 48;
 /// Of one message. `--json` has all of it.
 const MESSAGE_LINES: usize = 12;
 
-pub fn list(page: &Value) -> anyhow::Result<String> {
-    let has_agents = items(&page["tasks"]).any(|it| named_agent(it).is_some());
-    let with_agent = |agent: &str, rest: &str| match has_agents {
-        true => format!("{agent}\t{rest}"),
-        false => rest.into(),
+pub fn list(TaskPage { tasks, .. }: TaskPage) -> anyhow::Result<String> {
+    if tasks.is_empty() {
+        return Ok("There are no such tasks.".into());
+    }
+    // Whoever has only `[worker]` need not hear of agents.
+    let has_agents = tasks.iter().any(|task| !task.row.agent.is_default());
+    let who = |agent: &str, caller: &str| match has_agents {
+        true => format!("{agent}\t{caller}"),
+        false => caller.into(),
     };
-    let mut rows = vec![format!(
-        "TASK\tSTATE\tNOW\t{}\tAGE\tREQUEST",
-        with_agent("AGENT", "CALLER")
-    )];
-    for task in items(&page["tasks"]) {
-        let phase = task["actor"]["activity"].as_str().unwrap_or("-").to_owned();
-        let title = cell(&task["title"]);
+    let line = |TaskOverview { row, actor }| {
+        let title = cell(&row.title);
         let more = if title.chars().count() > TITLE_CHARS {
             "…"
         } else {
             ""
         };
-        let title = format!("{title:.TITLE_CHARS$}{more}");
-        let age = distance(&task["created_at"]);
-        rows.push(
-            [
-                id(&task["task_id"]),
-                cell(&task["state"]),
-                phase,
-                with_agent(&cell(&task["agent"]), &cell(&task["caller"])),
-                age,
-                title,
-            ]
-            .join("\t"),
-        );
-    }
-    if rows.len() == 1 {
-        return Ok("There are no such tasks.".into());
-    }
-    align(&rows)
+        format!(
+            "{}\t{}\t{}\t{}\t{}\t{title:.TITLE_CHARS$}{more}",
+            show_id(row.task_id.as_str()),
+            row.state,
+            actor.map_or("-".into(), |live| cell(&live.activity)),
+            who(&cell(row.agent.as_str()), &cell(&row.caller)),
+            distance(row.created_at),
+        )
+    };
+    let heading = format!("TASK\tSTATE\tNOW\t{}\tAGE\tREQUEST", who("AGENT", "CALLER"));
+    table(&heading, tasks.into_iter().map(line))
 }
 
-pub fn task(task: &Value) -> anyhow::Result<String> {
-    let mut messages = Vec::new();
-    for message in items(&task["messages"]) {
-        let speaker = cell(
-            message
-                .get("kind")
-                .or(message.get("sender"))
-                .unwrap_or(&message["role"]),
-        );
-        let mut speaker = match &*speaker {
-            "complete" => "result".into(),
-            "ask_caller" => "question".into(),
-            "fail" => "failure".into(),
-            other => other.replace('_', " "),
-        };
-        if message.get("delivery").is_some_and(|it| it != "delivered") {
-            speaker += &format!(" ({})", cell(&message["delivery"]));
-        }
-        let mut lines = lines(&message["text"]);
-        let names: Vec<_> = items(&message["files"])
-            .map(|it| cell(&it["name"]))
-            .collect();
-        if lines.len() > MESSAGE_LINES {
-            let left_out = lines.drain(MESSAGE_LINES..).count();
-            lines.push(format!("({left_out} more lines: --json shows them)"));
-        }
-        if message["role"] == "worker" && !names.is_empty() {
-            lines.push(format!("(with {})", names.join(", ")));
-        }
-        messages.push(format!(
-            "{}\t{speaker}\t{}",
-            clock(&message["at"]),
-            lines.join("\n\t\t")
-        ));
-    }
-    let timeline = items(&task["timeline"]).map(|entry| {
-        let text = [
-            vec![cell(&entry["description"])],
-            lines(&entry["detail"]),
-            lines(&entry["request"]),
-        ]
-        .concat();
-        format!("{}\t{}", clock(&entry["at"]), text.join("\n\t  "))
-    });
+pub fn task(task: TaskReport) -> anyhow::Result<String> {
     Ok(format!(
         "{}\n\nMessages (UTC)\n{}\n\nTimeline (UTC)\n{}",
-        align(&facts(task))?,
-        align(&messages)?,
-        align(&timeline.collect::<Vec<_>>())?
+        align(&facts(&task))?,
+        align(&Vec::from_iter(task.messages.iter().map(message)))?,
+        align(&Vec::from_iter(task.timeline.iter().map(entry)))?
     ))
 }
 
 /// Every line of a request is marked, so that none can pass for another request.
-pub fn approvals(waiting: &Value) -> String {
-    let show = |approval: &Value| {
-        format!(
-            "{}  {}, for task {}. It lapses in {}\n  | {}",
-            cell(&approval["id"]),
-            cell(&approval["tool"]),
-            id(&approval["task_id"]),
-            distance(&approval["expires_at"]),
-            lines(&approval["request"]).join("\n  | ")
-        )
-    };
-    let shown: Vec<_> = items(&waiting["approvals"]).map(show).collect();
-    if shown.is_empty() {
+pub fn approvals(Approvals { approvals }: Approvals) -> String {
+    if approvals.is_empty() {
         return "No request waits.".into();
     }
-    shown.join("\n\n")
+    let show = |approval: Approval| {
+        format!(
+            "{}  {}, for task {}. It lapses in {}\n  | {}",
+            cell(approval.id.as_str()),
+            cell(&approval.tool),
+            show_id(approval.task_id.as_str()),
+            distance(approval.expires_at),
+            lines(&approval.request).join("\n  | ")
+        )
+    };
+    Vec::from_iter(approvals.into_iter().map(show)).join("\n\n")
 }
 
-pub fn agents(answer: &Value) -> anyhow::Result<String> {
-    let row = |agent: &Value| {
-        let state = if agent["paused"] == true {
-            "paused"
-        } else {
-            "active"
-        };
+pub fn agents(AgentList { agents }: AgentList) -> anyhow::Result<String> {
+    let row = |agent: AgentStatus| {
+        let state = if agent.paused { "paused" } else { "active" };
         format!(
             "{}\t{state}\t{}\t{}",
-            cell(&agent["name"]),
-            agent["running"],
-            agent["queued"]
+            cell(agent.name.as_str()),
+            agent.running,
+            agent.queued
         )
     };
-    table(
-        "AGENT\tSTATE\tRUNNING\tQUEUED",
-        items(&answer["agents"]).map(row),
-    )
+    table("AGENT\tSTATE\tRUNNING\tQUEUED", agents.into_iter().map(row))
 }
 
-pub fn callers(answer: &Value) -> anyhow::Result<String> {
-    let row = |caller: &Value| {
-        let issued = time(&caller["issued_at"]).map_or("-".into(), |at| format!("{at:.0}"));
-        format!(
-            "{}\t{}\t{issued}",
-            cell(&caller["name"]),
-            cell(&caller["source"]).replace('_', " ")
-        )
-    };
-    match items(&answer["callers"]).next() {
-        None => Ok("No caller has a token.".into()),
-        Some(_) => table(
-            "CALLER\tKEPT IN\tISSUED",
-            items(&answer["callers"]).map(row),
-        ),
+pub fn callers(CallerList { callers }: CallerList) -> anyhow::Result<String> {
+    if callers.is_empty() {
+        return Ok("No caller has a token.".into());
     }
+    let row = |caller: ListedCaller| {
+        let issued = caller.issued_at.map_or("-".into(), |at| format!("{at:.0}"));
+        let place = match caller.source {
+            Source::Config => "config",
+            Source::Journal => "journal",
+            Source::TokenFile => "token file",
+        };
+        format!("{}\t{place}\t{issued}", cell(&caller.name))
+    };
+    table("CALLER\tKEPT IN\tISSUED", callers.into_iter().map(row))
 }
 
-pub fn usage_by(answer: &Value, by: &str) -> anyhow::Result<String> {
-    let line = |name: String, rows: &[&Value]| {
-        let sum = |field: &str| rows.iter().filter_map(|it| it[field].as_u64()).sum::<u64>();
+pub fn usage_by(UsageReport { since, usage }: UsageReport, by: &str) -> anyhow::Result<String> {
+    if usage.is_empty() {
+        return Ok(format!("Nothing was used since {since}."));
+    }
+    let line = |name: String, rows: &[&Totals]| {
+        let sum = |field: fn(&Totals) -> u64| rows.iter().map(|row| field(row)).sum::<u64>();
         let cost = rows
             .iter()
-            .filter_map(|it| it["cost_usd"].as_f64())
+            .filter_map(|row| row.cost_usd)
             .reduce(|a, b| a + b);
-        let cost = match (cost, sum("unpriced_tokens")) {
+        let cost = match (cost, sum(|row| row.unpriced_tokens)) {
             (None, _) => "unknown".into(),
             (Some(usd), 0) => format!("${usd:.4}"),
             (Some(usd), tokens) => format!("${usd:.4}, and unknown for {tokens} tokens"),
         };
         format!(
             "{name}\t{}\t{}\t{}\t{cost}",
-            sum("tasks"),
-            sum("input_tokens"),
-            sum("output_tokens")
+            sum(|row| row.tasks),
+            sum(|row| row.input_tokens),
+            sum(|row| row.output_tokens)
         )
     };
-    let (rows, since): (Vec<_>, _) = (items(&answer["usage"]).collect(), cell(&answer["since"]));
-    if rows.is_empty() {
-        return Ok(format!("Nothing was used since {since}."));
-    }
-    let each = rows.iter().map(|row| line(cell(&row[by]), &[row]));
-    let heading = format!("{}\tTASKS\tINPUT\tOUTPUT\tCOST", by.to_uppercase());
+    let each = usage.iter().map(|row| {
+        line(
+            row.group.values().map(|name| cell(name)).collect(),
+            &[&row.totals],
+        )
+    });
+    let all = line(
+        format!("(all since {since})"),
+        &Vec::from_iter(usage.iter().map(|row| &row.totals)),
+    );
     table(
-        &heading,
-        each.chain([line(format!("(all since {since})"), &rows)]),
+        &format!("{}\tTASKS\tINPUT\tOUTPUT\tCOST", by.to_uppercase()),
+        each.chain([all]),
     )
 }
 
-pub fn texts(list: &Value) -> Vec<String> {
-    items(list).map(cell).collect()
+fn message(message: &ShownMessage) -> String {
+    let mut lines = lines(message.text.start());
+    if lines.len() > MESSAGE_LINES {
+        let left_out = lines.drain(MESSAGE_LINES..).count();
+        lines.push(format!("({left_out} more lines: --json shows them)"));
+    }
+    if message.role == Role::Worker && !message.files.is_empty() {
+        let names = Vec::from_iter(message.files.iter().map(|file| cell(&file.name)));
+        lines.push(format!("(with {})", names.join(", ")));
+    }
+    format!(
+        "{}\t{}\t{}",
+        clock(message.at),
+        speaker(&message.details),
+        lines.join("\n\t\t")
+    )
 }
 
-/// Whoever has only `[worker]` need not hear of agents.
-fn named_agent(task: &Value) -> Option<String> {
-    task["agent"]
-        .as_str()
-        .filter(|it| !AgentName::from(*it).is_default())
-        .map(|_| cell(&task["agent"]))
-}
-
-fn table(heading: &str, rows: impl Iterator<Item = String>) -> anyhow::Result<String> {
-    align(&[heading.into()].into_iter().chain(rows).collect::<Vec<_>>())
-}
-
-fn usage(usage: &Value) -> Option<String> {
-    let (input, output) = (usage["input_tokens"].as_u64()?, &usage["output_tokens"]);
-    let cost = usage["cost_usd"].as_f64().map(|usd| format!(", ${usd:.4}"));
-    Some(format!(
-        "{input} input and {output} output tokens{}",
-        cost.unwrap_or_default()
-    ))
-}
-
-fn facts(task: &Value) -> Vec<String> {
-    let actor = &task["actor"];
-    let soon = |time: &Value| {
-        time.as_str()
-            .map(|_| format!("{} UTC, in {}", clock(time), distance(time)))
+fn speaker(details: &MessageDetails) -> String {
+    let (kind, delivery) = match details {
+        MessageDetails::Request { sender, .. } => {
+            return cell(sender.as_deref().unwrap_or("caller"));
+        }
+        MessageDetails::Reply { kind, delivery, .. } => (kind, delivery),
     };
-    let known = |value: &Value| Some(cell(value));
-    let tools = texts(&task["tools"]);
-    let facts = [
-        ("Task", Some(id(&task["task_id"]))),
-        ("Context", Some(id(&task["context_id"]))),
-        ("Agent", named_agent(task)),
-        ("Caller", known(&task["caller"])),
+    let kind = match kind {
+        Kind::Receipt => "receipt",
+        Kind::Update => "update",
+        Kind::EarlierAnswer => "earlier answer",
+        Kind::Outcome(Intent::Complete) => "result",
+        Kind::Outcome(Intent::AskCaller) | Kind::ApprovalRequest => "question",
+        Kind::Outcome(Intent::Fail) => "failure",
+    };
+    match delivery {
+        DeliveryState::Delivered => kind.into(),
+        DeliveryState::Pending => format!("{kind} (pending)"),
+        DeliveryState::Dropped => format!("{kind} (dropped)"),
+    }
+}
+
+fn entry(entry: &ShownEntry) -> String {
+    let mut text = vec![cell(&entry.description)];
+    if let TimelineEvent::Note(
+        Note::Ended { detail: more, .. }
+        | Note::WrapUpFailed { detail: more }
+        | Note::Asked { request: more, .. },
+    ) = &entry.event
+    {
+        text.extend(lines(more));
+    }
+    format!("{}\t{}", clock(entry.at), text.join("\n\t  "))
+}
+
+fn facts(task: &TaskReport) -> Vec<String> {
+    let TaskOverview { row, actor } = &task.overview;
+    let mut facts = vec![
+        ("Task", Some(show_id(row.task_id.as_str()))),
+        ("Context", Some(show_id(row.context_id.as_str()))),
         (
-            "Created",
-            time(&task["created_at"]).map(|at| format!("{at:.0}")),
+            "Agent",
+            (!row.agent.is_default()).then(|| row.agent.to_string()),
         ),
-        ("State", known(&task["state"])),
-        ("Now", known(&actor["activity"])),
-        ("Waiting for", known(&actor["waiting_for"])),
-        (
-            if actor["until"] == actor["retry_at"] {
-                "Next try"
-            } else {
-                "Until"
-            },
-            soon(&actor["until"]),
-        ),
-        ("Next update", soon(&actor["next_update_at"])),
-        ("Tools", Some(tools.join(", "))),
-        ("Conversation", known(&task["conversation_id"])),
-        ("Folder", known(&task["folder"])),
-        ("Branch", known(&task["branch"])),
-        ("Usage", usage(&task["usage"])),
+        ("Caller", Some(row.caller.clone())),
+        ("Created", Some(format!("{:.0}", row.created_at))),
+        ("State", Some(row.state.to_string())),
     ];
-    let row = |(name, fact): (&str, Option<String>)| {
-        Some(format!("{name}\t{}", fact.filter(|it| !it.is_empty())?))
+    if let Some(Live {
+        status,
+        waiting_for,
+        activity,
+    }) = actor
+    {
+        let soon = |at| format!("{} UTC, in {}", clock(at), distance(at));
+        let until = if status.until == status.retry_at {
+            "Next try"
+        } else {
+            "Until"
+        };
+        facts.extend([
+            ("Now", Some(activity.clone())),
+            ("Waiting for", Some(waiting_for.clone())),
+            (until, status.until.map(soon)),
+            ("Next update", status.next_update_at.map(soon)),
+        ]);
+    }
+    facts.extend([
+        (
+            "Tools",
+            Some(Vec::from_iter(task.tools.iter().map(String::as_str)).join(", ")),
+        ),
+        (
+            "Conversation",
+            task.conversation_id.as_ref().map(ToString::to_string),
+        ),
+        ("Folder", task.folder.clone()),
+        ("Branch", task.branch.clone()),
+        ("Usage", task.usage.map(usage)),
+    ]);
+    let row = |(name, fact): (_, Option<String>)| {
+        Some(format!(
+            "{name}\t{}",
+            cell(&fact.filter(|fact| !fact.is_empty())?)
+        ))
     };
     facts.into_iter().filter_map(row).collect()
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
+fn usage(
+    Usage {
+        input_tokens,
+        output_tokens,
+        cost_usd,
+        ..
+    }: Usage,
+) -> String {
+    let cost = cost_usd
+        .map(|usd| format!(", ${usd:.4}"))
+        .unwrap_or_default();
+    format!("{input_tokens} input and {output_tokens} output tokens{cost}")
 }
 
 /// No text can add a column or command the terminal.
-fn lines(text: &Value) -> Vec<String> {
-    let text = harmless(text.as_str().unwrap_or_default()).replace('\t', "    ");
-    text.lines().map(Into::into).collect()
+fn lines(text: &str) -> Vec<String> {
+    harmless(text)
+        .replace('\t', "    ")
+        .lines()
+        .map(Into::into)
+        .collect()
 }
 
-fn cell(text: &Value) -> String {
+fn cell(text: &str) -> String {
     lines(text).join(" ")
 }
 
-fn id(value: &Value) -> String {
-    show_id(value.as_str().unwrap_or_default())
-}
-
-fn time(value: &Value) -> Option<Timestamp> {
-    value.as_str()?.parse().ok()
-}
-
-fn clock(value: &Value) -> String {
-    time(value).map_or_else(String::new, |at| at.strftime("%H:%M:%S").to_string())
+fn clock(at: Timestamp) -> String {
+    at.strftime("%H:%M:%S").to_string()
 }
 
 /// How far a time is from now, as in `3m 20s`.
-fn distance(value: &Value) -> String {
-    let seconds = time(value).map_or(0, |at| at.duration_until(Timestamp::now()).as_secs().abs());
+fn distance(at: Timestamp) -> String {
+    let seconds = at.duration_until(Timestamp::now()).as_secs().abs();
     match seconds {
         ..60 => format!("{seconds}s"),
         60..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
         3600..86_400 => format!("{}h {}m", seconds / 3600, seconds % 3600 / 60),
         _ => format!("{}d {}h", seconds / 86_400, seconds % 86_400 / 3600),
     }
+}
+
+fn table(heading: &str, rows: impl Iterator<Item = String>) -> anyhow::Result<String> {
+    align(&[heading.into()].into_iter().chain(rows).collect::<Vec<_>>())
 }
 
 fn align(rows: &[String]) -> anyhow::Result<String> {

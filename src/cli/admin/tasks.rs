@@ -2,16 +2,19 @@
 
 use std::process::ExitCode;
 
+use onit_actors::model::TaskState;
 use reqwest::Method;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde_json::Value;
 
-use super::{Call, tables};
+use super::{Call, call::read, tables};
 use crate::{
     cli::{
         caller::Agent,
         terminal::{for_a_shell, note, parse_id, show_id},
     },
     runner::Opening,
+    service::operator::answers::{TaskNamed, TaskOpening, TaskPage},
 };
 
 #[derive(clap::Args)]
@@ -66,7 +69,7 @@ pub async fn tasks(TasksArgs { id, filters, call }: TasksArgs) -> anyhow::Result
         .send(request.query(&[("agent", &call.target.agent)]))
         .await?;
     let status = call.show(&page, tables::list)?;
-    if let Some(cursor) = page["next_cursor"].as_str().filter(|_| !call.json) {
+    if let Some(cursor) = read::<TaskPage>(&page)?.next_cursor.filter(|_| !call.json) {
         note(&format!("There are older tasks: add --cursor {cursor}"));
     }
     Ok(status)
@@ -80,29 +83,27 @@ pub async fn cancel(TaskArgs { id, call }: TaskArgs) -> anyhow::Result<ExitCode>
             .await;
     }
     let (verdict, id) = call.send_for_task(Method::POST, &id, "/cancel").await?;
-    call.show(&verdict, |_| {
+    call.show(&verdict, |_: Value| {
         Ok(format!("Task {} is canceled.", show_id(&id)))
     })
 }
 
 pub async fn retry(TaskArgs { id, call }: TaskArgs) -> anyhow::Result<ExitCode> {
     let (new, _) = call.send_for_task(Method::POST, &id, "/retry").await?;
-    call.show(&new, |new| {
-        Ok(show_id(new["task_id"].as_str().unwrap_or_default()))
-    })
+    call.show(&new, |TaskNamed { task_id }| Ok(show_id(task_id.as_str())))
 }
 
 pub async fn open(TaskArgs { id, call }: TaskArgs) -> anyhow::Result<ExitCode> {
     let (answer, _) = call.send_for_task(Method::POST, &id, "/open").await?;
-    if answer["state"] == "working" {
+    if read::<TaskOpening>(&answer)?.state == TaskState::Working {
         note("The task is still at work, and its turn would not see what you add.");
     }
-    call.show(&answer, |answer| {
+    call.show(&answer, |TaskOpening { opening, .. }| {
         let Opening {
             folder,
             variables,
             arguments,
-        } = Opening::deserialize(answer)?;
+        } = opening;
         let variables = variables
             .iter()
             .map(|(name, value)| format!("{}={}", for_a_shell(name), for_a_shell(value)));

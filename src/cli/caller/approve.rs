@@ -3,10 +3,11 @@
 use std::io::{self, IsTerminal, Write};
 
 use a2a_types::{Message, Part, Role, Task, TaskState};
+use onit_actors::model::Kind;
 use tokio::task::spawn_blocking;
 
 use crate::{
-    a2a::{APPROVAL_KIND, KIND_KEY, client::reading::text},
+    a2a::{KIND_KEY, client::reading::text},
     cli::terminal::note,
 };
 
@@ -14,7 +15,8 @@ use crate::{
 pub fn request_in(task: &Task) -> Option<&Message> {
     let message = task.status.message.as_ref()?;
     let kind = message.metadata.as_ref()?.get(KIND_KEY)?;
-    (task.status.state == TaskState::InputRequired && kind == APPROVAL_KIND).then_some(message)
+    (task.status.state == TaskState::InputRequired && *kind == Kind::ApprovalRequest.to_string())
+        .then_some(message)
 }
 
 /// The answer to the task's request. `None` if there is no request, or no one to answer it.

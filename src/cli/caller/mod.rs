@@ -27,7 +27,7 @@ use super::{
 };
 use crate::{
     a2a::client::{Address, Client, Error, card_url},
-    http::Listener,
+    service::Listener,
 };
 
 const EXIT_STATUS: &str =

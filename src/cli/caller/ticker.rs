@@ -4,7 +4,7 @@ use std::{collections::HashSet, time::Duration};
 
 use a2a_types::{Message, Role, Task, TaskStatus};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use onit_actors::lifecycle::Kind;
+use onit_actors::model::Kind;
 
 use crate::{
     a2a::{
@@ -66,7 +66,7 @@ impl Ticker {
         let words = text(&message.parts);
         let kind = message.metadata.as_ref().and_then(|it| it.get(KIND_KEY));
         // The receipt names the task, and an earlier answer may have many lines: those must stay.
-        if self.spinner.is_hidden() || kind.is_none_or(|it| it != Kind::Update.name()) {
+        if self.spinner.is_hidden() || kind.is_none_or(|it| *it != Kind::Update.to_string()) {
             return self.note(&words);
         }
         self.spinner.set_message(harmless(&words));

@@ -11,7 +11,7 @@ use onit_actors::journal::{self, OpenError};
 use rustix::fs::{Access, access};
 
 use super::problem;
-use crate::{base::Finding, config::Config, http::Listener};
+use crate::{base::Finding, config::Config, service::Listener};
 
 /// Also says whether an onit with this config is running on it.
 pub fn journal(config: &Config) -> (Finding, bool) {

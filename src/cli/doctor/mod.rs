@@ -80,8 +80,8 @@ async fn check_worker(
         Some(_) if is_served => pods::ask_running_onit(agent).await,
         Some(table) => pods::check(agent, table, cluster, hosts.clone()).await,
     };
-    let findings = checked
-        .unwrap_or_else(|error| vec![problem(error, "mend that, or take out worker.kubernetes")]);
+    let fix = format!("mend that, or take out {}", agent.name.key("kubernetes"));
+    let findings = checked.unwrap_or_else(|error| vec![problem(error, &fix)]);
     (findings, Some(agent.worker.kind.can_summarize()))
 }
 
@@ -93,20 +93,24 @@ async fn examine_agent(
     printer: &mut Printer,
 ) {
     let mut add = |subject, findings: Vec<Finding>| {
-        let reworded = findings
-            .into_iter()
-            .map(|it| it.reworded(|text| agent.reword(text)));
-        match agent.config.has_named_agents() {
-            true => printer.add(agent.name.as_str(), reworded),
-            false => printer.add(subject, reworded),
-        }
+        printer.add(
+            if agent.config.is_team() {
+                agent.name.as_str()
+            } else {
+                subject
+            },
+            findings,
+        )
     };
     add("worker", findings);
-    let fix = "mend that, or set worker.workspace = \"shared\"";
+    let fix = format!(
+        "mend that, or set {} = \"shared\"",
+        agent.name.key("workspace")
+    );
     let workspace = workspace::check(agent, hosts.clone()).await;
     add(
         "workspace",
-        workspace.unwrap_or_else(|error| vec![problem(error, fix)]),
+        workspace.unwrap_or_else(|error| vec![problem(error, &fix)]),
     );
     add(
         "summaries",

@@ -1,19 +1,18 @@
 //! An agent whose turns run in pods, tried in real ones.
 
-use anyhow::{Context, ensure};
-use serde_json::Value;
+use anyhow::ensure;
 
 use crate::{
     app::worker,
     base::{Finding, http_client},
     cli::target::local_url,
     config::AgentConfig,
-    http::Listener,
     runner::{
         Launcher, Scratch,
         kubernetes::{self, Cluster},
         local::Hosts,
     },
+    service::{Listener, operator::answers::Findings},
 };
 
 pub async fn check(
@@ -30,7 +29,12 @@ pub async fn check(
         agent.worker.program(&agent.config.folder)?,
         worker::setup(agent)?,
     );
-    let pods = Some(worker::pods(agent, table, cluster).await?.into());
+    let pods = Some(
+        cluster
+            .pods(agent.worker, table, &agent.config.folder)
+            .await?
+            .into(),
+    );
     let launcher = Launcher {
         hosts,
         scratch: Scratch::without_journal(),
@@ -59,14 +63,10 @@ pub async fn ask_running_onit(agent: &AgentConfig<'_>) -> anyhow::Result<Vec<Fin
     {
         request = request.bearer_auth(token.expose());
     }
-    let mut answer: Value = request
-        .send()
-        .await?
-        .json()
-        .await
-        .context("the running onit did not answer")?;
-    let mut findings: Vec<Finding> =
-        serde_json::from_value(answer["findings"].take()).unwrap_or_default();
+    let answer = request.send().await?.json().await.ok();
+    let mut findings = answer
+        .map(|Findings { findings }| findings)
+        .unwrap_or_default();
     ensure!(
         !findings.is_empty(),
         "the running onit has no pods for this agent. Run `onit reload` first"

@@ -17,7 +17,7 @@ pub async fn check(agent: &AgentConfig<'_>, hosts: Hosts) -> (Vec<Finding>, Opti
         Err(error) => {
             let fix = format!(
                 "install the program, or correct the [{}] settings",
-                agent.table()
+                agent.name.table()
             );
             return (vec![problem(error, &fix)], None);
         }

@@ -17,7 +17,7 @@ pub async fn check(agent: &AgentConfig<'_>, hosts: Hosts) -> anyhow::Result<Vec<
         findings.push(if worker.kind.is_agent() && worker.slots() > 1 {
             Finding::warning(
                 format!("turns run {sharing}, and can undo each other's edits"),
-                "set worker.workspace = \"worktree\"",
+                use_worktrees(agent),
             )
         } else {
             Finding::Good(format!("turns run {sharing}"))
@@ -49,6 +49,10 @@ fn rival(agent: &AgentConfig<'_>) -> Option<Finding> {
             "{} works in the same folder, and the two can undo each other's edits",
             rival.name
         ),
-        "set worker.workspace = \"worktree\"",
+        use_worktrees(agent),
     ))
+}
+
+fn use_worktrees(agent: &AgentConfig<'_>) -> String {
+    format!("set {} = \"worktree\"", agent.name.key("workspace"))
 }

@@ -8,13 +8,14 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, ensure};
+use onit_actors::model::{Preparation, Report, Warning};
 use tokio::{task::spawn_blocking, time::timeout};
 
 use super::{PROJECT_FOLDER, TEMPORARY_FOLDER, workplace::unpack};
 use crate::{
     host::{
-        job::Shared,
-        protocol::{BUNDLE_FILE, COPIES_FILE, CheckoutJob, Event, MAX_RETURNED_BYTES, Warning},
+        protocol::{BUNDLE_FILE, COPIES_FILE, CheckoutJob, MAX_RETURNED_BYTES},
+        turn::Turn,
     },
     process::{Program, capture, output_beside},
 };
@@ -26,29 +27,32 @@ const TIME_TO_SAVE: Duration = Duration::from_mins(5);
 /// What a build tool prints is only for the operator, should it fail.
 const MAX_SETUP_OUTPUT_BYTES: usize = 64 << 20;
 
-pub async fn prepare(
-    job: &CheckoutJob,
-    scratch: &Path,
-    directory: &Path,
-    shared: &Shared,
-) -> anyhow::Result<()> {
+pub async fn prepare(job: &CheckoutJob, scratch: &Path, turn: &Turn) -> anyhow::Result<()> {
+    let Turn {
+        agent,
+        directory,
+        job: shared,
+        ..
+    } = turn;
     let bundle = scratch.join(BUNDLE_FILE);
     step("clone", &[&bundle.to_string_lossy(), &job.branch])
         .await
         .context("cannot clone the branch in the pod")?;
     unpack(&scratch.join(COPIES_FILE), directory)
         .await
-        .context("worker.git.copy failed")?;
+        .with_context(|| format!("{} failed", agent.key("git.copy")))?;
     if let Some(setup) = job.setup.clone() {
-        shared.outbox.tell(Event::SettingUp);
+        shared
+            .outbox
+            .report(Report::Preparing(Preparation::SettingUp));
         let setup = setup.in_directory(directory.into());
         if let Some(said) = capture(setup, b"", MAX_SETUP_OUTPUT_BYTES, std::future::pending())
             .await
-            .complaint()
+            .error_text()
         {
             // An earlier turn may have broken it, and only a later one can mend that.
-            ensure!(job.has_work, "worker.git.setup failed: {said}");
-            shared.outbox.tell(Event::Warning(Warning::SetupFailed));
+            ensure!(job.has_work, "{} failed: {said}", agent.key("git.setup"));
+            shared.outbox.report(Report::Warning(Warning::SetupFailed));
         }
     }
     step("settle", &[]).await.map(drop)

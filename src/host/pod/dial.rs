@@ -38,7 +38,7 @@ pub struct Ticket {
     /// Good for that attempt alone.
     pub token: String,
     /// How long to dial for a job.
-    pub patience: Duration,
+    pub dial_timeout: Duration,
 }
 
 /// A pod's first word on each connection. Every release must be able to read it.
@@ -78,7 +78,7 @@ impl Dialer {
             key: Secret::random(),
             tls: Arc::new(tls).into(),
             next_dial: Instant::now().into(),
-            gives_up_at: Instant::now() + ticket.patience,
+            gives_up_at: Instant::now() + ticket.dial_timeout,
             ticket,
         })
     }

@@ -6,11 +6,10 @@ mod workplace;
 
 use std::fs;
 
-use onit_actors::ports::Failure;
+use onit_actors::model::{Failure, TurnEnd};
 
 pub use self::dial::{BREAK_AFTER, Dialer, Greeting, RELEASE, Ticket, notice_breaks};
 pub(super) use self::workplace::Workplace;
-use super::protocol::End;
 
 /// The name in onit's certificate.
 pub const SERVER_NAME: &str = "onit";
@@ -29,7 +28,7 @@ const MEMORY_EVENTS: [&str; 2] = [
 ];
 
 /// The kernel may kill only the largest process, which leaves the host to say so.
-pub(super) fn blame_memory(end: End) -> End {
+pub(super) fn check_for_oom_kill(end: TurnEnd) -> TurnEnd {
     let has_killed = |events: String| {
         events.lines().any(|line| {
             line.strip_prefix("oom_kill ")
@@ -37,16 +36,15 @@ pub(super) fn blame_memory(end: End) -> End {
         })
     };
     match end {
-        End::Failed {
+        TurnEnd::Failed {
             failure: Failure::Killed | Failure::Exited(KILLED_IN_A_SHELL),
             detail,
-            ..
         } if MEMORY_EVENTS
             .iter()
             .flat_map(fs::read_to_string)
             .any(has_killed) =>
         {
-            End::OutOfMemory(detail)
+            TurnEnd::failed(Failure::OutOfMemory, detail)
         }
         other => other,
     }

@@ -8,17 +8,16 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
+use onit_actors::model::{Report, Warning};
 use tokio::{sync::Mutex, task::spawn_blocking};
 
 use super::{PROJECT_FOLDER, TEMPORARY_FOLDER, checkout};
 use crate::{
     agents::SessionFiles,
     host::{
-        job::Shared,
         outbox::Outbox,
-        protocol::{
-            CheckoutJob, Event, MAX_RETURNED_BYTES, SESSION_FILE, Transfer, Warning, WorkerJob,
-        },
+        protocol::{CheckoutJob, FileEvent, MAX_RETURNED_BYTES, SESSION_FILE, Transfer, WorkerJob},
+        turn::Turn,
     },
     process::proxy,
 };
@@ -58,7 +57,7 @@ impl Workplace {
         &self,
         worker: &mut WorkerJob,
         scratch: &Path,
-        shared: &Shared,
+        turn: &Turn,
     ) -> anyhow::Result<()> {
         let program = match worker {
             WorkerJob::Agent(job) => &mut job.setup.program,
@@ -67,7 +66,7 @@ impl Workplace {
         *program = proxy::exempt_loopback(program.clone());
         let fill = async {
             if let Some(job) = &self.checkout {
-                checkout::prepare(job, scratch, &self.directory(), shared).await?;
+                checkout::prepare(job, scratch, turn).await?;
             }
             if let Some(session) = &self.session {
                 let restored = unpack(&scratch.join(SESSION_FILE), &session.home).await;
@@ -80,7 +79,7 @@ impl Workplace {
             }
             anyhow::Ok(())
         };
-        shared
+        turn.job
             .stop
             .run_until_cancelled(fill)
             .await
@@ -91,17 +90,13 @@ impl Workplace {
 
     pub async fn send_work(&self, outbox: &Outbox) {
         let is_ready = self.is_ready.lock().await;
-        match self
-            .checkout
-            .as_ref()
-            .filter(|_| *is_ready)
-            .map(checkout::save)
-        {
-            None => {}
-            Some(saving) => match saving.await {
-                Ok((head, bundle)) => outbox.tell_with_file(Event::Work(Ok(head)), bundle),
-                Err(error) => drop(outbox.tell(Event::Work(Err(format!("{error:#}"))))),
-            },
+        if let Some(job) = self.checkout.as_ref().filter(|_| *is_ready) {
+            match checkout::save(job).await {
+                Ok((head, bundle)) => outbox.send_file(FileEvent::Work(Ok(head)), bundle),
+                Err(error) => {
+                    outbox.send_file(FileEvent::Work(Err(format!("{error:#}"))), Vec::new())
+                }
+            }
         }
     }
 
@@ -111,8 +106,8 @@ impl Workplace {
         let is_ready = *self.is_ready.lock().await;
         if let Some(session) = self.session.clone().filter(|_| is_ready) {
             match spawn_blocking(move || pack(&session)).await {
-                Ok(Ok(archive)) => outbox.tell_with_file(Event::Session, archive),
-                _ => drop(outbox.tell(Event::Warning(Warning::SessionNotSaved))),
+                Ok(Ok(archive)) => outbox.send_file(FileEvent::Session, archive),
+                _ => drop(outbox.report(Report::Warning(Warning::SessionNotSaved))),
             }
         }
     }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{RouteError, check_text, from_json};
 use crate::host::{
-    protocol::{Event, PeerRequest},
+    protocol::{Call, Event, PeerRequest},
     turn::Turn,
 };
 
@@ -54,6 +54,10 @@ impl Action {
                 delegation: from_json::<CancelArguments>(arguments)?.delegation,
             },
         };
-        Ok(turn.job.outbox.call(Event::Peers(request), "").await?)
+        Ok(turn
+            .job
+            .outbox
+            .call(Event::Call(Call::Peers(request)), "")
+            .await?)
     }
 }

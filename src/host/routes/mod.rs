@@ -15,8 +15,7 @@ use actix_web::{
 use futures_util::StreamExt;
 use onit_actors::{
     content::Reference,
-    lifecycle::{Decision, Rejection},
-    model::{Intent, Outcome},
+    model::{Decision, Intent, MAX_ANSWER_BYTES, Outcome, Rejection, Report},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -32,10 +31,8 @@ use super::{
 };
 use crate::{
     a2a::parse_artifacts,
-    base::{
-        MAX_ANSWER_BYTES,
-        received::{Received, Upload},
-    },
+    base::received::{Received, Upload},
+    host::protocol::Call,
 };
 
 /// The largest answer, and as much again for escapes and artifacts.
@@ -89,7 +86,10 @@ struct ApprovalBody {
 async fn tool(request: HttpRequest, body: Payload) -> Result<HttpResponse, RouteError> {
     let turn = authorize(&request)?;
     let (body, _): (ToolBody, _) = read_json(body).await?;
-    turn.job.outbox.call(Event::Tool(body.name), "").await?;
+    turn.job
+        .outbox
+        .call(Event::Report(Report::Tool(body.name)), "")
+        .await?;
     Ok(accepted())
 }
 
@@ -103,7 +103,10 @@ async fn usage(request: HttpRequest, body: Payload) -> Result<HttpResponse, Rout
     spent.input_tokens = body.input_tokens.unwrap_or(spent.input_tokens);
     spent.output_tokens = body.output_tokens.unwrap_or(spent.output_tokens);
     spent.cost_usd = body.cost_usd.or(spent.cost_usd);
-    turn.job.outbox.call(Event::Usage(*spent), "").await?;
+    turn.job
+        .outbox
+        .call(Event::Report(Report::Usage(*spent)), "")
+        .await?;
     Ok(accepted())
 }
 
@@ -122,10 +125,13 @@ async fn approval(call: HttpRequest, body: Payload) -> Result<HttpResponse, Rout
             () = server::hang_up_of(&call) => return Err(Refusal::AttemptOver.into()),
         }
     } else {
-        job.outbox.tell(Event::Denied(tool));
+        job.outbox.report(Report::Denied(tool));
         Decision::new(
             false,
-            "No one is there to ask: worker.approvals is \"none\".",
+            &format!(
+                "No one is there to ask: {} is \"none\".",
+                turn.agent.key("approvals")
+            ),
         )
     };
     Ok(HttpResponse::Ok().json(decision))
@@ -169,7 +175,10 @@ impl OutcomeBody {
             artifacts,
         };
         let contents: Vec<_> = upload.contents.iter().collect();
-        let event = Event::Outcome(outcome, contents.iter().map(|it| it.len()).collect());
+        let event = Event::Call(Call::Outcome(
+            outcome,
+            contents.iter().map(|bytes| bytes.len()).collect(),
+        ));
         let mut has_outcome = turn.has_outcome.lock().await;
         if *has_outcome {
             return Err(Refusal::from(Rejection::AlreadyDecided).into());

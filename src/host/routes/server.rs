@@ -5,13 +5,14 @@ use std::{
     io,
     net::{self, Ipv4Addr, SocketAddr},
     os::fd::{AsFd, OwnedFd},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::Duration,
 };
 
 use actix_http::{Extensions, HttpService};
 use actix_service::{Service, ServiceFactory, map_config};
 use actix_web::{App, HttpRequest, dev::AppConfig, middleware::NormalizePath, web};
+use parking_lot::{Mutex, MutexGuard};
 use rustix::{
     io::Errno,
     net::{RecvFlags, recv},
@@ -39,7 +40,7 @@ pub struct Current(Mutex<Option<Arc<Turn>>>);
 
 impl Current {
     pub fn get(&self) -> MutexGuard<'_, Option<Arc<Turn>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

@@ -14,17 +14,18 @@ use crate::{
         REST_PATH, RPC_PATH, VERSION, below,
         card::{Config, Skill},
     },
-    base::Text,
-    http::{Access, NO_SUCH_ROUTE, Problem, agents::Addressee},
+    base::NonBlank,
+    http::{NO_SUCH_ROUTE, Problem, agents::TargetAgent},
+    service::Access,
 };
 
 pub async fn serve(
     request: HttpRequest,
-    Addressee {
+    TargetAgent {
         agent,
         intake,
         prefix,
-    }: Addressee,
+    }: TargetAgent,
     service: Data<Service>,
     access: Data<Access>,
 ) -> Result<HttpResponse, Problem> {
@@ -64,8 +65,9 @@ fn host(request: &HttpRequest) -> String {
 }
 
 fn card(base: &str, config: &Config, needs_token: bool) -> Value {
-    let or =
-        |text: &Option<Text>, default: &str| text.as_ref().map_or(json!(default), |it| json!(it));
+    let or = |text: &Option<NonBlank>, default: &str| {
+        text.as_ref().map_or(json!(default), |it| json!(it))
+    };
     let (rpc, rest) = (below(base, RPC_PATH), below(base, REST_PATH));
     let modes = ["text/plain", "application/json", "application/octet-stream"];
     let mut card = json!({

@@ -37,11 +37,12 @@ use url::Url;
 
 pub use self::push::Config as PushConfig;
 pub(super) use self::{error::Error, method::Dialect, operations::Operations};
-use super::{Authenticated, NO_SUCH_ROUTE, Problem, ServedAgent, agents::Addressee, mcp};
+use super::{Authenticated, NO_SUCH_ROUTE, Problem, agents::TargetAgent, mcp};
 use crate::{
     a2a::{CARD_PATH, OLDER_CARD_PATH, REST_PATH, RPC_PATH, below},
     authority::embedded::Inbox,
     base::received::{Received, Upload},
+    service::ServedAgent,
 };
 
 /// Room for 12 MiB of files. A body is held in memory until it is stored, so larger ones go by URL.
@@ -102,7 +103,7 @@ impl FromRequest for Authorized {
 
     fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
         let mut authorize = || {
-            let Addressee { agent, intake, .. } = Addressee::of(request)?;
+            let TargetAgent { agent, intake, .. } = TargetAgent::of(request)?;
             let (service, intake) = request
                 .app_data::<web::Data<Service>>()
                 .zip(intake)

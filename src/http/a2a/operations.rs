@@ -4,7 +4,7 @@ use futures_util::FutureExt;
 use onit_actors::{
     content::Document,
     journal::Journal,
-    lifecycle::Ruling,
+    lifecycle::Disposition,
     model::{Caller, TaskId, TaskState},
 };
 use serde_json::Value;
@@ -214,19 +214,19 @@ impl Operations {
         }
         let posted = self.intake.send_message(caller, sending, upload).await;
         self.count(posted.as_ref().map(|posted| match posted.position {
-            Some(_) => Ruling::Admitted,
-            None => Ruling::Duplicate,
+            Some(_) => Disposition::Admitted,
+            None => Disposition::Duplicate,
         }));
         Ok(posted?)
     }
 
-    fn count(&self, verdict: Result<Ruling, &Refusal>) {
+    fn count(&self, verdict: Result<Disposition, &Refusal>) {
         let verdict = match verdict {
-            Ok(ruling) => ruling.name(),
+            Ok(disposition) => &disposition.to_string(),
             Err(Refusal::Unavailable(_)) => "unavailable",
             Err(Refusal::OverBudget(_)) => "over_budget",
-            Err(Refusal::Ended) => Ruling::Stopped.name(),
-            Err(_) => Ruling::Stale.name(),
+            Err(Refusal::Ended) => "stopped",
+            Err(_) => "stale",
         };
         self.intake.metrics().count_event("a2a", verdict);
     }
@@ -263,7 +263,7 @@ impl Operations {
 
     pub async fn cancel(&self, caller: &Caller, id: &TaskId) -> Result<(), Error> {
         let canceled = self.intake.cancel_as_caller(caller, id.clone()).await;
-        self.count(canceled.as_ref().map(|()| Ruling::Canceled));
+        self.count(canceled.as_ref().map(|()| Disposition::Canceled));
         match canceled {
             Err(Refusal::Ended) => Err(Error::TaskNotCancelable),
             other => Ok(other?),

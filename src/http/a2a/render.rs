@@ -7,7 +7,7 @@ use std::{collections::HashSet, time::SystemTime};
 
 use a2a_types as wire;
 use onit_actors::model::{Artifact, Part, Role, TaskState};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::object;
 use crate::authority::embedded::{Header, InboxEvent, InboxTask};
@@ -115,11 +115,12 @@ fn artifacts(event: &InboxEvent) -> impl DoubleEndedIterator<Item = Value> {
 }
 
 /// Parts were given the standard spelling on their way in.
-fn part(Part(fields): &Part) -> Value {
-    let is_empty = |value: &Value| value.as_object().is_some_and(|it| it.is_empty());
-    let mut fields = fields.clone();
-    fields.retain(|name, value| name != "metadata" || !is_empty(value));
-    fields.into()
+fn part(part: &Part) -> Value {
+    let is_empty = |value: &Value| value.as_object().is_some_and(Map::is_empty);
+    let mut part = part.clone();
+    part.fields_mut()
+        .retain(|name, value| name != "metadata" || !is_empty(value));
+    json!(part)
 }
 
 fn state(state: TaskState) -> wire::TaskState {

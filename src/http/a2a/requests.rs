@@ -152,8 +152,9 @@ fn state(given: Value) -> Result<Option<TaskState>, &'static str> {
     // 0.3 has `input-required` for `TASK_STATE_INPUT_REQUIRED`.
     let name = given.to_lowercase().replace('-', "_");
     let name = name.strip_prefix("task_state_").unwrap_or(&name);
-    let is_given =
-        |(number, state): &(u8, TaskState)| given == number.to_string() || name == state.name();
+    let is_given = |(number, state): &(u8, TaskState)| {
+        given == number.to_string() || name == state.to_string()
+    };
     let (_, state) = (1..)
         .zip(STATES)
         .find(is_given)

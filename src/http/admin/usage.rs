@@ -5,12 +5,17 @@ use actix_web::{
     web::{Data, Json},
 };
 use jiff::{Span, Timestamp, civil::Date};
-use onit_actors::{journal::Grouping, supervisor::day_of};
+use onit_actors::{journal::Grouping, model::day_of};
 use serde::Deserialize;
-use serde_json::{Value, json};
 
-use super::{Admin, query};
-use crate::http::{Authenticated, Problem};
+use super::{Answer, query};
+use crate::{
+    http::{Authenticated, Problem},
+    service::{
+        Operator,
+        operator::answers::{UsageReport, UsageRow},
+    },
+};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -21,12 +26,12 @@ struct UsageQuery {
 
 pub async fn show(
     _: Authenticated,
-    admin: Data<Admin>,
+    operator: Data<Operator>,
     request: HttpRequest,
-) -> Result<Json<Value>, Problem> {
+) -> Answer<UsageReport> {
     let UsageQuery { by, since } = query(&request)?;
     let mut groupings = [Grouping::Caller, Grouping::Agent, Grouping::Day].into_iter();
-    let by = groupings.find(|it| by.as_ref().is_none_or(|name| name == it.name()));
+    let by = groupings.find(|it| by.as_ref().is_none_or(|name| *name == it.to_string()));
     let by = by.ok_or_else(|| Problem::Malformed("by must be caller, agent or day".into()))?;
     let since = first_day(since.as_deref().unwrap_or("7d"), Timestamp::now());
     let since = since.ok_or_else(|| {
@@ -34,19 +39,18 @@ pub async fn show(
             "since must be a time such as 24h, 7d or 4w, or a day such as 2026-12-01".into(),
         )
     })?;
-    let row = |(group, totals)| {
-        let mut row = json!(totals);
-        row[by.name()] = Value::String(group);
-        row
+    let row = |(group, totals)| UsageRow {
+        totals,
+        group: [(by, group)].into(),
     };
-    let rows: Vec<_> = admin
+    let usage = operator
         .journal
         .usage(by, since)
         .await?
         .into_iter()
         .map(row)
         .collect();
-    Ok(Json(json!({ "since": since, "usage": rows })))
+    Ok(Json(UsageReport { since, usage }))
 }
 
 /// Usage is kept by the day, and today is one of the days that are asked for.

@@ -5,9 +5,9 @@ use std::pin::pin;
 
 use futures_util::TryStreamExt;
 use onit_actors::{
-    content::{Reference, decode_base64},
+    content::{Reference, Text, decode_base64},
     journal::Journal,
-    model::{Artifact, Role, TaskState},
+    model::{Part, Role, TaskState},
 };
 use serde_json::{Value, json};
 
@@ -33,13 +33,20 @@ pub async fn task(
     let (changes, others): (Vec<_>, Vec<_>) = artifacts.partition(|it| it.artifact_id == ARTIFACT);
     let mut patch = None;
     if let Some(changes) = changes.last() {
-        // A list of files so long that it is stored apart would crowd out the patch.
-        let data = field(changes, "data").filter(|it| Reference::of(it).is_none());
-        shown["changes"] = data.cloned().into();
-        if let Some(file) = field(changes, "raw") {
-            let (page, words) = patch_page(file, patch_offset, journal).await?;
-            next += &words;
-            patch = page;
+        shown["changes"] = Value::Null;
+        for part in &changes.parts {
+            match part {
+                // A list of files so long that it is stored apart would crowd out the patch.
+                Part::Data(data, _) if Reference::of(data).is_none() => {
+                    shown["changes"] = data.clone()
+                }
+                Part::File(file, _) => {
+                    let (page, words) = patch_page(file, patch_offset, journal).await?;
+                    next += &words;
+                    patch = page;
+                }
+                Part::Data(..) | Part::Text(..) | Part::Url(..) | Part::Other(_) => {}
+            }
         }
     }
     if !others.is_empty() {
@@ -91,21 +98,17 @@ fn next_step(state: TaskState) -> &'static str {
 fn last_words(task: &InboxTask) -> Value {
     match task.events.last().and_then(|event| event.message.as_ref()) {
         Some((Role::Worker, message)) => {
-            let text = message.parts.iter().find_map(|part| part.0.get("text"));
-            text.cloned().unwrap_or("".into())
+            let text = message.parts.iter().find_map(Part::text);
+            text.cloned().map_or("".into(), Value::from)
         }
         _ if task.header.state == TaskState::Canceled => "The task was canceled.".into(),
         _ => "".into(),
     }
 }
 
-fn field<'a>(artifact: &'a Artifact, name: &str) -> Option<&'a Value> {
-    artifact.parts.iter().find_map(|part| part.0.get(name))
-}
-
 /// A page of the patch, if that is text, and what to do with it.
 async fn patch_page(
-    file: &Value,
+    file: &Text,
     offset: usize,
     journal: &Journal,
 ) -> Result<(Option<String>, String), Error> {
@@ -135,14 +138,21 @@ async fn patch_page(
 }
 
 async fn read(
-    file: &Value,
+    file: &Text,
     offset: usize,
     count: usize,
     journal: &Journal,
 ) -> Result<Vec<u8>, Problem> {
-    let Some(stored) = Reference::of(file) else {
-        let bytes = file.as_str().and_then(decode_base64).unwrap_or_default();
-        return Ok(bytes.into_iter().skip(offset).take(count).collect());
+    let stored = match file {
+        Text::Stored(stored) => Reference::clone(stored),
+        Text::Inline(raw) => {
+            return Ok(decode_base64(raw)
+                .unwrap_or_default()
+                .into_iter()
+                .skip(offset)
+                .take(count)
+                .collect());
+        }
     };
     let (mut pieces, mut bytes, mut to_skip) =
         (pin!(journal.stream_bytes(stored)), Vec::new(), offset);

@@ -152,7 +152,7 @@ impl Tools<'_> {
         let page = inbox.list(&self.caller.id, search, |task| (task.header.clone(), 0));
         let mut tasks = Vec::new();
         for header in page.await?.tasks {
-            let summary = inbox.journal().summarize_task(header.id.clone()).await;
+            let summary = inbox.journal().find_task(header.id.clone()).await;
             tasks.push(render::brief(
                 &header,
                 summary.ok().flatten().map(|it| it.title),

@@ -1,7 +1,7 @@
 //! A webhook to the embedded inbox, where an event is the request itself and not a hint.
 
 use onit_actors::{
-    lifecycle::{Ruling, Verdict},
+    lifecycle::{Disposition, Reason, Verdict},
     model::Caller,
 };
 
@@ -50,15 +50,13 @@ pub async fn record(
 
 fn verdict_on(refusal: Refusal) -> Result<Verdict, Problem> {
     match refusal {
-        Refusal::Missing => Ok(Ruling::Stale.because("there is no such task")),
-        Refusal::OtherContext => Ok(Ruling::Stale.because("the task is in another context")),
-        Refusal::Late => Ok(Ruling::Stale.because("this is not the caller's latest message")),
-        Refusal::Ended => Ok(Ruling::Stopped.because("the task has ended")),
-        Refusal::Taken => Err(Problem::Conflict(
-            "another caller or agent has a task with this id",
-        )),
-        Refusal::TooManyPushes => Err(Problem::Conflict("the task has too many push configs")),
-        Refusal::OverBudget(cause) => Err(Problem::OverBudget(cause)),
-        Refusal::Unavailable(cause) => Err(cause.into()),
+        Refusal::Missing => Ok(Disposition::Stale.because(Reason::NoSuchTask)),
+        Refusal::OtherContext => Ok(Disposition::Stale.because(Reason::OtherContext)),
+        Refusal::Late => Ok(Disposition::Stale.because(Reason::NotLatest)),
+        Refusal::Ended => Ok(Disposition::Stopped.because(Reason::Ended)),
+        Refusal::Taken
+        | Refusal::TooManyPushes
+        | Refusal::OverBudget(_)
+        | Refusal::Unavailable(_) => Err(refusal.into()),
     }
 }

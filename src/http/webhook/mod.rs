@@ -8,23 +8,22 @@ use jiff::Timestamp;
 use onit_actors::{
     content::Outline,
     journal::Journal,
-    lifecycle::{Hint, Ruling, Verdict},
-    model::Caller,
-    supervisor::{Gateway, Request},
+    lifecycle::{Disposition, Hint, Reason, Request, Verdict},
+    model::{AgentName, Caller},
+    supervisor::{Gateway, Route},
 };
 
 use self::envelope::WebhookEvent;
-use super::{Access, Body, Problem, access::caller_named, agents::Addressee, ensure_open};
-use crate::authority::inkbox::{SigningKey, signature};
-
-/// The caller that the embedded inbox takes the holder of the signing key for.
-pub(super) const SIGNED_SENDER: &str = "webhook";
+use super::{Body, Problem, agents::TargetAgent, ensure_open};
+use crate::{
+    authority::inkbox::{SigningKey, signature},
+    service::{Access, SIGNED_SENDER, caller_named},
+};
 
 const MAX_BODY_BYTES: usize = 4 << 20;
 
-const NOT_DELEGATED: Verdict =
-    Ruling::Ignored.because("no one here delegated that task through Inkbox");
-const NOT_A2A: Verdict = Ruling::Ignored.because("onit takes only A2A events");
+const NOT_DELEGATED: Verdict = Disposition::Ignored.because(Reason::NotDelegated);
+const NOT_A2A: Verdict = Disposition::Ignored.because(Reason::NotA2a);
 
 pub struct Webhooks {
     pub gateway: Gateway,
@@ -37,40 +36,43 @@ pub struct Webhooks {
 pub async fn receive(
     webhooks: web::Data<Webhooks>,
     access: web::Data<Access>,
-    addressee: Addressee,
+    target: TargetAgent,
     request: HttpRequest,
     payload: Body,
 ) -> Result<web::Json<Verdict>, Problem> {
     let judge = async {
         let body = payload.unverified().read(MAX_BODY_BYTES).await?;
         ensure_open(&webhooks.gateway)?;
-        let sender =
-            webhooks.identify(&request, body.bytes(), &access, addressee.intake.is_none())?;
-        let sender = addressee.agent.admit(sender)?;
+        let sender = webhooks.identify(&request, body.bytes(), &access, target.intake.is_none())?;
+        let sender = target.agent.admit(sender)?;
         let not_json = |error| Problem::Malformed(format!("the body is not JSON: {error}"));
         let (envelope, upload) = body.outline(Outline::MAX_VALUES).await.map_err(not_json)?;
         let event = envelope::parse(envelope, Timestamp::now()).map_err(Problem::Malformed)?;
-        match &addressee.intake {
+        match &target.intake {
             Some(intake) => embedded::record(intake, sender, event, upload).await,
             None => {
                 drop(upload);
-                webhooks.pass_on(event).await
+                webhooks.pass_on(&target.agent.name, event).await
             }
         }
     };
     let verdict = judge.await;
     let word = match &verdict {
-        Ok(verdict) => verdict.result.name(),
+        Ok(verdict) => &verdict.disposition.to_string(),
         Err(problem @ (Problem::Unauthorized(_) | Problem::Forbidden(_))) => {
             log::debug!("refused a webhook: {problem}");
             "unauthorized"
         }
         Err(Problem::Unavailable(_) | Problem::Busy) => "unavailable",
         Err(Problem::OverBudget(_)) => "over_budget",
-        Err(Problem::Conflict(_)) => Ruling::Stale.name(),
+        Err(Problem::Conflict(_)) => "stale",
         Err(_) => "malformed",
     };
-    webhooks.gateway.metrics().count_event("webhook", word);
+    webhooks
+        .gateway
+        .monitor
+        .metrics
+        .count_event("webhook", word);
     verdict.map(web::Json)
 }
 
@@ -98,7 +100,7 @@ impl Webhooks {
     }
 
     /// With Inkbox, an event only tells a task where to look.
-    async fn pass_on(&self, event: WebhookEvent) -> Result<Verdict, Problem> {
+    async fn pass_on(&self, agent: &AgentName, event: WebhookEvent) -> Result<Verdict, Problem> {
         let (task, request) = match event {
             WebhookEvent::Message {
                 task,
@@ -114,10 +116,13 @@ impl Webhooks {
                 }
             }
             WebhookEvent::SentTaskProgressed => {
-                return Ok(Ruling::Ignored.because("progress wakes nothing"));
+                return Ok(Disposition::Ignored.because(Reason::OnlyProgress));
             }
             WebhookEvent::Other => return Ok(NOT_A2A),
         };
-        Ok(self.gateway.submit(&task, request).await?)
+        Ok(self
+            .gateway
+            .submit(Route::to(agent, &task), request)
+            .await?)
     }
 }

@@ -1,12 +1,14 @@
 //! What `onit doctor` finds out by running real pods.
 
+use anyhow::{Context, bail};
+
 use super::{Pods, template::OWNER_LABEL};
 use crate::{
     agents::Setup,
     base::Finding,
     host::{
         pod::TEMPORARY_FOLDER,
-        protocol::{Event, Job},
+        protocol::{Job, JobResult},
     },
     process::{Exit, Program},
     runner::{Launcher, Runner, WorkerKind},
@@ -21,15 +23,11 @@ impl Runner {
     /// Nothing unless its turns run in pods.
     pub async fn check_pods(&self) -> Vec<Finding> {
         let program = match &self.kind {
-            WorkerKind::Agent(agent) => &agent.setup.program,
+            WorkerKind::Agent(setup) => &setup.program,
             WorkerKind::Command(program) => program,
         };
         self.launcher
-            .check_pods(
-                program,
-                self.agent().map(|it| it.setup.clone()),
-                self.workspace.is_some(),
-            )
+            .check_pods(program, self.agent().cloned(), self.workspace.is_some())
             .await
     }
 }
@@ -48,11 +46,12 @@ impl Launcher {
         needed.extend(needs_git.then(|| "git".into()));
         let mut findings = match self.probe(pods, needed).await {
             Ok(findings) => findings,
-            Err(cause) => {
-                return vec![Finding::problem(
-                    cause,
-                    "correct worker.kubernetes, its template, or onit's Role",
-                )];
+            Err(error) => {
+                let fix = format!(
+                    "correct {}, its template, or onit's Role",
+                    pods.agent.key("kubernetes")
+                );
+                return vec![Finding::problem(format!("{error:#}"), fix)];
             }
         };
         if let Some(setup) = agent {
@@ -61,17 +60,14 @@ impl Launcher {
         findings
     }
 
-    async fn probe(&self, pods: &Pods, needed: Vec<String>) -> Result<Vec<Finding>, String> {
-        let (api, describe) = (&pods.namespace.api, |error| format!("{error:#}"));
+    async fn probe(&self, pods: &Pods, needed: Vec<String>) -> anyhow::Result<Vec<Finding>> {
+        let api = &pods.namespace.api;
         // A pod's own start would wait for an API server that is down.
         let listed = api.list(&format!("{OWNER_LABEL}=none")).await;
-        listed
-            .map_err(|error| format!("cannot list the pods in {}: {error:#}", api.namespace()))?;
+        listed.with_context(|| format!("cannot list the pods in {}", api.namespace()))?;
         let words = ["sh", "-c", PROBE, "probe"].map(String::from);
-        let program = Program::named(&words, TEMPORARY_FOLDER.as_ref())
-            .map_err(describe)?
-            .with_arguments(needed);
-        let Event::Captured(ran) = self
+        let program = Program::named(&words, TEMPORARY_FOLDER.as_ref())?.with_arguments(needed);
+        let JobResult::Captured(ran) = self
             .run(
                 Job::Capture {
                     program,
@@ -82,7 +78,7 @@ impl Launcher {
             )
             .await?
         else {
-            return Err(Exit::HostLost.to_string());
+            bail!("{}", Exit::HostLost);
         };
         let mut findings = vec![Finding::Good(format!(
             "a pod in {} has reached onit at {}",

@@ -4,7 +4,7 @@ use std::{collections::HashMap, net::SocketAddr, path::Path, sync::Arc, time::Du
 
 use anyhow::Context;
 use futures_util::future::join_all;
-use onit_actors::{journal::Journal, model::AgentName};
+use onit_actors::journal::Journal;
 use tokio::{net::TcpSocket, sync::Mutex, time::timeout};
 
 use super::{
@@ -16,7 +16,7 @@ use super::{
     sessions::Sessions,
     template::Template,
 };
-use crate::process::Program;
+use crate::runner;
 
 /// What is left then, the next onit deletes.
 const TIME_TO_CLOSE: Duration = Duration::from_secs(5);
@@ -62,30 +62,31 @@ impl Cluster {
     /// `folder` is where relative paths start. The API server need not be up.
     pub async fn pods(
         &self,
+        worker: &runner::Config,
         config: &Config,
-        agent: &AgentName,
         folder: &Path,
-        (lease, time_limit): (Duration, Duration),
-        setup: Option<Program>,
     ) -> anyhow::Result<Pods> {
-        let file = folder.join(
-            config
-                .template
-                .as_ref()
-                .context("worker.kubernetes.template must name a Pod manifest")?,
-        );
+        let agent = &worker.name;
+        let file = config
+            .template
+            .as_ref()
+            .with_context(|| worker.error("kubernetes.template", "must name a Pod manifest"))?;
+        let file = folder.join(file);
         let template = Template::read(&file, &self.listener.identity.owner(), agent);
-        let template =
-            template.with_context(|| format!("worker.kubernetes.template: {}", file.display()))?;
+        let template = template.with_context(|| {
+            worker.error("kubernetes.template", format!("names {}", file.display()))
+        })?;
+        let setup = Some(&worker.git.setup).filter(|words| !words.is_empty());
+        let setup = setup.map(|words| worker.for_a_pod(words)).transpose()?;
         let (address, api) = (
-            config.address()?,
+            config.address(agent)?,
             Api::connect(config.namespace.as_deref()).await?,
         );
         let listening = self.listen(config.listen).await;
         listening.with_context(|| {
-            format!(
-                "cannot listen on {} for worker.kubernetes.listen",
-                config.listen
+            worker.error(
+                "kubernetes.listen",
+                format!("is {}, where onit cannot listen", config.listen),
             )
         })?;
         let mut namespaces = self.namespaces.lock().await;
@@ -93,14 +94,15 @@ impl Cluster {
         let namespace = namespace
             .or_insert_with(|| Namespace::open(api, self.listener.clone(), self.journal.clone()));
         Ok(Pods {
+            agent: agent.clone(),
             listener: self.listener.clone(),
             namespace: namespace.clone(),
             journal: self.journal.clone(),
             template,
             address,
             // A pod that never starts must not pass for a turn that has timed out.
-            time_to_start: config.start_seconds.0.min(time_limit / 2),
-            lease,
+            time_to_start: config.start_seconds.0.min(worker.timeout_seconds.0 / 2),
+            lease: worker.lease(),
             sessions: self.sessions.clone(),
             setup,
         })

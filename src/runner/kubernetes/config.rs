@@ -5,12 +5,12 @@ use std::{
     path::PathBuf,
 };
 
-use anyhow::{Context, ensure};
+use onit_actors::model::AgentName;
 use serde::Deserialize;
 
-use crate::base::{Seconds, values};
+use crate::base::{ConfigError, Seconds, values};
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub(super) template: Option<PathBuf>,
@@ -36,21 +36,22 @@ impl Default for Config {
 
 impl Config {
     /// The listener's address, as pods know it.
-    pub(super) fn address(&self) -> anyhow::Result<String> {
-        ensure!(
-            self.listen.port() != 0,
-            "worker.kubernetes.listen needs a fixed port, at which pods find onit after a restart"
-        );
+    pub(super) fn address(&self, agent: &AgentName) -> Result<String, ConfigError> {
+        let error = |key, what| ConfigError::new(agent.key(key), what);
+        if self.listen.port() == 0 {
+            return Err(error(
+                "kubernetes.listen",
+                "needs a fixed port, at which pods find onit after a restart",
+            ));
+        }
         let own = (!self.listen.ip().is_unspecified()).then(|| self.listen.to_string());
-        let address = self.advertise.clone().or(own);
-        let address = address.context("worker.kubernetes.advertise must say where pods reach onit, such as \"onit.agents:8769\"")?;
-        let is_address = address.rsplit_once(':').is_some_and(|(host, port)| {
-            !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok()
-        });
-        ensure!(
-            is_address,
-            "worker.kubernetes.advertise must be a host and a port, such as \"onit.agents:8769\""
-        );
-        Ok(address)
+        let is_address = |address: &String| {
+            address.rsplit_once(':').is_some_and(|(host, port)| {
+                !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok()
+            })
+        };
+        self.advertise.clone().or(own).filter(is_address).ok_or_else(|| {
+            error("kubernetes.advertise", "must be the host and port at which pods reach onit, such as \"onit.agents:8769\"")
+        })
     }
 }

@@ -1,12 +1,9 @@
 //! Where pods dial in. A connection goes to whoever waits for its attempt.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use onit_actors::{journal::Journal, model::AttemptId};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::{
     net::{TcpListener, TcpStream},
     sync::{Semaphore, mpsc},
@@ -140,7 +137,7 @@ impl Listener {
     }
 
     fn expected(&self) -> MutexGuard<'_, HashMap<AttemptId, mpsc::Sender<Box<Call>>>> {
-        self.expected.lock().unwrap_or_else(PoisonError::into_inner)
+        self.expected.lock()
     }
 }
 

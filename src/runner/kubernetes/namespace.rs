@@ -1,14 +1,10 @@
 //! onit's pods in one namespace: how each stands, and deleting those that no one wants.
 
-use std::{
-    collections::HashMap,
-    pin::pin,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, stream};
 use onit_actors::{journal::Journal, model::AttemptId};
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 use tokio::{
     sync::{Notify, watch},
@@ -168,6 +164,6 @@ impl Namespace {
     }
 
     fn pods(&self) -> MutexGuard<'_, HashMap<AttemptId, Known>> {
-        self.pods.lock().unwrap_or_else(PoisonError::into_inner)
+        self.pods.lock()
     }
 }

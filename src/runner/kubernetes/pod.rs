@@ -2,7 +2,7 @@
 
 use std::{future::pending, sync::Arc, time::Duration};
 
-use onit_actors::model::AttemptId;
+use onit_actors::model::{AttemptId, Failure, TurnEnd};
 use tokio::{
     sync::watch,
     time::{Instant, sleep, sleep_until},
@@ -19,7 +19,7 @@ use crate::{
     host::{
         connection::Connection,
         pod::{BREAK_AFTER, SCRATCH_FOLDER},
-        protocol::{End, VERSION},
+        protocol::VERSION,
     },
     runner::host::{Host, Place},
 };
@@ -67,7 +67,7 @@ impl Pod {
 
     /// For a pod with no connection. Also gives the number of its host's last event.
     /// An error comes only once the node has seen the host end, or its lease has run out.
-    pub async fn wait_for_host(mut self: Box<Self>) -> Result<(Host, u64), End> {
+    pub async fn wait_for_host(mut self: Box<Self>) -> Result<(Host, u64), TurnEnd> {
         let deadline = Instant::now() + self.lease + LEASE_MARGIN;
         self.state.mark_changed();
         log::info!("waiting for pod {} to dial in", self.name);
@@ -84,14 +84,17 @@ impl Pod {
                     None => break "its connection broke before its job had arrived".into(),
                 },
                 Event::State(State::Ended(Ending::OutOfMemory, cause)) => {
-                    return Err(End::OutOfMemory(format!("pod {}: {cause}", self.name)));
+                    return Err(TurnEnd::failed(
+                        Failure::OutOfMemory,
+                        format!("pod {}: {cause}", self.name),
+                    ));
                 }
                 Event::State(State::Ended(_, cause)) => break cause,
                 Event::State(_) => {}
             }
         };
         log::warn!("pod {} is given up: {cause}", self.name);
-        Err(End::Abandoned)
+        Err(TurnEnd::Lost)
     }
 
     /// For a host that has been told to stop, and may not listen.

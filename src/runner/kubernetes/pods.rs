@@ -3,12 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use onit_actors::{
-    TurnLink,
     backoff::Backoff,
     journal::Journal,
-    lifecycle::Assignment,
-    model::AttemptId,
-    ports::{Failure, Observation, Outage},
+    model::{AgentName, Assignment, AttemptId, Failure, Outage, Preparation, Report, TurnEnd},
+    ports::TurnLink,
 };
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, sleep_until};
@@ -28,7 +26,6 @@ use crate::{
     host::{
         end_before_start,
         pod::{RELEASE, Ticket},
-        protocol::End,
     },
     process::Program,
     runner::host::Host,
@@ -41,6 +38,7 @@ const RETRIES: Backoff = Backoff::new(Duration::from_millis(250), Duration::from
 const TIME_TO_EXPLAIN: Duration = Duration::from_secs(15);
 
 pub struct Pods {
+    pub(super) agent: AgentName,
     pub(super) listener: Arc<Listener>,
     pub(super) namespace: Arc<Namespace>,
     pub(super) journal: Option<Journal>,
@@ -64,7 +62,7 @@ struct Handle {
 
 impl Pods {
     /// The error is how the attempt of `link` ends.
-    pub async fn start(&self, link: Option<&TurnLink>) -> Result<Host, End> {
+    pub async fn start(&self, link: Option<&TurnLink>) -> Result<Host, TurnEnd> {
         let attempt = link.map_or_else(
             || format!("job-{}", Uuid::new_v4().simple()).into(),
             |it| it.assignment().attempt.clone(),
@@ -77,7 +75,7 @@ impl Pods {
                 pod_name(&attempt)
             )
         };
-        announce(link, "its pod").await;
+        announce(link, Preparation::StartingPod).await;
         self.create(&attempt, deadline)
             .await
             .map_err(|rejection| match rejection {
@@ -85,7 +83,7 @@ impl Pods {
                 Rejection::Unreachable(cause) => {
                     shortage(about(&format!("the API server cannot be reached: {cause}")))
                 }
-                Rejection::Refused(cause) => End::failed(Failure::CouldNotStart, about(&cause)),
+                Rejection::Refused(cause) => TurnEnd::failed(Failure::CouldNotStart, about(&cause)),
             })?;
         let call =
             self.first_call(&mut pod, deadline, link)
@@ -93,12 +91,14 @@ impl Pods {
                 .map_err(|state| match state {
                     State::NoRoom(cause) => shortage(about(&cause)),
                     State::Unseen => shortage(about("the API server has said nothing of it")),
-                    State::Ended(Ending::Disrupted, _) | State::Missing(_) => End::Abandoned,
-                    State::Ended(Ending::OutOfMemory, cause) => End::OutOfMemory(about(&cause)),
-                    State::Ended(Ending::Exited, cause) | State::Waiting(cause) => {
-                        End::failed(Failure::CouldNotStart, about(&cause))
+                    State::Ended(Ending::Disrupted, _) | State::Missing(_) => TurnEnd::Lost,
+                    State::Ended(Ending::OutOfMemory, cause) => {
+                        TurnEnd::failed(Failure::OutOfMemory, about(&cause))
                     }
-                    State::Running => End::failed(
+                    State::Ended(Ending::Exited, cause) | State::Waiting(cause) => {
+                        TurnEnd::failed(Failure::CouldNotStart, about(&cause))
+                    }
+                    State::Running => TurnEnd::failed(
                         Failure::CouldNotStart,
                         about(&format!(
                             "it runs, and has not reached onit at {}",
@@ -111,7 +111,7 @@ impl Pods {
                 "its image has onit {:?}, and this is {RELEASE}",
                 call.greeting.release
             );
-            return Err(End::failed(Failure::CouldNotStart, about(&cause)));
+            return Err(TurnEnd::failed(Failure::CouldNotStart, about(&cause)));
         }
         let key = TokenHash::of(&call.greeting.key);
         if let Some((journal, link)) = self.journal.as_ref().zip(link) {
@@ -121,7 +121,7 @@ impl Pods {
                 lease: self.lease,
             };
             let stored = journal
-                .attach(link.assignment().task.clone(), HANDLE.into(), &handle)
+                .attach(link.assignment().task.id.clone(), HANDLE.into(), &handle)
                 .await;
             stored.map_err(|error| end_before_start(&error.into()))?;
         }
@@ -133,20 +133,20 @@ impl Pods {
     pub async fn find(
         &self,
         Assignment { task, attempt, .. }: &Assignment,
-    ) -> Result<(Host, u64), End> {
+    ) -> Result<(Host, u64), TurnEnd> {
         let (mut pod, journal) = (
             self.pod(attempt),
-            self.journal.as_ref().ok_or(End::Abandoned)?,
+            self.journal.as_ref().ok_or(TurnEnd::Lost)?,
         );
         let handle = loop {
             match journal
-                .attachment::<Handle>(task.clone(), HANDLE.into())
+                .attachment::<Handle>(task.id.clone(), HANDLE.into())
                 .await
             {
                 Ok(handle) => {
                     break handle
                         .filter(|it| it.attempt == *attempt)
-                        .ok_or(End::Abandoned)?;
+                        .ok_or(TurnEnd::Lost)?;
                 }
                 Err(_) => sleep(RETRIES.wait(u32::MAX)).await,
             }
@@ -158,7 +158,7 @@ impl Pods {
                 ..handle
             };
             while journal
-                .attach(task.clone(), HANDLE.into(), &longer)
+                .attach(task.id.clone(), HANDLE.into(), &longer)
                 .await
                 .is_err()
             {
@@ -182,7 +182,7 @@ impl Pods {
             token: identity
                 .token_for(attempt)
                 .map_err(|error| Rejection::Refused(error.to_string()))?,
-            patience: self.time_to_start,
+            dial_timeout: self.time_to_start,
         };
         let mut failures = 0;
         loop {
@@ -224,22 +224,18 @@ impl Pods {
             () = sleep_until(deadline + extra) => return Err(state),
             };
             if matches!(state, State::NoRoom(_)) && !std::mem::replace(&mut has_announced, true) {
-                announce(link, "its pod fits no node yet").await;
+                announce(link, Preparation::WaitingForNode).await;
             }
         }
     }
 }
 
-async fn announce(link: Option<&TurnLink>, step: &'static str) {
+async fn announce(link: Option<&TurnLink>, step: Preparation) {
     if let Some(link) = link {
-        link.observe(Observation::Preparing(step)).await;
+        link.report(None, Report::Preparing(step)).await;
     }
 }
 
-fn shortage(detail: String) -> End {
-    End::Unavailable {
-        cause: Outage::Shortage,
-        detail,
-        resets_at: None,
-    }
+fn shortage(detail: String) -> TurnEnd {
+    TurnEnd::unavailable(Outage::Shortage, detail)
 }

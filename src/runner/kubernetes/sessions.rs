@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use onit_actors::{journal::sibling, lifecycle::Assignment};
+use onit_actors::{journal::sibling, model::TaskRef};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
@@ -28,12 +28,13 @@ impl Sessions {
         Self(sibling(journal, "sessions"))
     }
 
-    pub fn file_of(&self, it: &Assignment, kind: Kind) -> PathBuf {
-        let hash = Sha256::digest(json!([it.agent, it.caller.id, it.context, kind]).to_string());
+    pub fn file_of(&self, task: &TaskRef, kind: Kind) -> PathBuf {
+        let hash =
+            Sha256::digest(json!([task.agent, task.caller.id, task.context, kind]).to_string());
         self.0.join(hex::encode(hash)).with_extension(EXTENSION)
     }
 
-    /// For any file that is arriving from a pod.
+    /// For any file that is partial_file from a pod.
     pub fn draft(&self) -> anyhow::Result<NamedTempFile> {
         DirBuilder::new()
             .recursive(true)

@@ -2,9 +2,11 @@
 
 use std::{
     mem,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{Arc, Weak},
     time::{Duration, Instant},
 };
+
+use parking_lot::Mutex;
 
 use crate::runner::host::Host;
 
@@ -25,20 +27,16 @@ impl Pool {
 
     /// The one that worked last, so that any surplus stays idle and expires.
     pub fn take(&self) -> Option<Host> {
-        self.idle().pop().map(|(host, _)| host)
+        self.idle.lock().pop().map(|(host, _)| host)
     }
 
     pub fn take_all(&self) -> impl Iterator<Item = Host> + use<> {
-        let all = mem::take(&mut *self.idle());
+        let all = mem::take(&mut *self.idle.lock());
         all.into_iter().map(|(host, _)| host)
     }
 
     pub fn put_back(&self, host: Host) {
-        self.idle().push((host, Instant::now()));
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<(Host, Instant)>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+        self.idle.lock().push((host, Instant::now()));
     }
 }
 
@@ -46,7 +44,8 @@ async fn expire_idle(pool: Weak<Pool>) {
     loop {
         tokio::time::sleep(IDLE_LIMIT).await;
         let Some(pool) = pool.upgrade() else { return };
-        pool.idle()
+        pool.idle
+            .lock()
             .retain(|(_, since)| since.elapsed() < IDLE_LIMIT);
     }
 }

@@ -66,9 +66,9 @@ async fn greet(
         return Ok(None);
     };
     // A record that cannot be read is rebuilt later, with no attempt.
-    let record = journal.load_record(hello.task.clone()).await.ok();
+    let record = journal.load_record(hello.task.clone()).await.ok().flatten();
     let record = record.filter(|it| it.attempt_id() == Some(&hello.attempt));
-    let Some(record) = record.filter(|it| may_go_on(it.agent()) && hello.version <= VERSION) else {
+    let Some(record) = record.filter(|it| may_go_on(&it.agent) && hello.version <= VERSION) else {
         log::info!(
             "task {:?}: ending an attempt that is not wanted",
             hello.task

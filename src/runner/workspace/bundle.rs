@@ -10,13 +10,13 @@ use std::{
 use anyhow::{Context, ensure};
 use tokio::task::spawn_blocking;
 
-use super::{Occupancy, Worktree, git::Git, remote};
+use super::{CheckoutGuard, Worktree, git::Git, remote};
 use crate::host::protocol::{BUNDLE_FILE, COPIES_FILE, CheckoutJob};
 
 /// A few objects can stand for more files than any disk holds.
 const MAX_CHECKOUT_BYTES: u64 = 16 << 30;
 
-impl Occupancy {
+impl CheckoutGuard {
     /// Writes the branch and the copied files into `folder`. `None` if there is no worktree.
     pub async fn export(&self, folder: &Path) -> anyhow::Result<Option<CheckoutJob>> {
         let Some(worktree) = &self.worktree else {
@@ -51,7 +51,7 @@ impl Occupancy {
             )
         })
         .await?
-        .context("worker.git.copy failed")?;
+        .with_context(|| worktree.repository.settings.agent.key("git.copy") + " failed")?;
         let tip = remote::resolve(&worktree.files.git, &worktree.name.reference()).await?;
         Ok(Some(CheckoutJob {
             branch: worktree.name.branch(),

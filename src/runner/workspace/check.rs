@@ -56,11 +56,11 @@ pub async fn check(
 }
 
 async fn check_remotes(settings: &Settings, project: &Project) -> anyhow::Result<Vec<Finding>> {
-    let git = &project.git;
+    let (git, table) = (&project.git, settings.agent.table());
     let judge = |key: &str, found: anyhow::Result<()>| match found {
-        Ok(()) => Finding::Good(format!("worker.git.{key} can be reached")),
+        Ok(()) => Finding::Good(format!("{table}.git.{key} can be reached")),
         Err(error) => Finding::problem(
-            format!("worker.git.{key} cannot be reached: {error:#}"),
+            format!("{table}.git.{key} cannot be reached: {error:#}"),
             "correct the name, or give git a login that needs no prompt",
         ),
     };
@@ -79,15 +79,16 @@ async fn check_remotes(settings: &Settings, project: &Project) -> anyhow::Result
 }
 
 fn check_preparation(settings: &Settings) -> Vec<Finding> {
+    let table = settings.agent.table();
     let copied = settings.git.copy.iter().map(|it| settings.served.join(it));
     let missing = copied.filter(|it| !it.exists()).map(|path| {
-        let what = format!("worker.git.copy: there is no {}", path.display());
+        let what = format!("{table}.git.copy: there is no {}", path.display());
         Finding::warning(what, "name a file or folder. Patterns are not expanded")
     });
     let setup = Some(&settings.git.setup).filter(|it| !it.is_empty());
     let unfound = setup.and_then(|it| Program::find(it, &settings.served).err());
     let unfound = unfound.map(|error| {
-        let what = format!("cannot run worker.git.setup: {error:#}");
+        let what = format!("cannot run {table}.git.setup: {error:#}");
         Finding::problem(
             what,
             "give a program and its arguments, as in [\"npm\", \"ci\"]",

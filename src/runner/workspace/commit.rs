@@ -1,8 +1,10 @@
 //! Putting a worker's changes on its branch, which a sandboxed agent cannot do itself.
 
 use anyhow::ensure;
-use onit_actors::content::Reference;
-use onit_actors::model::{Caller, Message, TaskId};
+use onit_actors::{
+    content::Text,
+    model::{Caller, Message, Part, TaskId},
+};
 
 use super::{Worktree, hidden};
 
@@ -49,10 +51,7 @@ impl Saved {
 /// The first line of a request, fit to be a commit's subject.
 pub fn subject(messages: &[Message]) -> String {
     let parts = messages.iter().flat_map(|message| &message.parts);
-    let mut texts = parts.filter_map(|part| match part.text() {
-        Some(text) => Some(text.to_owned()),
-        None => Some(Reference::of(part.0.get("text")?)?.start),
-    });
+    let mut texts = parts.filter_map(Part::text).map(Text::start);
     let line = texts.find_map(|text| text.lines().map(one_line).find(|it| !it.is_empty()));
     let line = line.unwrap_or_else(|| "Save the work of a task".into());
     if line.chars().count() <= MAX_SUBJECT_CHARS {

@@ -2,8 +2,10 @@
 
 use std::path::{Component, PathBuf};
 
-use anyhow::ensure;
+use onit_actors::model::AgentName;
 use serde::Deserialize;
+
+use crate::base::ConfigError;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -20,37 +22,46 @@ pub struct Config {
 }
 
 impl Config {
-    pub fn check(&self, has_worktrees: bool) -> anyhow::Result<()> {
+    pub fn check(&self, agent: &AgentName, has_worktrees: bool) -> Result<(), ConfigError> {
+        let table = agent.table();
+        let refuse =
+            |key: &str, what: &str| Err(ConfigError::new(format!("{table}.git.{key}"), what));
         let for_worktrees = [
             ("base", self.base.is_some()),
             ("copy", !self.copy.is_empty()),
             ("setup", !self.setup.is_empty()),
             ("push", self.push.is_some()),
         ];
-        for (key, is_set) in for_worktrees {
-            ensure!(
-                has_worktrees || !is_set,
-                "worker.git.{key} needs worker.workspace = \"worktree\""
+        if let Some((key, _)) = for_worktrees
+            .iter()
+            .find(|(_, is_set)| *is_set && !has_worktrees)
+        {
+            return refuse(key, &format!("needs {table}.workspace = \"worktree\""));
+        }
+        if !self.publish.is_empty() && self.push.is_none() {
+            return refuse(
+                "publish",
+                &format!("runs after a push, so it needs {table}.git.push"),
             );
         }
-        ensure!(
-            self.publish.is_empty() || self.push.is_some(),
-            "worker.git.publish runs after a push, so it needs worker.git.push"
-        );
         for (key, name) in [("base", &self.base), ("push", &self.push)] {
-            let is_no_name = |name: &String| name.is_empty() || name.starts_with('-');
-            ensure!(
-                !name.as_ref().is_some_and(is_no_name),
-                "worker.git.{key} must not be empty, or begin with a hyphen"
-            );
+            if name
+                .as_ref()
+                .is_some_and(|name| name.is_empty() || name.starts_with('-'))
+            {
+                return refuse(key, "must not be empty, or begin with a hyphen");
+            }
         }
         for path in &self.copy {
-            let mut steps = path.components().filter(|it| *it != Component::CurDir);
-            let is_below = steps.all(|it| matches!(it, Component::Normal(name) if name != ".git"));
-            ensure!(
-                is_below && path.file_name().is_some(),
-                "worker.git.copy: {path:?} must be a path inside the served folder"
-            );
+            let mut steps = path.components().filter(|step| *step != Component::CurDir);
+            let is_below =
+                steps.all(|step| matches!(step, Component::Normal(name) if name != ".git"));
+            if !is_below || path.file_name().is_none() {
+                return refuse(
+                    "copy",
+                    &format!("has {path:?}, which must be a path inside the served folder"),
+                );
+            }
         }
         Ok(())
     }

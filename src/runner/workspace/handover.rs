@@ -1,10 +1,13 @@
 //! Passing work from one agent to another in the same repository.
 
-use onit_actors::model::{Caller, Message, MessageId, Part};
-use serde::{Deserialize, Serialize};
+use onit_actors::{
+    content::Contents,
+    model::{Caller, Handover, Message, Part},
+};
+use serde::Deserialize;
 use serde_json::{Map, json};
 
-use super::{Occupancy, Worktree, patch, remote};
+use super::{CheckoutGuard, Worktree, patch, remote};
 use crate::runner::is_delegating_agent;
 
 /// In the metadata of the part that tells of it.
@@ -12,39 +15,24 @@ const KEY: &str = "onit.handover";
 /// A small part of any model's window. The peer can ask git for the rest.
 const MAX_DIFF_BYTES: usize = 64 << 10;
 
-/// Where a delegator's work stood when it wrote to a peer.
-#[derive(Serialize, Deserialize)]
-pub struct Handover {
-    commits: Commits,
-    diff: String,
-}
-
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 pub struct Commits {
     pub base: String,
     pub head: String,
 }
 
-impl Handover {
-    /// The name under which the delegator's task keeps it, until that message is sent.
-    pub fn attachment_name(message: &MessageId) -> String {
-        format!("handover/{message}")
-    }
-
-    /// For the peer's worker to read, and for its runner to act on. `text` makes the part's text.
-    pub fn into_part(self, text: impl FnOnce(String) -> serde_json::Value) -> Part {
-        let Commits { base, head } = &self.commits;
-        let diff = match self.diff.as_str() {
-            "" => "They do not differ.".into(),
-            diff => format!("`git diff {base} {head}` shows the change:\n\n{diff}"),
-        };
-        let note =
-            format!("\nThe sender's work is the commit {head}, and its base is {base}. {diff}");
-        Part(Map::from_iter([
-            ("text".into(), text(note)),
-            ("metadata".into(), json!({ KEY: self.commits })),
-        ]))
-    }
+/// For the peer's worker to read, and for its runner to act on.
+pub fn handover_part(Handover { base, head, diff }: &Handover, contents: &mut Contents) -> Part {
+    let diff = match diff.as_str() {
+        "" => "They do not differ.".into(),
+        diff => format!("`git diff {base} {head}` shows the change:\n\n{diff}"),
+    };
+    let note = format!("\nThe sender's work is the commit {head}, and its base is {base}. {diff}");
+    let metadata = json!({ KEY: { "base": base, "head": head } });
+    Part::Text(
+        contents.add_text(note),
+        Map::from_iter([("metadata".into(), metadata)]),
+    )
 }
 
 impl Commits {
@@ -53,12 +41,12 @@ impl Commits {
         let parts = messages.iter().flat_map(|message| &message.parts);
         let found = parts
             .rev()
-            .find_map(|part| part.0.get("metadata")?.get(KEY));
+            .find_map(|part| part.fields().get("metadata")?.get(KEY));
         Self::deserialize(found.filter(|_| is_delegating_agent(caller))?).ok()
     }
 }
 
-impl Occupancy {
+impl CheckoutGuard {
     /// The work as it stands, committed or not.
     pub async fn hand_over(&self) -> anyhow::Result<Handover> {
         let base = match &self.base {
@@ -68,10 +56,7 @@ impl Occupancy {
         let (git, head) = (&self.files.git, self.files.snapshot("HEAD").await?);
         let base = remote::resolve(git, &base).await?;
         let diff = patch::start_of_diff(git, &base, &head, MAX_DIFF_BYTES).await?;
-        Ok(Handover {
-            commits: Commits { base, head },
-            diff,
-        })
+        Ok(Handover { base, head, diff })
     }
 }
 

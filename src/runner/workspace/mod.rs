@@ -40,11 +40,9 @@ use std::{
 
 use anyhow::Context;
 use onit_actors::{
-    TurnLink,
     journal::{Journal, sibling},
-    lifecycle::{Checkout, WrapUp},
-    model::{AgentName, Caller, ContextId, TaskId},
-    ports::Turn,
+    model::{AgentName, Caller, Checkout, ContextId, TaskRef, Turn, WrapUp},
+    ports::TurnLink,
 };
 use sha2::{Digest, Sha256};
 
@@ -54,12 +52,13 @@ use self::{
     handover::Commits,
     name::Name,
     project::Project,
-    trust::{Exposure, TrustedSettings},
+    trust::{TrustedSettings, WorkerRunningGuard},
     worktree::Worktree,
     worktrees::Worktrees,
 };
 pub use self::{
-    check::check, config::Config, git::REPOSITORY_VARIABLES, handover::Handover, registry::Registry,
+    check::check, config::Config, git::REPOSITORY_VARIABLES, handover::handover_part,
+    registry::Registry,
 };
 use crate::{process::Program, runner::local::Hosts};
 
@@ -105,14 +104,13 @@ struct Repository {
 }
 
 /// An attempt's hold on the place where it works.
-pub struct Occupancy {
+pub struct CheckoutGuard {
     worktree: Option<Worktree>,
     files: Files,
-
     /// Where the work starts that it would hand over. `None` means the start of its branch.
     base: Option<String>,
     commit_message: String,
-    _exposure: Exposure,
+    _running: WorkerRunningGuard,
 }
 
 impl Workspace {
@@ -187,14 +185,14 @@ impl Workspace {
         &self,
         turn: &Turn,
         link: &TurnLink,
-    ) -> anyhow::Result<(Occupancy, PathBuf, Checkout)> {
+    ) -> anyhow::Result<(CheckoutGuard, PathBuf, Checkout)> {
         let repository = &self.repository;
         repository.trusted.refresh().await?;
         let mut checkout = link.assignment().checkout.clone().unwrap_or_default();
         if checkout.title.is_empty() {
             checkout.title = commit::subject(&turn.messages);
         }
-        let handed = Commits::in_messages(&turn.messages, &turn.caller);
+        let handed = Commits::in_messages(&turn.messages, &turn.task.caller);
         checkout.inherited_base = handed
             .as_ref()
             .map(|it| it.base.clone())
@@ -202,7 +200,7 @@ impl Workspace {
         let (worktree, files, directory) = match &self.worktrees {
             Some(worktrees) => {
                 let worktree = worktrees
-                    .enter(self.name_of(&turn.caller, &turn.context), link)
+                    .enter(self.name_of(&turn.task.caller, &turn.task.context), link)
                     .await;
                 let worktree = worktree.context("cannot prepare a worktree")?;
                 if let Some(Commits { head, .. }) = handed.filter(|_| turn.number == 1) {
@@ -228,27 +226,22 @@ impl Workspace {
             let marked = mark_start(&files, &mut checkout).await;
             marked.context("cannot note where the patch starts")?;
         }
-        let exposure = repository.trusted.expose().await?;
-        let occupancy = self.occupy(worktree, &checkout, (&turn.task, &turn.caller), exposure);
-        Ok((occupancy, directory, checkout))
+        let running = repository.trusted.expose().await?;
+        let guard = self.occupy(worktree, &checkout, &turn.task, running);
+        Ok((guard, directory, checkout))
     }
 
     /// For an attempt that is at work already, and whose files must be left as they are.
-    pub async fn rejoin(
-        &self,
-        task: &TaskId,
-        (caller, context): (&Caller, &ContextId),
-        checkout: Option<&Checkout>,
-    ) -> Occupancy {
+    pub async fn rejoin(&self, task: &TaskRef, checkout: Option<&Checkout>) -> CheckoutGuard {
         let worktree = match &self.worktrees {
-            Some(all) => Some(all.hold(self.name_of(caller, context)).await),
+            Some(all) => Some(all.hold(self.name_of(&task.caller, &task.context)).await),
             None => None,
         };
         let checkout = checkout.cloned().unwrap_or_default();
         self.occupy(
             worktree,
             &checkout,
-            (task, caller),
+            task,
             self.repository.trusted.exposure(),
         )
     }
@@ -257,20 +250,19 @@ impl Workspace {
         &self,
         worktree: Option<Worktree>,
         checkout: &Checkout,
-        (task, caller): (&TaskId, &Caller),
-        exposure: Exposure,
-    ) -> Occupancy {
+        task: &TaskRef,
+        running: WorkerRunningGuard,
+    ) -> CheckoutGuard {
         let (files, own_base) = match &worktree {
             Some(worktree) => (worktree.files.clone(), None),
             None => (self.repository.shared_files(), checkout.base.clone()),
         };
-        Occupancy {
+        CheckoutGuard {
             worktree,
             files,
-
             base: checkout.inherited_base.clone().or(own_base),
-            commit_message: commit::message(&checkout.title, task, caller),
-            _exposure: exposure,
+            commit_message: commit::message(&checkout.title, &task.id, &task.caller),
+            _running: running,
         }
     }
 
@@ -286,7 +278,7 @@ impl Workspace {
                 .await;
         };
         let worktree = worktrees
-            .hold(self.name_of(&work.caller, &work.context))
+            .hold(self.name_of(&work.task.caller, &work.task.context))
             .await;
         match worktree.reopen().await {
             Ok(()) => repository.wrap_up_worktree(&worktree, work).await,
@@ -334,7 +326,7 @@ impl Repository {
     }
 }
 
-impl Occupancy {
+impl CheckoutGuard {
     /// Commits what the worker has done so far, so that a peer can see it.
     pub async fn save(&self) {
         if let Some(worktree) = &self.worktree {

@@ -1,19 +1,22 @@
 //! A task's change, as the `changes` artifact.
 
+use std::time::Duration;
+
 use onit_actors::{
     content::{Contents, Form, INLINE_BYTES},
     model::{Artifact, Part},
 };
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Map, json};
 use tempfile::NamedTempFile;
-use tokio::{io::AsyncReadExt, task::spawn_blocking};
+use tokio::{io::AsyncReadExt, task::spawn_blocking, time::sleep};
 
 use super::git::Git;
 use crate::a2a::changes::{ARTIFACT, FILE_NAME};
 
 /// As much as a worker may attach itself.
 pub const MAX_BYTES: u64 = 12 << 20;
+const CHECK_SIZE_EVERY: Duration = Duration::from_millis(20);
 /// A submodule's commit cannot be applied. Programs that settings name must not run.
 const DIFF: [&str; 5] = [
     "diff-tree",
@@ -69,29 +72,43 @@ pub async fn start_of_diff(
     Ok(String::from_utf8_lossy(&bytes).into_owned() + end)
 }
 
-/// It goes by way of a file, since it need not be UTF-8.
+/// It goes by way of a file, since it need not be UTF-8. Git is stopped soon after that passes the limit.
 async fn write_diff(git: &Git, arguments: &[&str]) -> anyhow::Result<NamedTempFile> {
     let file = spawn_blocking(NamedTempFile::new).await??;
     let output = format!("--output={}", file.path().display());
-    git.run(
-        &[
-            &DIFF[..],
-            &["--patch", "--find-renames", &output],
-            arguments,
-        ]
-        .concat(),
-    )
-    .await?;
+    let diff = [
+        &DIFF[..],
+        &["--patch", "--find-renames", &output],
+        arguments,
+    ]
+    .concat();
+    let overflow = async {
+        while !tokio::fs::metadata(&file)
+            .await
+            .is_ok_and(|file| file.len() > MAX_BYTES)
+        {
+            sleep(CHECK_SIZE_EVERY).await;
+        }
+    };
+    tokio::select! {
+    written = git.run(&diff) => drop(written?),
+    () = overflow => {}
+    }
     Ok(file)
 }
 
 /// Its id is always the same, so that a task's later outcome replaces it.
 pub fn artifact(changes: &Changes, patch: Option<Vec<u8>>) -> (Artifact, Contents) {
     let mut contents = Contents::default();
-    let part = |fields: Value| Part(fields.as_object().cloned().unwrap_or_default());
     let file = patch.map(|patch| {
-        let raw = contents.add_file(patch);
-        part(json!({ "raw": raw, "filename": FILE_NAME, "mediaType": "text/x-diff" }))
+        let fields = [("filename", FILE_NAME), ("mediaType", "text/x-diff")];
+        Part::File(
+            contents.add_file(patch),
+            fields
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        )
     });
     let mut data = json!(changes);
     let text = data.to_string();
@@ -102,7 +119,7 @@ pub fn artifact(changes: &Changes, patch: Option<Vec<u8>>) -> (Artifact, Content
         artifact_id: ARTIFACT.into(),
         parts: file
             .into_iter()
-            .chain([part(json!({ "data": data }))])
+            .chain([Part::Data(data, Map::new())])
             .collect(),
         name: Some(ARTIFACT.into()),
         description: None,

@@ -6,7 +6,10 @@ use std::{
 };
 
 use anyhow::Context;
-use onit_actors::{TurnLink, ports::Observation};
+use onit_actors::{
+    model::{Preparation, Report},
+    ports::TurnLink,
+};
 
 use super::{Worktree, baseline::Baseline, git, remote};
 use crate::process::Program;
@@ -18,16 +21,16 @@ impl Worktree {
     pub(super) async fn create(&self, link: Option<&TurnLink>) -> anyhow::Result<()> {
         let (repository, git) = (&self.repository, &self.files.git);
         let (config, project) = (&repository.settings.git, &repository.project);
-        // Should a step hang, the timeline shows which.
+        let key = |key| repository.settings.agent.key(key);
         let announce = async |step, is_set: bool| {
             if let Some(link) = link.filter(|_| is_set) {
-                link.observe(Observation::Preparing(step)).await;
+                link.report(None, Report::Preparing(step)).await;
             }
         };
-        announce("worker.git.base", config.base.is_some()).await;
+        announce(Preparation::Fetching, config.base.is_some()).await;
         let base = config.base.as_deref().unwrap_or("HEAD");
         let base = remote::fetch(&project.git, base, &self.name).await;
-        let base = base.context("cannot get worker.git.base")?;
+        let base = base.with_context(|| format!("cannot get {}", key("git.base")))?;
         let branch = self.name.reference();
         if project.git.resolve(&branch).await?.is_none() {
             project.git.run(&["update-ref", &branch, &base, ""]).await?;
@@ -50,10 +53,14 @@ impl Worktree {
             git.run(&["update-ref", "--no-deref", "HEAD", &start])
                 .await?;
             self.check_out(&start).await?;
-            announce("worker.git.copy", !config.copy.is_empty()).await;
-            self.copy().await.context("worker.git.copy failed")?;
-            announce("worker.git.setup", !config.setup.is_empty()).await;
-            self.set_up().await.context("worker.git.setup failed")?;
+            announce(Preparation::Copying, !config.copy.is_empty()).await;
+            self.copy()
+                .await
+                .with_context(|| key("git.copy") + " failed")?;
+            announce(Preparation::SettingUp, !config.setup.is_empty()).await;
+            self.set_up()
+                .await
+                .with_context(|| key("git.setup") + " failed")?;
             self.check_out(&branch).await?;
             git.run(&["symbolic-ref", "HEAD", &branch]).await?;
             baseline.exclude_ignored(git).await?;
@@ -80,7 +87,11 @@ impl Worktree {
         for path in &settings.git.copy {
             let (from, to) = (settings.served.join(path), directory.join(path));
             if !tokio::fs::try_exists(&from).await? {
-                log::warn!("worker.git.copy: there is no {}", from.display());
+                log::warn!(
+                    "{}: there is no {}",
+                    settings.agent.key("git.copy"),
+                    from.display()
+                );
                 continue;
             }
             let parent = to.parent().unwrap_or(&directory);
@@ -113,7 +124,7 @@ impl Worktree {
         let ran = hosts
             .capture(program, b"", MAX_OUTPUT_BYTES, pending())
             .await;
-        ran.complaint()
+        ran.error_text()
             .map_or(Ok(()), |said| Err(git::failure(name, &ran.exit, &said)))
     }
 }

@@ -60,7 +60,7 @@ pub struct TrustedSettings {
 }
 
 /// Held while a worker may be running.
-pub struct Exposure(#[expect(dead_code, reason = "it is only counted")] Arc<()>);
+pub struct WorkerRunningGuard(#[expect(dead_code, reason = "it is only counted")] Arc<()>);
 
 impl TrustedSettings {
     pub async fn open(folder: PathBuf, git_folder: &Path, git: Git) -> anyhow::Result<Self> {
@@ -82,15 +82,15 @@ impl TrustedSettings {
     }
 
     /// To be called before a worker starts.
-    pub async fn expose(&self) -> anyhow::Result<Exposure> {
+    pub async fn expose(&self) -> anyhow::Result<WorkerRunningGuard> {
         let exposure = self.exposure();
         self.refresh().await?;
         Ok(exposure)
     }
 
     /// For a worker that is running already.
-    pub fn exposure(&self) -> Exposure {
-        Exposure(self.workers.clone())
+    pub fn exposure(&self) -> WorkerRunningGuard {
+        WorkerRunningGuard(self.workers.clone())
     }
 
     /// The keys whose values onit does not use.

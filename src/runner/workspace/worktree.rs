@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use onit_actors::TurnLink;
+use onit_actors::ports::TurnLink;
 use tokio::{sync::OwnedMutexGuard, task::spawn_blocking};
 
 use super::{Repository, files::Files, leftovers, name::Name, unless_missing};

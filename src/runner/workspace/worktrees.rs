@@ -7,12 +7,12 @@ use std::{
     collections::HashMap,
     fs::{self, File},
     path::{Path, PathBuf},
-    sync::{self, Arc, PoisonError, Weak},
+    sync::{Arc, Weak},
     time::Duration,
 };
 
 use anyhow::Context;
-use onit_actors::TurnLink;
+use onit_actors::ports::TurnLink;
 use tokio::{sync::Mutex, task::spawn_blocking, time::sleep};
 
 use super::{Registry, Repository, Worktree, create_private, name::Name};
@@ -28,7 +28,7 @@ pub struct Worktrees {
 
 pub struct Locks {
     /// One for each worktree that is in use, so that a slow one holds up no other.
-    held: sync::Mutex<HashMap<Name, Weak<Mutex<()>>>>,
+    held: parking_lot::Mutex<HashMap<Name, Weak<Mutex<()>>>>,
     _ownership: File,
 }
 
@@ -84,11 +84,7 @@ impl Worktrees {
     }
 
     fn lock_of(&self, name: &Name) -> Arc<Mutex<()>> {
-        let mut locks = self
-            .locks
-            .held
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut locks = self.locks.held.lock();
         locks.retain(|_, lock| lock.strong_count() > 0);
         let lock = locks.get(name).and_then(Weak::upgrade).unwrap_or_default();
         locks.insert(name.clone(), Arc::downgrade(&lock));

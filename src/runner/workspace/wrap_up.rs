@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use onit_actors::{lifecycle::WrapUp, model::Intent};
+use onit_actors::model::{Intent, WrapUp};
 use tokio::{task::spawn_blocking, time::sleep};
 
 use super::{
@@ -36,7 +36,7 @@ enum NotPushed {
 impl Repository {
     pub(super) async fn wrap_up_worktree(&self, worktree: &Worktree, work: &mut WrapUp) {
         let answer = work.outcome.as_ref().map(|it| (it.intent, it.text.clone()));
-        let message = commit::message(&work.checkout.title, &work.task, &work.caller);
+        let message = commit::message(&work.checkout.title, &work.task.id, &work.task.caller);
         let saved = worktree.save(&message).await;
         if let Some(outcome) = &mut work.outcome {
             saved.append_to(&mut outcome.text);
@@ -133,7 +133,7 @@ impl Repository {
         // Like the outcome itself, it waits for a journal that cannot be written.
         while self
             .journal
-            .store(&work.task, contents.clone())
+            .store(&work.task.id, contents.clone())
             .await
             .is_err()
         {
@@ -238,19 +238,19 @@ impl Repository {
                 base_branch.filter(|it| *it != "HEAD").unwrap_or_default(),
             )
             .with_variable("ONIT_TITLE", &work.checkout.title)
-            .with_variable("ONIT_TASK_ID", &work.task)
-            .with_variable("ONIT_CALLER", &work.caller.handle);
+            .with_variable("ONIT_TASK_ID", &work.task.id)
+            .with_variable("ONIT_CALLER", &work.task.caller.handle);
         let limit = sleep(PUBLISH_TIME_LIMIT);
         let ran = self
             .hosts
             .capture(program, answer.as_bytes(), MAX_PUBLISH_BYTES, limit)
             .await;
-        let printed = ran.stdout.context("worker.git.publish printed too much")?;
+        let key = self.settings.agent.key("git.publish");
+        let printed = ran
+            .stdout
+            .with_context(|| format!("{key} printed too much"))?;
         let (exit, said) = (ran.exit, ran.stderr);
-        ensure!(
-            matches!(exit, Exit::Code(0)),
-            "worker.git.publish: {exit}. {said}"
-        );
+        ensure!(matches!(exit, Exit::Code(0)), "{key}: {exit}. {said}");
         Ok(printed)
     }
 }

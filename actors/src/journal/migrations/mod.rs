@@ -1,5 +1,7 @@
 //! The journal's formats. A released one is never edited: a change is a new file at the end.
 
+mod format_3;
+
 use rusqlite::{Transaction, params};
 use rusqlite_migration::{HookResult, M};
 
@@ -10,12 +12,13 @@ use crate::{
 };
 
 /// The format that this version writes.
-pub const FORMAT: usize = 2;
+pub const FORMAT: usize = 3;
 
 pub fn all() -> [M<'static>; FORMAT] {
     [
         M::up(include_str!("001.sql")),
         M::up_with_hook(include_str!("002.sql"), move_content_out),
+        M::up_with_hook(include_str!("003.sql"), format_3::reshape_records),
     ]
 }
 

@@ -8,7 +8,7 @@ fn a_task_gets_a_receipt_then_updates_then_its_outcome() {
     world.wait(70);
     world.answer("3 words");
     assert_eq!(world.said(), [RECEIPT, FIRST_UPDATE, "3 words"]);
-    assert_eq!(world.turns[0].caller.handle, "ada");
+    assert_eq!(world.turns[0].task.caller.handle, "ada");
     world.assert_ended(TaskState::Completed);
 }
 
@@ -18,15 +18,15 @@ fn a_mismatched_webhook_leaves_no_trace() {
     world.caller_says("m2");
     world.append(Role::Worker, "w1");
     for message in ["m1", "w1", "made-up"] {
-        assert_eq!(world.webhook(message), Some(Ok(Ruling::Stale)));
+        assert_eq!(world.webhook(message), Some(Ok(Disposition::Stale)));
     }
     let elsewhere = Hint::Message {
         context: "other".into(),
         message: Some("m2".into()),
     };
-    assert_eq!(world.hint(elsewhere), Some(Ok(Ruling::Stale)));
+    assert_eq!(world.hint(elsewhere), Some(Ok(Disposition::Stale)));
     world.reads_give = Some(Ok(None));
-    assert_eq!(world.webhook("m2"), Some(Ok(Ruling::Stale)));
+    assert_eq!(world.webhook("m2"), Some(Ok(Disposition::Stale)));
     assert!(world.task.record().is_blank() && world.task.is_at_rest());
 }
 
@@ -39,7 +39,7 @@ fn a_stopped_task_is_not_admitted() {
     ] {
         let mut world = World::new();
         world.view.state = state;
-        assert_eq!(world.webhook("m1"), Some(Ok(Ruling::Stopped)));
+        assert_eq!(world.webhook("m1"), Some(Ok(Disposition::Stopped)));
         assert!(world.task.record().is_blank());
     }
 }
@@ -47,10 +47,10 @@ fn a_stopped_task_is_not_admitted() {
 #[test]
 fn copies_of_a_webhook_admit_once_even_across_a_restart() {
     let mut world = World::running();
-    assert_eq!(world.webhook("m1"), Some(Ok(Ruling::Duplicate)));
+    assert_eq!(world.webhook("m1"), Some(Ok(Disposition::Duplicate)));
     world.answer("3 words");
     world.restart();
-    assert_eq!(world.webhook("m1"), Some(Ok(Ruling::Duplicate)));
+    assert_eq!(world.webhook("m1"), Some(Ok(Disposition::Duplicate)));
     assert_eq!(world.said(), [RECEIPT, "3 words"]);
     assert_eq!(world.turns.len(), 1);
 }
@@ -62,7 +62,7 @@ fn a_sender_is_told_to_retry_while_the_authority_is_down() {
     assert_eq!(world.webhook("m1"), Some(Err(Unavailable::Authority)));
     assert!(world.task.is_at_rest());
     world.authority_is_down(false);
-    assert_eq!(world.webhook("m1"), Some(Ok(Ruling::Admitted)));
+    assert_eq!(world.webhook("m1"), Some(Ok(Disposition::Admitted)));
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn a_webhook_is_judged_by_a_read_that_started_after_it() {
     world.caller_says("m2");
     assert_eq!(world.webhook("m2"), None);
     world.release_read();
-    assert_eq!(world.last_ruling(), Some(Ok(Ruling::Admitted)));
+    assert_eq!(world.last_disposition(), Some(Ok(Disposition::Admitted)));
     assert_eq!(world.prompts(), ["m1 m2"]);
 }
 
@@ -116,7 +116,7 @@ fn a_barred_caller_is_told_so_and_gets_neither_receipt_nor_turn() {
     let mut world = World::new();
     world.view.is_barred = true;
 
-    assert_eq!(world.webhook("m1"), Some(Ok(Ruling::Ignored)));
+    assert_eq!(world.webhook("m1"), Some(Ok(Disposition::Ignored)));
 
     assert_eq!(world.said(), [Failure::CallerBarred.to_string()]);
     assert!(world.turns.is_empty());

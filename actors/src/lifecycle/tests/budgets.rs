@@ -8,9 +8,9 @@ fn used_up(limit: Limit) -> Exhausted {
 }
 
 fn usage(input_tokens: u64) -> Report {
-    Report::Usage(Spending {
+    Report::Usage(Usage {
         input_tokens,
-        ..Spending::default()
+        ..Usage::default()
     })
 }
 
@@ -26,7 +26,7 @@ fn charge(world: &World, tokens: i64) -> Charge {
 fn a_follow_up_does_not_get_a_refused_task_past_the_budget_before_the_next_day() {
     let mut world = World::queued();
     world.caller_says("m2");
-    world.apply(Input::OverBudget(Charge::Task, used_up(Limit::Tasks)));
+    world.tell(Event::OverBudget(Charge::Task, used_up(Limit::Tasks)));
     world.free_slot(true);
     world.assert_ended(TaskState::Failed);
 
@@ -47,17 +47,15 @@ fn a_follow_up_does_not_get_a_refused_task_past_the_budget_before_the_next_day()
 #[test]
 fn an_attempt_is_charged_the_change_since_its_last_report_and_fails_if_that_is_refused() {
     let mut world = World::running();
-    let run = world.run.unwrap();
-    let reports = [(1, 100), (1, 100), (2, 300), (3, 250)];
-    let charges =
-        reports.map(|(number, tokens)| world.apply(Input::Reported(run, number, usage(tokens))));
-    let expected = [Some(100), None, Some(200), Some(-50)];
+    for (number, tokens) in [(1, 100), (1, 100), (2, 300), (3, 250)] {
+        world.report(number, usage(tokens));
+    }
     assert_eq!(
-        charges,
-        expected.map(|it| it.map(|tokens| charge(&world, tokens)))
+        world.charges[1..],
+        [100, 200, -50].map(|tokens| charge(&world, tokens))
     );
 
-    world.apply(Input::OverBudget(
+    world.tell(Event::OverBudget(
         charge(&world, 200),
         used_up(Limit::Tokens),
     ));
@@ -73,27 +71,33 @@ fn an_attempt_is_charged_the_change_since_its_last_report_and_fails_if_that_is_r
 fn an_attempt_that_is_attached_again_is_checked_against_the_budget_and_not_charged_twice() {
     let mut world = World::running();
     world.report(1, usage(100));
-    let turn_policy = TurnPolicy {
+    let policy = Policy {
         reattach: true,
-        ..TurnPolicy::default()
+        ..policy()
     };
-    let task = Task::new("t".into(), world.task.record().clone(), policy());
+    let mut task = Task::new("t".into(), world.task.record().clone(), policy);
 
-    let first = task
-        .with_turn_policy(turn_policy)
-        .apply(Event::Wake.into(), Timestamp::UNIX_EPOCH);
+    let first = task.apply(Event::Wake, Timestamp::UNIX_EPOCH);
 
-    assert_eq!(first.charge, Some(charge(&world, 0)));
+    assert!(first.effects.contains(&Effect::Charge(charge(&world, 0))));
 }
 
 #[test]
 fn a_hold_makes_a_suspended_task_forget_an_outage_whose_end_it_would_miss() {
     let mut world = World::queued();
-    world.tell(Event::Outage(Outage::RateLimited));
+    world.tell(Event::Outage(Some(Notice {
+        reason: OutageReason {
+            cause: Outage::RateLimited,
+            resets_at: None,
+        },
+        since: Timestamp::UNIX_EPOCH,
+        advice: Advice::Wait,
+    })));
+    assert_ne!(world.task.status().wait, Wait::Slot);
     let mut suspension = world.task.suspension().unwrap();
 
-    suspension.set_hold(Some(used_up(Limit::Tokens)));
-    suspension.set_hold(None);
+    suspension.blocker.set_budget(Some(used_up(Limit::Tokens)));
+    suspension.blocker.set_budget(None);
 
     world.task = Task::resume(
         "t".into(),
@@ -111,13 +115,13 @@ fn new_settings_wait_for_the_attempt_to_end() {
         interval_seconds: 0,
         ..policy()
     };
-    assert!(!world.task.adopt(quiet, TurnPolicy::default()));
+    assert!(!world.task.adopt(quiet));
     world.wait(60);
     assert_eq!(world.last_said(), FIRST_UPDATE);
 
     world.name_outcome(AskCaller, "Which?").unwrap();
     world.answer("");
-    assert!(world.task.adopt(quiet, TurnPolicy::default()));
+    assert!(world.task.adopt(quiet));
     world.follow_up("m2");
     world.wait(600);
     assert_eq!(world.last_said(), FOLLOW_UP_STARTING);

@@ -6,7 +6,7 @@ use super::*;
 fn a_cancellation_stops_the_turn_without_a_read() {
     let mut world = World::running();
     world.hold_reads = true;
-    assert_eq!(world.cancel(), Some(Ok(Ruling::Canceled)));
+    assert_eq!(world.cancel(), Some(Ok(Disposition::Canceled)));
     world.restart();
     world.wait(600);
     assert_eq!((world.said(), world.turns.len()), (vec![RECEIPT], 1));
@@ -18,7 +18,7 @@ fn a_cancellation_waits_for_the_receipt_in_flight_and_no_turn_follows() {
     let mut world = World::new().failing([Fault::Hold]).admitted();
     assert_eq!(world.cancel(), None);
     world.release_send();
-    assert_eq!(world.last_ruling(), Some(Ok(Ruling::Canceled)));
+    assert_eq!(world.last_disposition(), Some(Ok(Disposition::Canceled)));
     assert!(world.turns.is_empty() && world.task.is_at_rest());
 }
 
@@ -27,7 +27,7 @@ fn a_cancellation_can_arrive_before_its_task() {
     let mut world = World::new();
     world.cancel();
     world.restart();
-    assert_eq!(world.webhook("m1"), Some(Ok(Ruling::Canceled)));
+    assert_eq!(world.webhook("m1"), Some(Ok(Disposition::Canceled)));
     assert!(world.sends.is_empty() && world.turns.is_empty());
 }
 
@@ -40,8 +40,8 @@ fn a_cancellation_covers_a_follow_up_that_onit_has_not_heard_of() {
         message: Some("m2".into()),
         at: Timestamp::UNIX_EPOCH,
     };
-    world.ask(|ticket| Event::Cancel(ticket, named));
-    assert_eq!(world.webhook("m2"), Some(Ok(Ruling::Canceled)));
+    world.ask(|ticket| Event::Request(ticket, Request::Cancel(named)));
+    assert_eq!(world.webhook("m2"), Some(Ok(Disposition::Canceled)));
     world.assert_ended(TaskState::Working);
 }
 
@@ -54,8 +54,8 @@ fn a_cancellation_from_another_context_does_nothing() {
         at: Timestamp::UNIX_EPOCH,
     };
     assert_eq!(
-        world.ask(|ticket| Event::Cancel(ticket, foreign)),
-        Some(Ok(Ruling::Stale))
+        world.ask(|ticket| Event::Request(ticket, Request::Cancel(foreign))),
+        Some(Ok(Disposition::Stale))
     );
     assert!(world.run.is_some());
 }
@@ -126,24 +126,30 @@ fn a_repeated_cancellation_is_answered_with_no_write_and_no_read() {
             message: Some("m1".into()),
             at: Timestamp::from_second(second).unwrap(),
         };
-        Event::Cancel(Ticket(100 + second as u64), cancellation)
+        Event::Request(Ticket(100 + second as u64), Request::Cancel(cancellation))
     };
     world.tell(cancel(0));
 
-    let step = world.task.handle(cancel(1), Timestamp::UNIX_EPOCH);
+    let step = world.task.apply(cancel(1), Timestamp::UNIX_EPOCH);
 
-    assert!(!step.changed && step.notes.is_empty());
+    assert!(step.durability.is_none());
     assert!(
-        matches!(step.effects[..], [Effect::Answer(_, Ok(it))] if it.result == Ruling::Canceled)
+        matches!(step.effects[..], [Effect::Answer(_, Ok(it))] if it.disposition == Disposition::Canceled)
     );
 }
 
 #[test]
 fn the_operators_cancel_also_fails_the_task() {
     let mut world = World::running();
-    assert_eq!(world.ask(Event::OperatorCancel), Some(Ok(Ruling::Canceled)));
+    assert_eq!(
+        world.ask(|ticket| Event::Request(ticket, Request::OperatorCancel)),
+        Some(Ok(Disposition::Canceled))
+    );
     assert_eq!(world.last_said(), Failure::CanceledByOperator.to_string());
-    assert_eq!(world.ask(Event::OperatorCancel), Some(Ok(Ruling::Stopped)));
+    assert_eq!(
+        world.ask(|ticket| Event::Request(ticket, Request::OperatorCancel)),
+        Some(Ok(Disposition::Stopped))
+    );
     world.assert_ended(TaskState::Failed);
 }
 
@@ -158,4 +164,39 @@ fn a_canceled_receipt_that_lands_unseen_is_not_followed_by_a_second_full_one() {
     world.restart();
 
     assert_eq!(world.said()[1..], [FOLLOW_UP_STARTING]);
+}
+
+#[test]
+fn a_task_that_completed_after_a_follow_up_is_not_counted_or_shown_as_canceled() {
+    let late_news: [fn(&mut World); 2] = [
+        |world| assert!(world.webhook("m2").is_some()),
+        |world| assert!(world.cancel().is_some()),
+    ];
+    for tell in late_news {
+        let mut world = World::queued();
+        world.follow_up("m2");
+        world.free_slot(true);
+        world.answer("done");
+
+        tell(&mut world);
+
+        let ends = world
+            .measures
+            .iter()
+            .filter(|it| matches!(it, Measure::Ended(_)));
+        assert!(ends.eq([&Measure::Ended(TaskState::Completed)]));
+        let words: Vec<_> = world
+            .notes
+            .iter()
+            .map(|it| it.describe(&AgentName::default()).sentence)
+            .collect();
+        assert!(
+            words.contains(&"Closed message m1, since the task has stopped".into()),
+            "{words:?}"
+        );
+        assert!(
+            !words.iter().any(|it| it.starts_with("Canceled")),
+            "{words:?}"
+        );
+    }
 }

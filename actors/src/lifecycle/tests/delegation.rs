@@ -1,12 +1,9 @@
 //! Delegating, waiting and waking.
 
 use super::{peer::Mood, *};
-use crate::{
-    model::{
-        DelegationId, Errand,
-        TaskState::{Canceled, Completed, Failed, InputRequired, Working},
-    },
-    ports::PeerCall,
+use crate::model::{
+    DelegationId, DelegationRequest,
+    TaskState::{Canceled, Completed, Failed, InputRequired, Working},
 };
 
 #[test]
@@ -14,7 +11,7 @@ fn a_parked_task_holds_nothing_sends_updates_and_is_woken_once() {
     let mut world = World::parked_on(1);
 
     world.wait(60);
-    assert!(!world.has_slot && world.place.is_none() && world.summary_requests.is_empty());
+    assert!(!world.has_slot && world.entry.is_none() && world.summary_requests.is_empty());
     assert_eq!(
         world.last_said(),
         "The task is waiting on delegated work. (60s elapsed)"
@@ -31,14 +28,14 @@ fn a_parked_task_holds_nothing_sends_updates_and_is_woken_once() {
 #[test]
 fn a_webhook_is_verified_by_a_read_and_wakes_once() {
     let mut world = World::parked_on(1);
-    assert_eq!(world.peer_webhook("p0"), Some(Ok(Ruling::Stale)));
+    assert_eq!(world.peer_webhook("p0"), Some(Ok(Disposition::Stale)));
     world.peer.stop(0, Completed, "fine");
     world.peer.mood = Mood::Down;
     assert_eq!(world.peer_webhook("p0"), Some(Err(Unavailable::Peer)));
     world.peer.mood = Mood::Well;
 
-    assert_eq!(world.peer_webhook("p0"), Some(Ok(Ruling::Admitted)));
-    assert_eq!(world.peer_webhook("p0"), Some(Ok(Ruling::Duplicate)));
+    assert_eq!(world.peer_webhook("p0"), Some(Ok(Disposition::Admitted)));
+    assert_eq!(world.peer_webhook("p0"), Some(Ok(Disposition::Duplicate)));
 
     assert_eq!(world.wake_ups(), ["", "fine"]);
 }
@@ -63,7 +60,7 @@ fn a_result_that_comes_during_the_turn_gets_the_next_one() {
     world.peer.stop(0, Completed, "quick");
     world.wait(5);
 
-    let checked = world.run_errand(Errand::Check).unwrap();
+    let checked = world.ask_about_peers(DelegationRequest::Check).unwrap();
     world.answer("I'll wait.");
 
     assert_eq!(checked[0].text.as_deref(), Some("quick"));
@@ -166,7 +163,7 @@ fn a_cancellation_reaches_the_peer_through_an_outage_and_a_crash() {
     world.peer.mood = Mood::Down;
     world.view.state = Canceled;
 
-    assert_eq!(world.cancel(), Some(Ok(Ruling::Canceled)));
+    assert_eq!(world.cancel(), Some(Ok(Disposition::Canceled)));
     world.restart_after(1000);
     world.peer.mood = Mood::Well;
     world.wait(60);
@@ -205,7 +202,7 @@ fn a_peer_that_hangs_delays_neither_an_outcome_nor_a_shutdown() {
     let mut world = World::parked_on(1);
     world.peer.mood = Mood::Hanging;
     world.wait(10);
-    world.tell(Event::Drain);
+    world.tell(Event::Shutdown(Shutdown::Draining(ShutdownMode::Stop)));
     assert!(world.task.is_at_rest());
 }
 
@@ -243,7 +240,9 @@ fn a_delegation_that_the_worker_cancels_is_not_waited_for() {
     let mut world = World::running();
     world.delegate("job").unwrap();
 
-    world.run_errand(Errand::Cancel(DelegationId(1))).unwrap();
+    world
+        .ask_about_peers(DelegationRequest::Cancel(DelegationId(1)))
+        .unwrap();
     world.answer("I did it myself.");
 
     world.assert_ended(Completed);
@@ -322,10 +321,10 @@ fn any_later_turn_can_check_for_an_earlier_result() {
         world.wait(10);
     }
 
-    let checked = world.run_errand(Errand::Check).unwrap();
+    let checked = world.ask_about_peers(DelegationRequest::Check).unwrap();
 
     let texts: Vec<_> = checked.into_iter().filter_map(|it| it.text).collect();
-    assert_eq!(texts, ["a", "b"]);
+    assert_eq!(texts, ["a".into(), "b".into()]);
 }
 
 #[test]
@@ -340,4 +339,43 @@ fn a_follow_ups_turn_is_shown_a_result_that_no_turn_has_had() {
     world.follow_up("m2");
 
     assert_eq!(world.wake_ups(), ["", "fine"]);
+}
+
+#[test]
+fn a_long_text_to_or_from_a_peer_keeps_every_later_commit_off_the_writers_thread() {
+    let is_large = |world: &World| {
+        let (id, record) = (world.task.id().clone(), world.task.record().clone());
+        crate::journal::Commit {
+            id,
+            record,
+            entries: Vec::new(),
+            program: "",
+        }
+        .is_large()
+    };
+    let (long, mut world) = ("x".repeat(1 << 20), World::running());
+    let message = PeerMessage {
+        text: long.as_str().into(),
+        ..PeerMessage::default()
+    };
+    let delegations = &mut world.task.record.delegations;
+    let delegation = delegations.add("peer".into());
+    delegations.update(delegation, |it| it.send(message, 0, Timestamp::UNIX_EPOCH));
+    assert!(is_large(&world));
+
+    let delegations = &mut world.task.record.delegations;
+    delegations.update(delegation, |it| it.end(TaskState::Completed));
+    assert!(!is_large(&world));
+
+    let (peer, state, text) = ("peer".into(), TaskState::Completed, long.into());
+    let delegations = &mut world.task.record.delegations;
+    delegations.add_result(PeerResult {
+        delegation,
+        peer,
+        task_id: None,
+        state,
+        text,
+    });
+    delegations.forget_results(1);
+    assert!(is_large(&world));
 }

@@ -19,10 +19,7 @@ use self::{
     world::{Fault, World, policy},
 };
 use super::*;
-use crate::{
-    model::{Intent::*, Outcome, Role, TaskState},
-    ports::{AuthorityError, Failure, Outage, TurnEnd},
-};
+use crate::model::{Intent::*, *};
 
 const RECEIPT: &str = "Task t received. Work is starting. Expect an update about every 1 minute.";
 const FOLLOW_UP_STARTING: &str = "Follow-up received. Work is starting.";

@@ -55,7 +55,7 @@ fn an_attempt_that_is_over_changes_nothing() {
         world.name_outcome_from(old, Outcome::new(Fail, "late")),
         Err(Rejection::AttemptOver)
     );
-    world.tell(Event::ToolUsed(old, "late".into()));
+    world.tell(Event::Report(old, None, Report::Tool("late".into())));
     world.tell(Event::TurnEnded(old, TurnEnd::Answered("late".into())));
     assert!(world.task.status().tools.is_empty());
     assert_eq!(world.task.status().phase, Phase::Running);
@@ -93,10 +93,7 @@ fn a_limit_can_be_too_high_to_reach() {
 }
 
 fn rate_limited() -> TurnEnd {
-    TurnEnd::Unavailable {
-        cause: Outage::RateLimited,
-        detail: String::new(),
-    }
+    TurnEnd::unavailable(Outage::RateLimited, "")
 }
 
 #[test]
@@ -174,17 +171,12 @@ fn a_superseded_turn_that_has_not_started_never_does() {
 #[test]
 fn denials_reach_the_timeline_as_plain_names_and_cannot_flood_it() {
     let mut world = World::running();
-    let run = world.run.unwrap();
-    let mut notes_for = |remark| {
-        let event = Event::Remarked(run, remark);
-        world.task.handle(event, Timestamp::UNIX_EPOCH).notes
-    };
+    world.notes.clear();
 
-    let denials: Vec<Note> = (0..1000)
-        .flat_map(|_| notes_for(Remark::Denied("Web\nFetch".into())))
-        .collect();
+    for number in 1..1000 {
+        world.report(number, Report::Denied("Web\nFetch".into()));
+    }
 
     let tool = "web_fetch".to_owned();
-    assert_eq!(denials, vec![Note::Denied { tool }; 50]);
-    assert_eq!(notes_for(Remark::Usage(Usage::default())).len(), 1);
+    assert_eq!(world.notes, vec![Note::Denied { tool }; 50]);
 }

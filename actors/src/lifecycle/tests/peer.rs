@@ -1,10 +1,7 @@
 //! An agent to delegate to, which takes a repeated message id for a retry.
 
 use super::*;
-use crate::{
-    model::{Errand, MessageId, Standing},
-    ports::{PeerCall, PeerError, PeerView},
-};
+use crate::model::{DelegationRequest, DelegationStatus, MessageId};
 
 #[derive(Default)]
 pub struct Peer {
@@ -34,7 +31,7 @@ impl Peer {
     pub fn stop(&mut self, task: usize, state: TaskState, text: &str) {
         let task = &mut self.tasks[task];
         (task.state, task.text) = (state, text.into());
-        task.mark.push('+');
+        task.question_id.push('+');
     }
 
     pub fn states(&self) -> Vec<TaskState> {
@@ -44,13 +41,13 @@ impl Peer {
     /// `None` if no answer ever comes.
     pub fn take(&mut self, call: PeerCall) -> Option<Result<PeerView, PeerError>> {
         self.calls.push(call.clone());
-        let unknown = Some(Err(PeerError::Unknown(AuthorityError::new("no response"))));
+        let unknown = Some(Err(PeerError::Unknown(PortError::new("no response"))));
         match self.mood {
             Mood::Refusing if matches!(call, PeerCall::Send { .. }) => {
                 Some(Err(PeerError::Refused("no".into())))
             }
             Mood::Well | Mood::Lagging | Mood::Refusing => Some(Ok(self.perform(call))),
-            Mood::Down => Some(Err(PeerError::NotSent(AuthorityError::new("down")))),
+            Mood::Down => Some(Err(PeerError::NotSent(PortError::new("down")))),
             Mood::LosingResponses => Some(self.perform(call)).and(unknown),
             Mood::Hanging => None,
         }
@@ -60,7 +57,7 @@ impl Peer {
         let index_of = |id: &TaskId| id.as_str()[1..].parse::<usize>().unwrap();
         let index = match call {
             PeerCall::Send { task, message, .. } => {
-                self.receive(task.as_ref().map(index_of), message)
+                self.receive(task.as_ref().map(index_of), message.id)
             }
             PeerCall::Read(task) => index_of(&task),
             PeerCall::Cancel(task) => {
@@ -83,7 +80,7 @@ impl Peer {
                 task: Some(format!("p{index}").into()),
                 state: TaskState::Working,
                 text: String::new(),
-                mark: String::new(),
+                question_id: String::new(),
             });
         } else if self.mood != Mood::Lagging && !self.tasks[index].state.is_terminal() {
             self.tasks[index].state = TaskState::Working;
@@ -104,7 +101,7 @@ impl World {
         world
     }
 
-    pub fn delegate(&mut self, text: &str) -> Result<Vec<Standing>, Rejection> {
+    pub fn delegate(&mut self, text: &str) -> Result<Vec<DelegationStatus>, Rejection> {
         self.send_to_peer(None, text)
     }
 
@@ -112,17 +109,20 @@ impl World {
         &mut self,
         task: Option<&str>,
         text: &str,
-    ) -> Result<Vec<Standing>, Rejection> {
-        self.run_errand(Errand::Send {
+    ) -> Result<Vec<DelegationStatus>, Rejection> {
+        self.ask_about_peers(DelegationRequest::Send {
             peer: "reviewer".into(),
             task: task.map(Into::into),
-            message: format!("{text} in attempt {}", self.turns.len()).into(),
-            text: text.into(),
+            message: PeerMessage {
+                id: format!("{text} in attempt {}", self.turns.len()).into(),
+                text: text.into(),
+                handover: None,
+            },
         })
     }
 
-    pub fn peer_webhook(&mut self, task: &str) -> Option<Result<Ruling, Unavailable>> {
-        self.ask(|ticket| Event::PeerHint(ticket, task.into()))
+    pub fn peer_webhook(&mut self, task: &str) -> Option<Result<Disposition, Unavailable>> {
+        self.ask(|ticket| Event::Request(ticket, Request::PeerHint(task.into())))
     }
 
     /// The texts of the results that each turn was given, as in `["", "a b"]`.

@@ -1,7 +1,6 @@
 //! Requests that are put to the caller, at an authority that takes no reply until it has answered.
 
 use super::*;
-use crate::model::Errand;
 
 fn asking() -> World {
     let mut world = World::running().asking_the_caller();
@@ -37,7 +36,7 @@ fn the_wait_does_not_count_against_the_turns_time() {
 fn a_turn_that_is_lost_runs_again_only_once_the_caller_has_answered() {
     let mut world = asking();
     world.restart();
-    assert!(world.turns.len() == 1 && !world.has_slot && world.place.is_none());
+    assert!(world.turns.len() == 1 && !world.has_slot && world.entry.is_none());
     world.follow_up("go on");
     assert_eq!(world.prompts(), ["m1", "m1 go on"]);
 }
@@ -69,13 +68,7 @@ fn an_outcome_behind_a_lapsed_request_is_kept_for_the_callers_next_message() {
 #[test]
 fn a_turn_that_parks_after_a_decision_is_not_woken_before_that_receipt() {
     let mut world = asking().failing([Fault::Hold]);
-    let errand = Errand::Send {
-        peer: "peer".into(),
-        task: None,
-        message: "d1".into(),
-        text: "Review it.".into(),
-    };
-    world.run_errand(errand).unwrap();
+    world.delegate("Review it.").unwrap();
     world.follow_up("yes");
     world.answer("");
     assert_eq!(world.task.status().phase, Phase::Acknowledging);
@@ -86,7 +79,7 @@ fn a_turn_that_parks_after_a_decision_is_not_woken_before_that_receipt() {
 #[test]
 fn a_follow_up_that_is_confirmed_after_a_decision_gets_no_second_turn() {
     let mut world = World::running().asking_the_caller();
-    world.task.turn_policy.follow_ups = FollowUps::Steer;
+    world.task.policy.follow_ups = FollowUps::Steer;
     world.follow_up("m2");
     world.ask_for_approval(1, "git push");
     world.follow_up("yes");
@@ -110,4 +103,24 @@ fn a_late_cancellation_stops_a_turn_that_took_the_next_message_for_a_decision() 
     world.cancel_as_of(canceled_at);
 
     assert_eq!(world.prompts(), ["m1", "other work"]);
+}
+
+#[test]
+fn a_failure_that_is_refused_while_the_task_shows_a_question_is_tried_again() {
+    let mut world = World::with(Policy {
+        can_resume: true,
+        ..policy()
+    })
+    .admitted()
+    .asking_the_caller();
+    world.ask_for_approval(1, "git push");
+    world.faults.extend([Fault::Refuse; 2]);
+    world.fail(Failure::Exited(1));
+
+    let refusals = world
+        .notes
+        .iter()
+        .filter(|note| matches!(note, Note::Refused { .. }));
+    assert_eq!(refusals.count(), 2);
+    assert!(matches!(world.notes.last(), Some(Note::SendFailed { .. })));
 }

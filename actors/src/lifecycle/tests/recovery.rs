@@ -45,7 +45,7 @@ fn a_stale_outcome_becomes_an_earlier_answer() {
 fn a_sweep_admits_a_task_and_keeps_a_receipt_that_it_has() {
     let mut world = World::new();
     world.append(Role::Worker, RECEIPT);
-    assert_eq!(world.hint(Hint::Listed), Some(Ok(Ruling::Admitted)));
+    assert_eq!(world.hint(Hint::Listed), Some(Ok(Disposition::Admitted)));
     assert_eq!((world.sends.len(), world.turns.len()), (0, 1));
 }
 

@@ -6,117 +6,105 @@
 
 mod outage;
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
-    time::Duration,
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use jiff::Timestamp;
 
-use self::outage::{Outages, Refusal};
+use self::outage::{Outages, RefusedTurn};
 use crate::{
-    lifecycle::{Advice, Availability, Claim, Notice, Outlook, Place, Policy, Reason},
+    lifecycle::{Advice, Availability, Claim, Notice, Policy, QueueEntry, StartEstimate},
     model::{CallerId, ContextId, TaskId},
-    ports::Outage,
 };
 
-type LineKey = (CallerId, ContextId);
+type ContextKey = (CallerId, ContextId);
 type Position = (Timestamp, TaskId);
 
 /// Decides which waiting task gets the next free slot. It has no clock and no I/O.
 #[derive(Debug)]
 pub struct Scheduler {
     slots: usize,
-    lines: HashMap<LineKey, Line>,
-    callers: BTreeMap<CallerId, Share>,
-    waiting: BTreeMap<TaskId, Place>,
-    running: HashMap<TaskId, LineKey>,
-    /// Lines that have a task waiting and none running.
-    free_lines: usize,
+    queues: HashMap<ContextKey, ContextQueue>,
+    callers: BTreeMap<CallerId, CallerState>,
+    waiting: BTreeMap<TaskId, QueueEntry>,
+    running: HashMap<TaskId, ContextKey>,
+    /// Contexts that have a task waiting and none running.
+    free_contexts: usize,
     grants: u64,
     outages: Outages,
 }
 
 /// One caller's context.
 #[derive(Debug, Default)]
-struct Line {
+struct ContextQueue {
     busy: bool,
-    /// In order, with whether each is ready. Most lines have one, for which a tree is ten times as large.
+    /// In order, with whether each is ready. Most queues have one, for which a tree is ten times as large.
     tasks: VecDeque<(Position, bool)>,
 }
 
 #[derive(Debug, Default)]
-struct Share {
+struct CallerState {
     running: usize,
     last_grant: u64,
-    /// The ready tasks at the front of the caller's free lines.
+    /// The ready tasks at the front of the caller's free contexts.
     eligible: BTreeSet<Position>,
 }
 
 impl Scheduler {
-    /// A scheduler with this many slots, which pauses for `first_pause` at the start of an outage.
-    pub fn new(slots: usize, first_pause: Duration) -> Self {
+    /// A scheduler with this many slots, and these limits on outages.
+    pub fn new(slots: usize, policy: &Policy) -> Self {
         Self {
             slots,
-            lines: HashMap::new(),
+            queues: HashMap::new(),
             callers: BTreeMap::new(),
             waiting: BTreeMap::new(),
             running: HashMap::new(),
-            free_lines: 0,
+            free_contexts: 0,
             grants: 0,
-            outages: Outages::new(first_pause),
+            outages: Outages::new(*policy),
         }
     }
 
-    /// A scheduler that also says when an outage has lasted too long. A usage limit that resets
-    /// within `usage_limit` is waited out.
-    pub fn with_limits(slots: usize, policy: &Policy, usage_limit: Duration) -> Self {
-        let mut scheduler = Self::new(slots, policy.retry);
-        scheduler.set_limits(slots, policy, usage_limit);
-        scheduler
-    }
-
     /// Turns that run keep their slots, even if there are now fewer.
-    pub(crate) fn set_limits(&mut self, slots: usize, policy: &Policy, usage_limit: Duration) {
+    pub(crate) fn set_limits(&mut self, slots: usize, policy: &Policy) {
         self.slots = slots;
-        self.outages.set_limits(policy, usage_limit);
+        self.outages.policy = *policy;
     }
 
     /// Replaces a task's claim, and says whether it can start at once.
-    pub fn claim(&mut self, task: &TaskId, claim: Claim, now: Timestamp) -> Outlook {
+    pub fn claim(&mut self, task: &TaskId, claim: Claim, now: Timestamp) -> StartEstimate {
         if let Some(old) = self.waiting.remove(task) {
-            self.change_line(&key(&old), |line| {
-                line.remove(&(old.since, task.clone()));
+            self.change_queue(&key(&old), |queue| {
+                queue.remove(&(old.since, task.clone()));
             });
         }
         if claim.release
             && let Some(key) = self.running.remove(task)
         {
             self.callers.entry(key.0.clone()).or_default().running -= 1;
-            self.change_line(&key, |line| line.busy = false);
+            self.change_queue(&key, |queue| queue.busy = false);
         }
         // A claim can cross with a grant. The task will then claim again, releasing it.
         if self.running.contains_key(task) {
-            return Outlook::Starting;
+            return StartEstimate::Starting;
         }
-        let Some(place) = claim.place else {
+        let Some(entry) = claim.entry else {
             self.outages.forget(task);
             // With no turn left to try, nothing would ever show that the outage is over.
-            if self.lines.is_empty() {
+            if self.queues.is_empty() {
                 self.outages.end();
             }
-            return Outlook::Starting;
+            return StartEstimate::Starting;
         };
-        let position = (place.since, task.clone());
-        let is_next = self.change_line(&key(&place), |line| {
-            line.insert(position.clone(), place.ready);
-            line.next().is_some_and(|(next, _)| *next == position)
+        let position = (entry.since, task.clone());
+        let is_next = self.change_queue(&key(&entry), |queue| {
+            queue.insert(position.clone(), entry.ready);
+            queue.next().is_some_and(|(next, _)| *next == position)
         });
-        self.waiting.insert(task.clone(), place);
-        if is_next && self.free_lines <= self.free_slots(now) {
-            Outlook::Starting
+        self.waiting.insert(task.clone(), entry);
+        if is_next && self.free_contexts <= self.free_slots(now) {
+            StartEstimate::Starting
         } else {
-            Outlook::Queued
+            StartEstimate::Queued
         }
     }
 
@@ -126,35 +114,43 @@ impl Scheduler {
             return None;
         }
         let outages = &self.outages;
-        let candidates = self.callers.values_mut().filter_map(|share| {
-            let (refused_at, position) = share.next(outages, now)?;
+        let candidates = self.callers.values_mut().filter_map(|caller| {
+            let (refused_at, position) = caller.next(outages, now)?;
             let rank = (
                 refused_at,
-                share.running,
-                share.last_grant,
+                caller.running,
+                caller.last_grant,
                 position.clone(),
             );
-            Some((rank, share))
+            Some((rank, caller))
         });
-        let ((.., position), share) = candidates.min_by(|(a, _), (b, _)| a.cmp(b))?;
-        let (task, place) = self.waiting.remove_entry(&position.1)?;
+        let ((.., position), caller) = candidates.min_by(|(a, _), (b, _)| a.cmp(b))?;
+        let (task, entry) = self.waiting.remove_entry(&position.1)?;
         self.grants += 1;
-        share.running += 1;
-        share.last_grant = self.grants;
-        self.change_line(&key(&place), |line| {
-            line.remove(&position);
-            line.busy = true;
+        caller.running += 1;
+        caller.last_grant = self.grants;
+        self.change_queue(&key(&entry), |queue| {
+            queue.remove(&position);
+            queue.busy = true;
         });
-        self.running.insert(task.clone(), key(&place));
+        self.running.insert(task.clone(), key(&entry));
         self.outages.note_start(now);
         Some(task)
     }
 
-    /// Gives a task the slot and the context that its attempt had under an earlier onit.
+    /// From when on a refusal of the task's next turn may be the fault of its conversation.
+    pub fn suspects_conversation_from(&self, task: &TaskId, now: Timestamp) -> Timestamp {
+        self.outages.suspects_conversation_from(task, now)
+    }
+
+    /// Gives a task the slot and the context that it had before it was loaded, unless it still has them.
     pub fn occupy(&mut self, task: &TaskId, caller: &CallerId, context: &ContextId) {
+        if self.is_running(task) {
+            return;
+        }
         let key = (caller.clone(), context.clone());
         self.callers.entry(caller.clone()).or_default().running += 1;
-        self.change_line(&key, |line| line.busy = true);
+        self.change_queue(&key, |queue| queue.busy = true);
         self.running.insert(task.clone(), key);
     }
 
@@ -171,18 +167,21 @@ impl Scheduler {
             }
             return self.end_outage(now);
         };
-        let Some(line) = self.running.get(task) else {
+        let Some(queue) = self.running.get(task) else {
             return Vec::new();
         };
         let before = self.notice();
-        let refusal = Refusal {
+        let refusal = RefusedTurn {
             task,
-            line,
+            queue,
             reason,
             worked_for,
         };
         let fails_alone = self.outages.refuse(refusal, now);
-        let waiting = self.lines.iter().filter(|(_, line)| !line.tasks.is_empty());
+        let waiting = self
+            .queues
+            .iter()
+            .filter(|(_, queue)| !queue.tasks.is_empty());
         let advice = match self.outages.is_past_limit(waiting.map(|(key, _)| key), now) {
             true => Advice::FailIfWaitedLong,
             false => Advice::Wait,
@@ -195,16 +194,9 @@ impl Scheduler {
         told
     }
 
-    /// The outage that a task which joins the line is to be told of.
+    /// The outage that a task which joins the queue is to be told of.
     pub fn notice(&self) -> Option<Notice> {
         self.outages.notice(Advice::Wait)
-    }
-
-    /// Holds back new turns, for longer each time in a row. [`report`](Self::report) does that
-    /// too, and can tell an outage from one task's trouble.
-    pub fn pause(&mut self, now: Timestamp) -> Timestamp {
-        let (cause, resets_at) = (Outage::ServiceDown, None);
-        self.outages.pause(Reason { cause, resets_at }, now)
     }
 
     /// Until when an outage holds back every new turn.
@@ -223,21 +215,18 @@ impl Scheduler {
     }
 
     /// The tasks that have a place in the queue.
-    pub fn waiting(&self) -> impl Iterator<Item = &TaskId> {
-        self.waiting.keys()
-    }
-
-    pub(super) fn places(&self) -> impl Iterator<Item = (&TaskId, &Place)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&TaskId, &QueueEntry)> {
         self.waiting.iter()
     }
 
-    pub(super) fn is_running(&self, task: &TaskId) -> bool {
+    /// Whether the task has a slot.
+    pub fn is_running(&self, task: &TaskId) -> bool {
         self.running.contains_key(task)
     }
 
     /// How many tasks must wait for a turn to end, if `newcomers` more join in new contexts.
     pub fn queued(&self, newcomers: usize, now: Timestamp) -> usize {
-        self.waiting.len() + newcomers - self.free_slots(now).min(self.free_lines + newcomers)
+        self.waiting.len() + newcomers - self.free_slots(now).min(self.free_contexts + newcomers)
     }
 
     fn end_outage(&mut self, now: Timestamp) -> Vec<(TaskId, Option<Notice>)> {
@@ -256,34 +245,41 @@ impl Scheduler {
         }
     }
 
-    /// Changes a line, and keeps what is derived from it true.
-    fn change_line<T>(&mut self, key: &LineKey, change: impl FnOnce(&mut Line) -> T) -> T {
-        let line = self.lines.entry(key.clone()).or_default();
+    /// Changes a queue, and keeps what is derived from it true.
+    fn change_queue<T>(
+        &mut self,
+        key: &ContextKey,
+        change: impl FnOnce(&mut ContextQueue) -> T,
+    ) -> T {
+        let queue = self.queues.entry(key.clone()).or_default();
         // An idle caller is forgotten, and comes back just ahead of the one served last. At the
         // very front, callers who send one task at a time would starve one with a backlog.
-        let share = self.callers.entry(key.0.clone()).or_insert_with(|| Share {
-            last_grant: self.grants.saturating_sub(1),
-            ..Share::default()
-        });
-        if let Some((position, _)) = line.next() {
-            self.free_lines -= 1;
-            share.eligible.remove(position);
+        let caller = self
+            .callers
+            .entry(key.0.clone())
+            .or_insert_with(|| CallerState {
+                last_grant: self.grants.saturating_sub(1),
+                ..CallerState::default()
+            });
+        if let Some((position, _)) = queue.next() {
+            self.free_contexts -= 1;
+            caller.eligible.remove(position);
         }
-        let result = change(line);
-        if let Some((position, ready)) = line.next() {
-            self.free_lines += 1;
-            share.eligible.extend(ready.then(|| position.clone()));
-        } else if !line.busy {
-            self.lines.remove(key);
+        let result = change(queue);
+        if let Some((position, ready)) = queue.next() {
+            self.free_contexts += 1;
+            caller.eligible.extend(ready.then(|| position.clone()));
+        } else if !queue.busy {
+            self.queues.remove(key);
         }
-        if share.running == 0 && share.eligible.is_empty() {
+        if caller.running == 0 && caller.eligible.is_empty() {
             self.callers.remove(&key.0);
         }
         result
     }
 }
 
-impl Share {
+impl CallerState {
     /// The oldest task that has not been refused, or else the one refused longest ago, and when.
     fn next(&self, outages: &Outages, now: Timestamp) -> Option<(Option<Timestamp>, &Position)> {
         let mut free = (self.eligible.iter())
@@ -295,7 +291,7 @@ impl Share {
     }
 }
 
-impl Line {
+impl ContextQueue {
     fn next(&self) -> Option<&(Position, bool)> {
         self.tasks.front().filter(|_| !self.busy)
     }
@@ -313,8 +309,8 @@ impl Line {
     }
 }
 
-fn key(place: &Place) -> LineKey {
-    (place.caller.clone(), place.context.clone())
+fn key(entry: &QueueEntry) -> ContextKey {
+    (entry.caller.clone(), entry.context.clone())
 }
 
 #[cfg(test)]

@@ -1,6 +1,9 @@
 //! Slots, contexts, fairness and pauses.
 
+use std::time::Duration;
+
 use super::*;
+use crate::{lifecycle::OutageReason, model::Outage};
 
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;
 
@@ -9,14 +12,21 @@ struct Queue(Scheduler);
 
 impl Queue {
     fn with_slots(slots: usize) -> Self {
-        Self(Scheduler::new(slots, Duration::from_secs(5)))
+        let policy = Policy {
+            retry: Duration::from_secs(5),
+            turn_timeout: Duration::from_hours(4),
+            outage_limit: Duration::from_mins(15),
+            ..Policy::default()
+        };
+        Self(Scheduler::new(slots, &policy))
     }
 
-    fn claim(&mut self, task: &str, context: &str, ready: bool) -> Outlook {
+    fn claim(&mut self, task: &str, context: &str, ready: bool) -> StartEstimate {
         let (caller, second) = task.split_at(1);
         let since = Timestamp::from_second(second.parse().unwrap()).unwrap();
-        let place = Some(Place {
+        let entry = Some(QueueEntry {
             caller: caller.into(),
+            handle: caller.into(),
             context: context.into(),
             since,
             ready,
@@ -25,7 +35,7 @@ impl Queue {
             &task.into(),
             Claim {
                 release: false,
-                place,
+                entry,
             },
             NOW,
         )
@@ -43,7 +53,7 @@ impl Queue {
             &task.into(),
             Claim {
                 release: true,
-                place: None,
+                entry: None,
             },
             NOW,
         );
@@ -63,12 +73,16 @@ impl Queue {
 }
 
 #[test]
-fn slots_bound_the_turns_and_decide_the_outlook() {
+fn slots_bound_the_turns_and_decide_the_estimate() {
     let mut queue = Queue::with_slots(2);
-    let outlooks = ["a1", "a2", "a3"].map(|task| queue.claim(task, task, true));
+    let estimates = ["a1", "a2", "a3"].map(|task| queue.claim(task, task, true));
     assert_eq!(
-        outlooks,
-        [Outlook::Starting, Outlook::Starting, Outlook::Queued]
+        estimates,
+        [
+            StartEstimate::Starting,
+            StartEstimate::Starting,
+            StartEstimate::Queued
+        ]
     );
     assert_eq!(queue.0.queued(0, NOW), 1);
     assert_eq!(queue.grants(), ["a1", "a2"]);
@@ -80,7 +94,7 @@ fn slots_bound_the_turns_and_decide_the_outlook() {
 fn a_context_runs_one_at_a_time_and_waits_for_its_oldest() {
     let mut queue = Queue::with_slots(4);
     queue.claim("a1", "shared", false);
-    assert_eq!(queue.claim("a2", "shared", true), Outlook::Queued);
+    assert_eq!(queue.claim("a2", "shared", true), StartEstimate::Queued);
     queue.join(&["a3"]);
     assert_eq!(queue.grants(), ["a3"]);
     queue.claim("a1", "shared", true);
@@ -129,46 +143,72 @@ fn a_claim_that_crosses_a_grant_leaves_nothing_behind() {
     assert!(queue.grants().is_empty());
     queue.finish("a1");
     let Scheduler {
-        lines,
+        queues,
         callers,
-        free_lines,
+        free_contexts,
         ..
     } = &queue.0;
-    assert_eq!((lines.len(), callers.len(), *free_lines), (0, 0, 0));
+    assert_eq!((queues.len(), callers.len(), *free_contexts), (0, 0, 0));
+}
+
+fn refusal(resets_at: Option<Timestamp>) -> Availability {
+    let reason = OutageReason {
+        cause: Outage::ServiceDown,
+        resets_at,
+    };
+    Availability::Refused {
+        reason,
+        worked_for: Duration::ZERO,
+    }
 }
 
 #[test]
 fn pauses_hold_back_turns_and_grow_to_a_minute() {
-    let mut queue = Queue::with_slots(1);
-    queue.join(&["a1"]);
-    let mut now = NOW;
+    let mut queue = Queue::with_slots(3);
+    queue.join(&["a1", "a2"]);
+    let (running, mut now) = (queue.grants(), NOW);
+    queue.join(&["a3"]);
     for seconds in [5, 10, 20, 40, 60, 60] {
-        let until = queue.0.pause(now);
-        assert_eq!(until, now + Duration::from_secs(seconds));
-        assert_eq!(queue.0.pause(now), until);
+        for task in &running {
+            queue.0.report(&task.as_str().into(), refusal(None), now);
+        }
+        let until = now + Duration::from_secs(seconds);
+        assert_eq!(queue.0.paused_until(now), Some(until));
         assert_eq!(queue.0.grant(now), None);
         now = until;
     }
     assert!(queue.0.grant(now).is_some());
 }
 
+#[test]
+fn an_outage_casts_no_suspicion_on_a_conversation_until_it_has_lasted_or_others_are_answered() {
+    let mut queue = Queue::with_slots(1);
+    queue.join(&["a1"]);
+    let (task, at_the_limit) = (queue.0.grant(NOW).unwrap(), NOW + Duration::from_mins(15));
+    let mut suspected_after = |task_of_turn: &str, shown| {
+        queue.0.report(&task_of_turn.into(), shown, NOW);
+        queue.0.suspects_conversation_from(&task, NOW)
+    };
+    for _ in 0..10 {
+        assert_eq!(suspected_after("a1", refusal(None)), at_the_limit);
+    }
+    assert_eq!(suspected_after("b1", Availability::Working), at_the_limit);
+    assert_eq!(suspected_after("a1", refusal(None)), at_the_limit);
+    assert_eq!(suspected_after("b1", Availability::Working), NOW);
+    // A usage limit is the account's.
+    assert_eq!(
+        suspected_after("a1", refusal(Some(at_the_limit))),
+        at_the_limit
+    );
+}
+
 /// Runs the one task that is due until it is refused after `worked_for`, with a good turn of
 /// another in between, and counts the refusals until it is told to fail.
 fn refusals_until_failure(worked_for: Duration) -> usize {
-    let policy = Policy {
-        interval_seconds: 0,
-        retry: Duration::from_secs(5),
-        max_attempts: 1,
-        turn_timeout: Duration::from_hours(4),
-        outage_limit: Duration::from_mins(15),
-        delegation_timeout: Duration::MAX,
-        poll_interval: Duration::MAX,
-        max_hops: 0,
-    };
-    let mut queue = Queue(Scheduler::with_limits(1, &policy, Duration::ZERO));
+    let mut queue = Queue::with_slots(1);
     queue.join(&["a1"]);
     let (task, cause, resets_at) = (queue.0.grant(NOW).unwrap(), Outage::RateLimited, None);
-    let reason = Reason { cause, resets_at };
+    let reason = OutageReason { cause, resets_at };
     let fails = |round: &u32| {
         let now = NOW + Duration::from_mins(10) * *round;
         queue.0.report(&"b1".into(), Availability::Working, now);

@@ -1,11 +1,10 @@
 //! Two agents' queues, and holds for a budget.
 
 use super::*;
-use crate::lifecycle::{Claim, Place, Policy};
 
 /// Each of the agents `one` and `two` has a slot, and Ada has 100 tokens.
-fn dispatcher() -> Dispatcher {
-    let mut dispatcher = Dispatcher::default();
+pub fn dispatcher() -> Dispatcher<()> {
+    let mut dispatcher = Dispatcher::new(Ledger::default(), Pauses::default());
     for agent in ["one", "two"] {
         set_slots(&mut dispatcher, agent, 1);
     }
@@ -13,23 +12,20 @@ fn dispatcher() -> Dispatcher {
     dispatcher
 }
 
-fn set_slots(dispatcher: &mut Dispatcher, agent: &str, slots: usize) {
-    let policy = Policy {
-        interval_seconds: 0,
-        retry: Duration::from_secs(5),
-        max_attempts: 1,
-        turn_timeout: Duration::MAX,
-        outage_limit: Duration::MAX,
-        delegation_timeout: Duration::MAX,
-        poll_interval: Duration::MAX,
-        max_hops: 1,
+fn set_slots(dispatcher: &mut Dispatcher<()>, agent: &str, slots: usize) {
+    let mut settings = Settings {
+        max_concurrent: slots,
+        max_queued: 10,
+        ..Settings::default()
     };
-    dispatcher.configure(&agent.into(), slots, &policy, Duration::ZERO);
+    (settings.policy.retry, settings.policy.outage_limit) = (Duration::from_secs(5), Duration::MAX);
+    dispatcher.configure(&agent.into(), settings, || ());
 }
 
 /// A task's first letter is its caller's id.
-fn join(dispatcher: &mut Dispatcher, agent: &str, task: &str, handle: &str) -> Vec<String> {
-    let place = Some(Place {
+fn join(dispatcher: &mut Dispatcher<()>, agent: &str, task: &str, handle: &str) -> Vec<String> {
+    let entry = Some(QueueEntry {
+        handle: handle.into(),
         caller: task[..1].into(),
         context: task.into(),
         since: NOON,
@@ -37,16 +33,16 @@ fn join(dispatcher: &mut Dispatcher, agent: &str, task: &str, handle: &str) -> V
     });
     let claim = Claim {
         release: false,
-        place,
+        entry,
     };
-    told(dispatcher.claim(&agent.into(), &task.into(), handle, claim, NOON))
+    told(dispatcher.claim(&agent.into(), &task.into(), claim, NOON))
 }
 
-fn leave(dispatcher: &mut Dispatcher, agent: &str, task: &str) -> Vec<String> {
-    told(dispatcher.claim(&agent.into(), &task.into(), "ada", Claim::default(), NOON))
+fn leave(dispatcher: &mut Dispatcher<()>, agent: &str, task: &str) -> Vec<String> {
+    told(dispatcher.claim(&agent.into(), &task.into(), Claim::default(), NOON))
 }
 
-fn spend(dispatcher: &mut Dispatcher, tokens: i64, now: Timestamp) -> Vec<String> {
+fn spend(dispatcher: &mut Dispatcher<()>, tokens: i64, now: Timestamp) -> Vec<String> {
     told(
         dispatcher
             .charge(&"a0".into(), "ada", usage(tokens, 0.0), now)
@@ -56,10 +52,10 @@ fn spend(dispatcher: &mut Dispatcher, tokens: i64, now: Timestamp) -> Vec<String
 
 fn told(messages: Messages) -> Vec<String> {
     let words = messages.into_iter().map(|(task, input)| match input {
-        Input::Event(Event::Granted) => format!("{task} starts"),
-        Input::Held(Some(_)) => format!("{task} is held"),
-        Input::Held(None) => format!("{task} goes on"),
-        Input::OverBudget(..) => format!("{task} stops"),
+        Event::Granted { .. } => format!("{task} starts"),
+        Event::Held(Some(_)) => format!("{task} is held"),
+        Event::Held(None) => format!("{task} goes on"),
+        Event::OverBudget(..) => format!("{task} stops"),
         other => format!("{task} {other:?}"),
     });
     words.collect()
@@ -144,7 +140,17 @@ fn a_task_that_leaves_the_queue_has_its_outage_taken_back() {
     join(&mut dispatcher, "one", "a1", "ada");
     assert!(leave(&mut dispatcher, "one", "a1").is_empty());
 
-    dispatcher.scheduler_mut(&"one".into()).unwrap().pause(NOON);
+    join(&mut dispatcher, "one", "b2", "bob");
+    dispatcher.grant(NOON);
+    let reason = OutageReason {
+        cause: Outage::ServiceDown,
+        resets_at: None,
+    };
+    let refused = Availability::Refused {
+        reason,
+        worked_for: Duration::ZERO,
+    };
+    dispatcher.report(&"one".into(), &"b2".into(), refused, NOON);
     let joined = join(&mut dispatcher, "one", "a1", "ada");
     assert!(joined[0].starts_with("a1 Outage(Some("), "{joined:?}");
     assert_eq!(leave(&mut dispatcher, "one", "a1"), ["a1 Outage(None)"]);

@@ -3,9 +3,10 @@
 use std::{
     collections::HashMap,
     hash::Hash,
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Weak},
 };
 
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub struct Limit<Key> {
@@ -33,10 +34,7 @@ impl<Key: Eq + Hash> Limit<Key> {
     }
 
     fn semaphore(&self, key: Key) -> Arc<Semaphore> {
-        let mut all = self
-            .semaphores
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.semaphores.lock();
         if let Some(in_use) = all.get(&key).and_then(Weak::upgrade) {
             return in_use;
         }
@@ -65,7 +63,7 @@ mod tests {
 
         assert!((1..1000).all(|key| limit.acquire(key).now_or_never().is_some()));
 
-        assert!(limit.semaphores.lock().expect("the map").len() < 10);
+        assert!(limit.semaphores.lock().len() < 10);
         assert!(limit.acquire(0).now_or_never().is_none());
         drop(held);
         assert!(limit.acquire(0).now_or_never().is_some());

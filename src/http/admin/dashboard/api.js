@@ -22,7 +22,7 @@ export const token = {
   set: (value) => sessionStorage.setItem("token", value),
 };
 
-/** @typedef {{body?: object, timeoutMs?: number}} Options a body makes it a POST */
+/** @typedef {{body?: object, timeoutMs?: number, signal?: AbortSignal}} Options a body makes it a POST */
 
 /** @param {string} path @param {Options} [options] @returns {Promise<any>} */
 export async function call(path, options) {
@@ -42,13 +42,13 @@ export const taskPath = (id) => `tasks/${encodeURIComponent(id)}`;
 export const newMessageId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 /** @param {string} path @param {Options} [options] */
-async function request(path, { body, timeoutMs = USUAL_TIMEOUT_MS } = {}) {
+async function request(path, { body, timeoutMs = USUAL_TIMEOUT_MS, signal } = {}) {
   const response = await fetch(`admin/${path}`, {
     method: body ? "POST" : "GET",
     body: body && JSON.stringify(body),
     headers: token.get() ? { Authorization: `Bearer ${token.get()}` } : {},
     cache: "no-store",
-    signal: AbortSignal.timeout(timeoutMs),
+    signal: AbortSignal.any([AbortSignal.timeout(timeoutMs), ...(signal ? [signal] : [])]),
   }).catch(() => Promise.reject(new ApiError("onit does not answer")));
   if (response.ok) return response;
   const refusal = await response.json().catch(() => null);

@@ -12,6 +12,8 @@ const TYPING_PAUSE_MS = 200;
 
 /** The query whose tasks are shown. */
 let drawn = null;
+/** Ends the search that is under way, which onit then gives up too. */
+let search = new AbortController();
 
 export function setUpList() {
   const [form, refresh] = [byId("filters"), poll(load)];
@@ -41,7 +43,9 @@ async function load(isLatest) {
   const cursors = addressed("page").split(".").filter(Boolean);
   const asked = [...filters, ["cursor", cursors.at(-1)]].filter(([, value]) => value);
   const query = String(new URLSearchParams([...asked, ["limit", PAGE_SIZE]]));
-  const page = await call(`tasks?${query}`).catch((error) => ({ error }));
+  search.abort();
+  search = new AbortController();
+  const page = await call(`tasks?${query}`, { signal: search.signal }).catch((error) => ({ error }));
   if (!isLatest()) return;
   if (page.error) {
     byId("list-note").textContent = `Not up to date: ${page.error.message}`;

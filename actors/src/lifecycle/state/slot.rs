@@ -1,0 +1,251 @@
+//! A task's side of the queue: its place in it, its slot, and what runs there. None of it is journaled.
+//!
+//! ```text
+//! None <─> Queued ─> Granted ─> Running ─> Spent <─> WrappingUp
+//!   ^        ^          │                    │
+//!   └────────┴──────────┴────────────────────┘
+//! ```
+
+use std::{collections::VecDeque, mem, time::Duration};
+
+use jiff::Timestamp;
+
+use crate::{
+    lifecycle::{Claim, Notice, QueueEntry, RunId, StartEstimate},
+    model::Exhausted,
+};
+
+const TOOLS_KEPT: usize = 8;
+
+#[derive(Debug, Default)]
+pub struct Slot {
+    state: State,
+    runs: u64,
+}
+
+#[derive(Debug, Default)]
+enum State {
+    #[default]
+    None,
+    Queued(QueueEntry, Estimate),
+    Granted {
+        suspects_conversation_from: Timestamp,
+    },
+    Running(Run),
+    /// With the serial of the outcome that waited for it when it began.
+    WrappingUp(Option<u64>),
+    /// It has served its turn, and the next turn must queue for its own.
+    Spent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Estimate {
+    /// The scheduler must be asked again, even for the same entry.
+    Outdated,
+    Asked,
+    Known(StartEstimate),
+}
+
+/// This process's hold on the record's attempt, and what it knows of it that is not worth storing.
+#[derive(Debug)]
+pub struct Run {
+    pub id: RunId,
+    /// The number of its last report that was applied.
+    pub reported: u64,
+    /// From the attempt's start until it last heard from the model.
+    pub worked_for: Duration,
+    /// What its deadline was put off to, because onit was late to look.
+    pub overtime: Option<Timestamp>,
+    tools: VecDeque<String>,
+}
+
+/// What keeps a task from starting, beside a lack of slots. A budget takes it out of the queue,
+/// where it would not hear that an outage is over, so it is never both.
+#[derive(Clone, Debug, Default)]
+pub struct Blocker(Option<Box<Block>>);
+
+#[derive(Clone, Debug)]
+enum Block {
+    Outage(KnownOutage),
+    Budget(Exhausted),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct KnownOutage {
+    pub notice: Notice,
+    pub first_heard: Timestamp,
+}
+
+impl Slot {
+    /// For a task that had the slot before it was loaded.
+    pub fn spent() -> Self {
+        Self {
+            state: State::Spent,
+            runs: 0,
+        }
+    }
+
+    /// For a task whose entry the scheduler has already.
+    pub fn queued(entry: QueueEntry) -> Self {
+        Self {
+            state: State::Queued(entry, Estimate::Asked),
+            runs: 0,
+        }
+    }
+
+    pub fn is_held(&self) -> bool {
+        !matches!(self.state, State::None | State::Queued(..))
+    }
+
+    pub fn is_in_use(&self) -> bool {
+        matches!(self.state, State::Running(_) | State::WrappingUp(_))
+    }
+
+    pub fn is_ready_in_queue(&self) -> bool {
+        matches!(&self.state, State::Queued(entry, _) if entry.ready)
+    }
+
+    /// What came with the grant, while no turn has used that.
+    pub fn unused_grant(&self) -> Option<Timestamp> {
+        let State::Granted {
+            suspects_conversation_from,
+        } = self.state
+        else {
+            return None;
+        };
+        Some(suspects_conversation_from)
+    }
+
+    pub fn estimate(&self) -> Option<StartEstimate> {
+        let State::Queued(_, Estimate::Known(estimate)) = self.state else {
+            return self.is_in_use().then_some(StartEstimate::Queued);
+        };
+        Some(estimate)
+    }
+
+    pub fn run(&self) -> Option<&Run> {
+        let State::Running(run) = &self.state else {
+            return None;
+        };
+        Some(run)
+    }
+
+    pub fn run_mut(&mut self) -> Option<&mut Run> {
+        let State::Running(run) = &mut self.state else {
+            return None;
+        };
+        Some(run)
+    }
+
+    pub fn is_run(&self, id: RunId) -> bool {
+        self.run().is_some_and(|run| run.id == id)
+    }
+
+    /// The serial of the outcome that the running wrap-up is for, if there is such a wrap-up.
+    pub fn wrap_up(&self) -> Option<Option<u64>> {
+        let State::WrappingUp(outcome) = self.state else {
+            return None;
+        };
+        Some(outcome)
+    }
+
+    /// The last few tools of the running attempt.
+    pub fn tools(&self) -> Vec<String> {
+        self.run()
+            .map(|run| run.tools.clone().into())
+            .unwrap_or_default()
+    }
+
+    /// Gives up the slot, and takes this entry. The claim tells the scheduler, if that is news to it.
+    pub fn claim(&mut self, entry: Option<QueueEntry>) -> Option<Claim> {
+        let release = self.is_held();
+        let (is_news, estimate) = match mem::take(&mut self.state) {
+            State::None => (entry.is_some(), Estimate::Asked),
+            State::Queued(_, Estimate::Outdated) => (true, Estimate::Asked),
+            State::Queued(old, estimate) => (Some(old) != entry, estimate),
+            State::Granted { .. } | State::Running(_) | State::WrappingUp(_) | State::Spent => {
+                (true, Estimate::Asked)
+            }
+        };
+        let claim = is_news.then(|| Claim {
+            release,
+            entry: entry.clone(),
+        });
+        self.state = entry.map_or(State::None, |entry| State::Queued(entry, estimate));
+        claim
+    }
+
+    /// With `None`, the next claim asks the scheduler afresh.
+    pub fn set_estimate(&mut self, estimate: Option<StartEstimate>) {
+        if let State::Queued(_, known) = &mut self.state {
+            *known = estimate.map_or(Estimate::Outdated, Estimate::Known);
+        }
+    }
+
+    pub fn grant(&mut self, suspects_conversation_from: Timestamp) {
+        self.state = State::Granted {
+            suspects_conversation_from,
+        };
+    }
+
+    pub fn begin_run(&mut self, reported: u64) -> RunId {
+        self.runs += 1;
+        let id = RunId(self.runs);
+        self.state = State::Running(Run {
+            id,
+            reported,
+            worked_for: Duration::ZERO,
+            overtime: None,
+            tools: VecDeque::new(),
+        });
+        id
+    }
+
+    pub fn begin_wrap_up(&mut self, outcome: Option<u64>) {
+        self.state = State::WrappingUp(outcome);
+    }
+
+    /// What ran in it has ended.
+    pub fn spend(&mut self) {
+        self.state = State::Spent;
+    }
+}
+
+impl Run {
+    pub fn add_tool(&mut self, name: &String) {
+        if self.tools.back() != Some(name) {
+            self.tools.push_back(name.clone());
+        }
+        if self.tools.len() > TOOLS_KEPT {
+            self.tools.pop_front();
+        }
+    }
+}
+
+impl Blocker {
+    pub fn outage(&self) -> Option<KnownOutage> {
+        match self.0.as_deref()? {
+            Block::Outage(outage) => Some(*outage),
+            Block::Budget(_) => None,
+        }
+    }
+
+    pub fn budget(&self) -> Option<Exhausted> {
+        match self.0.as_deref()? {
+            Block::Budget(cause) => Some(*cause),
+            Block::Outage(_) => None,
+        }
+    }
+
+    pub fn set_outage(&mut self, outage: Option<KnownOutage>) {
+        if outage.is_some() || self.outage().is_some() {
+            self.0 = outage.map(|outage| Block::Outage(outage).into());
+        }
+    }
+
+    pub fn set_budget(&mut self, cause: Option<Exhausted>) {
+        if cause.is_some() || self.budget().is_some() {
+            self.0 = cause.map(|cause| Block::Budget(cause).into());
+        }
+    }
+}
