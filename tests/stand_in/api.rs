@@ -1,12 +1,13 @@
 //! The worker's routes: read a task, list tasks and messages, reply.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use actix_web::body::MessageBody;
 use actix_web::http::StatusCode;
 use actix_web::http::header::RETRY_AFTER;
 use actix_web::web::{self, Data, Json, JsonConfig, Path, Query, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse};
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -16,7 +17,7 @@ use super::store::{Message, Reply, State, Store};
 use super::{API_KEY, IDENTITY, account, wire};
 
 /// Above the largest answer that a worker may give.
-const MAX_BODY_BYTES: usize = 64 << 20;
+pub(super) const MAX_BODY_BYTES: usize = 64 << 20;
 
 pub fn routes(app: &mut ServiceConfig) {
     app.service(
@@ -136,10 +137,12 @@ fn store_reply(state: &mut State, task_id: &str, reply: Reply) -> HttpResponse {
     }
     task.messages.push(Message::from_worker(reply));
     task.state = next_state.to_owned();
-    HttpResponse::Ok().json(wire::task(task, cap))
+    let response = HttpResponse::Ok().json(wire::task(task, cap));
+    state.replies.send_replace(());
+    response
 }
 
-/// Checks the key, logs the call, and does `work` as far as an injected fault lets it.
+/// Checks the key, and handles the call in the middle of the round trip.
 pub(super) async fn serve(
     request: &HttpRequest,
     call: Call,
@@ -150,11 +153,34 @@ pub(super) async fn serve(
         return error(401, "unknown API key");
     }
     let store = request.app_data::<Data<Store>>().expect("a store");
+    let one_way = store.lock().round_trip / 2;
+    travel(one_way).await;
+    let response = handle(request, store, call, work).await;
+    travel(one_way).await;
+    response
+}
+
+async fn travel(time: Duration) {
+    // Even a sleep of zero can last until the timer's next tick.
+    if !time.is_zero() {
+        tokio::time::sleep(time).await;
+    }
+}
+
+/// Logs the call, and does `work` as far as an injected fault lets it.
+async fn handle(
+    request: &HttpRequest,
+    store: &Store,
+    call: Call,
+    work: impl FnOnce(&mut State) -> HttpResponse,
+) -> HttpResponse {
     // The log and the work share one lock: a test that sees the call knows that it is done.
     let (held, injection) = {
         let mut state = store.lock();
         let struck = state.faults.strike(&call);
         state.calls.push(call);
+        let second = Timestamp::now().as_second();
+        *state.calls_each_second.entry(second).or_default() += 1;
         let Some((fault, injection)) = struck else {
             return work(&mut state);
         };

@@ -6,6 +6,7 @@
 
 mod account;
 mod api;
+mod control;
 mod faults;
 mod peers;
 pub mod server;
@@ -16,12 +17,13 @@ mod wire;
 
 use std::sync::Arc;
 
-use actix_web::web::{Data, ServiceConfig};
+use actix_web::web::Data;
 
 use account::Account;
 pub use faults::{Call, Fault, Injection};
 use server::Server;
-pub use store::{Reply, Store};
+pub use store::Reply;
+use store::Store;
 pub use task::Task;
 
 pub const IDENTITY: &str = "coder";
@@ -39,11 +41,6 @@ pub struct StandIn {
 
 impl StandIn {
     pub fn start() -> Self {
-        Self::start_with(|_| {})
-    }
-
-    /// Serves `extra_routes` too. Their handlers can ask for a `Data<Store>`.
-    pub fn start_with(extra_routes: fn(&mut ServiceConfig)) -> Self {
         let store = Store::default();
         let data = Data::new(store.clone());
         let server = Arc::new(Server::start(move |app| {
@@ -51,7 +48,7 @@ impl StandIn {
                 .configure(api::routes)
                 .configure(account::routes)
                 .configure(peers::routes)
-                .configure(extra_routes);
+                .configure(control::routes);
         }));
         Self { store, server }
     }

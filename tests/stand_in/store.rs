@@ -1,10 +1,12 @@
 //! What the stand-in remembers.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 use uuid::Uuid;
 
 use super::account::Account;
@@ -26,6 +28,12 @@ pub(super) struct State {
     /// Oldest first.
     pub tasks: Vec<Record>,
     pub calls: Vec<Call>,
+    /// By the second of Unix time in which they arrived.
+    pub calls_each_second: BTreeMap<i64, usize>,
+    /// Changes whenever a reply is stored.
+    pub replies: watch::Sender<()>,
+    /// Half of it passes before a call's work, and half after.
+    pub round_trip: Duration,
     pub faults: Faults,
     pub account: Account,
     pub page_cap: Option<usize>,
@@ -34,7 +42,8 @@ pub(super) struct State {
 
 impl State {
     pub fn task(&mut self, id: &str) -> Option<&mut Record> {
-        self.tasks.iter_mut().find(|task| task.id == id)
+        // A benchmark has thousands, and those at work are the newest.
+        self.tasks.iter_mut().rfind(|task| task.id == id)
     }
 }
 
@@ -52,6 +61,22 @@ pub struct Record {
 }
 
 impl Record {
+    pub fn new(id: &str, context_id: &str, first: Message) -> Self {
+        Self {
+            id: id.to_owned(),
+            context_id: context_id.to_owned(),
+            state: "submitted".to_owned(),
+            is_sent: false,
+            created_at: Timestamp::now(),
+            messages: vec![first],
+        }
+    }
+
+    pub fn follow_up(&mut self, message: Message) {
+        self.messages.push(message);
+        self.state = "working".to_owned();
+    }
+
     pub fn is_active(&self) -> bool {
         matches!(self.state.as_str(), "submitted" | "working")
     }

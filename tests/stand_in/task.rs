@@ -2,7 +2,6 @@
 
 use std::time::Instant;
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::faults::Call;
@@ -23,14 +22,9 @@ impl Task {
             context_id: context_id.map_or_else(new_id, str::to_owned),
             store: store.clone(),
         };
-        store.lock().tasks.push(Record {
-            id: task.id.clone(),
-            context_id: task.context_id.clone(),
-            state: "submitted".to_owned(),
-            is_sent: false,
-            created_at: Timestamp::now(),
-            messages: vec![Message::from_caller(text_parts(text))],
-        });
+        let first = Message::from_caller(text_parts(text));
+        let record = Record::new(&task.id, &task.context_id, first);
+        store.lock().tasks.push(record);
         task
     }
 
@@ -48,10 +42,7 @@ impl Task {
     }
 
     pub fn follow_up_with(&self, parts: Value) {
-        self.with_record(|record| {
-            record.messages.push(Message::from_caller(parts));
-            record.state = "working".to_owned();
-        });
+        self.with_record(|record| record.follow_up(Message::from_caller(parts)));
     }
 
     /// Adds a worker message that the gateway did not send, and returns its id.
