@@ -12,7 +12,7 @@ from uuid import uuid4
 import pytest
 
 from harness.model import Model
-from harness.onit import Onit
+from harness.onit import OnitWithAgent
 from harness.steps import Say
 
 PAIRS = 60
@@ -29,7 +29,7 @@ BARE = [
 
 
 @pytest.mark.parametrize("agent", ["claude"], indirect=True)
-def test_overhead(onit: Onit, model: Model) -> None:
+def test_overhead(onit: OnitWithAgent, model: Model) -> None:
     model.rule = lambda _: Say("Done.")
     del onit.environment["RUST_LOG"]
     onit.start(worker={"permissions": "full", "reattach_seconds": 600})

@@ -10,7 +10,7 @@ import pytest
 
 from harness.agents import AGENTS
 from harness.model import Model
-from harness.onit import Onit
+from harness.onit import OnitWithAgent
 
 
 def pytest_sessionstart():
@@ -48,7 +48,5 @@ def agent(request, root, model):
 @pytest.fixture
 def onit(root, project, agent):
     """Not yet started. Its log is shown if the test fails."""
-    onit = Onit(root, project, agent)
-    yield onit
-    print(f"Files: {root}\n{onit.log}")
-    onit.stop()
+    with OnitWithAgent(root, project, agent) as onit:
+        yield onit

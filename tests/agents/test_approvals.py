@@ -6,7 +6,7 @@ import pytest
 
 from harness.processes import command_lines
 from harness.steps import Call, Say
-from harness.wait import wait_for
+from rig.wait import wait_for
 
 ASKING = {"approvals": "operator", "reattach_seconds": 600, "max_attempts": 1}
 

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from harness.steps import Refuse, Say
-from harness.wait import wait_for
+from rig.wait import wait_for
 
 BACKLOG = 30
 

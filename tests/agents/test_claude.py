@@ -12,7 +12,7 @@ import pytest
 
 from harness.processes import is_running
 from harness.steps import Call, Hold, Say
-from harness.wait import wait_for
+from rig.wait import wait_for
 
 pytestmark = pytest.mark.parametrize("agent", ["claude"], indirect=True)
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from harness.steps import Call, Hold, Refuse, Say
-from harness.wait import wait_for
+from rig.wait import wait_for
 
 pytestmark = pytest.mark.parametrize("agent", ["codex"], indirect=True)
 

@@ -2,21 +2,18 @@
 
 import pytest
 
-from harness.onit import CALLER_TOKENS, Onit
 from harness.steps import Say
-from harness.wait import wait_for
+from rig.onit import CALLER_TOKENS, Onit
+from rig.wait import wait_for
 
 
 @pytest.fixture
-def reviewer(root, agent):
+def reviewer(root):
     """It answers once its folder has a file named `go`."""
-    folder = root / "reviewer" / "project"
-    folder.mkdir(parents=True)
-    peer = Onit(folder.parent, folder, agent)
     script = "until [ -e go ]; do sleep 0.1; done; tr a-z A-Z"
-    peer.start(worker={"kind": "command", "command": ["sh", "-c", script]})
-    yield peer
-    peer.stop()
+    with Onit(root / "reviewer") as peer:
+        peer.start(callers=CALLER_TOKENS, worker={"command": ["sh", "-c", script]})
+        yield peer
 
 
 def test_it_delegates_parks_is_woken_and_attaches_a_file(onit, agent, model, project, reviewer):
@@ -37,7 +34,7 @@ def test_it_delegates_parks_is_woken_and_attaches_a_file(onit, agent, model, pro
     assert onit.admin("actors")["supervisor"]["running"] == 0
     artifacts = [{"parts": [{"path": "notes.txt"}]}]
     model.script(agent.onit_tool("complete", text="Reviewed.", artifacts=artifacts))
-    (reviewer.project / "go").touch()
+    (reviewer.folder / "go").touch()
 
     assert task.outcome() == ("completed", "Reviewed.")
     assert len(task.messages()) == 2, "one receipt and one answer"

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from harness.model import SUMMARY
 from harness.steps import Hold, Say
-from harness.wait import wait_for
+from rig.wait import wait_for
 
 
 def test_a_task_gets_a_receipt_then_updates_then_its_result(onit, agent, model, project):

@@ -9,9 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from harness.onit import CALLER_TOKENS
 from harness.steps import Call, Say
-from harness.wait import PATIENCE_SECONDS, wait_for
+from rig.git import commit, create_repository, git
+from rig.onit import CALLER_TOKENS
+from rig.wait import PATIENCE_SECONDS, wait_for
+from rig.wire import free_address
 
 README = Path(__file__).parents[2] / "README.md"
 TEST = '. ./node_modules/expected; [ "$(cat src/answer)" = "$expected" ]\n'
@@ -26,29 +28,10 @@ node -e 'fetch(process.env.ONIT_TURN_URL + "/outcome", {
 """
 
 
-def git(folder, *arguments):
-    author = ["-c", "user.name=Test", "-c", "user.email=test@localhost"]
-    return subprocess.check_output(["git", *author, *arguments], cwd=folder, text=True).strip()
-
-
-def commit(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_text(text)
-    git(folder, "add", "--all")
-    git(folder, "commit", "--message=Add")
-
-
-def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return f"127.0.0.1:{server.getsockname()[1]}"
-
-
 @pytest.mark.parametrize("agent", ["claude"], indirect=True)
 def test_a_caller_with_a_url_and_a_token_ends_up_with_passing_tests(onit, agent, model, root):
     project, origin, mine = onit.project, root / "origin", root / "mine"
-    git(project, "init", "--initial-branch=main")
-    commit(project, {".gitignore": "node_modules/\n", "src/answer": "40\n"})
+    create_repository(project, {".gitignore": "node_modules/\n", "src/answer": "40\n"})
     git(root, "clone", "--bare", project, origin)
     git(project, "remote", "add", "origin", origin)
     git(root, "clone", origin, mine)
@@ -146,9 +129,7 @@ def test_an_agent_hands_over_a_task_and_answers_its_question(onit, agent, model,
 @pytest.mark.parametrize("agent", ["claude"], indirect=True)
 def test_the_readmes_example_ends_with_the_fix_in_the_readers_clone(onit, agent, model):
     home = Path(onit.environment["HOME"])
-    (home / "my-project").mkdir()
-    git(home / "my-project", "init")
-    commit(home / "my-project", {"answer": "41\n"})
+    create_repository(home / "my-project", {"answer": "41\n"})
     model.script(agent.shell("echo 42 >answer"), Say("Fixed."))
     blocks = re.findall(r"```sh\n(.*?)```", README.read_text(), re.DOTALL)
     [serving] = [it.split("\n", 1)[1] for it in blocks if it.startswith("cargo install")]

@@ -8,7 +8,7 @@ from harness.dialects import STREAMS
 from harness.model import SUMMARY
 from harness.processes import command_lines
 from harness.steps import Call, Hold, Refuse, Say
-from harness.wait import wait_for
+from rig.wait import wait_for
 
 pytestmark = pytest.mark.parametrize("agent", ["hermes"], indirect=True)
 

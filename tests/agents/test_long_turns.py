@@ -7,7 +7,7 @@ import pytest
 
 from harness.processes import command_lines
 from harness.steps import Hold, Say
-from harness.wait import wait_for
+from rig.wait import wait_for
 
 WAITING_SCRIPT = "echo ran >>runs; until [ -e go ]; do sleep 0.05; done; echo COMMAND-OUTPUT"
 with_a_channel = pytest.mark.parametrize("agent", ["claude", "codex"], indirect=True)

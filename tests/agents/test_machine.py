@@ -1,18 +1,17 @@
 """Machines as people have them: behind a proxy, and restarted in the middle of a command."""
 
-import subprocess
-
 import pytest
 
-from harness.recorder import Recorder
 from harness.steps import Say
-from harness.wait import wait_for
+from rig.git import create_repository, git
+from rig.receiver import Receiver
+from rig.wait import wait_for
 
 
 @pytest.mark.parametrize("exempt", [None, "*"])
 def test_behind_a_proxy_the_agent_reaches_onits_tools(onit, agent, model, exempt):
     model.script(agent.outcome("ask_caller", "Which branch?"), Say("Asked."))
-    with Recorder() as proxy:
+    with Receiver(lambda _: 404) as proxy:
         for name in ("HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"):
             onit.environment[name] = proxy.url
         if exempt:
@@ -20,34 +19,26 @@ def test_behind_a_proxy_the_agent_reaches_onits_tools(onit, agent, model, exempt
         onit.start()
 
         assert onit.send("Merge it.").outcome() == ("input_required", "Which branch?")
-        assert [it for it in proxy.paths if "127.0.0.1" in it] == []
+        assert [it for it in proxy.requests if "127.0.0.1" in it.path] == []
 
 
 @pytest.mark.parametrize("agent", ["hermes"], indirect=True)
 def test_so_does_hermes_with_the_proxy_in_its_env_file(onit, agent, model):
     model.script(agent.outcome("ask_caller", "Which branch?"), Say("Asked."))
-    with Recorder() as proxy:
+    with Receiver(lambda _: 404) as proxy:
         lines = f"http_proxy={proxy.url}\nno_proxy=a.example\nNO_PROXY=a.example\n"
         (agent.home / ".hermes/.env").write_text(lines)
         onit.start()
 
         assert onit.send("Merge it.").outcome() == ("input_required", "Which branch?")
-        assert [it for it in proxy.paths if "127.0.0.1" in it] == []
+        assert [it for it in proxy.requests if "127.0.0.1" in it.path] == []
 
 
 @pytest.mark.parametrize("agent", ["claude"], indirect=True)
 @pytest.mark.parametrize("launcher", [[], ["bwrap", "--dev-bind", "/", "/", "--die-with-parent"]])
 def test_a_restart_commits_none_of_the_sandboxs_placeholders(onit, agent, model, project, launcher):
     """Under this launcher the agent dies with no chance to remove them."""
-
-    def git(*arguments):
-        who = ["-c", "user.name=Test", "-c", "user.email=test@localhost"]
-        return subprocess.check_output(["git", *who, *arguments], cwd=project, text=True)
-
-    (project / "readme").write_text("Hello.")
-    git("init", "--initial-branch=main")
-    git("add", "readme")
-    git("commit", "--message=First")
+    create_repository(project, {"readme": "Hello."})
     model.script(agent.shell("echo work >work.txt; sleep 600"), Say("Done."))
     onit.start(worker={"workspace": "worktree", "launcher": launcher})
     task = onit.send("Work.")
@@ -57,4 +48,4 @@ def test_a_restart_commits_none_of_the_sandboxs_placeholders(onit, agent, model,
     onit.start()
 
     branch = task.outcome()[1].removeprefix("Done.\n\nBranch: ")
-    assert git("diff", "--name-only", "main", branch) == "work.txt\n"
+    assert git(project, "diff", "--name-only", "main", branch) == "work.txt"

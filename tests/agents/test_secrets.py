@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from harness.onit import ADMIN_TOKEN
 from harness.processes import command_lines
-from harness.recorder import Recorder
 from harness.steps import Hold, Say
+from rig.onit import ADMIN_TOKEN
+from rig.receiver import Receiver
 
 
 def test_neither_the_token_nor_the_prompt_is_in_any_argv(onit, model, root):
@@ -42,7 +42,7 @@ def test_the_bubblewrap_launcher_hides_the_journal_and_tokens(onit, agent, model
         f"head -c 15 {onit.journal} >>seen.txt\n"
     )
     model.script(agent.shell("sh look.sh"), agent.outcome("complete", "I looked."))
-    launcher = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", onit.state]
+    launcher = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", onit.folder]
     launcher += ["--unshare-pid", "--proc", "/proc", "--die-with-parent"]
     onit.start(worker={"launcher": launcher})
 
@@ -83,12 +83,12 @@ def test_codexs_connected_apps_are_off_below_full(onit, agent, model, permission
     login = {"tokens": tokens, "last_refresh": datetime.now(UTC).isoformat()}
     (agent.home / ".codex/auth.json").write_text(json.dumps(login))
     model.script(Say("Done."))
-    with Recorder() as chatgpt:
+    with Receiver(lambda _: 404) as chatgpt:
         settings = agent.initial_settings().replace("apps = false", f"{feature} = true")
         agent.settings.write_text(f'chatgpt_base_url = "{chatgpt.url}"\n{settings}')
         onit.start(worker={"permissions": permissions})
 
         assert onit.send("Read my mail.").outcome() == ("completed", "Done.")
 
-        asked_for_apps = any("mcp" in it or "apps" in it for it in chatgpt.paths)
+        asked_for_apps = any("mcp" in it.path or "apps" in it.path for it in chatgpt.requests)
         assert asked_for_apps == (permissions == "full")

@@ -5,13 +5,13 @@ import re
 import shlex
 import subprocess
 from pathlib import Path
-from urllib.error import HTTPError
 
 import pytest
 
 from harness.agents import Codex
-from harness.caller import Caller
 from harness.steps import Hold, Say
+from rig.git import create_repository
+from rig.wire import HttpError
 
 PAGE = Path(__file__).parents[2] / "docs" / "team.md"
 
@@ -24,11 +24,7 @@ def team(onit, agent, model, project):
     text = re.search(r"```toml\n(.*?)```", PAGE.read_text(), re.DOTALL)[1]
     assert len(text.splitlines()) < 60
     for name in ("api", "web", "docs"):
-        (project / name).mkdir()
-        (project / name / "sum.py").write_text("original-marker\n")
-        git = "git -c user.name=Test -c user.email=test@localhost"
-        script = f"git init -q && git add . && {git} commit -qm Start"
-        subprocess.run(script, shell=True, cwd=project / name, check=True)
+        create_repository(project / name, {"sum.py": "original-marker\n"})
     onit.environment |= Codex(agent.home, model.url).environment()
     onit.environment |= {f"ONIT_{it}__LISTEN": "127.0.0.1:0" for it in ("SERVER", "ADMIN")}
     onit.config_file = project / "team.toml"
@@ -49,7 +45,7 @@ def is_reviewers(request):
 
 
 def test_two_rounds_of_review_through_a_rotation_and_a_change_of_model(onit, team, agent, model):
-    old = Caller(lambda: f"{onit.url}/agents/api", team("callers", "add", "alice"))
+    old = onit.caller(agent="api", token=team("callers", "add", "alice"))
     reviews = iter([Say("FIRST-REVIEW: mend it."), Say("SECOND-REVIEW: good.")])
     model.rule = lambda request: next(reviews) if is_reviewers(request) else None
     midway = Hold()
@@ -66,10 +62,10 @@ def test_two_rounds_of_review_through_a_rotation_and_a_change_of_model(onit, tea
     task = old.send("Fix the sum, and have it reviewed.")
     midway.wait_until_reached()
 
-    alice = Caller(old.url, team("callers", "rotate", "alice"))
+    alice = onit.caller(agent="api", token=team("callers", "rotate", "alice"))
     onit.config_file.write_text(onit.config_file.read_text().replace('"sonnet"', '"haiku"'))
     assert team("reload") == "Reloaded."
-    with pytest.raises(HTTPError, match="401"):
+    with pytest.raises(HttpError, match="HTTP 401"):
         task.read()
     midway.release()
 
@@ -104,7 +100,7 @@ def test_open_resumes_each_agents_conversation(onit, team, model):
         ("api-review", lambda words: [*words[:-2], "exec", *words[-2:], "Go on."]),
     ]:
         model.script(Say("ANSWER-MARKER"), Say("Going on."))
-        task = Caller(lambda name=name: f"{onit.url}/agents/{name}", token).send("Work.")
+        task = onit.caller(agent=name, token=token).send("Work.")
         assert task.outcome()[0] == "completed"
 
         _, folder, _, *words = shlex.split(team("open", task.id))

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from harness.processes import command_lines, is_running
 from harness.steps import Hold, Refuse, Say
-from harness.wait import wait_for
+from rig.wait import wait_for
 
 
 def test_a_cancel_during_a_shell_command_leaves_no_process(onit, agent, model, project):

@@ -1,15 +1,29 @@
-"""Fixtures that both suites share. `rig/worker.py` says which texts mean what."""
+"""Fixtures that the suites share. `worker.py` says which texts mean what."""
 
 import asyncio
-import threading
+from pathlib import Path
 
 import httpx
 import pytest
 
-from rig.gate import Gate
-from rig.onit import CONFIG, TOKENS, serving
+from rig.onit import CALLER_TOKENS, Onit
 from rig.receiver import Receiver
 from rig.wait import PATIENCE_SECONDS
+
+SKILL = {"id": "shout", "name": "Shout", "description": "Repeats a text in capitals."}
+CONFIG = {
+    "callers": CALLER_TOKENS,
+    "push": {"allow_private": True},
+    "card": {"name": "Shouter", "skills": [SKILL]},
+    "worker": {"command": ["python", "-I", "-S", Path(__file__).with_name("worker.py")]},
+}
+
+
+class Gate:
+    """Keeps a task at work for exactly as long as a test needs."""
+
+    def __init__(self, file):
+        self.order, self.open = f"await {file}", file.touch
 
 
 @pytest.fixture
@@ -20,14 +34,16 @@ def anyio_backend():
 @pytest.fixture
 def onit(request, tmp_path):
     """The URL of a fresh onit. An indirect parameter holds variables to start it with."""
-    with serving(CONFIG, tmp_path, **getattr(request, "param", {})) as url:
-        yield url
+    with Onit(tmp_path) as onit:
+        onit.environment |= getattr(request, "param", {})
+        onit.start(**CONFIG)
+        yield onit.url
 
 
 @pytest.fixture
 async def http():
     """As the SDKs make it, with their 5-second read timeout, but with a token."""
-    headers = {"Authorization": f"Bearer {TOKENS['ci']}"}
+    headers = {"Authorization": f"Bearer {CALLER_TOKENS['ci']}"}
     # No test uses TLS, and loading certificates takes longer than most of them.
     async with httpx.AsyncClient(headers=headers, verify=False) as http:
         # Keep-alives defeat that timeout, so a task that never ends would hang its test.
@@ -46,6 +62,5 @@ def gate(tmp_path):
 @pytest.fixture
 def receiver():
     with Receiver() as receiver:
-        threading.Thread(target=receiver.serve_forever, args=[0.02]).start()
+        receiver.url += "/hook"
         yield receiver
-        receiver.shutdown()

@@ -18,7 +18,7 @@ from urllib.request import Request, urlopen
 import pytest
 
 import cluster
-from harness.wait import wait_for
+from rig.wait import wait_for
 
 PAIRS = 15
 

@@ -5,8 +5,8 @@ import os
 import subprocess
 from pathlib import Path
 
-from harness.steps import Json
-from harness.wait import wait_for
+from rig.wait import wait_for
+from rig.wire import Json
 
 NAMESPACE = "onit-test"
 SHIPPED = Path(__file__).parents[2] / "scripts" / "kubernetes"

@@ -1,7 +1,6 @@
 """Fixtures. Every test has a namespace with no pods, and must leave it so."""
 
 import json
-import socket
 import subprocess
 from pathlib import Path
 
@@ -10,18 +9,19 @@ import pytest
 import cluster
 from cluster import ADDRESS, NAMESPACE, SHIPPED, kubectl
 from harness.agents import Claude
-from harness.onit import Onit
+from harness.onit import OnitWithAgent
+from rig.git import create_repository
+from rig.wire import free_address
 
 WORKER = Path(__file__).with_name("worker.sh").read_text()
 
 
-class OnitWithPods(Onit):
+class OnitWithPods(OnitWithAgent):
     """Its pods are made from `template`, and `table` is its `[worker.kubernetes]`."""
 
     def __init__(self, root, project):
         super().__init__(root, project, Claude(root / "home", ""))
-        with socket.create_server((ADDRESS, 0)) as free:
-            self.table = {"template": "pod.yaml", "listen": f"{ADDRESS}:{free.getsockname()[1]}"}
+        self.table = {"template": "pod.yaml", "listen": free_address(ADDRESS)}
         self.template = cluster.shipped_template()
         self.container = self.template["spec"]["containers"][0]
         command = ["sh", "-c", WORKER]
@@ -33,14 +33,11 @@ class OnitWithPods(Onit):
         cluster.write_kubeconfig(root / "kubeconfig")
 
     def configure(self, **sections):
-        (self.state / "pod.yaml").write_text(json.dumps(self.template))
+        (self.folder / "pod.yaml").write_text(json.dumps(self.template))
         super().configure(**sections)
 
     def story_of(self, task):
         return json.dumps(self.admin(f"tasks/{task.id}"))
-
-    def events_of(self, task):
-        return [it["event"] for it in self.admin(f"tasks/{task.id}")["timeline"]]
 
     def approve(self, request):
         self.decide("approve", self.wait_for_approval(request))
@@ -68,15 +65,7 @@ def root(tmp_path_factory):
 
 @pytest.fixture
 def project(root):
-    """A repository with one commit."""
-    folder = root / "project"
-    folder.mkdir()
-    (folder / "sum.py").write_text("original\n")
-    (folder / ".gitignore").write_text(".env\n")
-    git = "git -c user.name=Test -c user.email=test@localhost"
-    script = f"git init -q && git add . && {git} commit -qm Start"
-    subprocess.run(script, shell=True, cwd=folder, check=True)
-    return folder
+    return create_repository(root / "project", {"sum.py": "original\n", ".gitignore": ".env\n"})
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import cluster
 from harness.agents import AGENTS
 from harness.model import SUMMARY, Model
 from harness.steps import Hold, Say
-from harness.wait import wait_for
+from rig.wait import wait_for
 
 CONFINE = Path(__file__).with_name("confine.sh").read_text()
 
@@ -94,5 +94,5 @@ def test_it_is_summarized_steered_and_checked(onit, agent, model):
 
     assert task.outcome()[1].startswith("Steered.")
     assert "STEERING-MARKER" in model.turns[-1].said
-    assert onit.events_of(task).count("started") == 1
+    assert onit.events(task.id).count("started") == 1
     assert "Claude Code has a login" in onit.run("doctor", "--config", onit.config_file).stdout

@@ -1,7 +1,7 @@
 """Twenty tasks on two nodes, while onit, the API server, a pod and a node fail in turn."""
 
 import cluster
-from harness.wait import wait_for
+from rig.wait import wait_for
 
 TASKS = 20
 
@@ -29,7 +29,7 @@ def test_every_task_has_one_outcome_and_no_two_attempts_overlap(own_cluster, oni
     cluster.kill_api_server()
     onit.start()
     wait_for(
-        "every turn to be found", lambda: all("attached" in onit.events_of(it) for it in tasks)
+        "every turn to be found", lambda: all("attached" in onit.events(it.id) for it in tasks)
     )
     wait_for("the API server", cluster.api_server_is_up)
     cluster.kill_api_server()
@@ -72,4 +72,4 @@ def test_a_turn_outlasts_a_broken_connection_and_gets_the_decision_that_was_lost
 
     assert task.outcome()[1].startswith('{"approved":true')
     assert task.read()["artifacts"][0]["parts"][1]["data"]["files"] == ["sum.py"]
-    assert onit.events_of(task).count("started") == 1
+    assert onit.events(task.id).count("started") == 1

@@ -3,7 +3,7 @@
 import pytest
 
 import cluster
-from harness.wait import wait_for
+from rig.wait import wait_for
 
 NOT_STARTED = ("failed", "The worker could not be started.")
 
@@ -88,4 +88,4 @@ def test_an_eviction_interrupts_the_attempt_and_the_next_has_its_work(onit):
     cluster.kubectl("create", "--raw", route, "-f", "-", given=eviction)
 
     assert task.outcome()[1].startswith("so-far")
-    assert onit.events_of(task).count("interrupted") == 1
+    assert onit.events(task.id).count("interrupted") == 1

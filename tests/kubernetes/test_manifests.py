@@ -5,7 +5,7 @@ import subprocess
 
 import cluster
 from cluster import ADDRESS, IMAGE, SHIPPED, kubectl
-from harness.wait import wait_for
+from rig.wait import wait_for
 
 
 def in_agents(*arguments, given=None):

@@ -13,7 +13,7 @@ import subprocess
 import pytest
 
 import cluster
-from harness.wait import wait_for
+from rig.wait import wait_for
 
 WORKTREES = {"workspace": "worktree", "git": {"patch": True}}
 
@@ -146,19 +146,19 @@ def test_a_turn_goes_on_through_a_restart_and_one_that_is_not_wanted_is_deleted(
     onit.start()
     kept = onit.send("ask kept; echo once")
     onit.wait_for_approval("kept")
-    onit.run("backup", onit.state / "backup.db", "--config", onit.config_file)
+    onit.run("backup", onit.folder / "backup.db", "--config", onit.config_file)
     onit.send("ask forgotten")
     onit.wait_for_approval("forgotten")
 
     onit.stop()
     assert len(cluster.pods()) == 2
-    (onit.state / "backup.db").rename(onit.journal)
+    (onit.folder / "backup.db").rename(onit.journal)
     onit.start()
 
     wait_for("the other pod to go", lambda: len(cluster.pods()) == 1)
     onit.approve("kept")
     assert kept.outcome() == ("completed", "once")
-    assert onit.events_of(kept).count("started") == 1
+    assert onit.events(kept.id).count("started") == 1
     cluster.wait_until_no_pod_is_left()
     assert "deletionTimestamp" not in cluster.kubectl("get", "pod", "onit-other", "-o", "json")
 

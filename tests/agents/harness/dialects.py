@@ -4,7 +4,9 @@ import json
 from collections.abc import Callable
 from uuid import uuid4
 
-from .steps import Json, Reply, Say
+from rig.wire import Json
+
+from .steps import Reply, Say
 
 
 def anthropic_messages(reply: Reply, model: str) -> str:

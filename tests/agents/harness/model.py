@@ -11,8 +11,10 @@ from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
+from rig.wire import Json
+
 from .dialects import STREAMS, whole_chat_completion
-from .steps import Barrier, Hold, Json, Refuse, Say, Step
+from .steps import Barrier, Hold, Refuse, Say, Step
 
 # From `src/summary/prompt.rs`. Knowing a summary request by its lack of tools would make the
 # test that it has none unable to fail.

@@ -1,11 +1,9 @@
 """What a test can make the model do."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
-from .wait import wait_for
-
-Json = dict[str, Any]
+from rig.wait import wait_for
+from rig.wire import Json
 
 
 @dataclass(frozen=True)

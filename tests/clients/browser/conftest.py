@@ -1,15 +1,14 @@
 """The dashboard, in Chromium. A test runs in a desktop's window and a phone's, and any error in the
 page fails it. One that is marked `with_either_inbox` also runs against the stand-in Inkbox."""
 
-import os
 import shutil
-import subprocess
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from rig.inkbox import StandIn
 from rig.wait import PATIENCE_SECONDS
-from scene import Onit, sign_in
+from scene import Team, sign_in
 
 WINDOWS = {
     "desktop": {"viewport": {"width": 1360, "height": 860}},
@@ -33,19 +32,17 @@ def browser():
 
 
 @pytest.fixture
-def inkbox():
-    """The variables by which onit finds a stand-in."""
-    with subprocess.Popen([os.environ["STAND_IN_INKBOX"]], stdout=subprocess.PIPE, text=True) as it:
-        yield dict(it.stdout.readline().strip().split("=", 1) for _ in range(4))
-        it.kill()
+def inkbox(tmp_path):
+    with StandIn(tmp_path) as inkbox:
+        yield inkbox
 
 
 @pytest.fixture
 def onit(request, tmp_path):
     wants_inkbox = getattr(request, "param", "") == "inkbox"
-    onit = Onit(tmp_path, request.getfixturevalue("inkbox") if wants_inkbox else None)
-    yield onit
-    onit.stop()
+    with Team(tmp_path, request.getfixturevalue("inkbox") if wants_inkbox else None) as onit:
+        onit.start()
+        yield onit
 
 
 @pytest.fixture(params=WINDOWS)

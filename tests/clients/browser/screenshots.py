@@ -1,6 +1,6 @@
 """Takes pictures of the dashboard when it is empty, busy, waiting and failed, to look at.
 
-ONIT_BINARY=target/debug/onit PYTHONPATH=tests/clients ~/.cache/onit-clients/browser/bin/python \\
+ONIT_BINARY=target/debug/onit PYTHONPATH=tests ~/.cache/onit-clients/browser/bin/python \\
     tests/clients/browser/screenshots.py FOLDER
 """
 
@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import Browser, sync_playwright
 
 from rig.wait import wait_for
-from scene import SESSION, Onit, after_two_polls, sign_in
+from scene import SESSION, Team, after_two_polls, sign_in
 
 ANSWER = """The login test failed because the session clock used the **local time zone**.
 
@@ -31,7 +31,7 @@ EARLIER_DAYS = """WITH RECURSIVE days(n) AS (SELECT 1 UNION ALL SELECT n + 1 FRO
     FROM days"""
 
 
-def shoot(browser: Browser, onit: Onit, name: Path, task: str = "") -> None:
+def shoot(browser: Browser, onit: Team, name: Path, task: str = "") -> None:
     for window, width, height in [("desktop", 1360, 860), ("phone", 375, 760)]:
         page = browser.new_page(viewport={"width": width, "height": height})
         page.goto(f"{onit.admin_url}/#task={task}")
@@ -44,13 +44,13 @@ def shoot(browser: Browser, onit: Onit, name: Path, task: str = "") -> None:
         page.close()
 
 
-def start(onit: Onit, request: str, script: str, agent: str = "worker") -> str:
+def start(onit: Team, request: str, script: str, agent: str = "worker") -> str:
     """The worker finds its script by the request, so that the page shows only that."""
     (onit.folder / "scripts" / request).write_text(script)
-    return onit.send(request, agent=agent)
+    return onit.start_task(request, agent=agent)
 
 
-def main(folder: Path, browser: Browser, onit: Onit) -> None:
+def main(folder: Path, browser: Browser, onit: Team) -> None:
     shoot(browser, onit, folder / "empty")
     (onit.folder / "answer").write_text(ANSWER)
     (onit.folder / "session.py").write_text(SESSION.replace("now()", "now(UTC)"))
@@ -64,7 +64,7 @@ def main(folder: Path, browser: Browser, onit: Onit) -> None:
     start(onit, "Write the release notes for 2.4", "ask 'Include the beta features?'", "reviewer")
     start(onit, "Publish version 2.4", "approval 'npm publish --tag latest'")
     start(onit, "Remove the unused feature flags", "true")
-    wait_for("the request", lambda: onit.admin("approvals").json()["approvals"])
+    wait_for("the request", lambda: onit.admin("approvals")["approvals"])
     shoot(browser, onit, folder / "waiting")
     shoot(browser, onit, folder / "result", done)
     shoot(browser, onit, folder / "failed", failed)
@@ -73,8 +73,9 @@ def main(folder: Path, browser: Browser, onit: Onit) -> None:
 if __name__ == "__main__":
     with TemporaryDirectory() as home, sync_playwright() as playwright:
         (Path(home) / "scripts").mkdir()
-        served = Onit(Path(home))
+        served = Team(Path(home))
         try:
+            served.start()
             chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
             main(Path(sys.argv[1]), chromium, served)
         finally:

@@ -22,8 +22,8 @@ def add_copies(onit, count):
 
 @pytest.mark.with_either_inbox
 def test_one_box_finds_a_word_an_id_or_a_caller_in_any_case(page, onit):
-    task = onit.send("Count the herd. " * 20 + "Mind the ÉLAN and the Zebra.\necho done")
-    caller = onit.admin(f"tasks/{task}").json()["caller"]
+    task = onit.start_task("Count the herd. " * 20 + "Mind the ÉLAN and the Zebra.\necho done")
+    caller = onit.admin(f"tasks/{task}")["caller"]
     add_copies(onit, 300)
     names = page.locator("#list .name")
 
@@ -36,7 +36,7 @@ def test_one_box_finds_a_word_an_id_or_a_caller_in_any_case(page, onit):
 
 
 def test_filters_and_the_page_are_in_the_address(page, onit, window):
-    onit.send("echo first")
+    onit.start_task("echo first")
     add_copies(onit, 100_000)
     names = page.locator("#list .name")
     page.get_by_label("Search").fill("copy 777")
@@ -58,12 +58,12 @@ def test_filters_and_the_page_are_in_the_address(page, onit, window):
 
 
 def test_rows_stay_put_under_the_pointer_and_keep_the_keyboards_focus(page, onit):
-    onit.send("until_told")
+    onit.start_task("until_told")
     names = page.locator("#list .name")
     names.first.hover()
     page.locator("#list a").focus()
 
-    onit.send("echo newer")
+    onit.start_task("echo newer")
     expect(page.locator("#list-note")).to_contain_text("1 more")
     expect(names).to_have_text(["until_told"])
     page.mouse.move(0, 0)
@@ -76,7 +76,7 @@ def test_rows_stay_put_under_the_pointer_and_keep_the_keyboards_focus(page, onit
 
 
 def test_opening_a_task_keeps_the_place_in_the_list(page, onit, window):
-    onit.send("echo first")
+    onit.start_task("echo first")
     add_copies(onit, 30)
     expect(page.locator("#live li")).to_have_count(0)
     row = page.locator("#list a").nth(17)

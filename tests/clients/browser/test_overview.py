@@ -8,8 +8,8 @@ from scene import after_two_polls, button, open_task
 
 @pytest.mark.with_either_inbox
 def test_what_waits_is_counted_and_a_request_is_decided_on_the_page(page, onit):
-    onit.send("ask 'Which branch?'")
-    task = onit.send("Ship it\napproval 'git push \u202e--force'")
+    onit.start_task("ask 'Which branch?'")
+    task = onit.start_task("Ship it\napproval 'git push \u202e--force'")
     request = page.locator("#needs .approval")
 
     expect(page).to_have_title("(2) onit")
@@ -17,9 +17,7 @@ def test_what_waits_is_counted_and_a_request_is_decided_on_the_page(page, onit):
     expect(request.locator("pre")).to_have_text(r"git push \u{202e}--force")
     expect(page.locator("#needs .row")).to_contain_text("needs an answer")
     expect(page.locator("#live .name")).to_contain_text("Ship it")
-    expect(page.locator("#live .note")).to_contain_text(
-        onit.admin(f"tasks/{task}").json()["caller"]
-    )
+    expect(page.locator("#live .note")).to_contain_text(onit.admin(f"tasks/{task}")["caller"])
     request.get_by_label("Reason").fill("Not today")
     after_two_polls(page)
     open_task(page, task)
@@ -31,7 +29,7 @@ def test_what_waits_is_counted_and_a_request_is_decided_on_the_page(page, onit):
 
 def test_a_second_press_does_not_land_on_the_next_request(page, onit):
     for name in ("first", "second"):
-        onit.send(f"approval {name}")
+        onit.start_task(f"approval {name}")
         expect(page.locator("#needs pre").last).to_have_text(name)
     button(page, "Approve").first.hover()
     place = button(page, "Approve").first.bounding_box()
@@ -42,15 +40,15 @@ def test_a_second_press_does_not_land_on_the_next_request(page, onit):
     page.mouse.click(place["x"] + 9, place["y"] + 9)
     after_two_polls(page)
 
-    assert [it["request"] for it in onit.admin("approvals").json()["approvals"]] == ["second"]
+    assert [it["request"] for it in onit.admin("approvals")["approvals"]] == ["second"]
     page.mouse.move(0, 0)
     expect(page.locator("#needs pre")).to_have_text(["second"])
 
 
 def test_a_request_that_takes_anothers_place_takes_no_press_at_first(page, onit):
-    first = onit.send("approval first")
+    first = onit.start_task("approval first")
     expect(page.locator("#needs pre")).to_have_text(["first"])
-    onit.send("approval second")
+    onit.start_task("approval second")
     button(page, "Approve").nth(1).hover()
     page.mouse.move(0, 0)
     page.evaluate("""() => {
@@ -69,9 +67,9 @@ def test_a_request_that_takes_anothers_place_takes_no_press_at_first(page, onit)
 
 
 def test_a_resting_mouse_hides_no_request_and_an_ended_task_is_dimmed(page, onit):
-    task = onit.send("until_told")
+    task = onit.start_task("until_told")
     page.locator("#agents li").first.hover()
-    onit.send("ask Which")
+    onit.start_task("ask Which")
     expect(page.locator("#needs .row")).to_contain_text("needs an answer")
     row = page.locator("#live li", has_text="until_told")
     row.hover()
@@ -98,7 +96,7 @@ def test_an_agent_shows_its_slots_and_is_paused_and_resumed(page, onit):
     agent = page.locator("#agents li", has_text="worker")
     button(agent, "Pause").click()
     expect(agent).to_contain_text("paused")
-    onit.send("until_told")
+    onit.start_task("until_told")
     expect(agent).to_contain_text("0 of 2 running, 1 queued")
 
     button(agent, "Resume").click()
@@ -111,20 +109,16 @@ def test_an_outage_is_shown_with_its_agent(page, onit):
     refusal = '{"type":"result","is_error":true,"api_error_status":429,"result":"No"}'
     (onit.folder / "refuse").write_text(f"echo '{refusal}'; exit 1")
     onit.stop()
-    with (onit.folder / "onit.toml").open("a") as config:
-        config.write(
-            '[agents.coder]\nkind = "claude"\ncommand = ["sh", "refuse"]\n'
-            "price = {input = 1, output = 1}\n"
-        )
-    onit.start()
+    coder = {"kind": "claude", "command": ["sh", "refuse"], "price": {"input": 1, "output": 1}}
+    onit.start(agents={"coder": coder})
 
-    onit.send("Work.", agent="coder")
+    onit.start_task("Work.", agent="coder")
 
     expect(page.locator("#agents li", has_text="coder")).to_contain_text("it is rate limited")
 
 
 def test_spending_is_shown_by_day_and_against_the_budget(page, onit):
-    onit.send("""call usage '{"input_tokens": 900, "cost_usd": 0.5}'""")
+    onit.start_task("""call usage '{"input_tokens": 900, "cost_usd": 0.5}'""")
 
     expect(page.locator("#budgets tr", has_text="Alice")).to_contain_text("$0.50 of $2.00")
     expect(page.locator("#chart-title")).to_have_text("Dollars by day")
@@ -134,7 +128,7 @@ def test_spending_is_shown_by_day_and_against_the_budget(page, onit):
 
 @pytest.mark.with_either_inbox
 def test_retry_is_a_button_where_onit_can_start_a_task(page, onit):
-    task = onit.send('cat "$HOME/go" && echo mended')
+    task = onit.start_task('cat "$HOME/go" && echo mended')
     open_task(page, task)
     expect(page.locator("#state")).to_have_text("failed")
     if onit.inkbox:

@@ -25,7 +25,7 @@ HOSTILE = f"""{MARKUP}<script>alert(1)</script>
 
 def answering(onit, text, more=""):
     (onit.folder / "answer").write_text(text)
-    return onit.send(f'{more}cat "$HOME/answer"')
+    return onit.start_task(f'{more}cat "$HOME/answer"')
 
 
 @pytest.mark.with_either_inbox
@@ -107,7 +107,7 @@ def test_files_are_downloaded_and_never_served_as_a_page(page, onit):
         "filename": "../é.svg",
         "mediaType": "image/svg+xml",
     }
-    task = onit.send(f"cp ~/page report.html; call outcome '{outcome}'", sent)
+    task = onit.start_task(f"cp ~/page report.html; call outcome '{outcome}'", sent)
     open_task(page, task)
     expected = {"report.html": html, "totals.json": b'{"passed":3}'} | (
         {} if onit.inkbox else {"é.svg": b"<svg/>"}
@@ -118,7 +118,7 @@ def test_files_are_downloaded_and_never_served_as_a_page(page, onit):
             page.get_by_role("button", name=name).click()
         assert download.value.path().read_bytes() == content
         assert download.value.suggested_filename.endswith(name)
-    headers = onit.admin(f"tasks/{task}/files/1").headers
+    headers = onit.call_admin(f"tasks/{task}/files/1").headers
     assert headers["content-type"] == "application/octet-stream"
     assert headers["content-disposition"].startswith("attachment")
 
@@ -126,7 +126,8 @@ def test_files_are_downloaded_and_never_served_as_a_page(page, onit):
 @pytest.mark.with_either_inbox
 def test_updates_are_folded_and_stderr_opens_at_its_end_without_colour_codes(page, onit):
     open_task(
-        page, onit.send(r"until_told; seq 200 >&2; printf '\033[31mthe cause\033[0m' >&2; exit 3")
+        page,
+        onit.start_task(r"until_told; seq 200 >&2; printf '\033[31mthe cause\033[0m' >&2; exit 3"),
     )
     fold = page.locator(".updates")
     expect(fold.locator("summary")).to_contain_text("s elapsed)")

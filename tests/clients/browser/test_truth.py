@@ -10,16 +10,16 @@ from scene import after_two_polls, button, open_task, sign_in
 
 @pytest.mark.with_either_inbox
 def test_a_stopped_onit_is_noticed_and_the_banner_stays_in_sight(page, onit):
-    open_task(page, onit.send("seq 300"))
+    open_task(page, onit.start_task("seq 300"))
     expect(page.locator("#state")).to_have_text("completed")
     page.locator("#facts").scroll_into_view_if_needed()
 
-    onit.process.send_signal(signal.SIGSTOP)
+    onit.send_signal(signal.SIGSTOP)
 
     # Well short of the 90 s that other calls are given.
     expect(page.locator("#banner")).to_contain_text("onit does not answer", timeout=45_000)
     expect(page.locator("#banner")).to_be_in_viewport()
-    onit.process.send_signal(signal.SIGCONT)
+    onit.send_signal(signal.SIGCONT)
     expect(page.locator("#banner")).to_be_hidden()
     expect(page).to_have_title("onit")
 
@@ -46,7 +46,7 @@ def test_a_proxys_error_is_told_in_words_and_stays_with_its_task_until_recovery(
     def bad_gateway(route):
         route.fulfill(status=502, content_type="text/html", body="<h1>Bad Gateway</h1>")
 
-    first, second = onit.send("until_told"), onit.send("until_told")
+    first, second = onit.start_task("until_told"), onit.start_task("until_told")
     open_task(page, first)
     page.route("**/cancel", bad_gateway)
     button(page, "Cancel task").click()
@@ -67,7 +67,7 @@ def test_a_proxys_error_is_told_in_words_and_stays_with_its_task_until_recovery(
 
 
 def test_a_task_that_cannot_be_fetched_says_that_it_is_out_of_date(page, onit):
-    open_task(page, onit.send("until_told; echo done"))
+    open_task(page, onit.start_task("until_told; echo done"))
     page.route("**/*?parts=false", lambda it: it.fulfill(status=502))
 
     onit.let_workers_go_on()
@@ -79,7 +79,7 @@ def test_a_task_that_cannot_be_fetched_says_that_it_is_out_of_date(page, onit):
 
 
 def test_the_operators_reply_is_labelled_as_theirs(page, onit):
-    open_task(page, onit.send("ask 'Which branch?'"))
+    open_task(page, onit.start_task("ask 'Which branch?'"))
     expect(page.locator("#result")).to_contain_text("Which branch?")
 
     page.get_by_label("Message to the task").fill("echo main")
@@ -101,7 +101,7 @@ def test_a_phone_is_enough_to_approve_a_step(page, onit):
         )
         return [html for html, height in targets.evaluate_all(heights) if height < 44]
 
-    onit.send("approval 'npm publish'")
+    onit.start_task("approval 'npm publish'")
     expect(button(page, "Approve")).to_be_in_viewport()
     after_two_polls(page, "tasks")
     assert small_targets() == []
@@ -118,6 +118,6 @@ def test_a_phone_is_enough_to_approve_a_step(page, onit):
     expect(page.locator("#list a")).to_be_in_viewport()
 
     page.locator("#list a").tap()
-    onit.send("approval 'git push'")
+    onit.start_task("approval 'git push'")
     page.get_by_role("link", name="1 needs you").tap()
     expect(page.locator("#needs pre")).to_be_in_viewport()

@@ -12,7 +12,7 @@ def send(page, text):
 
 
 def test_a_draft_stays_with_its_task_and_outlasts_its_end(page, onit):
-    first, second = onit.send("until_told; echo done"), onit.send("ask Which")
+    first, second = onit.start_task("until_told; echo done"), onit.start_task("ask Which")
     field = page.get_by_label("Message to the task")
     open_task(page, first)
     field.fill("echo $ONIT_CONTEXT_ID")
@@ -26,9 +26,7 @@ def test_a_draft_stays_with_its_task_and_outlasts_its_end(page, onit):
 
     expect(field).to_have_value("echo $ONIT_CONTEXT_ID")
     button(page, "Send as a new task").click()
-    expect(page.locator("#result")).to_contain_text(
-        onit.admin(f"tasks/{first}").json()["context_id"]
-    )
+    expect(page.locator("#result")).to_contain_text(onit.admin(f"tasks/{first}")["context_id"])
 
 
 def test_a_second_send_during_a_slow_one_is_sent_too(page, onit):
@@ -65,7 +63,7 @@ def test_a_send_whose_response_is_lost_runs_once(page, onit, again):
 
 def test_the_same_answer_to_a_second_question_is_another_message(page, onit):
     answer = 'ask "Again $(echo >>~/turns; wc -l <~/turns)"'
-    open_task(page, onit.send("ask Which"))
+    open_task(page, onit.start_task("ask Which"))
     expect(page.locator("#result")).to_contain_text("Which")
     page.route("**/messages", lambda route: (route.fetch(), route.abort()), times=1)
 
@@ -87,7 +85,7 @@ def test_a_draft_keeps_its_agent(page, onit):
 
 
 def test_a_slow_send_does_not_pull_the_operator_out_of_another_task(page, onit):
-    held, task = [], onit.send("ask Which")
+    held, task = [], onit.start_task("ask Which")
     page.route("**/admin/tasks", lambda route: held.append(route), times=1)
     send(page, "echo slow")
     open_task(page, task)
@@ -118,7 +116,7 @@ def test_a_message_that_is_refused_can_be_edited(page, onit, refusal, words):
 
 @pytest.mark.with_either_inbox
 def test_a_cancel_names_its_task_and_is_for_no_other(page, onit):
-    kept, other = onit.send("until_told # kept"), onit.send("until_told # other")
+    kept, other = onit.start_task("until_told # kept"), onit.start_task("until_told # other")
     open_task(page, other)
     open_task(page, kept)
     button(page, "Cancel task").click()
@@ -132,4 +130,4 @@ def test_a_cancel_names_its_task_and_is_for_no_other(page, onit):
     expect(page.locator("dialog")).to_contain_text("# other")
     button(page, "Yes, cancel it").click()
     expect(page.locator("#state")).to_have_text("canceled")
-    assert onit.admin(f"tasks/{kept}").json()["state"] == "working"
+    assert onit.admin(f"tasks/{kept}")["state"] == "working"

@@ -7,7 +7,7 @@ from a2a.helpers import new_data_part
 from a2a.types import Part, Role
 
 from current.calls import answer, outline, send, state, stream
-from rig.onit import serving
+from rig.onit import Onit
 
 pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("binding", ["JSONRPC"])]
 
@@ -26,8 +26,12 @@ FIRST_ARTIFACTS = {
 @pytest.fixture
 def onit(tmp_path, http):
     del http.headers["Authorization"]
-    with serving(CONFIG, tmp_path) as url:
-        yield url
+    with Onit(tmp_path) as onit:
+        onit.config_file = CONFIG
+        onit.environment["ONIT_SERVER__LISTEN"] = "127.0.0.1:0"
+        onit.environment["ONIT_SHUTDOWN__GRACE_SECONDS"] = "0"
+        onit.serve()
+        yield onit.url
 
 
 async def test_the_message_id_chooses_the_first_artifact(client):

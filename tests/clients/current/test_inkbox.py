@@ -5,7 +5,7 @@ import pytest
 from inkbox.a2a.client import A2AClient, A2AProtocolError
 from inkbox.a2a.types import A2AWireTaskState as State
 
-from rig.onit import TOKENS
+from rig.onit import CALLER_TOKENS
 from rig.wait import PATIENCE_SECONDS
 
 CARD_PATH = "/.well-known/agent-card.json"
@@ -20,7 +20,7 @@ def inkbox():
 
 @pytest.fixture
 def target(inkbox, onit):
-    return inkbox.fetch_card(onit + CARD_PATH, credential=TOKENS["ci"])
+    return inkbox.fetch_card(onit + CARD_PATH, credential=CALLER_TOKENS["ci"])
 
 
 def test_a_question_is_answered_and_the_result_is_in_the_history(inkbox, target):

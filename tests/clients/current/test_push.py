@@ -22,7 +22,7 @@ def delivered(receiver):
     """All of a task's notifications. The parser refuses any field that A2A does not have."""
 
     def so_far():
-        lines = outline(ParseDict(it, StreamResponse()) for it in receiver.bodies)
+        lines = outline(ParseDict(it.json(), StreamResponse()) for it in receiver.requests)
         return "completed" in lines and lines
 
     return wait_for("the last notification", so_far)
@@ -38,7 +38,8 @@ async def test_a_config_sent_with_a_message_gets_every_event(client, receiver):
     await send(client, "hello", return_immediately=True, task_push_notification_config=config)
 
     assert delivered(receiver) == ["task", "working", "artifact HELLO", "completed"]
-    shown = {(it["Authorization"], it["X-A2A-Notification-Token"]) for it in receiver.headers}
+    headers = [it.headers for it in receiver.requests]
+    shown = {(it["Authorization"], it["X-A2A-Notification-Token"]) for it in headers}
     assert shown == {("Bearer key", "mark")}
 
 

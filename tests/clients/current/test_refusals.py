@@ -11,7 +11,7 @@ from a2a.utils.errors import (
 )
 
 from current.calls import send, stream
-from rig.onit import TOKENS
+from rig.onit import CALLER_TOKENS
 
 pytestmark = pytest.mark.anyio
 
@@ -54,7 +54,7 @@ async def test_a_wrong_token(client, http):
 
 async def test_another_callers_task_looks_missing(client, http):
     task = await send(client, "hello")
-    http.headers["Authorization"] = f"Bearer {TOKENS['nightly']}"
+    http.headers["Authorization"] = f"Bearer {CALLER_TOKENS['nightly']}"
 
     with pytest.raises(TaskNotFoundError):
         await client.get_task(GetTaskRequest(id=task.id))

@@ -133,11 +133,12 @@ async def test_a_push_config_sent_with_a_message_gets_whole_tasks(connect, recei
     await send(connect(push_notification_configs=[config]), "hello")
 
     def completed():
-        tasks = map(Task.model_validate, receiver.bodies)
+        tasks = (Task.model_validate(it.json()) for it in receiver.requests)
         return [it for it in tasks if it.status.state == TaskState.completed]
 
     assert answer(wait_for("the last notification", completed)[0]) == "HELLO"
-    shown = {(it["Authorization"], it["X-A2A-Notification-Token"]) for it in receiver.headers}
+    headers = [it.headers for it in receiver.requests]
+    shown = {(it["Authorization"], it["X-A2A-Notification-Token"]) for it in headers}
     assert shown == {("Bearer key", "mark")}
 
 

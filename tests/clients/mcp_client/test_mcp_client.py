@@ -5,7 +5,7 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from rig.onit import TOKENS
+from rig.onit import CALLER_TOKENS
 from rig.wait import PATIENCE_SECONDS
 
 pytestmark = pytest.mark.anyio
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.anyio
 
 @pytest.fixture(params=["auto", "legacy"])
 async def client(request, onit):
-    headers = {"Authorization": f"Bearer {TOKENS['ci']}"}
+    headers = {"Authorization": f"Bearer {CALLER_TOKENS['ci']}"}
     async with (
         httpx2.AsyncClient(headers=headers, timeout=PATIENCE_SECONDS) as http,
         Client(streamable_http_client(f"{onit}/mcp", http_client=http), mode=request.param) as it,

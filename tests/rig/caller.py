@@ -1,13 +1,11 @@
 """An A2A caller."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from urllib.request import Request, urlopen
 from uuid import uuid4
 
-from .steps import Json
-from .wait import PATIENCE_SECONDS, wait_for
+from .wait import wait_for
+from .wire import Json, call
 
 ACTIVE = ("submitted", "working")
 
@@ -33,11 +31,8 @@ class Caller:
         return Task(self, sent["task"]["id"], sent["task"]["contextId"])
 
     def call(self, method: str, **params: object) -> Json:
-        call = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        headers = {"authorization": f"Bearer {self.token}", "content-type": "application/json"}
-        request = Request(f"{self.url()}/a2a", json.dumps(call).encode(), headers)
-        with urlopen(request, timeout=PATIENCE_SECONDS) as response:
-            answer = json.load(response)
+        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        answer = call(f"{self.url()}/a2a", request, token=self.token).json()
         assert "error" not in answer, answer
         result: Json = answer["result"]
         return result

@@ -10,11 +10,11 @@ PATIENCE_SECONDS = 120
 T = TypeVar("T")
 
 
-def wait_for(what: str, probe: Callable[[], T | None]) -> T:
+def wait_for(what: str, probe: Callable[[], T | None], every: float = 0.05) -> T:
     """The first true value that the probe gives."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (value := probe()):
         if time.monotonic() > deadline:
             raise AssertionError(f"gave up waiting for {what}")
-        time.sleep(0.1)
+        time.sleep(every)
     return value

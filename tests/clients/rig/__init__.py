@@ -1,1 +1,0 @@
-"""What the tests of real clients stand on. It needs neither SDK, so both suites can use it."""

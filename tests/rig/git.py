@@ -1,0 +1,25 @@
+"""Repositories for workers to work in."""
+
+import subprocess
+from pathlib import Path
+
+
+def git(folder: Path, *arguments: str | Path) -> str:
+    author = ["-c", "user.name=Test", "-c", "user.email=test@localhost"]
+    return subprocess.check_output(["git", *author, *arguments], cwd=folder, text=True).strip()
+
+
+def commit(folder: Path, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+    git(folder, "add", "--all")
+    git(folder, "commit", "--allow-empty", "--message=Add")
+
+
+def create_repository(folder: Path, files: dict[str, str]) -> Path:
+    """With one commit, on the branch `main`."""
+    folder.mkdir(exist_ok=True)
+    git(folder, "init", "--initial-branch=main")
+    commit(folder, files)
+    return folder
