@@ -38,9 +38,10 @@ fn so_does_one_that_this_version_writes() {
 fn crash_with_a_task_in_every_phase() -> (Setup, Connection) {
     let away = Setup::embedded().start();
     let setup = as_its_own_peer(Setup::embedded()).with_peer("away", &away.url, "token");
-    // A saved journal is opened for years to come, and its parked task must still be waiting.
+    // A saved journal is opened for years to come, and no task's time may have run out by then.
     let onit = setup
         .with("delegation.timeout_seconds", 315_360_000)
+        .with("worker.timeout_seconds", 315_360_000)
         .with("worker.max_concurrent", 2)
         .with("authority.retry_seconds", 60)
         .start();
@@ -87,6 +88,8 @@ fn crash_with_a_task_in_every_phase() -> (Setup, Connection) {
 }
 
 fn finish(journal: &Path) {
+    // A failure then says which one it was.
+    println!("Opening {}", journal.display());
     let setup = Setup::embedded().with("journal.retention_days", 0);
     let setup = as_its_own_peer(setup);
     for leftover in ["journal.db-wal", "journal.db-shm"] {
