@@ -6,6 +6,7 @@ use std::os::fd::AsFd;
 use std::thread;
 
 use actix_web::dev::Extensions;
+use actix_web::http::KeepAlive;
 use actix_web::web::ServiceConfig;
 use actix_web::{App, HttpRequest, HttpServer, rt};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -27,6 +28,8 @@ impl Server {
                 HttpServer::new(move || App::new().configure(routes.clone()))
                     .on_connect(remember_socket)
                     .workers(1)
+                    // Closing an idle connection just as onit takes it up would fail that call.
+                    .keep_alive(KeepAlive::Os)
                     .shutdown_signal(stopped)
                     .shutdown_timeout(0)
                     .listen(listener)?
