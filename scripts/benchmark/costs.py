@@ -1,31 +1,33 @@
 """Measures of what one step costs, which should not grow with what its task holds."""
 
-import asyncio
-import json
+import shlex
+import time
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from rig.receiver import Receiver
+from rig.wait import wait_for
+from rig.wire import Json
+
 from .embedded import scratch
 from .journal import count_events, repeat_its_update
 from .large import FILE_KIB, complete_task, file_part, message, start_task
-from .receiver import Receiver
-from .server import Onit, until
-from .wire import Connection, Json, get
+from .server import Onit
+from .wire import Connection
 
 PUSH_CONFIGS = 16
-ASKING_WORKER = "benchmark/ask.sh"
+ASKING_WORKER = shlex.quote(str(Path(__file__).with_name("ask.sh")))
 
 
 async def bytes_written(files: int = 8, kib: int = FILE_KIB) -> None:
-    with scratch() as folder:
-        async with Onit(folder, "echo ok") as onit:
-            totals = [onit.mebibytes_written()]
-            for _ in range(files):
-                await complete_task(onit.port, file_part(kib))
-                await until(onit.is_idle)
-                await until(onit.is_quiet)
-                totals.append(onit.mebibytes_written())
+    with scratch() as folder, Onit(folder, "echo ok") as onit:
+        totals = [onit.mebibytes_written()]
+        for _ in range(files):
+            await complete_task(onit.port, file_part(kib))
+            onit.wait_until_idle()
+            onit.wait_until_quiet()
+            totals.append(onit.mebibytes_written())
     first, mean = totals[1] - totals[0], (totals[-1] - totals[0]) / files
     if first < kib / 1024:
         raise RuntimeError("this file system does not count what is written to it")
@@ -51,11 +53,10 @@ async def follow_up_cpu(follow_ups: int = 1000, sample: int = 50) -> None:
         ("answers to questions", ASKING_WORKER, 3),
         ("follow-ups to a running turn", "sleep 3600", 2),
     ):
-        with scratch() as folder:
-            async with Onit(folder, worker, progress__interval_seconds=0) as onit:
-                # A cold start would make the first ones look dear.
-                await _follow_up_costs(onit, sample, events)
-                costs = await _follow_up_costs(onit, follow_ups, events)
+        with scratch() as folder, Onit(folder, worker, progress={"interval_seconds": 0}) as onit:
+            # A cold start would make the first ones look dear.
+            await _follow_up_costs(onit, sample, events)
+            costs = await _follow_up_costs(onit, follow_ups, events)
         first, last = sum(costs[:sample]) / sample, sum(costs[-sample:]) / sample
         print(
             f"  {name}: {first:.2f} ms each for the first {sample}, and {last:.2f} for the last"
@@ -66,38 +67,43 @@ async def follow_up_cpu(follow_ups: int = 1000, sample: int = 50) -> None:
 async def _update_costs(part: Json, history: int, updates: int) -> tuple[float, float]:
     """Milliseconds of CPU an update: with no push config, and with all that a task may have."""
     with scratch() as folder:
-        onit = Onit(folder, "sleep 3600", progress__interval_seconds=1, push__allow_private="true")
-        async with Receiver() as receiver, onit:
+        onit = Onit(
+            folder, "sleep 3600", progress={"interval_seconds": 1}, push={"allow_private": True}
+        )
+        with Receiver() as receiver, onit:
             task = await start_task(onit.port, part)
             # The message, its receipt and an update.
-            await _until_events(onit.journal, 3)
+            _wait_for_events(onit.journal, 3)
             if history:
                 onit.kill()
                 repeat_its_update(onit.journal, history)
-                await onit.start()
-            await onit.until_in("running")
-            alone = await _cost_of_an_update(onit, updates, receiver, 0)
+                onit.serve()
+            onit.wait_until_in("running")
+            alone = _cost_of_an_update(onit, updates, receiver, 0)
             with closing(Connection(onit.port)) as connection:
                 for number in range(PUSH_CONFIGS):
                     config = {"taskId": task, "id": f"p{number}", "url": f"{receiver.url}/{number}"}
                     await connection.rpc("CreateTaskPushNotificationConfig", config)
-            return alone, await _cost_of_an_update(onit, updates, receiver, PUSH_CONFIGS)
+            return alone, _cost_of_an_update(onit, updates, receiver, PUSH_CONFIGS)
 
 
-async def _cost_of_an_update(onit: Onit, updates: int, receiver: Receiver, configs: int) -> float:
-    async def is_pushed() -> bool:
-        return receiver.has_one_update_at(configs)
+def _cost_of_an_update(onit: Onit, updates: int, receiver: Receiver, configs: int) -> float:
+    def is_pushed() -> bool:
+        """Whether every config is past the task as it stood, and at the same update."""
+        latest = list({it.path: it.body[:4096] for it in receiver.requests}.values())
+        are_alike = all(it == latest[0] and b"statusUpdate" in it for it in latest)
+        return len(latest) == configs and are_alike
 
-    async def read_after(events: int) -> tuple[float, int, int]:
+    def read_after(events: int) -> tuple[float, int, int]:
         """Halfway to the next update, so that only whole ones are counted."""
-        await _until_events(onit.journal, events, every=0.05)
-        await asyncio.sleep(0.5)
-        await until(is_pushed)
-        return onit.cpu_seconds(), count_events(onit.journal), receiver.posts
+        _wait_for_events(onit.journal, events, every=0.05)
+        time.sleep(0.5)
+        wait_for("the notifications", is_pushed)
+        return onit.cpu_seconds(), count_events(onit.journal), len(receiver.requests)
 
-    await until(is_pushed)
-    before = await read_after(count_events(onit.journal) + 1)
-    after = await read_after(before[1] + updates)
+    wait_for("the notifications", is_pushed)
+    before = read_after(count_events(onit.journal) + 1)
+    after = read_after(before[1] + updates)
     seconds, events, posts = (late - early for early, late in zip(before, after, strict=True))
     if posts < configs * (events - 1):
         raise RuntimeError(f"only {posts} notifications came of {events} updates")
@@ -113,23 +119,20 @@ async def _follow_up_costs(onit: Onit, follow_ups: int, events_each: int) -> lis
         for _ in range(1 + follow_ups):
             params = message({"text": "Go on."}, wait=False, **fields)
             task = (await connection.rpc("SendMessage", params))["task"]
-            await _until_events(onit.journal, events := events + events_each)
+            _wait_for_events(onit.journal, events := events + events_each)
             if not fields:
-                await until(partial(_has_begun, onit, task["id"]))
+                wait_for("the first turn", partial(_has_begun, onit, task["id"]))
             fields, now = {"taskId": task["id"]}, onit.cpu_seconds()
             costs.append((now - before) * 1000)
             before = now
     return costs[1:]
 
 
-async def _has_begun(onit: Onit, task: str) -> bool:
+def _has_begun(onit: Onit, task: str) -> bool:
     """A follow-up that came before the first turn would become part of it."""
-    actor = json.loads(await get(onit.admin_port, f"/admin/tasks/{task}/brief"))["actor"]
+    actor = onit.admin(f"tasks/{task}/brief")["actor"]
     return actor is None or actor["phase"] == "running"
 
 
-async def _until_events(journal: Path, count: int, every: float = 0.002) -> None:
-    async def are_there() -> bool:
-        return count_events(journal) >= count
-
-    await until(are_there, every)
+def _wait_for_events(journal: Path, count: int, every: float = 0.002) -> None:
+    wait_for(f"{count} events", lambda: count_events(journal) >= count, every)

@@ -10,9 +10,12 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from uuid import uuid4
 
+from rig.git import create_repository
+from rig.wait import wait_for
+
 from .journal import copy_its_task
-from .server import Onit, Server, percentile, sdk, until
-from .wire import Connection, from_every_caller, get
+from .server import Onit, Sdk, Server, percentile
+from .wire import Connection, from_every_caller
 
 ROUNDS = 5
 TASKS_A_ROUND = 3000
@@ -26,19 +29,17 @@ def scratch() -> Iterator[Path]:
 
 
 async def idle() -> None:
-    for name, make in (("onit", Onit), ("a2a-sdk", sdk)):
+    for name, make in (("onit", Onit), ("a2a-sdk", Sdk)):
         starts = []
         for _ in range(ROUNDS):
-            with scratch() as folder:
-                async with make(folder) as server:
-                    starts.append(server.ready_seconds)
-        with scratch() as folder:
-            async with make(folder) as server:
-                # Threads that start-up needed end after ten seconds, and their counts with them.
-                await asyncio.sleep(11)
-                before = server.wake_ups()
-                await asyncio.sleep(10)
-                wake_ups, memory = (server.wake_ups() - before) / 10, server.mebibytes()
+            with scratch() as folder, make(folder) as server:
+                starts.append(server.ready_seconds)
+        with scratch() as folder, make(folder) as server:
+            # Threads that start-up needed end after ten seconds, and their counts with them.
+            await asyncio.sleep(11)
+            before = server.wake_ups()
+            await asyncio.sleep(10)
+            wake_ups, memory = (server.wake_ups() - before) / 10, server.mebibytes()
         ready = f"ready in {median(starts):.3f} s"
         print(f"  {name}: {ready}, {memory:.1f} MiB, {wake_ups:.1f} wake-ups/s")
 
@@ -46,15 +47,10 @@ async def idle() -> None:
 async def idle_agents(agents: int = 50) -> None:
     """Each has worktrees in one repository, and the next for its peer."""
     with scratch() as folder:
-        git = "git -c user.name=Test -c user.email=test@localhost"
-        script = f"git init -q project && {git} -C project commit -qm Start --allow-empty"
-        await (await asyncio.create_subprocess_shell(script, cwd=folder)).wait()
-        keys = 'command = ["cat"]\ndirectory = "project"\nworkspace = "worktree"'
-        tables = (
-            f'[agents.a{it}]\n{keys}\npeers = ["a{(it + 1) % agents}"]\n' for it in range(agents)
-        )
-        (folder / "team.toml").write_text("".join(tables))
-        async with Onit(folder, config=folder / "team.toml") as onit:
+        create_repository(folder / "project", {})
+        keys = {"command": ["cat"], "directory": "project", "workspace": "worktree"}
+        team = {f"a{it}": keys | {"peers": [f"a{(it + 1) % agents}"]} for it in range(agents)}
+        with Onit(folder, agents=team) as onit:
             await asyncio.sleep(11)
             before = onit.wake_ups()
             await asyncio.sleep(10)
@@ -65,8 +61,8 @@ async def idle_agents(agents: int = 50) -> None:
 
 async def throughput() -> None:
     with scratch() as folder:
-        onit, plain, tuned = Onit(folder), sdk(folder), sdk(folder, journal_mode="WAL")
-        async with onit, plain, tuned:
+        onit, plain, tuned = Onit(folder), Sdk(folder), Sdk(folder, journal_mode="WAL")
+        with onit, plain, tuned:
             await asyncio.gather(_rate(onit, 200), _rate(plain, 32), _rate(tuned, 32))
             baselines: dict[Server, list[float]] = {plain: [], tuned: []}
             ours, load, own = [], 0.0, onit.cpu_seconds()
@@ -89,12 +85,12 @@ async def throughput() -> None:
 async def large_journal(tasks: int = 1_000_000, rounds: int = 20) -> None:
     with scratch() as one, scratch() as other:
         empty, large = Onit(one), Onit(other)
-        async with large:
+        with large:
             await _rate(large, 1)
-            await until(large.is_idle)
+            large.wait_until_idle()
         copy_its_task(large.journal, tasks)
         size = large.journal.stat().st_size / 1e9
-        async with empty, large:
+        with empty, large:
             rates: dict[Server, list[float]] = {empty: [], large: []}
             # Many short rounds in turn: the difference is smaller than a shared machine's moods.
             for server in list(rates) * (rounds + 1):
@@ -109,40 +105,39 @@ async def large_journal(tasks: int = 1_000_000, rounds: int = 20) -> None:
 async def search(tasks: int = 100_000) -> None:
     """For a word that no task has, which is the slowest search."""
     with scratch() as folder:
-        async with Onit(folder) as onit:
+        with Onit(folder) as onit:
             connection = Connection(onit.port)
             await connection.send_message("Fix the flaky login test. " * 20, wait=True)
-            await until(onit.is_idle)
+            onit.wait_until_idle()
         copy_its_task(onit.journal, tasks)
-        async with onit:
+        with onit:
             times = []
             for _ in range(ROUNDS):
                 began = time.perf_counter()
-                await get(onit.admin_port, "/admin/tasks?q=zebra")
+                onit.admin("tasks?q=zebra")
                 times.append(time.perf_counter() - began)
     print(f"  {tasks} tasks, with requests of 520 characters: {median(times) * 1000:.0f} ms")
 
 
 async def open_tasks() -> None:
-    async def has_all(onit: Onit) -> bool:
-        phases = await onit.phases()
+    def has_all(onit: Onit) -> bool:
+        phases = onit.phases()
         return phases.get("running", 0) + phases.get("queued", 0) == OPEN_TASKS
 
     async def open_one(connection: Connection) -> None:
         await connection.send_message(str(uuid4()), wait=False)
 
-    with scratch() as folder:
-        async with Onit(folder, "sleep 3600", progress__interval_seconds=10) as onit:
-            await from_every_caller(onit.port, OPEN_TASKS, open_one)
-            await until(lambda: has_all(onit))
-            began, cpu = time.time(), onit.cpu_seconds()
-            await asyncio.sleep(30)
-            cpu = (onit.cpu_seconds() - cpu) / 30
-            peak, late = onit.mebibytes("VmHWM"), lateness(onit.journal, began)
-            onit.kill()
-            await onit.start()
-            await until(lambda: has_all(onit))
-            recovered, peak_after = time.perf_counter() - onit.started_at, onit.mebibytes("VmHWM")
+    with scratch() as folder, Onit(folder, "sleep 3600", progress={"interval_seconds": 10}) as onit:
+        await from_every_caller(onit.port, OPEN_TASKS, open_one)
+        wait_for("every task", lambda: has_all(onit))
+        began, cpu = time.time(), onit.cpu_seconds()
+        await asyncio.sleep(30)
+        cpu = (onit.cpu_seconds() - cpu) / 30
+        peak, late = onit.mebibytes("VmHWM"), lateness(onit.journal, began)
+        onit.kill()
+        onit.serve()
+        wait_for("every task", lambda: has_all(onit))
+        recovered, peak_after = time.perf_counter() - onit.started_at, onit.mebibytes("VmHWM")
     if len(late) < 0.99 * 3 * OPEN_TASKS:
         raise RuntimeError(f"only {len(late)} updates were delivered")
     print(f"  {peak:.0f} MiB at the peak, and {cpu:.0%} of a core")

@@ -7,7 +7,9 @@ from collections.abc import AsyncIterator
 from contextlib import closing, suppress
 from uuid import uuid4
 
-from .wire import MIB, Connection, Json
+from rig.wire import Json
+
+from .wire import MIB, Connection
 
 # In base64, with the rest of its message, this just fits in a body of 16 MiB.
 FILE_KIB = 12 * 1024 - 4

@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from .embedded import scratch
 from .large import FILE_KIB, Exchange, complete_task, file_part, message, start_task
-from .server import Onit, until
+from .server import Onit
 from .wire import CALLERS, MIB, Connection, from_every_caller, get, rpc_body
 
 COMPLETED = b"TASK_STATE_COMPLETED"
@@ -17,15 +17,14 @@ COMPLETED = b"TASK_STATE_COMPLETED"
 
 async def small_objects(kib: int = 4096) -> None:
     rows = [{"a": 1}] * (kib * 1024 // len('{"a":1},'))
-    with scratch() as folder:
-        async with Onit(folder, "wc -c") as onit:
-            await complete_task(onit.port, {"data": {"rows": rows}})
-            await until(onit.is_idle)
-            print(f"  {len(rows)} objects in one message: {_peak(onit)}")
+    with scratch() as folder, Onit(folder, "wc -c") as onit:
+        await complete_task(onit.port, {"data": {"rows": rows}})
+        onit.wait_until_idle()
+        print(f"  {len(rows)} objects in one message: {_peak(onit)}")
 
 
 async def bodies(callers: int = 64, kib: int = FILE_KIB) -> None:
-    tokens = {f"callers__c{number}": uuid4().hex for number in range(callers)}
+    tokens = {f"c{number}": uuid4().hex for number in range(callers)}
     shared = file_part(kib)["raw"].encode()
 
     async def send(port: int, token: str) -> str:
@@ -45,14 +44,13 @@ async def bodies(callers: int = 64, kib: int = FILE_KIB) -> None:
             raise RuntimeError(f"SendMessage: {status} {answer!r}")
         return "taken"
 
-    with scratch() as folder:
-        async with Onit(folder, "echo ok", **tokens) as onit:
-            fates = Counter(await asyncio.gather(*(send(onit.port, it) for it in tokens.values())))
-            if not fates["taken"]:
-                raise RuntimeError(f"none was taken: {fates}")
-            await until(onit.is_idle)
-            print(f"  {callers} bodies of {len(shared) / MIB:.0f} MiB at once: {_peak(onit)}")
-            print(f"  {', '.join(f'{count} {fate}' for fate, count in fates.items())}")
+    with scratch() as folder, Onit(folder, "echo ok", callers=tokens) as onit:
+        fates = Counter(await asyncio.gather(*(send(onit.port, it) for it in tokens.values())))
+        if not fates["taken"]:
+            raise RuntimeError(f"none was taken: {fates}")
+        onit.wait_until_idle()
+        print(f"  {callers} bodies of {len(shared) / MIB:.0f} MiB at once: {_peak(onit)}")
+        print(f"  {', '.join(f'{count} {fate}' for fate, count in fates.items())}")
 
 
 async def subscribers(count: int = 100, kib: int = FILE_KIB) -> None:
@@ -66,29 +64,29 @@ async def subscribers(count: int = 100, kib: int = FILE_KIB) -> None:
         raise RuntimeError(f"no event came: {last[-500:]!r}")
 
     for do_read in (True, False):
-        with scratch() as folder, ExitStack() as connections:
-            async with Onit(folder, "sleep 3600") as onit:
-                task = await start_task(onit.port, file_part(kib))
-                await onit.until_in("running")
-                exchanges = [Exchange() for _ in range(count)]
-                for exchange in exchanges:
-                    await exchange.start(onit.port, rpc_body("SubscribeToTask", {"id": task}))
-                    connections.callback(exchange.close)
-                who = f"{count} that read nothing"
-                if do_read:
-                    served = sum(await asyncio.gather(*map(read_the_task, exchanges)))
-                    who = f"{served} that have read the task, and {count - served} refused"
-                await until(onit.is_quiet)
-                print(f"  {who}: {_peak(onit)}, {onit.mebibytes():.0f} MiB at rest")
+        with scratch() as folder, ExitStack() as connections, Onit(folder, "sleep 3600") as onit:
+            task = await start_task(onit.port, file_part(kib))
+            onit.wait_until_in("running")
+            exchanges = [Exchange() for _ in range(count)]
+            for exchange in exchanges:
+                await exchange.start(onit.port, rpc_body("SubscribeToTask", {"id": task}))
+                connections.callback(exchange.close)
+            who = f"{count} that read nothing"
+            if do_read:
+                served = sum(await asyncio.gather(*map(read_the_task, exchanges)))
+                who = f"{served} that have read the task, and {count - served} refused"
+            # On a thread, since the requests are sent in the background.
+            await asyncio.to_thread(onit.wait_until_quiet)
+            print(f"  {who}: {_peak(onit)}, {onit.mebibytes():.0f} MiB at rest")
 
 
 async def list_tasks(tasks: int = 50, kib: int = FILE_KIB) -> None:
     with scratch() as folder:
-        async with Onit(folder, "echo ok") as onit:
+        with Onit(folder, "echo ok") as onit:
             for _ in range(tasks):
                 await complete_task(onit.port, file_part(kib))
-            await until(onit.is_idle)
-        async with onit:
+            onit.wait_until_idle()
+        with onit:
             began, slowest = time.perf_counter(), 0.0
             listing = asyncio.create_task(_read_every_page(onit.port))
             while not listing.done():
@@ -109,15 +107,15 @@ async def queued_tasks(tasks: int = 100_000) -> None:
         await connection.send_message(str(uuid4()), wait=False)
 
     with scratch() as folder:
-        onit = Onit(folder, "sleep 3600", worker__max_queued=2 * (tasks + CALLERS))
-        async with onit:
+        onit = Onit(folder, "sleep 3600", worker={"max_queued": 2 * (tasks + CALLERS)})
+        with onit:
             # The first take the slots.
             await from_every_caller(onit.port, CALLERS + tasks, open_one)
-            await onit.until_in("queued", tasks)
+            onit.wait_until_in("queued", tasks)
             print(f"  {tasks} queued: {_peak(onit)}, {onit.mebibytes():.0f} MiB at rest")
-        async with onit:
-            await onit.until_in("running", CALLERS)
-            await onit.until_in("queued", tasks)
+        with onit:
+            onit.wait_until_in("running", CALLERS)
+            onit.wait_until_in("queued", tasks)
             seconds = time.perf_counter() - onit.started_at
             print(f"  after SIGKILL, all in line in {seconds:.1f} s: {_peak(onit)}")
 

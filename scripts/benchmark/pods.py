@@ -13,9 +13,12 @@ from itertools import count
 from statistics import median
 from uuid import uuid4
 
+from rig.wait import wait_for
+from rig.wire import Json, free_address
+
 from .embedded import lateness, scratch
-from .server import Onit, free_port, percentile, until
-from .wire import Connection, Json, from_every_caller, read_message
+from .server import Onit, percentile
+from .wire import Connection, from_every_caller, read_message
 
 TOOL_EVERY_SECONDS = 5
 UPDATE_EVERY_SECONDS = 10
@@ -103,8 +106,9 @@ async def running_pods(turns: int = 2000, seconds: int = 30) -> None:
     async def open_one(connection: Connection) -> None:
         await connection.send_message(str(uuid4()), wait=False)
 
-    async def are_connected() -> bool:
-        return cluster.connected == turns
+    # What blocks runs on a thread, since the cluster must go on answering meanwhile.
+    async def until_connected(hosts: int) -> None:
+        await asyncio.to_thread(wait_for, f"{hosts} hosts", lambda: cluster.connected == hosts)
 
     with scratch() as folder:
         api = await asyncio.start_server(cluster.serve, "127.0.0.1", 0)
@@ -117,28 +121,30 @@ async def running_pods(turns: int = 2000, seconds: int = 30) -> None:
         (folder / "kubeconfig").write_text(json.dumps(kubeconfig))
         template = POD | {"spec": {"containers": [{"name": "turn", "image": "onit"}]}}
         (folder / "pod.yaml").write_text(json.dumps(template))
-        table = f'template = "{folder}/pod.yaml", listen = "127.0.0.1:{free_port()}"'
+        table = {"template": "pod.yaml", "listen": free_address()}
         onit = Onit(
             folder,
-            worker__max_concurrent=turns,
-            worker__kubernetes=f"{{{table}}}",
-            progress__interval_seconds=UPDATE_EVERY_SECONDS,
+            worker={"max_concurrent": turns, "kubernetes": table},
+            progress={"interval_seconds": UPDATE_EVERY_SECONDS},
         )
-        onit.variables["KUBECONFIG"] = str(folder / "kubeconfig")
-        async with onit:
+        onit.environment["KUBECONFIG"] = str(folder / "kubeconfig")
+        try:
+            await asyncio.to_thread(onit.serve)
             await from_every_caller(onit.port, turns, open_one)
-            await until(are_connected)
+            await until_connected(turns)
             began, cpu = time.time(), onit.cpu_seconds()
             await asyncio.sleep(seconds)
             cpu = (onit.cpu_seconds() - cpu) / seconds
             peak, late = onit.mebibytes("VmHWM"), lateness(onit.journal, began)
             onit.kill()
-            await until(lambda: asyncio.sleep(0, cluster.connected == 0))
-            await onit.start()
-            await until(are_connected)
+            await until_connected(0)
+            await asyncio.to_thread(onit.serve)
+            await until_connected(turns)
             recovered, peak_after = time.perf_counter() - onit.started_at, onit.mebibytes("VmHWM")
+        finally:
+            onit.kill()
             cluster.stop()
-        api.close()
+            api.close()
     if len(cluster.pods) != turns or len(late) < 0.99 * turns * (seconds // UPDATE_EVERY_SECONDS):
         raise RuntimeError(f"{len(cluster.pods)} pods were made, and {len(late)} updates delivered")
     print(f"  {turns} running turns: {peak:.0f} MiB at the peak, and {cpu:.0%} of a core")

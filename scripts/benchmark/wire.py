@@ -3,9 +3,9 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
-from typing import Any
 
-Json = dict[str, Any]
+from rig.wire import Json
+
 CALLERS = 32
 MIB = 1 << 20
 
@@ -42,6 +42,10 @@ class Connection:
     def close(self) -> None:
         if self._stream:
             self._stream[1].close()
+
+
+def port_of(url: str) -> int:
+    return int(url.rpartition(":")[2])
 
 
 def rpc_body(method: str, params: Json) -> bytes:
