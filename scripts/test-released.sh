@@ -1,84 +1,90 @@
 #!/usr/bin/env bash
-# Checks that today's onit keeps what the released one promised.
+# Checks that today's onit keeps what each released one promised.
 #
-#   scripts/test-released.sh [CHECK...]      all three, unless some are named
+#   scripts/test-released.sh [CHECK...]      both, unless one is named
 #
-#   gateway   The released actors/tests/gateway passes, unchanged, against today's crate.
 #   configs   Config files with every released key are taken.
-#   upgrade   A journal that the released onit was killed over opens, and nothing is lost.
+#   upgrade   A journal that a released onit was killed over opens, its turns are found again,
+#             and nothing is lost.
 #
-# The released onit is built once from git, and kept under target/. RELEASED_BINARY names one to
-# use instead, and ONIT_BINARY one to test in place of a debug build. PYTEST_ADDOPTS is passed on.
+# Each release is built once from git, and kept under target/. RELEASED_BINARY names one to use as
+# the last release, and ONIT_BINARY one to test in place of a debug build. PYTEST_ADDOPTS is passed on.
 #
-# Needs Linux, git with the project's history, and Python 3.11 or later.
+# Needs Linux, git with the project's history, curl, and Python 3.11 or later.
 set -euo pipefail
 
-released=7a0dff50d52fc9a57bb89f791c01073661bf7de2
+# Oldest first, as in tests/upgrade/releases.py.
+releases=(
+    7a0dff50d52fc9a57bb89f791c01073661bf7de2
+    254f5d88e9b7b0e64151ddc80d34e1abf040fc37
+)
 
 ONIT_BINARY=${ONIT_BINARY:+$(realpath -e "$ONIT_BINARY")}
 RELEASED_BINARY=${RELEASED_BINARY:+$(realpath -e "$RELEASED_BINARY")}
 cd "$(dirname "$0")/.."
 mkdir -p "${CARGO_TARGET_DIR:-target}"
 target=$(realpath "${CARGO_TARGET_DIR:-target}")
+build=$target/released/build
 
-# unpack TREE FOLDER. Files get the present time, so that cargo takes nothing stale for fresh.
-unpack() {
+# build_release COMMIT BINARY. The releases share a target folder, apart from today's: their crates
+# have the names of today's, and would replace them. It starts as a copy of today's, so that only
+# the dependencies that differ are compiled.
+build_release() {
+    if [[ ! -d $build ]]; then
+        mkdir -p "$build/target/debug"
+        find "$target/debug" -mindepth 1 -maxdepth 1 ! -name incremental \
+            -exec cp --archive --target-directory "$build/target/debug" {} +
+    fi
     # A shallow clone lacks the commit.
-    git cat-file -e "$released" 2>/dev/null || git fetch --quiet --depth 1 origin "$released"
-    rm -rf "$2"
-    mkdir -p "$2"
-    git archive "$1" | tar --extract --touch --directory "$2"
+    git cat-file -e "$1" 2>/dev/null || git fetch --quiet --depth 1 origin "$1"
+    rm -rf "$build/source"
+    mkdir "$build/source"
+    # Files get the present time, so that cargo takes nothing stale for fresh.
+    git archive "$1" | tar --extract --touch --directory "$build/source"
+    # With an example, cargo chooses the features that today's dependencies were built with.
+    CARGO_INCREMENTAL=0 cargo build --locked --bin onit --example stand-in-inkbox \
+        --config profile.dev.debug=false \
+        --manifest-path "$build/source/Cargo.toml" --target-dir "$build/target"
+    mv "$build/target/debug/onit" "$2"
 }
 
-# As a test of today's crate, it shares every dependency that is built already.
-test_gateway() (
-    copy=actors/tests/released_gateway
-    trap 'rm -rf "$copy"' EXIT
-    unpack "$released:actors/tests/gateway" "$copy"
-    echo '*' >"$copy/.gitignore"
-    # With --package, cargo would choose other features and build the dependencies again.
-    cargo test --locked --test released_gateway
-)
-
-# In a target folder of its own: its crates have the names of today's, and would replace them.
-build_released() {
-    local build=$target/released/build
-    RELEASED_BINARY=$target/released/onit-$released
-    [[ ! -x $RELEASED_BINARY ]] || return 0
-    unpack "$released" "$build"
-    cargo build --locked --bin onit --manifest-path "$build/Cargo.toml" --target-dir "$build/target"
-    mv "$build/target/debug/onit" "$RELEASED_BINARY"
-    rm -rf "$build"
-}
-
-# test_with_both FOLDER runs a folder of tests/ with the two binaries.
-test_with_both() {
-    local venv=$target/released/venv wanted=tests/upgrade/requirements.txt
-    [[ -n $RELEASED_BINARY ]] || build_released
-    if [[ -z $ONIT_BINARY ]]; then
-        cargo build --locked --bin onit
-        ONIT_BINARY=$target/debug/onit
-    fi
-    if ! cmp --silent "$wanted" "$venv/installed"; then
-        python3 -m venv --clear "$venv"
-        "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$wanted"
-        cp "$wanted" "$venv/installed"
-    fi
-    # An empty environment keeps out proxies, and settings meant for an onit of yours.
-    env -i --chdir tests PATH="$PATH" LANG=C.UTF-8 PYTEST_ADDOPTS="${PYTEST_ADDOPTS:-}" \
-        ONIT_BINARY="$ONIT_BINARY" RELEASED_BINARY="$RELEASED_BINARY" \
-        "$venv/bin/python" -B -m pytest -p no:cacheprovider --tb=short "$1"
-}
-
-(($#)) || set -- gateway configs upgrade
+(($#)) || set -- configs upgrade
+folders=()
 for check in "$@"; do
     case $check in
-        gateway) test_gateway ;;
-        configs) test_with_both released ;;
-        upgrade) test_with_both upgrade ;;
+        configs) folders+=(released) ;;
+        upgrade) folders+=(upgrade) ;;
         *)
-            echo "$check: the checks are gateway, configs and upgrade" >&2
+            echo "$check: the checks are configs and upgrade" >&2
             exit 2
             ;;
     esac
 done
+
+if [[ -z $ONIT_BINARY ]]; then
+    cargo build --locked --bin onit --example stand-in-inkbox
+    ONIT_BINARY=$target/debug/onit
+else
+    cargo build --locked --example stand-in-inkbox
+fi
+binaries=(ONIT_BINARY="$ONIT_BINARY" STAND_IN_INKBOX="$target/debug/examples/stand-in-inkbox")
+
+rm -rf "$build"
+for commit in "${releases[@]}"; do
+    binary=$target/released/onit-$commit
+    [[ $commit != "${releases[-1]}" ]] || binary=${RELEASED_BINARY:-$binary}
+    [[ -x $binary ]] || build_release "$commit" "$binary"
+    binaries+=("RELEASED_${commit:0:7}=$binary")
+done
+rm -rf "$build"
+
+venv=$target/released/venv wanted=tests/upgrade/requirements.txt
+if ! cmp --silent "$wanted" "$venv/installed"; then
+    python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$wanted"
+    cp "$wanted" "$venv/installed"
+fi
+
+# An empty environment keeps out proxies, and settings meant for an onit of yours.
+exec env -i --chdir tests PATH="$PATH" LANG=C.UTF-8 PYTEST_ADDOPTS="${PYTEST_ADDOPTS:-}" "${binaries[@]}" \
+    "$venv/bin/python" -B -m pytest -p no:cacheprovider --tb=short "${folders[@]}"

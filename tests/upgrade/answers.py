@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Iterator
 from urllib.parse import quote
 
-from .onit import Onit
-from .wire import Json
+from rig.onit import Onit
+from rig.wire import Json, call
 
 
 def of_the_operator(onit: Onit, tasks: Collection[str]) -> Json:
@@ -23,9 +23,11 @@ def of_the_operator(onit: Onit, tasks: Collection[str]) -> Json:
 
 
 def of_the_caller(onit: Onit, tasks: Collection[str]) -> Json:
+    caller = onit.caller()
+
     def listed(**params: object) -> list[Json]:
         def page(token: str) -> Json:
-            return onit.rpc("ListTasks", pageSize=7, pageToken=token, **params)
+            return caller.call("ListTasks", pageSize=7, pageToken=token, **params)
 
         return _listed(page, "nextPageToken", tasks)
 
@@ -34,15 +36,16 @@ def of_the_caller(onit: Onit, tasks: Collection[str]) -> Json:
         "ListTasks, failed": listed(status="TASK_STATE_FAILED", historyLength=1),
     }
     for task in tasks:
-        configs = onit.rpc("ListTaskPushNotificationConfigs", taskId=task)
+        configs = caller.call("ListTaskPushNotificationConfigs", taskId=task)
+        rest_url = f"{onit.url}/a2a/rest/tasks/{task}?historyLength=2"
         answers[task] = {
-            "GetTask": onit.rpc("GetTask", id=task),
-            "REST": list(onit.public(f"/a2a/rest/tasks/{task}?historyLength=2")),
-            "tasks/get": onit.rpc("tasks/get", id=task),
+            "GetTask": caller.call("GetTask", id=task),
+            "REST": call(rest_url, token=caller.token).json(),
+            "tasks/get": caller.call("tasks/get", id=task),
             "configs": configs,
-            "configs in 0.3": onit.rpc("tasks/pushNotificationConfig/list", id=task),
+            "configs in 0.3": caller.call("tasks/pushNotificationConfig/list", id=task),
             "each config": [
-                onit.rpc("GetTaskPushNotificationConfig", taskId=task, id=it["id"])
+                caller.call("GetTaskPushNotificationConfig", taskId=task, id=it["id"])
                 for it in configs.get("configs", [])
             ],
         }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from .wire import Json
+from rig.wire import Json
 
 
 @dataclass
@@ -17,7 +17,6 @@ class Message:
 
 
 class Authority(Protocol):
-    settings: Json
     ids: dict[str, str]
     """Each task's id, by its name."""
 

@@ -1,41 +1,88 @@
-from contextlib import ExitStack
+"""Fixtures. A test runs once for each release, unless `releases.since` marks it."""
+
+from contextlib import closing
+from functools import partial
 
 import pytest
 
+from rig.inkbox import StandIn
+from rig.onit import CALLER_TOKENS, Onit
+from rig.wire import free_address
+
 from .embedded import Embedded
 from .inkbox import Inkbox
-from .onit import Onit
 from .pushes import Pushes
+from .releases import RELEASES
 from .scene import Scene
-from .wire import serving
+from .task import Task
+from .turns import Turns
+
+
+@pytest.fixture(params=RELEASES)
+def release(request):
+    return request.param
 
 
 @pytest.fixture
-def onit(tmp_path):
-    with Onit(tmp_path / "onit") as onit:
+def root(tmp_path_factory):
+    """Holds all of a test's files."""
+    return tmp_path_factory.mktemp("t")
+
+
+@pytest.fixture
+def onit(root, release):
+    """Not yet started. The released binary serves it until `migration.upgrade`."""
+    with Onit(root / "onit") as onit:
+        onit.binary = RELEASES[release]
         yield onit
 
 
 @pytest.fixture(params=["embedded", "inkbox"])
-def authority(request, onit):
-    with ExitStack() as stack:
-        if request.param == "embedded":
-            yield Embedded(onit)
-        else:
-            inkbox = Inkbox(onit)
-            inkbox.settings["authority.base_url"] = stack.enter_context(serving(inkbox.answer))
-            yield inkbox
+def authority(request, root, onit):
+    if request.param == "embedded":
+        onit.configure(callers=CALLER_TOKENS)
+        yield Embedded(onit)
+    else:
+        with StandIn(root) as stand_in:
+            onit.configure(authority=stand_in.authority)
+            yield Inkbox(onit, stand_in)
 
 
 @pytest.fixture
 def pushes(authority):
     """Only the embedded inbox has push configs."""
     pushes = Pushes()
-    with serving(pushes.answer) as pushes.url:
+    with pushes.receiver:
         yield pushes if isinstance(authority, Embedded) else None
 
 
 @pytest.fixture
-def scene(tmp_path, onit, authority):
-    with Onit(tmp_path / "peer") as peer:
-        yield Scene(onit, authority, peer)
+def peer(root, onit):
+    """Not yet started. It stays with the released binary, and is `onit`'s peer `reviewer`."""
+    address = free_address()
+    card_url = f"http://{address}/.well-known/agent-card.json"
+    onit.configure(peers={"reviewer": {"card_url": card_url, "token": CALLER_TOKENS["ci"]}})
+    with Onit(root / "peer") as peer:
+        peer.binary = onit.binary
+        peer.configure(server={"listen": address}, callers=CALLER_TOKENS)
+        yield peer
+
+
+@pytest.fixture
+def scene(onit, authority, peer):
+    return Scene(onit, authority, peer)
+
+
+@pytest.fixture
+def turns(root, onit):
+    """Gives onit the worker that runs a task's text as shell code."""
+    with closing(Turns(root)) as turns:
+        onit.configure(worker={"command": turns.command}, authority={"retry_seconds": 0.1})
+        yield turns
+        # First, or it would start again the turns that closing ends.
+        onit.kill()
+
+
+@pytest.fixture
+def send(onit, authority):
+    return partial(Task, onit, authority)

@@ -3,7 +3,7 @@
 import base64
 from random import Random
 
-from .wire import Json
+from rig.wire import Json
 
 AWKWARD = "\U0001f980 \U0001f469\u200d\U0001f4bb é\u2028 \x00\x01\x1b[0m\x7f\t\r\n\"'\\ \\u0000 %s"
 

@@ -5,10 +5,11 @@ from contextlib import suppress
 from http.client import HTTPException
 from itertools import count
 
+from rig.wait import wait_for
+
 from . import content
 from .pushes import Pushes
 from .scene import Scene
-from .wire import wait_for
 
 KIB = 1024
 LOAD_CALLERS, MOST_LOAD = 4, 200

@@ -3,9 +3,10 @@
 import sqlite3
 from contextlib import closing
 
+from rig.onit import CALLER_TOKENS, Onit
+from rig.wire import Json, call
+
 from .authority import Message
-from .onit import CALLER_TOKEN, Onit
-from .wire import Json
 
 # These come by webhook, whose sender chooses the id that the triggers look for.
 OBSTRUCTED = ("verifying", "acknowledging", "replying")
@@ -20,9 +21,8 @@ TRIGGERS = """
 
 class Embedded:
     def __init__(self, onit: Onit) -> None:
-        self.settings: Json = {"callers.planner": CALLER_TOKEN}
         self.ids: dict[str, str] = {}
-        self._onit = onit
+        self._onit, self._caller = onit, onit.caller(token=CALLER_TOKENS["ci"])
 
     def send(self, message: Message) -> None:
         if message.task in OBSTRUCTED:
@@ -39,11 +39,11 @@ class Embedded:
         if message.id != message.task:
             fields["taskId"] = self.ids[message.task]
         configuration = {"returnImmediately": True, "historyLength": 0}
-        task = self._onit.rpc("SendMessage", message=fields, configuration=configuration)["task"]
+        task = self._caller.call("SendMessage", message=fields, configuration=configuration)["task"]
         assert self.ids.setdefault(message.task, task["id"]) == task["id"], "a second task began"
 
     def cancel(self, task: str) -> None:
-        self._onit.rpc("CancelTask", id=self.ids[task])
+        self._caller.call("CancelTask", id=self.ids[task])
 
     def obstruct(self) -> None:
         self._execute(TRIGGERS)
@@ -57,19 +57,19 @@ class Embedded:
             self._execute("DROP TRIGGER no_admission; DROP TRIGGER no_reply")
 
     def replies(self, task: str) -> list[str]:
-        history = self._onit.rpc("GetTask", id=self.ids[task])["history"]
+        history = self._caller.call("GetTask", id=self.ids[task])["history"]
         return [it["parts"][0]["text"] for it in history if it["role"] == "ROLE_AGENT"]
 
     def attachments(self, task: str) -> list[Json]:
-        artifacts = self._onit.rpc("GetTask", id=self.ids[task], historyLength=0)["artifacts"]
+        artifacts = self._caller.call("GetTask", id=self.ids[task], historyLength=0)["artifacts"]
         return [part for it in artifacts if it["name"] != "answer" for part in it["parts"]]
 
     def _send_webhook(self, message: Message) -> None:
         self.ids[message.task] = message.task
         ids = {"task_id": message.task, "context_id": message.context, "message_id": message.id}
         event = {"event_type": "a2a.task.message", "data": ids | {"parts": message.parts}}
-        status, answer = self._onit.public("/webhook", event)
-        assert status == 200 or (status, message.task) == (503, "verifying"), answer
+        answer = call(f"{self._onit.url}/webhook", event, token=self._caller.token)
+        assert answer.status == 200 or (answer.status, message.task) == (503, "verifying"), answer
 
     def _execute(self, sql: str) -> None:
         with closing(sqlite3.connect(self._onit.journal, timeout=30)) as db:

@@ -1,4 +1,4 @@
-"""Kills today's onit while it migrates a journal."""
+"""Hands a released onit's journal to today's, and kills that while it migrates."""
 
 import re
 import sqlite3
@@ -6,12 +6,23 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from .onit import TODAY, Onit
-from .wire import wait_for
+from rig.onit import Onit
+from rig.wait import wait_for
+
+from .releases import TODAY
 
 
-def journal_format(onit: Onit) -> int:
-    with closing(sqlite3.connect(f"{onit.journal.as_uri()}?mode=ro", uri=True)) as db:
+def upgrade(onit: Onit) -> None:
+    """Kills the released binary if it still runs, and starts today's."""
+    onit.kill()
+    released_format = journal_format(onit.journal)
+    onit.binary = TODAY
+    onit.serve()
+    assert journal_format(onit.journal) >= released_format
+
+
+def journal_format(journal: Path) -> int:
+    with closing(sqlite3.connect(f"{journal.as_uri()}?mode=ro", uri=True)) as db:
         return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
@@ -23,16 +34,18 @@ def kill_until_it_gets_through(onit: Onit) -> int:
     """
     allowance, checkpoints, kills = 1, 2, 0
 
-    def is_due(pid: int, modified: int) -> str | None:
+    def is_due(modified: int) -> str | None:
         if onit.is_ready():
             return "ready"
         if checkpoints and onit.journal.stat().st_mtime_ns != modified:
             return "checkpoint"
-        return "written" if _written(pid) >= allowance else None
+        return "written" if _written(onit.pid) >= allowance else None
 
+    onit.binary = TODAY
     while True:
         modified = onit.journal.stat().st_mtime_ns
-        moment = wait_for("a moment", partial(is_due, onit.spawn(TODAY), modified), every=0.001)
+        onit.spawn()
+        moment = wait_for("a moment", partial(is_due, modified), every=0.001)
         onit.kill()
         print(f"Killed at: {moment}, with {allowance} bytes allowed")
         if moment == "ready":

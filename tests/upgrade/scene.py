@@ -4,10 +4,12 @@ import json
 import sys
 from pathlib import Path
 
+from rig.onit import Onit
+from rig.wait import wait_for
+from rig.wire import Json
+
 from . import content
 from .authority import Authority, Message
-from .onit import CALLER_TOKEN, Onit
-from .wire import Json, free_port, wait_for
 
 SMALL = 3
 PEER_WORKER = "until [ -e ../onit/reopened ]; do sleep 0.1; done; cat"
@@ -20,28 +22,15 @@ class Scene:
         self.plans: dict[str, Json] = {}
         for name in ("plans", "turns"):
             (onit.folder / name).mkdir()
-        address = f"127.0.0.1:{free_port()}"
-        peer.configure(
-            {
-                "server.listen": address,
-                "callers.coder": CALLER_TOKEN,
-                "worker.command": ["sh", "-c", PEER_WORKER],
-            }
+        peer.configure(worker={"command": ["sh", "-c", PEER_WORKER]})
+        command = [sys.executable, "-I", "-S", Path(__file__).with_name("worker.py")]
+        onit.configure(
+            # Each kill may spend an attempt.
+            worker={"command": command, "max_concurrent": 12, "max_attempts": 100},
+            progress={"interval_seconds": 0},
+            delegation={"poll_seconds": 0.5},
+            push={"allow_private": True, "retry_seconds": 0.5},
         )
-        worker = [sys.executable, "-I", "-S", str(Path(__file__).with_name("worker.py"))]
-        settings = {
-            "worker.command": worker,
-            "worker.max_concurrent": 12,
-            # Each kill may spend one.
-            "worker.max_attempts": 100,
-            "progress.interval_seconds": 0,
-            "peers.reviewer.card_url": f"http://{address}/.well-known/agent-card.json",
-            "peers.reviewer.token": CALLER_TOKEN,
-            "delegation.poll_seconds": 0.5,
-            "push.allow_private": True,
-            "push.retry_seconds": 0.5,
-        }
-        onit.configure(authority.settings | settings)
 
     def send(
         self,

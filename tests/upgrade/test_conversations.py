@@ -1,12 +1,11 @@
 """An agent goes on with the conversations that it held under the released onit."""
 
-from pathlib import Path
+from rig.wait import wait_for
 
 from .authority import Message
-from .onit import RELEASED, TODAY
-from .wire import wait_for
+from .migration import upgrade
+from .turns import AGENT
 
-AGENT = Path(__file__).parents[1] / "e2e/support/agent.sh"
 BEFORE = """
 if is_told Slowly; then begin cut-off; start_tool one; pause; fi
 begin finished; answer first
@@ -29,10 +28,8 @@ def test_conversations_are_resumed(onit, authority):
         return onit.wait_for_phase(authority.ids["interrupted"], "running")["tools"]
 
     script = onit.folder / "script"
-    agent = {"worker.kind": "claude", "worker.command": ["sh", str(AGENT), str(onit.folder)]}
-    onit.configure(authority.settings | agent)
     script.write_text(BEFORE)
-    onit.start(RELEASED)
+    onit.start(worker={"kind": "claude", "command": ["sh", AGENT, onit.folder]})
     send("first", "one", "Quickly")
     assert answer("first") == ["first"]
     send("interrupted", "two", "Slowly")
@@ -44,7 +41,7 @@ def test_conversations_are_resumed(onit, authority):
 
     script.unlink()
     script.write_text(AFTER)
-    onit.start(TODAY)
+    upgrade(onit)
     send("second", "one", "Go on")
 
     assert answer("interrupted") == ["in cut-off"]

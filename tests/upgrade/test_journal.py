@@ -2,11 +2,11 @@
 
 import pytest
 
+from rig.wait import wait_for
+
 from . import answers, crash, migration
 from .answers import assert_kept
 from .embedded import Embedded
-from .onit import RELEASED, TODAY
-from .wire import wait_for
 
 # Each task that must finish, with the messages that its last turn is given.
 OPEN = {
@@ -24,25 +24,27 @@ OPEN = {
 @pytest.mark.parametrize("is_killed", [False, True], ids=["at once", "killed while it migrates"])
 def test_nothing_is_lost_and_every_open_task_finishes_once(scene, pushes, is_killed):
     onit = scene.onit
-    scene.peer.start(RELEASED)
-    onit.start(RELEASED)
+    scene.peer.start()
+    onit.start()
     at_rest = crash.finish_some_tasks(scene, pushes)
     before = every_answer(scene, at_rest)
     crash.leave_a_task_in_every_phase(scene, pushes)
     crash.kill_under_load(scene)
 
-    released_format = migration.journal_format(onit)
+    released_format = migration.journal_format(onit.journal)
     kills = migration.kill_until_it_gets_through(onit) if is_killed else None
     if pushes:
         pushes.is_refusing = False
-    onit.start(TODAY)
-    if is_killed and migration.journal_format(onit) != released_format:
-        assert kills >= 3
+    migration.upgrade(onit)
+    if migration.journal_format(onit.journal) > released_format:
+        copy = onit.folder / f"journal.db.format-{released_format}"
+        assert migration.journal_format(copy) == released_format
+        assert not is_killed or kills >= 3
 
     assert_kept(before, every_answer(scene, at_rest))
     assert_found_with_its_files(scene, "size16384")
 
-    scene.peer.start(RELEASED)
+    scene.peer.start()
     wait_for("the peer to take the cancellation", lambda: "canceled" in peers_states(scene))
     scene.let_workers_finish()
     scene.send("asking-2", 16 * crash.KIB)
