@@ -9,17 +9,17 @@ def git(folder: Path, *arguments: str | Path) -> str:
     return subprocess.check_output(["git", *author, *arguments], cwd=folder, text=True).strip()
 
 
-def commit(folder: Path, files: dict[str, str]) -> None:
+def commit(folder: Path, files: dict[str, str], subject: str = "Add") -> None:
     for name, text in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
     git(folder, "add", "--all")
-    git(folder, "commit", "--allow-empty", "--message=Add")
+    git(folder, "commit", "--allow-empty", "--message", subject)
 
 
 def create_repository(folder: Path, files: dict[str, str]) -> Path:
     """With one commit, on the branch `main`."""
     folder.mkdir(exist_ok=True)
     git(folder, "init", "--initial-branch=main")
-    commit(folder, files)
+    commit(folder, files, "Start")
     return folder
