@@ -6,7 +6,7 @@ from rig.wait import wait_for
 TASKS = 20
 
 
-def test_every_task_has_one_outcome_and_no_two_attempts_overlap(own_cluster, onit, root):
+def test_every_task_has_one_outcome_and_no_two_attempts_overlap(own_cluster, onit, root, request):
     witness = root / "witness"
     witness.mkdir()
     witness.chmod(0o777)
@@ -24,6 +24,9 @@ def test_every_task_has_one_outcome_and_no_two_attempts_overlap(own_cluster, oni
     wait_for_runs(TASKS)
     nodes = {it["metadata"]["name"]: it["spec"]["nodeName"] for it in cluster.pods()}
     assert set(nodes.values()) == {"node1", "node2"}
+    # Now, since the scheduler hears of it late once the API server has been killed.
+    cluster.kubectl("cordon", "node2")
+    request.addfinalizer(lambda: cluster.kubectl("uncordon", "node2"))
 
     onit.kill()
     cluster.kill_api_server()
@@ -38,7 +41,6 @@ def test_every_task_has_one_outcome_and_no_two_attempts_overlap(own_cluster, oni
 
     deleted = next(it for it in tasks if nodes[runs(it)[0]] == "node1")
     cut_off = [it for it in tasks if nodes[runs(it)[0]] == "node2"]
-    cluster.kubectl("cordon", "node2")
     cluster.set_link("node2", "down")
     try:
         cluster.kubectl("delete", "pod", runs(deleted)[0])
@@ -47,7 +49,6 @@ def test_every_task_has_one_outcome_and_no_two_attempts_overlap(own_cluster, oni
         wait_for_runs(TASKS + 1 + len(cut_off))
     finally:
         cluster.set_link("node2", "up")
-        cluster.kubectl("uncordon", "node2")
     (witness / "finish").touch()
 
     for task in tasks:
