@@ -141,8 +141,8 @@ def test_the_keys_of_pods_are_read(onit, install):
 
     refusal = onit.run("--config", onit.config_file).stderr
 
-    # Either comes only once the whole file has been taken.
-    assert re.search("built without Kubernetes|kubeconfig", refusal), refusal
+    # Either comes only once every key has been read.
+    assert re.search("built without Kubernetes|cannot find a cluster", refusal), refusal
 
 
 @pytest.mark.parametrize("release", RELEASES)
