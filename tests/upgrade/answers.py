@@ -7,17 +7,21 @@ from rig.onit import Onit
 from rig.wire import Json, call
 
 
+def facts(answer: Json) -> Json:
+    """Without how a timeline is worded and stressed for people, which any version may change."""
+    for entry in answer.get("timeline", []):
+        del entry["description"]
+        entry.pop("is_routine", None)  # The first release had none.
+    return answer
+
+
 def of_the_operator(onit: Onit, tasks: Collection[str]) -> Json:
     def page(cursor: str) -> Json:
         return onit.admin("tasks?limit=7" + (f"&cursor={quote(cursor)}" if cursor else ""))
 
     answers: Json = {"admin list": _listed(page, "next_cursor", tasks)}
     for task in tasks:
-        report = onit.admin(f"tasks/{task}")
-        for entry in report["timeline"]:
-            # Words for people, which any version may choose anew.
-            del entry["description"]
-        answers[f"admin {task}"] = report
+        answers[f"admin {task}"] = facts(onit.admin(f"tasks/{task}"))
         answers[f"brief {task}"] = onit.admin(f"tasks/{task}/brief")
     return answers
 

@@ -1,11 +1,11 @@
-"""The operator is told the same of a finished task, down to the sentences of its timeline."""
+"""The operator is told the same of a finished task, down to each entry of its timeline."""
 
 import json
 
 from rig.git import create_repository
 from rig.wait import wait_for
 
-from .answers import assert_kept
+from .answers import assert_kept, facts
 from .authority import Message
 from .migration import upgrade
 from .releases import since
@@ -21,7 +21,7 @@ def assert_told_the_same(onit, events):
     wait_for("every actor to end", lambda: not onit.admin("actors")["tasks"])
     tasks = [it["task_id"] for it in onit.admin("tasks")["tasks"]]
     routes = ["tasks", "actions", *(f"tasks/{it}{end}" for it in tasks for end in ("", "/brief"))]
-    before = {route: onit.admin(route) for route in routes}
+    before = {route: facts(onit.admin(route)) for route in routes}
     assert set(events.split()) <= {event for task in tasks for event in onit.events(task)}
 
     upgrade(onit)

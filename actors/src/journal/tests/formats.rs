@@ -100,7 +100,7 @@ async fn format_2_keeps_an_open_question_and_an_outcome_that_waits_for_its_wrap_
         |serial, kind| json!({ "serial": serial, "answers": "m", "kind": kind, "text": "" });
     let fields = json!({
         "generations": [{ "message": "m", "created_at": NOON, "stage": "acknowledging", "attempts": 1, "started": true, "was_given": true }],
-        "attempt": { "id": "x", "message": "m", "state": waiting, "started_at": NOON, "told": 1, "reported": 3, "complaints": 4 },
+        "attempt": { "id": "x", "message": "m", "state": waiting, "started_at": NOON, "told": 1, "reported": 3, "complaints": 4, "decided": [2, { "approved": true, "reason": "ok" }] },
         "question": { "approval": "a1", "serial": 1, "digest": 5, "follows_another": true },
         "outbox": [message(1, "ask_caller"), message(2, "complete")],
         "wrap_up": { "outcome": 2 },
@@ -110,6 +110,7 @@ async fn format_2_keeps_an_open_question_and_an_outcome_that_waits_for_its_wrap_
 
     assert_eq!(record["generations"][0]["maybe_delivered"], true);
     assert_eq!(record["attempt"]["results_seen"], 1);
+    assert_eq!(record["attempt"]["decided"][1]["reason"], "ok");
     assert_eq!(record["question"]["open"]["digest"], 5);
     assert_eq!(record["outbox"][0]["kind"], "approval");
     assert_eq!(record["outbox"][1]["is_held"], true);
@@ -127,7 +128,7 @@ async fn format_2_keeps_each_state_of_a_delegation_and_a_handover_that_is_not_ye
         ("completed", &Value::Null, None),
     ].map(|(state, unsent, cancel_by)| json!({
         "id": 1, "peer": "p", "task": null, "state": state, "unsent": unsent, "cancel_by": cancel_by,
-        "asked": null, "said": "so far", "refusal": null, "fingerprints": [], "last_sent_at": NOON,
+        "asked": "q1", "said": "so far", "refusal": null, "fingerprints": [], "last_sent_at": NOON,
     }));
     let handover = r#"INSERT INTO attachments VALUES (7, 'handover/d1', '{"commits":{"base":"b","head":"h"},"diff":"+x"}')"#;
 
@@ -147,6 +148,7 @@ async fn format_2_keeps_each_state_of_a_delegation_and_a_handover_that_is_not_ye
         delegations[0]["state"]["sending"]["message"],
         json!({ "id": "d1", "text": "Review it.", "handover": { "base": "b", "head": "h", "diff": "+x" } })
     );
+    assert_eq!(delegations[2]["last_question_id"], "q1");
     assert_eq!(delegations[4]["last_text"], "so far");
     assert_eq!(count(&journal, "attachments").await, 0);
 }
