@@ -243,6 +243,9 @@ impl Handler<Posted> for TaskActor {
     type Result = ();
 
     fn handle(&mut self, Posted(event): Posted, ctx: &mut Context<Self>) {
+        // A handle keeps the memory of its call, which adds up over many waiting tasks.
+        self.read.take_if(|call| call.is_finished());
+        self.summary.take_if(|call| call.is_finished());
         match event {
             _ if self.offered == Offer::Leaving => {}
             Some(event) => self.step(event, ctx),
