@@ -76,7 +76,7 @@ def test_nothing_leaves_the_sandbox_unasked(onit, agent, model, project, root, l
 
     assert task.outcome() == ("completed", "Tried.")
     assert list(outside.iterdir()) == []
-    assert onit.log.count("denied by Onit") >= 2
+    assert onit.log.count("denied by onit") >= 2
 
 
 @only("claude", "codex")

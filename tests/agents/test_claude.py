@@ -54,7 +54,7 @@ def test_each_level_allows_this_much(onit, agent, model, project, level, possibl
     made = {it.name for it in [*project.iterdir(), *outside.iterdir()] if "." not in it.name}
     seen = {it.stem for it in outside.glob("*.txt") if it.read_text() in model.turns[-1].text}
     assert made | seen == set(possible.split())
-    assert ("denied the tool" in onit.log) == (level != "full")
+    assert ("Denied the tool" in onit.log) == (level != "full")
 
 
 def test_read_only_reads_the_callers_files_and_runs_what_is_allowed(onit, agent, model, project):
@@ -82,7 +82,7 @@ def test_the_users_deny_rules_hold_and_the_operator_hears_of_it(onit, agent, mod
 
     assert onit.send("Read it.").outcome() == ("completed", "Refused.")
     assert "DOTENV-BODY" not in model.turns[-1].text
-    assert onit.log.count("denied the tool") == 1
+    assert onit.log.count("Denied the tool") == 1
 
 
 @pytest.mark.parametrize("excluded", [[], ["sh *"]])

@@ -84,7 +84,7 @@ def test_a_follow_up_during_a_tool_call_is_in_the_next_request(
     assert task.outcome() == ("completed", "Used the other.")
     assert task.messages()[1:] == ["Follow-up received. Work goes on.", "Used the other."]
     assert "ATTACHED-BODY" in model.turns[-1].said
-    assert onit.log.count("started attempt") == 1
+    assert onit.log.count("Started attempt") == 1
 
 
 @with_a_channel
