@@ -9,6 +9,7 @@ mod authority;
 mod base;
 mod cli;
 mod config;
+mod git;
 mod host;
 mod http;
 mod peers;
@@ -26,7 +27,7 @@ use std::{
 use crate::base::output::Output;
 
 fn main() -> ExitCode {
-    if let Some(status) = host::run_if_asked() {
+    if let Some(status) = host::run_if_asked().or_else(git::helper::run_if_asked) {
         return status;
     }
     let command_line = cli::parse();

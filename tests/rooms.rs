@@ -2,7 +2,7 @@
 
 use std::{fs, io, path::Path};
 
-const OF_BINARY: [&str; 14] = [
+const OF_BINARY: [&str; 15] = [
     "cli",
     "app",
     "config",
@@ -14,6 +14,7 @@ const OF_BINARY: [&str; 14] = [
     "runner",
     "host",
     "agents",
+    "git",
     "process",
     "a2a",
     "base",

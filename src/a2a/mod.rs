@@ -1,12 +1,13 @@
 //! The A2A 1.0 wire format and a client, shared by the server, the peers and the commands.
 
 pub mod card;
-pub mod changes;
+
 pub mod client;
 mod content;
 pub mod fields;
 pub mod hops;
 pub mod ids;
+pub mod start;
 
 pub use self::content::{parse_artifacts, parse_parts};
 

@@ -8,7 +8,6 @@ use std::{
 };
 
 use anyhow::{anyhow, ensure};
-use futures_util::future::join_all;
 use jiff::Timestamp;
 use onit_actors::{
     journal::{Action, ActionKind, Journal},
@@ -30,6 +29,7 @@ use crate::{
     base::Finding,
     config::Config,
     process::Program,
+    runner::workspace::sweep_forever,
     service::{
         Access, Admission, Agents, Listener, OPERATOR, Served,
         callers::{Callers, Configured},
@@ -225,9 +225,8 @@ fn explain(error: TeamError) -> anyhow::Error {
 
 /// Keeps the workspaces tidy and checks the agents' logins, until the guard is dropped.
 fn start_upkeep(served: &Served) -> DropGuard {
-    let workspaces = served.values().filter_map(|it| it.runner.workspace.clone());
-    let tidy = join_all(workspaces.map(|it| it.keep_tidy()));
     let runners: Vec<_> = served.values().map(|agent| agent.runner.clone()).collect();
+    let tidy = sweep_forever(runners.clone());
     // A login can be mended while onit runs and tasks wait, so it does not stop the start.
     let check = async move {
         for runner in runners {

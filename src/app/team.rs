@@ -26,12 +26,13 @@ use crate::{
     },
     base::ConfigError,
     config::{AgentConfig, Config},
+    git::Find,
     peers::{Directory, Local, LocalPeer, Remote},
     runner::{
-        self, Launcher, PeerDirectory, Runner, Scratch, ShutdownSignals, Survivors, WorkerKind,
+        Launcher, PeerDirectory, Runner, Scratch, ShutdownSignals, Survivors, WorkerKind,
         kubernetes::Cluster,
-        local::{Hosts, Survivor, find_survivors},
-        workspace::{Registry, Workspace},
+        local::{Hosts, find_survivors},
+        workspace::{Workspaces, take_step},
     },
     service::{Served, ServedAgent},
     summary::{self, AgentSummarizer},
@@ -52,7 +53,7 @@ pub struct Builder {
     pub shutdown: ShutdownSignals,
     survivors: Arc<Survivors>,
     scratch: Scratch,
-    registry: Registry,
+    workspaces: Arc<Workspaces>,
 }
 
 /// The same agents, as the actors and as the listeners need them.
@@ -61,7 +62,7 @@ pub struct Built {
     pub served: Served,
 }
 
-type Workspaces = BTreeMap<AgentName, Arc<Workspace>>;
+type Repositories = BTreeMap<AgentName, PathBuf>;
 
 impl Builder {
     /// Takes over what an earlier onit has left, so the journal must be ours by now.
@@ -84,6 +85,7 @@ impl Builder {
         let builder = Self {
             scratch: Scratch::for_journal(&journal_path, &in_use),
             local: Local::new(inbox.clone()),
+            workspaces: Workspaces::new(hosts.clone(), journal.clone()).into(),
             journal,
             journal_path,
             inbox,
@@ -92,22 +94,21 @@ impl Builder {
             lasting_hosts: OnceCell::new(),
             cluster: OnceCell::new(),
             shutdown: ShutdownSignals::default(),
-            survivors: Arc::default(),
-            registry: Registry::default(),
+            survivors: Survivors::new(found).into(),
         };
         let built = builder.build(config).await?;
-        builder.hold(found, &built.served).await;
+
         Ok((builder, built))
     }
 
     pub async fn build(&self, config: &Config) -> anyhow::Result<Built> {
-        let mut workspaces = Workspaces::new();
+        let mut repositories = Repositories::new();
         for agent in config.agents() {
-            let opened = self
-                .open_workspace(&agent)
+            let found = self
+                .repository(&agent)
                 .await
                 .map_err(|error| agent.with_config_line(error))?;
-            workspaces.extend(opened.map(|it| (agent.name.clone(), it.into())));
+            repositories.extend(found.map(|it| (agent.name.clone(), it)));
         }
         let remote = Arc::new(Remote::new(
             &config.peers,
@@ -122,14 +123,9 @@ impl Builder {
         for agent in config.agents() {
             let (authority, peers) = (
                 self.authority(&agent),
-                self.peers(&agent, &remote, &workspaces),
+                self.peers(&agent, &remote, &repositories),
             );
-            let runner = self.runner(
-                &agent,
-                authority.clone(),
-                peers.clone(),
-                workspaces.get(agent.name),
-            );
+            let runner = self.runner(&agent, authority.clone(), peers.clone());
             let runner = Arc::new(
                 runner
                     .await
@@ -190,15 +186,6 @@ impl Builder {
         }
     }
 
-    async fn hold(&self, survivors: Vec<Survivor>, served: &Served) {
-        for survivor in survivors {
-            let workspace = served
-                .get(&survivor.record.agent)
-                .and_then(|it| it.runner.workspace.as_deref());
-            self.survivors.hold(survivor, workspace).await;
-        }
-    }
-
     fn authority(&self, agent: &AgentConfig<'_>) -> Arc<dyn Authority> {
         match self.inkbox.clone().filter(|_| agent.is_at_inkbox()) {
             Some(inkbox) => Arc::new(InkboxAuthority {
@@ -213,9 +200,9 @@ impl Builder {
         &self,
         agent: &AgentConfig<'_>,
         remote: &Arc<Remote>,
-        workspaces: &Workspaces,
+        repositories: &Repositories,
     ) -> Arc<Directory> {
-        let repository = |name| workspaces.get(name).map(|it| it.git_folder());
+        let repository = |name| repositories.get(name);
         let describe = |name| {
             let peer = LocalPeer {
                 description: agent.config.agent(name)?.card().description().into(),
@@ -243,7 +230,6 @@ impl Builder {
         agent: &AgentConfig<'_>,
         authority: Arc<dyn Authority>,
         peers: Arc<dyn PeerDirectory>,
-        workspace: Option<&Arc<Workspace>>,
     ) -> anyhow::Result<Runner> {
         let (worker, folder) = (agent.worker, &agent.config.folder);
         let kind = match worker::setup(agent)? {
@@ -270,7 +256,9 @@ impl Builder {
             config: worker.clone(),
             kind,
             directory: worker.directory(folder)?,
-            workspace: workspace.cloned(),
+            place: worker::place(agent, &self.journal_path).ok(),
+            workspaces: self.workspaces.clone(),
+            retention: agent.config.retention(),
 
             launcher,
             survivors: self.survivors.clone(),
@@ -302,41 +290,33 @@ impl Builder {
         Ok(self.lasting_hosts.get_or_init(|| hosts).clone())
     }
 
-    /// `None` if the agent has nothing to do with git.
-    async fn open_workspace(&self, agent: &AgentConfig<'_>) -> anyhow::Result<Option<Workspace>> {
+    /// The `.git` folder of the agent's repository, if it has worktrees or may be handed work there.
+    async fn repository(&self, agent: &AgentConfig<'_>) -> anyhow::Result<Option<PathBuf>> {
         let worker = agent.worker;
-        let open = async || {
-            let settings = worker::workspace_settings(agent, &self.journal_path)?;
-            let key = match settings.has_worktrees {
-                true => "workspace",
-                false => "git.patch",
-            };
-            let opened = Workspace::open(
-                settings,
-                &self.registry,
-                self.hosts.clone(),
-                self.journal.clone(),
-            );
-            opened
-                .await
-                .with_context(|| worker.error(key, "cannot be used"))
+        let find = async || {
+            take_step(
+                &self.hosts,
+                Find {
+                    served: worker.directory(&agent.config.folder)?,
+                },
+            )
+            .await
         };
-        if worker.uses_git() {
-            if worker
-                .max_concurrent
-                .is_some_and(|it| it.get() > worker.slots())
-            {
-                log::warn!(
-                    "turns run one at a time, since they share a folder and {} is on",
-                    agent.name.key("git.patch")
-                );
-            }
-            return open().await.map(Some);
+        if worker.has_worktrees() {
+            let own = async {
+                let repository = find().await?;
+                self.workspaces
+                    .own(&worker::place(agent, &self.journal_path)?.data)?;
+                anyhow::Ok(Some(repository.git_folder))
+            };
+
+            return own
+                .await
+                .with_context(|| worker.error(worker.key_of_worktrees(), "cannot be used"));
         }
-        // If its folder is in a repository, it may hand work over there, or change what onit's git reads.
-        let involves_git = |it: &runner::Config| it.uses_git() || !it.peers.is_empty();
-        match worker.shares_a_folder() && agent.config.agents().any(|it| involves_git(it.worker)) {
-            true => Ok(open().await.ok()),
+        let has_teams = agent.config.agents().any(|it| !it.worker.peers.is_empty());
+        match worker.shares_a_folder() && has_teams {
+            true => Ok(find().await.ok().map(|it| it.git_folder)),
             false => Ok(None),
         }
     }

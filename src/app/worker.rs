@@ -1,15 +1,16 @@
 //! What an agent's table asks for: its program and its workspace.
 
-use std::path::Path;
+use std::path::{self, Path, PathBuf};
 
 use anyhow::Context;
+use onit_actors::journal::sibling;
 
 use crate::{
     agents::{self, Setup},
     config::AgentConfig,
+    git::{DataFolder, Name, Place},
     host::pod,
     process::Program,
-    runner::{Workspace, workspace},
 };
 
 /// `None` if the worker is a command.
@@ -28,30 +29,45 @@ pub fn setup(agent: &AgentConfig<'_>) -> anyhow::Result<Option<Setup>> {
     Ok(Some(setup))
 }
 
-pub fn workspace_settings(
-    agent: &AgentConfig<'_>,
-    journal: &Path,
-) -> anyhow::Result<workspace::Settings> {
+/// Where the agent's conversations would have their worktrees. The name in it stands for none of them.
+pub fn place(agent: &AgentConfig<'_>, journal: &Path) -> anyhow::Result<Place> {
     let (worker, folder) = (agent.worker, &agent.config.folder);
-    let publish = Some(&worker.git.publish).filter(|it| !it.is_empty());
-    let publish = publish.map(|it| Program::find(it, folder));
-    let mut git = worker.git.clone();
-    if worker.kubernetes.is_some() {
-        // Each pod runs it.
-        git.setup.clear();
+    if !worker.git.publish.is_empty() {
+        Program::find(&worker.git.publish, folder)
+            .with_context(|| worker.error("git.publish", "cannot be run"))?;
     }
-    Ok(workspace::Settings {
+    let served = worker.directory(folder)?;
+    Ok(Place {
         agent: agent.name.clone(),
-        served: worker.directory(folder)?,
-        data_folder: agent.data_folder()?,
-        journal: journal.into(),
-        has_worktrees: worker.workspace == Workspace::Worktree,
-        idle_limit: worker.worktree_idle_seconds.0,
-        git,
-        variables: worker.env.0.clone(),
-        publish: publish
-            .transpose()
-            .with_context(|| worker.error("git.publish", "cannot be run"))?,
-        hands_over: !worker.peers.is_empty(),
+        name: Name::of(
+            &served,
+            agent.name,
+            &Default::default(),
+            &Default::default(),
+        ),
+        served,
+        data: DataFolder(without_links(&agent.data_folder()?)),
+        config_folder: path::absolute(folder.join("."))?,
+        old_notes: sibling(journal, "git"),
+        config: worker.git.clone(),
+        in_pod: worker.kubernetes.is_some(),
     })
+}
+
+/// Agents know a conversation by the real path of its folder, which may not be there yet.
+fn without_links(folder: &Path) -> PathBuf {
+    let resolve = |known: &Path| {
+        Some(
+            known
+                .canonicalize()
+                .ok()?
+                .join(folder.strip_prefix(known).ok()?),
+        )
+    };
+    folder
+        .ancestors()
+        .find_map(resolve)
+        .unwrap_or(folder.into())
+        .components()
+        .collect()
 }

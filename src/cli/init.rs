@@ -5,13 +5,13 @@ use std::{
     io::{ErrorKind, Write},
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
-    process::{Command, ExitCode},
+    process::ExitCode,
 };
 
 use anyhow::{Context, bail, ensure};
 
 use super::terminal::for_a_shell;
-use crate::agents::Kind;
+use crate::{agents::Kind, git::Git};
 
 const FOR_AGENTS: &str = r#"# permissions = "edit"         # or "read-only", "full"
 follow_ups = "steer"           # a follow-up goes into the running turn. Or "queue"
@@ -31,6 +31,11 @@ pub struct Args {
     command: Vec<String>,
 }
 
+struct Repository {
+    /// The default branch of its remote, if it has one.
+    base: Option<String>,
+}
+
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let kind = args.worker.unwrap_or(Kind::Command);
     match kind {
@@ -45,7 +50,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         ),
     }
     let name = args.config.to_string_lossy();
-    let gives_patches = kind.is_agent() && has_commits(&args.config);
+    let repository = look_at_repository(&args.config).filter(|_| kind.is_agent());
     // Private, since this is where tokens go.
     let mut options = OpenOptions::new();
     let created = options.write(true).create_new(true).mode(0o600);
@@ -54,9 +59,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             bail!("{name} already exists; edit it, or name another file with --config")
         }
         file => file
-            .and_then(|mut file| {
-                file.write_all(compose(kind, args.command, gives_patches).as_bytes())
-            })
+            .and_then(|mut file| file.write_all(compose(kind, args.command, repository).as_bytes()))
             .with_context(|| format!("cannot write {name}"))?,
     }
     let file = for_a_shell(&name);
@@ -67,21 +70,35 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Whether the file's folder has committed files, which a patch needs.
-fn has_commits(file: &Path) -> bool {
-    let mut git = Command::new("git");
-    git.args(["rev-parse", "--verify", "--quiet", "HEAD:./"]);
-    git.current_dir(Path::new(".").join(file).parent().unwrap_or(file));
-    git.output().is_ok_and(|it| it.status.success())
+/// `None` unless the file's folder has committed files.
+fn look_at_repository(file: &Path) -> Option<Repository> {
+    let git = Git::at(Path::new(".").join(file).parent()?);
+    git.run(&["rev-parse", "--verify", "--quiet", "HEAD:./"])
+        .ok()?;
+    let remotes = git.run(&["remote"]).ok()?;
+    let remote = remotes
+        .lines()
+        .find(|it| *it == "origin")
+        .or(remotes.lines().next());
+    let base = remote.map(|remote| {
+        let mut names = [format!("refs/remotes/{remote}/HEAD"), "@{upstream}".into()].into_iter();
+        let known =
+            names.find_map(|name| git.run(&["rev-parse", "--symbolic-full-name", &name]).ok());
+        let known = known.and_then(|name| Some(name.strip_prefix("refs/remotes/")?.to_owned()));
+        known.unwrap_or(format!("{remote}/HEAD"))
+    });
+    Some(Repository { base })
 }
 
-fn compose(kind: Kind, command: Vec<String>, gives_patches: bool) -> String {
-    let patch = match gives_patches {
-        true => "patch = true                   # a task's change comes back with its answer",
-        false => {
-            "# patch = true                 # in a git repository: a task's change comes back with its answer"
-        }
+fn compose(kind: Kind, command: Vec<String>, repository: Option<Repository>) -> String {
+    let setting = |is_set: bool, line: &str, comment: &str| {
+        format!(
+            "{:30} # {comment}",
+            format!("{}{line}", if is_set { "" } else { "# " })
+        )
     };
+    let (has_git, base) = (repository.is_some(), repository.and_then(|it| it.base));
+    let named = toml::Value::from(base.as_deref().unwrap_or("origin/main"));
     let command = if command.is_empty() {
         format!("# command = [\"/path/to/{}\"]", kind.name())
     } else {
@@ -91,7 +108,21 @@ fn compose(kind: Kind, command: Vec<String>, gives_patches: bool) -> String {
         include_str!("init.toml.in"),
         kind = kind.name(),
         command = command,
-        patch = patch,
+        workspace = setting(
+            has_git,
+            "workspace = \"worktree\"",
+            "a checkout and a branch for each conversation"
+        ),
+        patch = setting(
+            has_git,
+            "patch = true",
+            "a task's change comes back with its answer"
+        ),
+        base = setting(
+            base.is_some(),
+            &format!("base = {named}"),
+            "where work starts. It is fetched before each turn"
+        ),
         for_agents = if kind.is_agent() { FOR_AGENTS } else { "" },
     )
 }
@@ -108,7 +139,7 @@ mod tests {
     #[test]
     fn every_commented_setting_is_a_real_one() -> anyhow::Result<()> {
         for &kind in Kind::value_variants() {
-            let text = compose(kind, Vec::new(), false);
+            let text = compose(kind, Vec::new(), None);
             let is_setting = |line: &&str| line.contains(" = ") || line.starts_with('[');
             let lines = text.lines().map(|line| line.trim_start_matches("# "));
             let settings: Vec<_> = lines.filter(is_setting).collect();

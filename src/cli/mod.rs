@@ -57,7 +57,7 @@ enum Command {
     /// List a running gateway's tasks, or show one with its timeline
     Tasks(admin::TasksArgs),
     /// Cancel a task, as the operator or as its caller
-    Cancel(admin::TaskArgs),
+    Cancel(admin::CancelArgs),
     /// List the requests that wait for a decision
     Approvals(admin::Call),
     /// Let a request run, once
@@ -79,6 +79,8 @@ enum Command {
     Callers(admin::CallersCommand),
     /// Show the tasks, tokens and dollars that were used
     Usage(admin::UsageArgs),
+    /// Remove idle worktrees and merged branches now, and list what must stay
+    Gc(admin::GcArgs),
     /// Copy the journal to a new file, even while onit runs
     Backup(backup::Args),
     /// Write a commented config file
@@ -108,6 +110,7 @@ impl CommandLine {
             Command::Reload(call) => admin::reload(call).await,
             Command::Callers(command) => admin::callers(command).await,
             Command::Usage(args) => admin::usage(args).await,
+            Command::Gc(args) => admin::gc(args).await,
             Command::Backup(args) => backup::run(args),
             Command::Init(args) => init::run(args),
             Command::Doctor(choice) => doctor::run(choice).await,

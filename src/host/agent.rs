@@ -164,7 +164,11 @@ fn may_be_damaged(run: &RunReport<'_>) -> bool {
             Failure::Stalled | Failure::NoAnswer => run.conversation.is_none(),
             _ => false,
         },
-        TurnEnd::Answered(_) | TurnEnd::Stopped | TurnEnd::Lost | TurnEnd::Detached => false,
+        TurnEnd::Answered(_)
+        | TurnEnd::Refused(_)
+        | TurnEnd::Stopped
+        | TurnEnd::Lost
+        | TurnEnd::Detached => false,
     }
 }
 

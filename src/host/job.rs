@@ -60,7 +60,7 @@ impl Shared {
 pub async fn run(job: Job, input: Input, shared: &Arc<Shared>, routes: &Routes) -> JobResult {
     let stop = &shared.stop;
     let last = match job {
-        Job::Turn(turn) => JobResult::Ended(turn::run(turn, input, shared, routes).await),
+        Job::Turn(turn) => JobResult::Ended(turn::run(*turn, input, shared, routes).await),
         Job::Capture {
             program,
             max_stdout_bytes,

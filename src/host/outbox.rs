@@ -146,7 +146,7 @@ impl State {
         let is_result = match &event {
             Event::Report(report) => matches!(report, Report::Usage(_) | Report::Conversation(_)),
             Event::Call(call) => matches!(call, Call::Outcome(..)),
-            Event::File(file) => matches!(file, FileEvent::Work(_)),
+            Event::File(file) => matches!(file, FileEvent::Snapshot | FileEvent::Work(_)),
             Event::Result(result) => !matches!(result, JobResult::Ended(TurnEnd::Lost)),
         };
         let is_delegation = matches!(event, Event::Call(Call::Peers(_)));

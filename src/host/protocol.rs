@@ -17,6 +17,7 @@ use super::Redactor;
 use crate::{
     agents::{Limits, Setup},
     base::{Finding, os_path},
+    git::Plan,
     process::{Captured, Marker, Program},
 };
 
@@ -62,7 +63,7 @@ pub enum Refusal {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Job {
-    Turn(TurnJob),
+    Turn(Box<TurnJob>),
     /// Ends with [`JobResult::Captured`].
     Capture {
         program: Program,
@@ -105,22 +106,15 @@ pub struct Transfer {
     pub checkout: Option<CheckoutJob>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct CheckoutJob {
-    pub branch: String,
-    /// From the top of the repository to where the worker runs.
-    #[serde(with = "os_path")]
-    pub subfolder: PathBuf,
+    pub plan: Plan,
+    pub copy: Vec<PathBuf>,
     pub setup: Option<Program>,
-    /// Whether the branch is more than its base.
-    pub has_work: bool,
-    pub commit_message: String,
 }
 
-/// The branch, with all its history.
-pub const BUNDLE_FILE: &str = "branch.bundle";
-/// Those of `worker.git.copy`, if there are any.
-pub const COPIES_FILE: &str = "copies.tar";
+/// The objects that a pod's worktree borrows, and the files of `git.copy`.
+pub const BORROWED_FILE: &str = "borrowed.tar";
 /// The agent's own files from the conversation's last turn, if it has had one.
 pub const SESSION_FILE: &str = "session.tar";
 /// Of a file that a pod sends back.
@@ -212,7 +206,9 @@ pub enum Call {
 pub enum FileEvent {
     /// It is in the payload.
     Piece,
-    /// The commit that holds a pod's work, or why there is none. The file, unless it is empty, is a bundle.
+    /// The file is a snapshot of the pod's worktree.
+    Snapshot,
+    /// Why there is no snapshot. Protocol version 1 also names a commit here, and its file is then a bundle.
     Work(Result<String, String>),
     /// The file is the next turn's [`SESSION_FILE`].
     Session,
@@ -242,6 +238,15 @@ pub enum PeerRequest {
     Cancel {
         delegation: DelegationId,
     },
+}
+
+impl WorkerJob {
+    pub fn program_mut(&mut self) -> &mut Program {
+        match self {
+            Self::Agent(job) => &mut job.setup.program,
+            Self::Command(program) => program,
+        }
+    }
 }
 
 impl Event {

@@ -6,10 +6,7 @@ use std::{
     time::Duration,
 };
 
-use onit_actors::{
-    journal::JournalError,
-    model::{AgentName, Failure, Outage, Report, TurnEnd, Usage},
-};
+use onit_actors::model::{AgentName, Failure, Outage, Report, TurnEnd, Usage, WorkError};
 use tokio::sync::Mutex;
 use uuid::Uuid;
 
@@ -20,7 +17,7 @@ use super::{
     protocol::{TurnJob, WorkerJob},
     routes::Routes,
 };
-use crate::process::{Exit, is_shortage};
+use crate::{git, process::Exit};
 
 /// How a shell reports that SIGHUP, SIGINT or SIGTERM ended its command.
 const SIGNALED_IN_A_SHELL: [i32; 3] = [129, 130, 143];
@@ -142,18 +139,17 @@ pub fn end_of(exit: &Exit, detail: String) -> TurnEnd {
 
 /// What it means that an attempt could not even be prepared.
 pub fn end_before_start(error: &anyhow::Error) -> TurnEnd {
-    let is_passing = error.chain().any(|cause| {
-        matches!(cause.downcast_ref(), Some(JournalError::Unavailable(_)))
-            || cause.downcast_ref().is_some_and(is_shortage)
-    });
-    match is_passing {
-        true => TurnEnd::unavailable(Outage::Shortage, format!("{error:#}")),
-        false => TurnEnd::failed(Failure::CouldNotStart, format!("{error:#}")),
+    match git::classify(error) {
+        WorkError::Passing(cause, detail) => TurnEnd::unavailable(cause, detail),
+        WorkError::Refused(words) => TurnEnd::Refused(words),
+        WorkError::Failed(detail) => TurnEnd::failed(Failure::CouldNotStart, detail),
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use onit_actors::journal::JournalError;
+
     use super::*;
 
     #[test]

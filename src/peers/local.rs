@@ -63,7 +63,8 @@ impl Local {
         let caller = delegating_agent(&delegator.agent, &delegator.caller);
         let id = match call {
             PeerCall::Read(id) => id.clone(),
-            PeerCall::Cancel(id) => match intake.cancel_as_caller(&caller, id.clone()).await {
+            PeerCall::Cancel(id) => match intake.cancel_as_caller(&caller, id.clone(), false).await
+            {
                 Ok(()) | Err(Refusal::Ended) => id.clone(),
                 Err(refusal) => return Err(judge(refusal)),
             },

@@ -1,6 +1,6 @@
 //! Running a program that takes all its input at the start and gives one answer.
 
-use std::{io, pin::pin, process::Stdio, time::Duration};
+use std::{io, pin::pin, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use tokio::{
@@ -14,8 +14,6 @@ use super::{Exit, Program, spawn, tail::Tail};
 
 /// Pipes close with their tree, unless one was handed to an outsider such as a shared `ssh`.
 const TIME_TO_DRAIN: Duration = Duration::from_secs(1);
-
-const OUTPUT_BYTES_KEPT: usize = 4096;
 
 #[derive(Serialize, Deserialize)]
 pub struct Captured {
@@ -33,20 +31,6 @@ impl Captured {
             stdout: Some(String::new()),
             stderr: String::new(),
         }
-    }
-
-    /// An error for a program that failed, with the end of what it printed.
-    pub fn error_text(&self) -> Option<String> {
-        let Some(stdout) = &self.stdout else {
-            return Some("it printed too much".into());
-        };
-        let end =
-            &stdout[stdout.floor_char_boundary(stdout.len().saturating_sub(OUTPUT_BYTES_KEPT))..];
-        (self.exit != Exit::Code(0)).then(|| {
-            format!("{}. {end} {}", self.exit, self.stderr)
-                .trim()
-                .into()
-        })
     }
 }
 
@@ -95,14 +79,15 @@ pub async fn capture(
 
 /// Runs a short program while another's tree may be at work, and gives all that it printed.
 /// That tree reaps every child, so there is no exit status.
-pub async fn output_beside(program: Program) -> io::Result<String> {
-    let (ours, theirs) = io::pipe()?;
+pub async fn output_beside(program: Program, input: &[u8]) -> io::Result<String> {
+    let ((ours, theirs), (their_stdin, stdin)) = (io::pipe()?, io::pipe()?);
     program
         .into_command()
-        .stdin(Stdio::null())
+        .stdin(their_stdin)
         .stdout(theirs.try_clone()?)
         .stderr(theirs)
         .spawn()?;
+    feed(pipe::Sender::from_owned_fd(stdin.into())?, input).await;
     let mut output = Vec::new();
     pipe::Receiver::from_owned_fd(ours.into())?
         .read_to_end(&mut output)

@@ -97,7 +97,7 @@ impl Program {
         )
     }
 
-    pub(super) fn into_command(self) -> Command {
+    pub fn into_command(self) -> Command {
         let mut command = Command::new(self.path);
         command
             .args(self.arguments)

@@ -13,7 +13,6 @@ use super::{
     Runner,
     host::{Host, Place},
     transfer::PartialFile,
-    workspace::CheckoutGuard,
 };
 use crate::{
     host::{
@@ -37,7 +36,6 @@ const RENEWALS_A_LEASE: u32 = 4;
 pub struct Attempt<'a> {
     pub runner: &'a Runner,
     pub link: TurnLink,
-    pub guard: Option<CheckoutGuard>,
 
     /// The events up to this number came about before this onit did.
     pub last_old_event: u64,
@@ -45,10 +43,12 @@ pub struct Attempt<'a> {
     pub has_started: bool,
     pub has_outcome: bool,
     pub partial_file: PartialFile,
-    /// The number of the last [`FileEvent::Work`] that was taken.
+    /// The number of the last snapshot that was taken.
     pub last_work: u64,
-    /// Why a pod's latest work is not in the worktree, if it is not.
+    /// Why a pod's latest work has not arrived, if it is not.
     pub unsaved_work: Option<String>,
+    /// There was no room for a pod's work.
+    pub needs_resend: bool,
 }
 
 enum ConnectionEnd {
@@ -59,30 +59,25 @@ enum ConnectionEnd {
 }
 
 impl<'a> Attempt<'a> {
-    pub fn started(runner: &'a Runner, link: TurnLink, guard: Option<CheckoutGuard>) -> Self {
+    pub fn started(runner: &'a Runner, link: TurnLink) -> Self {
         Self {
             runner,
             link,
-            guard,
             last_old_event: 0,
             has_started: false,
             has_outcome: false,
             partial_file: PartialFile::default(),
             last_work: 0,
             unsaved_work: None,
+            needs_resend: false,
         }
     }
 
-    pub fn attached(
-        runner: &'a Runner,
-        link: TurnLink,
-        guard: Option<CheckoutGuard>,
-        last_old_event: u64,
-    ) -> Self {
+    pub fn attached(runner: &'a Runner, link: TurnLink, last_old_event: u64) -> Self {
         Self {
             last_old_event,
             has_started: true,
-            ..Self::started(runner, link, guard)
+            ..Self::started(runner, link)
         }
     }
 
@@ -196,6 +191,11 @@ impl<'a> Attempt<'a> {
                 answer = self.take(number, event, payload) => answer,
                 () = has_waited_long, if may_leave => return ConnectionEnd::Detached,
             };
+            if std::mem::take(&mut self.needs_resend) {
+                // The pod dials again, and sends all that is not acknowledged.
+                sleep(PAUSE).await;
+                return ConnectionEnd::HostLost;
+            }
             if is_call {
                 answers.send(ToHost::Answer(number, answer)).await;
             }
@@ -233,13 +233,11 @@ impl<'a> Attempt<'a> {
         self.judge(end).await
     }
 
-    async fn judge(mut self, end: TurnEnd) -> TurnEnd {
+    async fn judge(self, end: TurnEnd) -> TurnEnd {
         if is_killed(&end) {
             let _ = timeout(TIME_TO_NOTICE_SHUTDOWN, self.link.stopped()).await;
         }
-        if let Some(guard) = self.guard.take() {
-            guard.leave().await;
-        }
+
         if self.must_stop() {
             return TurnEnd::Stopped;
         }

@@ -14,19 +14,18 @@ use onit_actors::{
 };
 use serde::Deserialize;
 
-use super::{
-    kubernetes,
-    workspace::{self},
-};
+use super::kubernetes;
 use crate::{
     a2a::card,
     agents::{Kind, Limits, Permissions, Setup},
     base::{ConfigError, Seconds, values::zero_or_more_seconds, variables::is_secret_name},
+    git,
     host::Redactor,
     process::Program,
 };
 
 const DEFAULT_SLOTS: usize = 4;
+const DEFAULT_ROUNDS: u32 = 2;
 /// A model can think for minutes between two lines, and a test suite can run for much longer.
 const DEFAULT_SILENCE: Seconds = Seconds::new(10 * 60);
 const DEFAULT_TOOL_TIME: Seconds = Seconds::new(60 * 60);
@@ -48,8 +47,8 @@ pub struct Config {
     pub args: Vec<String>,
     pub env: Variables,
     pub directory: Option<PathBuf>,
-    pub workspace: Workspace,
-    pub git: workspace::Config,
+    workspace: Option<Workspace>,
+    pub git: git::Config,
     /// With it, turns run in pods.
     pub kubernetes: Option<kubernetes::Config>,
     pub model: Option<String>,
@@ -102,7 +101,7 @@ enum FollowUpChoice {
 /// Where turns work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Workspace {
+enum Workspace {
     /// All in the served folder.
     Shared,
     /// Each conversation in a git worktree of its own.
@@ -135,8 +134,8 @@ impl Default for Config {
             args: Vec::new(),
             env: Variables::default(),
             directory: None,
-            workspace: Workspace::Shared,
-            git: workspace::Config::default(),
+            workspace: None,
+            git: git::Config::default(),
             kubernetes: None,
             model: None,
             allow_tools: Vec::new(),
@@ -165,10 +164,6 @@ impl Default for Config {
 impl Config {
     /// How many turns may run at once. Two agents in one folder would trample each other's edits.
     pub fn slots(&self) -> usize {
-        // A patch would hold the edits of every turn that ran beside its own.
-        if self.git.patch && self.workspace == Workspace::Shared {
-            return 1;
-        }
         let default = if self.kind.is_agent() && self.shares_a_folder() {
             1
         } else {
@@ -179,7 +174,7 @@ impl Config {
 
     /// Whether its turns all work in the served folder.
     pub fn shares_a_folder(&self) -> bool {
-        self.workspace == Workspace::Shared && self.kubernetes.is_none()
+        !self.has_worktrees() && self.kubernetes.is_none()
     }
 
     /// How long a turn goes on without onit.
@@ -194,6 +189,11 @@ impl Config {
     pub fn policy(&self, shared: Policy) -> Policy {
         Policy {
             max_attempts: self.max_attempts.get(),
+            rounds: if self.kind.is_agent() {
+                DEFAULT_ROUNDS
+            } else {
+                0
+            },
             turn_timeout: self.timeout_seconds.0,
             outage_limit: self.outage_seconds.0,
             usage_limit: self.usage_limit_seconds,
@@ -241,7 +241,7 @@ impl Config {
 
     /// Someone who sets `permissions` for a command would believe in a limit that is not there.
     pub fn check(&self) -> Result<(), ConfigError> {
-        let (table, has_worktrees) = (self.name.table(), self.workspace == Workspace::Worktree);
+        let table = self.name.table();
         let for_agents = [
             ("model", self.model.is_some()),
             ("allow_tools", !self.allow_tools.is_empty()),
@@ -268,13 +268,10 @@ impl Config {
         {
             return Err(self.error("env", format!("has {name:?}, which cannot name a variable")));
         }
-        if self.kubernetes.is_some() && self.git.patch && !has_worktrees {
-            return Err(self.error(
-                "git.patch",
-                format!("needs {table}.workspace = \"worktree\", since a pod shares no folder"),
-            ));
+        if let Some(key) = self.git.any_key().filter(|_| !self.has_worktrees()) {
+            return Err(self.error(&format!("git.{key}"), format!("needs a checkout for each conversation: set {table}.workspace = \"worktree\", or remove {table}.git.{key}")));
         }
-        self.git.check(&self.name, has_worktrees)
+        self.git.check(&self.name)
     }
 
     /// A command may report its own cost, and is taken at its word.
@@ -282,8 +279,17 @@ impl Config {
         self.price.is_some() || matches!(self.kind, Kind::Claude | Kind::Command)
     }
 
-    pub fn uses_git(&self) -> bool {
-        self.workspace == Workspace::Worktree || self.git.patch
+    pub fn has_worktrees(&self) -> bool {
+        self.workspace
+            .map_or(self.git.any_key().is_some(), |it| it == Workspace::Worktree)
+    }
+
+    /// The key that an error about worktrees is shown at.
+    pub fn key_of_worktrees(&self) -> &'static str {
+        match self.workspace {
+            None if self.git.patch => "git.patch",
+            _ => "workspace",
+        }
     }
 
     pub fn has_approver(&self) -> bool {

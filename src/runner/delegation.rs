@@ -1,18 +1,24 @@
 //! Serving a turn's requests about its peers.
 
-use onit_actors::model::{DelegationRequest, Handover, PeerMessage, PeerName, WorkerCall};
+use onit_actors::model::{DelegationRequest, PeerMessage, PeerName, WorkError, WorkerCall};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{PeerDirectory, attempt::Attempt};
-use crate::host::protocol::{Answer, PeerRequest, Refusal};
+use crate::{
+    git,
+    host::protocol::{Answer, PeerRequest, Refusal},
+};
 
 /// Enough to choose a peer by.
 const MAX_DESCRIPTION_CHARS: usize = 1000;
+const NO_HANDOVER: &str =
+    "You work in a shared folder, so no commit or diff of yours has gone with this message.";
 
 pub async fn perform(request: PeerRequest, attempt: &Attempt<'_>) -> Answer {
     let (link, peers) = (&attempt.link, &*attempt.runner.peers);
     let ask = |request| link.call(WorkerCall::Delegation(request));
+    let mut note = None;
     let request = match request {
         PeerRequest::List => return Ok(list(peers).await),
         PeerRequest::Check => {
@@ -24,19 +30,30 @@ pub async fn perform(request: PeerRequest, attempt: &Attempt<'_>) -> Answer {
             task_id,
         } => {
             let peer = find(peers, &peer)?;
-            let handover = show_work(attempt, &peer).await.map_err(|error| {
-                log::warn!(
-                    "task {:?}: its work does not go to {peer}: {error:#}",
-                    link.assignment().task.id
-                );
-                Refusal::Conflict(
-                    "your work cannot be passed to that peer. The operator has the cause".into(),
-                )
-            })?;
+            let task = &link.assignment().task;
+            let handover =
+                attempt.runner.hand_over(task).await.map_err(|error| {
+                    match git::classify(&error) {
+                        WorkError::Refused(words) => Refusal::Conflict(words),
+                        WorkError::Passing(_, detail) | WorkError::Failed(detail) => {
+                            log::warn!(
+                                "task {:?}: its work does not go to {peer}: {:?}",
+                                task.id,
+                                attempt.runner.clean(&detail)
+                            );
+                            Refusal::Conflict(
+                            "your work cannot be passed to that peer. The operator has the cause"
+                                .into(),
+                        )
+                        }
+                    }
+                })?;
+            let shares = peers.shares_repository(&peer);
+            note = (shares && handover.is_none()).then_some(NO_HANDOVER);
             let message = PeerMessage {
                 id: Uuid::new_v4().to_string().into(),
                 text: text.into(),
-                handover: handover.map(Box::new),
+                handover: handover.filter(|_| shares).map(Box::new),
             };
             DelegationRequest::Send {
                 peer,
@@ -46,19 +63,11 @@ pub async fn perform(request: PeerRequest, attempt: &Attempt<'_>) -> Answer {
         }
         PeerRequest::Cancel { delegation } => DelegationRequest::Cancel(delegation),
     };
-    Ok(json!(ask(request).await?.first()))
-}
-
-/// Commits the work so far. For a peer in the same repository, that commit goes with the message.
-async fn show_work(attempt: &Attempt<'_>, peer: &PeerName) -> anyhow::Result<Option<Handover>> {
-    let Some(checkout) = &attempt.guard else {
-        return Ok(None);
-    };
-    checkout.save().await;
-    match attempt.runner.peers.shares_repository(peer) {
-        true => checkout.hand_over().await.map(Some),
-        false => Ok(None),
+    let mut answer = json!(ask(request).await?.first());
+    if let Some(note) = note {
+        answer["note"] = note.into();
     }
+    Ok(answer)
 }
 
 fn find(peers: &dyn PeerDirectory, name: &str) -> Result<PeerName, Refusal> {

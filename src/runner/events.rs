@@ -13,6 +13,7 @@ use tokio_util::bytes::Bytes;
 use super::{attempt::Attempt, delegation};
 use crate::{
     base::received::off_thread_if_large,
+    git,
     host::protocol::{Answer, Call, Event, FileEvent, PeerRequest, Refusal},
 };
 
@@ -25,7 +26,8 @@ impl Attempt<'_> {
             Event::Report(report) => return self.take_report(number, report).await,
             Event::Call(call) => return self.answer(number, call, payload).await,
             Event::File(FileEvent::Piece) => self.take_piece(payload).await,
-            Event::File(FileEvent::Work(head)) => self.take_work(number, head).await,
+            Event::File(FileEvent::Snapshot) => self.take_work(number, Ok(None)).await,
+            Event::File(FileEvent::Work(head)) => self.take_work(number, head.map(Some)).await,
             Event::File(FileEvent::Session) => self.take_session().await,
             Event::Result(_) => {
                 log::warn!("a turn's host has sent the result of another kind of job")
@@ -62,7 +64,8 @@ impl Attempt<'_> {
                     "your work cannot be saved: {cause}"
                 )))
             }
-            Call::Outcome(outcome, sizes) => {
+            Call::Outcome(mut outcome, sizes) => {
+                outcome.title = outcome.title.as_deref().and_then(git::title_of);
                 let contents =
                     off_thread_if_large(payload.len(), move || contents_of(&payload, &sizes)).await;
                 if !contents.covers(&json!(outcome.artifacts)) {

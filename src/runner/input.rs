@@ -105,6 +105,7 @@ mod tests {
 
     fn message(parts: Value) -> Paragraph {
         let message = Message {
+            metadata: None,
             id: "m".into(),
             role: Role::Caller,
             parts: serde_json::from_value(parts).expect("parts"),

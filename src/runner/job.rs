@@ -1,6 +1,6 @@
 //! Handing a turn, or a follow-up, to a host.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Context;
 use onit_actors::{
@@ -14,7 +14,7 @@ use super::{
     host::Host,
     input::{self, News, Paragraph},
     prompt,
-    workspace::CheckoutGuard,
+    workspace::WorkDir,
 };
 use crate::{
     agents::Setup,
@@ -32,14 +32,6 @@ const PEERS_FOLDER: &str = "peers";
 pub enum WorkerKind {
     Command(Program),
     Agent(Box<Setup>),
-}
-
-/// Where an attempt works, on this machine.
-pub struct WorkDir {
-    pub directory: PathBuf,
-    /// `None` if onit has nothing to do with git.
-    pub guard: Option<CheckoutGuard>,
-    pub inherited_base: Option<String>,
 }
 
 /// How an attempt ends that never got its job.
@@ -64,16 +56,14 @@ impl Runner {
         &self,
         mut turn: Turn,
         link: &TurnLink,
-        work_dir: &WorkDir,
+        work_dir: WorkDir,
     ) -> Result<(Host, Frame), NotStarted> {
-        let (assignment, inherited_base) = (link.assignment(), work_dir.inherited_base.clone());
+        let assignment = link.assignment();
         let mut news = self.take_news(&mut turn).await?;
         let peers_files: Vec<_> = news.iter_mut().flat_map(|it| &mut it.files).collect();
         let has_files = files::any_in(&turn.messages) || !peers_files.is_empty();
-        let worker = match &self.kind {
-            WorkerKind::Command(program) => {
-                WorkerJob::Command(command(program, &turn, inherited_base))
-            }
+        let mut worker = match &self.kind {
+            WorkerKind::Command(program) => WorkerJob::Command(command(program, &turn, &work_dir)),
             WorkerKind::Agent(setup) => WorkerJob::Agent(
                 self.agent_job(setup, &turn, assignment, has_files)
                     .await?
@@ -81,23 +71,23 @@ impl Runner {
             ),
         };
         let needs_scratch = self.agent().is_some() || has_files;
-        // The branch is packed while its pod starts.
-        let take = async {
-            self.launcher
-                .take(Some(link), needs_scratch)
-                .await
-                .map_err(NotStarted)
-        };
-        let pack = async { Ok(self.pack(assignment, work_dir.guard.as_ref()).await?) };
-        let (host, packed) = tokio::try_join!(take, pack)?;
+        if let Some(place) = work_dir.place.as_ref().filter(|it| !it.in_pod) {
+            // Should the worker delete its `.git`, git must not find another above it.
+            let program = worker.program_mut();
+            *program = program
+                .clone()
+                .with_variable("GIT_CEILING_DIRECTORIES", place.data.worktrees().display());
+        }
+        let host = self
+            .launcher
+            .take(Some(link), needs_scratch)
+            .await
+            .map_err(NotStarted)?;
         let (scratch, sender) = (
             host.scratch.clone().unwrap_or_default(),
             &host.connection.sender,
         );
-        let mut transfer = None;
-        if let Some(packed) = packed {
-            transfer = Some(packed.send(sender).await?);
-        }
+        let transfer = self.send_to_pod(&turn.task, &work_dir, sender).await?;
         let (messages, folder) = (std::mem::take(&mut turn.messages), Path::new(FILES_FOLDER));
         let messages = self.unpack(messages, &scratch, folder, sender).await?;
         files::send(
@@ -109,15 +99,15 @@ impl Runner {
         )
         .await?;
         let payload = match (&worker, turn.number) {
-            (WorkerJob::Agent(_), _) => prompt::body(&turn, &messages, &news),
+            (WorkerJob::Agent(_), _) => work_dir.briefing + &prompt::body(&turn, &messages, &news),
             (WorkerJob::Command(_), 1) => input::render(&messages),
             (WorkerJob::Command(_), _) => input::render_results(&news),
         };
-        let job = Job::Turn(TurnJob {
+        let job = Job::Turn(Box::new(TurnJob {
             agent: turn.task.agent,
             task: turn.task.id,
             attempt: assignment.attempt.clone(),
-            directory: work_dir.directory.clone(),
+            directory: work_dir.directory,
             transfer,
             lease: self.config.lease(),
             time_limit: self.config.timeout_seconds.0,
@@ -125,7 +115,7 @@ impl Runner {
             has_approver: self.config.has_approver(),
             redactor: self.config.redactor(),
             worker,
-        });
+        }));
         Ok((host, Frame::new(&ToHost::Start(job.into()), payload)))
     }
 
@@ -182,11 +172,16 @@ impl Runner {
     }
 }
 
-fn command(program: &Program, turn: &Turn, inherited_base: Option<String>) -> Program {
-    let program = match inherited_base {
-        Some(base) => program.clone().with_variable("ONIT_BASE_COMMIT", base),
-        None => program.clone(),
-    };
+fn command(program: &Program, turn: &Turn, work_dir: &WorkDir) -> Program {
+    let mut program = program.clone();
+    for (name, value) in [
+        ("ONIT_BASE_COMMIT", &work_dir.inherited_base),
+        ("ONIT_FEEDBACK", &work_dir.feedback),
+    ] {
+        if let Some(value) = value {
+            program = program.with_variable(name, value);
+        }
+    }
     program
         .with_variable("ONIT_TASK_ID", &turn.task.id)
         .with_variable("ONIT_CONTEXT_ID", &turn.task.context)

@@ -24,7 +24,7 @@ mod transfer;
 pub mod workspace;
 
 pub use self::{
-    config::{Config, Workspace},
+    config::Config,
     directory::{PeerDirectory, delegating_agent, is_delegating_agent},
     host::Launcher,
     job::WorkerKind,

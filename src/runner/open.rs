@@ -1,9 +1,12 @@
 //! The way into a task's conversation, for the operator.
 
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
 
 use anyhow::{Context, ensure};
-use onit_actors::lifecycle::Record;
+use onit_actors::{
+    lifecycle::Record,
+    model::{TaskId, TaskRef},
+};
 use serde::{Deserialize, Serialize};
 
 use super::Runner;
@@ -31,13 +34,20 @@ impl Runner {
         let (conversation, folder) = known.context("the task has had no conversation yet")?;
         let (arguments, variables) = agent.resume_by_hand(conversation.as_str(), &task.caller)?;
         // Agents find a conversation by its folder.
-        if let Some(workspace) = self
-            .workspace
+        if let Some(checkout) = work
+            .checkout
             .as_ref()
-            .filter(|_| !Path::new(&folder).exists())
+            .filter(|it| !it.place.is_null() || it.branch.is_some())
         {
-            let restored = workspace.restore(&task.caller, &task.context).await;
-            restored.with_context(|| format!("its folder {folder} is gone"))?;
+            let task = TaskRef {
+                id: TaskId::default(),
+                agent: task.agent.clone(),
+                context: task.context.clone(),
+                caller: task.caller.clone(),
+            };
+            self.restore(&task, checkout)
+                .await
+                .with_context(|| format!("its folder {folder} cannot be made ready"))?;
         }
         Ok(Opening {
             folder,

@@ -1,31 +1,33 @@
 //! What comes before and after an attempt, whatever the kind of worker.
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use onit_actors::{
     journal::Journal,
-    model::{Assignment, AttemptId, Checkout, Report, TaskRef, Turn, TurnEnd, WorkerCall, WrapUp},
+    model::{
+        Assignment, AttemptId, Checkout, Done, Report, TaskRef, Turn, TurnEnd, WorkError, WrapUp,
+    },
     ports::{Authority, TurnLink, Worker},
 };
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Config, Launcher, PeerDirectory, WorkerKind,
-    attempt::Attempt,
-    host::Host,
-    job::{NotStarted, WorkDir},
-    local::Survivor,
-    workspace::{CheckoutGuard, Workspace},
+    Config, Launcher, PeerDirectory, WorkerKind, attempt::Attempt, host::Host, job::NotStarted,
+    local::Survivor, workspace::Workspaces,
 };
+use crate::git::{self, Place};
 
 pub struct Runner {
     pub config: Config,
     pub kind: WorkerKind,
     pub directory: PathBuf,
-    /// `None` if onit has nothing to do with git.
-    pub workspace: Option<Arc<Workspace>>,
+    /// Where its conversations would have their worktrees. The name in it stands for none of them.
+    pub place: Option<Place>,
+    pub workspaces: Arc<Workspaces>,
+    /// How long ended tasks are kept. `None` means for ever.
+    pub retention: Option<Duration>,
 
     pub launcher: Launcher,
     pub survivors: Arc<Survivors>,
@@ -46,35 +48,24 @@ pub struct ShutdownSignals {
 
 /// The attempts of an earlier onit, until their tasks attach to them.
 #[derive(Default)]
-pub struct Survivors(Mutex<HashMap<AttemptId, (Survivor, Option<CheckoutGuard>)>>);
+pub struct Survivors(Mutex<HashMap<AttemptId, Survivor>>);
 
 impl Survivors {
-    /// Holds its worktree too, so that this is not taken for idle.
-    pub async fn hold(&self, survivor: Survivor, workspace: Option<&Workspace>) {
-        let record = &survivor.record;
-        let task = TaskRef {
-            id: survivor.hello.task.clone(),
-            agent: record.agent.clone(),
-            context: record.context.clone(),
-            caller: record.caller.clone(),
-        };
-        let guard = rejoin(workspace, &task, record.work.checkout.as_deref()).await;
-        self.0
-            .lock()
-            .insert(survivor.hello.attempt.clone(), (survivor, guard));
-    }
-
-    fn take(&self, attempt: &AttemptId) -> Option<(Survivor, Option<CheckoutGuard>)> {
-        self.0.lock().remove(attempt)
+    pub fn new(all: Vec<Survivor>) -> Self {
+        Self(Mutex::new(
+            all.into_iter()
+                .map(|it| (it.hello.attempt.clone(), it))
+                .collect(),
+        ))
     }
 }
 
 #[async_trait]
 impl Worker for Runner {
-    async fn run(&self, turn: Turn, link: TurnLink) -> TurnEnd {
+    async fn run(&self, mut turn: Turn, link: TurnLink) -> TurnEnd {
         let prepare = async {
-            let work_dir = self.enter(&turn, &link).await?;
-            Ok((self.prepare(turn, &link, &work_dir).await?, work_dir.guard))
+            let work_dir = self.enter(&mut turn, &link).await?;
+            self.prepare(turn, &link, work_dir).await
         };
         let prepared = tokio::select! {
             biased;
@@ -83,9 +74,9 @@ impl Worker for Runner {
             prepared = prepare => prepared,
         };
         let end = match prepared {
-            Ok(((host, start), guard)) => {
+            Ok((host, start)) => {
                 host.connection.sender.send_frame(start).await;
-                Attempt::started(self, link, guard).follow(host).await
+                Attempt::started(self, link).follow(host).await
             }
             Err(NotStarted(end)) => end,
         };
@@ -100,73 +91,45 @@ impl Worker for Runner {
             .run_until_cancelled(self.find(link.assignment()))
             .await;
         let end = match found.unwrap_or(Err(TurnEnd::Detached)) {
-            Ok((host, last_event, guard)) => {
+            Ok((host, last_event)) => {
                 link.report(None, Report::Attached).await;
-                Attempt::attached(self, link, guard, last_event)
-                    .follow(host)
-                    .await
+                Attempt::attached(self, link, last_event).follow(host).await
             }
             Err(end) => end,
         };
         self.without_secrets(end)
     }
 
-    async fn wrap_up(&self, work: &mut WrapUp) {
-        if let Some(workspace) = &self.workspace {
-            workspace.wrap_up(work).await;
-        }
-        for problem in &mut work.problems {
-            *problem = self.clean(problem);
+    async fn wrap_up(&self, step: WrapUp) -> Result<Done, WorkError> {
+        self.take_wrap_up_step(step)
+            .await
+            .map_err(|error| match git::classify(&error) {
+                WorkError::Passing(cause, detail) => WorkError::Passing(cause, self.clean(&detail)),
+                WorkError::Refused(words) => WorkError::Refused(self.clean(&words)),
+                WorkError::Failed(detail) => WorkError::Failed(self.clean(&detail)),
+            })
+    }
+
+    async fn discard(&self, task: TaskRef, checkout: Checkout) {
+        if let Err(error) = self.discard_now(&task, &checkout).await {
+            log::warn!(
+                "task {:?}: its work is undone only at the next turn: {:?}",
+                task.id,
+                self.clean(&format!("{error:#}"))
+            );
         }
     }
 }
 
 impl Runner {
-    async fn enter(&self, turn: &Turn, link: &TurnLink) -> Result<WorkDir, NotStarted> {
-        let served = WorkDir {
-            directory: self.directory.clone(),
-            guard: None,
-            inherited_base: None,
-        };
-        let Some(workspace) = &self.workspace else {
-            return Ok(served);
-        };
-        let (guard, directory, checkout) = match workspace.enter(turn, link).await {
-            Err(error) if !self.config.uses_git() => {
-                log::warn!("task {:?}: it runs without git: {error:#}", turn.task.id);
-                return Ok(served);
-            }
-            entered => entered?,
-        };
-        let inherited_base = checkout.inherited_base.clone();
-        link.call(WorkerCall::CheckOut(checkout)).await?;
-        Ok(WorkDir {
-            directory,
-            guard: Some(guard),
-            inherited_base,
-        })
-    }
-
     /// The host of an attempt that an earlier onit started, and the number of its last event.
-    async fn find(
-        &self,
-        assignment: &Assignment,
-    ) -> Result<(Host, u64, Option<CheckoutGuard>), TurnEnd> {
-        let Some(pods) = &self.launcher.pods else {
-            let (survivor, guard) = self
-                .survivors
-                .take(&assignment.attempt)
-                .ok_or(TurnEnd::Lost)?;
-            return Ok((survivor.host, survivor.hello.last_event, guard));
-        };
-        let guard = rejoin(
-            self.workspace.as_deref(),
-            &assignment.task,
-            assignment.checkout.as_ref(),
-        )
-        .await;
-        let (host, last_event) = pods.find(assignment).await?;
-        Ok((host, last_event, guard))
+    async fn find(&self, assignment: &Assignment) -> Result<(Host, u64), TurnEnd> {
+        let survivor = self.survivors.0.lock().remove(&assignment.attempt);
+        match (survivor, &self.launcher.pods) {
+            (Some(survivor), _) => Ok((survivor.host, survivor.hello.last_event)),
+            (None, Some(pods)) => pods.find(assignment).await,
+            (None, None) => Err(TurnEnd::Lost),
+        }
     }
 
     pub(super) fn clean(&self, detail: &str) -> String {
@@ -179,12 +142,4 @@ impl Runner {
         }
         end
     }
-}
-
-async fn rejoin(
-    workspace: Option<&Workspace>,
-    task: &TaskRef,
-    checkout: Option<&Checkout>,
-) -> Option<CheckoutGuard> {
-    Some(workspace?.rejoin(task, checkout).await)
 }

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 
-use super::{Config, Workspace, workspace::REPOSITORY_VARIABLES};
+use super::Config;
 use crate::{
     agents::Kind,
+    git::REPOSITORY_VARIABLES,
     host::pod,
     process::{Program, proxy},
 };
@@ -18,7 +19,7 @@ impl Config {
             return self.for_a_pod(&[&self.launcher[..], &self.command()?].concat());
         }
         let mut program = self.find(folder)?.in_directory(self.directory(folder)?);
-        if self.workspace == Workspace::Worktree {
+        if self.has_worktrees() {
             program = program.without_variables(REPOSITORY_VARIABLES);
         }
         Ok(proxy::exempt_loopback(self.with_variables(program)))
@@ -29,7 +30,7 @@ impl Config {
         Ok(self.with_variables(Program::named(argv, pod::TEMPORARY_FOLDER.as_ref())?))
     }
 
-    fn with_variables(&self, mut program: Program) -> Program {
+    pub(super) fn with_variables(&self, mut program: Program) -> Program {
         for (name, value) in &self.env.0 {
             program = program.with_variable(name, value);
         }

@@ -10,6 +10,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::input::{News, Paragraph};
+use crate::git::Begun;
 
 const INSTRUCTIONS: &str = "\
 You are working on tasks that another agent or program, the caller, has sent through onit. \
@@ -56,9 +57,61 @@ pub fn history(rendered: &str) -> String {
     [news, &quote("history", rendered)].concat()
 }
 
+/// What an agent should know of its checkout. It goes before the [`body`].
+pub fn briefing(begun: &Begun) -> String {
+    let mut lines = format!(
+        "onit: you are in a git checkout of your own, on the branch {}.",
+        json!(begun.plan.branch)
+    );
+    if let Some(base) = &begun.base_name {
+        let _ = write!(
+            lines,
+            " Its base is there as {}, and is up to date.",
+            json!(base)
+        );
+    }
+    lines += " When you end your turn, onit commits and delivers your files as they are. You may commit, and cannot push.\n";
+    if !begun.conflicts.is_empty() {
+        let _ = writeln!(
+            lines,
+            "onit: a merge is unfinished, and the task cannot complete until you have resolved it, keeping what both sides meant. The conflicts are in {}.",
+            some_of(&begun.conflicts)
+        );
+    } else if !begun.base_conflicts.is_empty() {
+        let _ = writeln!(
+            lines,
+            "onit: the base has moved on, and now conflicts with your branch in {}.",
+            some_of(&begun.base_conflicts)
+        );
+    }
+    lines
+}
+
+/// The same for a command, if a merge is unfinished.
+pub fn conflicts(begun: &Begun) -> Option<String> {
+    let paths = Some(&begun.conflicts).filter(|it| !it.is_empty())?;
+    Some(format!(
+        "A merge is unfinished: there are conflicts in {}.",
+        some_of(paths)
+    ))
+}
+
+fn some_of(paths: &[String]) -> String {
+    const MAX_NAMED: usize = 20;
+    let more = if paths.len() > MAX_NAMED {
+        " and more"
+    } else {
+        ""
+    };
+    format!("{}{more}", json!(paths[..paths.len().min(MAX_NAMED)]))
+}
+
 pub fn body(turn: &Turn, messages: &[Paragraph], news: &[News]) -> String {
     let mut prompt = String::new();
-    if turn.may_repeat && turn.number == 1 {
+    if let Some(feedback) = &turn.feedback {
+        prompt += "onit: you ended your last turn as complete, but your work could not be delivered. Mend that, and then complete the task again, with your whole answer. If you cannot, `fail` or `ask_caller`. This is why, and then a reminder of the request.\n";
+        prompt += &quote("feedback", feedback);
+    } else if turn.may_repeat && turn.number == 1 {
         prompt += "onit: you may have been given some of these messages before, in a turn that \
                    gave the caller no answer to them. Do not do again what is done.\n";
     }
@@ -160,6 +213,7 @@ mod tests {
 
     fn said(role: Role, text: &str) -> Message {
         Message {
+            metadata: None,
             id: "m".into(),
             role,
             parts: vec![Part::from_text(text)],

@@ -3,30 +3,25 @@
 use std::{
     fs::File,
     io::{ErrorKind, Write},
-    path::{Path, PathBuf},
+    path::Path,
 };
 
 use anyhow::{Context, anyhow, ensure};
-use onit_actors::model::{Assignment, Report, Warning};
-use tempfile::{NamedTempFile, TempDir};
+use onit_actors::model::{Report, TaskRef, Warning, WorkError};
+use tempfile::NamedTempFile;
 use tokio::{io::AsyncReadExt, task::spawn_blocking};
 use tokio_util::bytes::{Bytes, BytesMut};
 
-use super::{Runner, attempt::Attempt, workspace::CheckoutGuard};
-use crate::host::{
-    connection::{Frame, Sender},
-    protocol::{
-        BUNDLE_FILE, COPIES_FILE, CheckoutJob, MAX_RETURNED_BYTES, SESSION_FILE, ToHost, Transfer,
+use super::{Runner, attempt::Attempt, workspace::WorkDir};
+use crate::{
+    git::{self, Oid, Place},
+    host::{
+        connection::{Frame, Sender},
+        protocol::{BORROWED_FILE, MAX_RETURNED_BYTES, SESSION_FILE, ToHost, Transfer},
     },
 };
 
 const PIECE_BYTES: usize = 64 << 10;
-
-/// What a pod needs beside its job.
-pub struct Packed {
-    checkout: Option<(CheckoutJob, TempDir)>,
-    session: Option<PathBuf>,
-}
 
 /// The pieces of a file so far. It has no name until it is whole.
 #[derive(Default)]
@@ -37,49 +32,26 @@ pub struct PartialFile {
 }
 
 impl Runner {
-    /// `None` unless turns run in pods.
-    pub(super) async fn pack(
+    /// Sends what a pod needs beside its job. `None` unless turns run in pods.
+    pub(super) async fn send_to_pod(
         &self,
-        assignment: &Assignment,
-        guard: Option<&CheckoutGuard>,
-    ) -> anyhow::Result<Option<Packed>> {
+        task: &TaskRef,
+        work_dir: &WorkDir,
+        host: &Sender,
+    ) -> anyhow::Result<Option<Transfer>> {
         let Some(pods) = &self.launcher.pods else {
             return Ok(None);
         };
-        let mut checkout = None;
-        if let Some(guard) = guard {
-            let folder = tempfile::tempdir()?;
-            let job = guard.export(folder.path()).await?;
-            checkout = job.map(|job| {
-                (
-                    CheckoutJob {
-                        setup: pods.setup.clone(),
-                        ..job
-                    },
-                    folder,
-                )
-            });
+        if let Some(archive) = work_dir.place.as_ref().map(Place::exchange_file) {
+            send_file(&archive, BORROWED_FILE, host).await?;
+            tokio::fs::remove_file(archive).await?;
         }
-        let session = self
-            .agent()
-            .map(|setup| pods.sessions.file_of(&assignment.task, setup.kind));
-        Ok(Some(Packed { checkout, session }))
-    }
-}
-
-impl Packed {
-    pub async fn send(self, host: &Sender) -> anyhow::Result<Transfer> {
-        if let Some((_, folder)) = &self.checkout {
-            for name in [BUNDLE_FILE, COPIES_FILE] {
-                send_file(&folder.path().join(name), name, host).await?;
-            }
+        if let Some(setup) = self.agent() {
+            send_file(&pods.sessions.file_of(task, setup.kind), SESSION_FILE, host).await?;
         }
-        if let Some(session) = &self.session {
-            send_file(session, SESSION_FILE, host).await?;
-        }
-        Ok(Transfer {
-            checkout: self.checkout.map(|(job, _)| job),
-        })
+        Ok(Some(Transfer {
+            checkout: work_dir.for_pod.clone(),
+        }))
     }
 }
 
@@ -125,24 +97,43 @@ impl Attempt<'_> {
     }
 
     /// Until later work has come whole, the attempt can have no outcome but a failure.
-    pub async fn take_work(&mut self, number: u64, head: Result<String, String>) {
-        let bundle = std::mem::take(&mut self.partial_file).file.transpose();
-        // A slow import can itself break the connection, after which the pod sends it all again.
+    /// Only a pod of protocol version 1 names a `head`.
+    pub async fn take_work(&mut self, number: u64, head: Result<Option<String>, String>) {
+        let file = std::mem::take(&mut self.partial_file).file.transpose();
+        // After a break in the connection, the pod sends it all again.
         if number <= self.last_work {
             return;
         }
-        self.last_work = number;
-        let import = async {
-            let (head, bundle) = (head.map_err(|cause| anyhow!(cause))?, bundle?);
-            let guard = self.guard.as_ref().context("it has no worktree")?;
-            guard
-                .import(&head, bundle.as_ref().map(NamedTempFile::path))
-                .await
+        let (runner, task) = (self.runner, &self.link.assignment().task);
+        let keep = async {
+            let head = head
+                .map_err(|cause| anyhow!(cause))?
+                .as_deref()
+                .map(Oid::parse)
+                .transpose()?;
+            let (file, checkout) = (
+                file?,
+                runner
+                    .checkout_in_use(task)
+                    .await?
+                    .context("it has no worktree")?,
+            );
+            let place = runner.place_of(task, &checkout)?;
+            spawn_blocking(move || {
+                git::keep_snapshot(
+                    file.map(NamedTempFile::into_file),
+                    head,
+                    &place.snapshot_file(),
+                )
+            })
+            .await?
         };
-        self.unsaved_work = import
-            .await
-            .err()
-            .map(|error| self.runner.clean(&format!("{error:#}")));
+        self.unsaved_work = match keep.await.map_err(|error| git::classify(&error)) {
+            Ok(()) => None,
+            Err(WorkError::Passing(..)) if !self.must_stop() => return self.needs_resend = true,
+            Err(error) => Some(runner.clean(&error.to_string())),
+        };
+        self.last_work = number;
         if let Some(cause) = &self.unsaved_work {
             log::warn!(
                 "task {:?}: cannot take its pod's work: {cause:?}",

@@ -68,6 +68,14 @@ impl Agents {
         self.current.read().get(name).cloned()
     }
 
+    pub fn runners(&self) -> Vec<Arc<Runner>> {
+        self.current
+            .read()
+            .values()
+            .map(|agent| agent.runner.clone())
+            .collect()
+    }
+
     /// `None` if its tasks are Inkbox's.
     pub fn intake(&self, agent: &ServedAgent) -> Option<Intake> {
         let rules = agent.rules?.among(self.access.count());

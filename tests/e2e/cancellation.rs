@@ -107,7 +107,8 @@ fn a_tombstone_survives_a_crash_and_the_sweep_releases_the_caller() {
     // Inkbox goes on showing the task as active.
     assert_eq!(onit.deliver(&task.cancel_event()).result(), "canceled");
 
-    let onit = onit.kill().start();
+    // The first sweep passes over the task if its actor is still ending the attempt.
+    let onit = onit.kill().with_frequent_sweeps().start();
 
     task.ends_as("failed");
     assert_eq!(onit.runs(&task.id), 1);

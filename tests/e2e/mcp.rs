@@ -181,6 +181,6 @@ fn a_long_list_of_files_is_left_to_the_patch() {
     let arguments = json!({ "text": script, "wait_seconds": 50 });
     let page = call(&setup.start(), "send_task", arguments);
 
-    assert_eq!(page["changes"], Value::Null);
+    assert!(page["changes"]["files"].is_null() && page["changes"]["branch"].is_string());
     assert!(page["patch"].to_string().contains("b/file1"));
 }

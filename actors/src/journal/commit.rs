@@ -123,7 +123,7 @@ fn store_task(db: &Connection, rows: &Rows) -> rusqlite::Result<i64> {
     let (now, unfinished) = (Timestamp::now().as_millisecond(), record.is_unfinished());
     let (context, caller, state) = (&record.context, &record.caller.handle, record.state);
     let ended_at = (!unfinished && state.is_terminal()).then_some(now);
-    let running = record.attempt_id().is_some() || record.owes_wrap_up;
+    let running = record.attempt_id().is_some() || record.owes_wrap_up();
     let known: Option<(i64, bool, bool)> = db
         .prepare_cached("SELECT key, (context, caller) = (?, ?), (state, unfinished) = (?, ?) FROM tasks WHERE id = ?")?
         .query_row(params![context, caller, state, unfinished, id], |row| row.try_into())

@@ -142,6 +142,18 @@ impl Journal {
         .await
     }
 
+    /// The records of the tasks that have work in a checkout to save or deliver.
+    pub async fn wrapping_up(&self) -> Result<Vec<Record>, JournalError> {
+        let select = "SELECT record FROM tasks WHERE unfinished AND running
+            AND json_valid(record) AND json_type(record, '$.wrap_up') = 'object'";
+        self.read(move |db| {
+            db.prepare_cached(select)?
+                .query_map([], |row| records::decode(db, row.get_ref(0)?))?
+                .collect()
+        })
+        .await
+    }
+
     /// Whether this is the task's attempt, and has not ended.
     pub async fn is_open_attempt(
         &self,

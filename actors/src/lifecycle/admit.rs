@@ -78,7 +78,7 @@ impl Task {
 
     pub(super) fn fail_open_generation(&mut self, failure: Failure) {
         if let Some(message) = self.record.open_generation().map(|g| g.message.clone()) {
-            self.fence(&message, failure.into());
+            self.conclude(&message, failure.into());
         }
     }
 
@@ -148,10 +148,10 @@ impl Task {
         };
         let outcome = match (&self.record.outcome, generation.stage) {
             (Some(outcome), _) => outcome.clone(),
-            (None, Stage::Canceled) => self.naming_branch(Failure::Canceled.into()),
-            (None, _) => self.naming_branch(Failure::WorkLost.into()),
+            (None, Stage::Canceled) => self.with_change(Failure::Canceled.into()),
+            (None, _) => self.with_change(Failure::WorkLost.into()),
         };
-        self.write_outcome(&generation.message.clone(), outcome, false);
+        self.write_outcome(&generation.message.clone(), outcome);
     }
 }
 

@@ -73,7 +73,7 @@ impl Task {
                 if let Some(own) = own.filter(|it| it.id == *attempt && it.is_live()) {
                     let message = own.message.clone();
                     self.stop_turn();
-                    self.fence(&message, Failure::OverBudget(cause).into());
+                    self.conclude(&message, Failure::OverBudget(cause).into());
                 }
             }
         }

@@ -28,6 +28,9 @@ impl Task {
         if cancellation.at > self.now + CLOCK_SKEW {
             cancellation.at = self.now;
         }
+        if mem::take(&mut cancellation.discards) {
+            self.discard();
+        }
         let mut tombstones = self.record.tombstones.iter();
         let is_repeat = tombstones.any(|known| known.includes(&cancellation));
         self.cancellations.push(Unanswered { ticket, is_repeat });
@@ -54,14 +57,19 @@ impl Task {
     }
 
     /// Cancels on the operator's word. The authority has not heard of it, so the task is failed.
-    pub(super) fn on_operator_cancel(&mut self, ticket: Ticket) {
+    pub(super) fn on_operator_cancel(&mut self, ticket: Ticket, discards: bool) {
         let Some(message) = self.record.open_generation().map(|g| g.message.clone()) else {
             let verdict = Disposition::Stopped.because(Reason::NoWork);
             return self.perform(Effect::Answer(ticket, Ok(verdict)));
         };
         self.cancel_through(self.record.generations.len() - 1);
-        let outcome = self.naming_branch(Failure::CanceledByOperator.into());
-        self.write_outcome(&message, outcome, false);
+        if discards {
+            self.discard();
+        }
+        self.write_outcome(
+            &message,
+            self.with_change(Failure::CanceledByOperator.into()),
+        );
         let is_repeat = false;
         self.cancellations.push(Unanswered { ticket, is_repeat });
     }
@@ -145,6 +153,9 @@ impl Task {
             let message = later.message.clone();
             if self.record.has_attempt_for(&message) {
                 self.stop_turn();
+            }
+            if self.record.is_pending(&message) {
+                self.drop_pending();
             }
             let record = self.edit();
             record

@@ -16,17 +16,11 @@ pub(super) const REFUSED: &str = "it was refused";
 
 impl Task {
     pub(super) fn write(&mut self, message: Outgoing) {
-        let message = self.edit().outbox.push(message);
-        // The timeline gets a held outcome once its text is final.
-        if let Some(note) = (!message.is_held()).then(|| Note::wrote(message)) {
-            self.note(note);
-        }
+        let note = Note::wrote(self.edit().outbox.push(message));
+        self.note(note);
     }
 
     pub(super) fn drop_messages(&mut self, reason: &str, is_dropped: impl Fn(&Outgoing) -> bool) {
-        if let Some(held) = self.record.outbox.held().filter(|m| is_dropped(m)) {
-            self.note(Note::wrote(held));
-        }
         let outbox = self.record.outbox.iter();
         let serials: Vec<u64> = outbox.filter(|m| is_dropped(m)).map(|m| m.serial).collect();
         for serial in serials {
@@ -140,7 +134,7 @@ impl Task {
         } else if self.sends.was_refused() {
             let failure = Outcome::from(Failure::Undeliverable);
             self.edit().outcome = Some(failure.clone());
-            self.replace_next(REFUSED, Outgoing::outcome(&current, failure, false));
+            self.replace_next(REFUSED, Outgoing::outcome(&current, failure));
         }
     }
 

@@ -1,16 +1,16 @@
 //! What goes into a task, and what comes out.
 
-use std::time::Duration;
+use std::{ops::Not, time::Duration};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Availability, Charge, Note, Notice, Unavailable, Verdict};
 use crate::model::{
-    ApprovalId, Assignment, CallerId, ContextId, Decision, DelegationStatus, Delivery, Exhausted,
-    Instruction, MessageId, PeerCall, PeerError, PeerName, PeerView, PortError, Rejection, Reply,
-    Report, SummaryRequest, TaskId, TaskState, TaskView, Turn, TurnEnd, Usage, Window, WorkerCall,
-    WrapUp,
+    ApprovalId, Assignment, CallerId, Checkout, ContextId, Decision, DelegationStatus, Delivery,
+    Done, Exhausted, Instruction, MessageId, PeerCall, PeerError, PeerName, PeerView, PortError,
+    Rejection, Reply, Report, SummaryRequest, TaskId, TaskRef, TaskState, TaskView, Turn, TurnEnd,
+    Usage, Window, WorkError, WorkerCall, WrapUp,
 };
 
 /// Something that happens to a task.
@@ -44,8 +44,8 @@ pub enum Event {
     Report(RunId, Option<u64>, Report),
     Call(RunId, Ticket, WorkerCall),
     TurnEnded(RunId, TurnEnd),
-    /// `None` means that the wrap-up was stopped.
-    WrappedUp(Option<Box<WrapUp>>),
+    /// `None` means that the step was stopped.
+    WrappedUp(Option<Result<Done, WorkError>>),
 
     Shutdown(Shutdown),
     JournalDown,
@@ -57,7 +57,9 @@ pub enum Event {
 pub enum Request {
     Hint(Hint),
     Cancel(Cancellation),
-    OperatorCancel,
+    OperatorCancel {
+        discards: bool,
+    },
     /// The operator's decision. It is `Admitted` if it was the first.
     Decide(ApprovalId, Decision),
     /// Someone says that this task of a peer has stopped.
@@ -85,6 +87,9 @@ pub struct Cancellation {
     /// Without one, it covers every caller message created by `at`.
     pub message: Option<MessageId>,
     pub at: Timestamp,
+    /// The work of the task is to be undone.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub discards: bool,
 }
 
 /// How far onit has got with shutting down.
@@ -156,7 +161,9 @@ pub enum Effect {
     /// With the delegations that the worker's call concerned, if any.
     AnswerWorker(Ticket, Result<Vec<DelegationStatus>, Rejection>),
     WrapUp(Box<WrapUp>),
-    /// Stops the turn, or the wrap-up.
+    /// Undoes a canceled task's work. Should that be cut off, the conversation's next turn does it.
+    Discard(Box<(TaskRef, Checkout)>),
+    /// Stops the turn, or the step of the wrap-up.
     StopTurn,
 }
 

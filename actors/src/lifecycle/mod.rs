@@ -8,6 +8,7 @@ mod admit;
 mod approval;
 mod budget;
 mod cancel;
+mod change;
 mod delegation;
 mod deliver;
 mod event;
@@ -41,7 +42,7 @@ use jiff::Timestamp;
 pub(crate) use self::outage::OUTAGE_GAP;
 use self::state::{
     attempt::Attempt,
-    retries::Pace,
+    retries::{Pace, Retries},
     sends::Sends,
     slot::{Blocker, Slot},
 };
@@ -52,7 +53,10 @@ pub use self::{
     note::{Description, Note, Tombstone, Weight},
     outage::{Advice, Availability, Notice, OutageReason},
     policy::{Approver, FollowUps, Policy},
-    state::record::{Record, Work},
+    state::{
+        record::{Record, Work},
+        wrap_up::WrapUpStep,
+    },
     status::{Activity, Phase, Status, Wait},
     suspend::Suspension,
     verdict::{Disposition, Reason, Unavailable, Verdict},
@@ -69,6 +73,8 @@ pub struct Task {
     sends: Sends,
     slot: Slot,
     blocker: Blocker,
+    wrap_up_retries: Retries,
+
     progress: progress::Progress,
     calls: peers::Calls,
     /// Cancellations that wait for the send in flight.
@@ -94,6 +100,7 @@ impl Task {
             },
             record,
             blocker: Blocker::default(),
+            wrap_up_retries: Retries::default(),
             progress: Default::default(),
             calls: Default::default(),
             cancellations: Vec::new(),
@@ -106,7 +113,7 @@ impl Task {
 
     /// Goes by this policy from now on, unless an attempt or its wrap-up is under way. Says whether it does.
     pub fn adopt(&mut self, policy: Policy) -> bool {
-        let is_free = self.record.attempt.is_none() && !self.record.owes_wrap_up;
+        let is_free = self.record.attempt.is_none() && !self.record.owes_wrap_up();
         if is_free {
             self.policy = policy;
         }
@@ -137,7 +144,7 @@ impl Task {
             Event::Report(run, number, report) => self.on_report(run, number, report),
             Event::Call(run, ticket, call) => self.on_call(run, ticket, call),
             Event::TurnEnded(run, end) => self.on_turn_ended(run, end),
-            Event::WrappedUp(done) => self.on_wrapped_up(done),
+            Event::WrappedUp(result) => self.on_wrapped_up(result),
             Event::Shutdown(shutdown) => self.on_shutdown(shutdown),
             Event::JournalDown => self.journal_down = true,
             Event::JournalUp => self.journal_down = false,
@@ -151,6 +158,7 @@ impl Task {
         let deadlines = [
             self.progress.next_tick,
             self.turn_deadline(),
+            self.wrap_up_deadline(),
             self.reads.retries.until(),
             self.sends.retries().until(),
             self.calls.deadline(),
@@ -183,7 +191,7 @@ impl Task {
         match request {
             Request::Hint(hint) => self.on_hint(ticket, hint),
             Request::Cancel(cancellation) => self.on_cancel(ticket, cancellation),
-            Request::OperatorCancel => self.on_operator_cancel(ticket),
+            Request::OperatorCancel { discards } => self.on_operator_cancel(ticket, discards),
             Request::Decide(id, decision) => self.on_decision(ticket, &id, decision),
             Request::PeerHint(task) => self.on_peer_hint(ticket, &task),
         }
@@ -198,9 +206,7 @@ impl Task {
             return;
         };
         let may_detach = mode == ShutdownMode::Detach && self.policy.reattach;
-        if self.slot.wrap_up().is_some() {
-            self.perform(Effect::StopTurn);
-        } else if !(may_detach && self.record.has_live_attempt()) {
+        if !(may_detach && self.record.has_live_attempt()) {
             self.stop_turn();
         }
     }
@@ -209,11 +215,14 @@ impl Task {
     fn advance(&mut self) {
         self.reads.retries.expire(self.now);
         self.sends.pass_time(self.now);
+        self.wrap_up_retries.expire(self.now);
         // The attempt may have just been cut off from onit.
         self.recover_attempt();
         self.expire_request();
         // It may end the task, whose delegations must then be canceled.
         self.enforce_turn_limits();
+        // It may end the task too.
+        self.wrap_up_if_due();
         self.release_peers();
         // It asks for a last read of each peer, and the task wakes only once those are over.
         self.gather_results();
@@ -224,8 +233,7 @@ impl Task {
         // A question goes out alone, and holds back updates from then on.
         self.ask_caller();
         self.keep_cadence();
-        // It keeps the slot that the task would otherwise give back.
-        self.wrap_up_if_due();
+
         self.keep_place_in_queue();
         // One read then serves every message and turn that the rules above have made due.
         self.read_if_needed();

@@ -148,7 +148,25 @@ pub enum Note {
     Steered {
         message_id: MessageId,
     },
-    /// Some of the attempt's work could not be saved, pushed or published.
+    /// The outcome that the wrap-up is for.
+    Claimed {
+        intent: Intent,
+    },
+    Saved {
+        commit: String,
+    },
+    Pushed {
+        commit: String,
+    },
+    /// A step of the wrap-up has met a failure that may pass.
+    WrapUpDelayed {
+        detail: String,
+    },
+    /// The work cannot be delivered as it is, and goes back to the worker.
+    SentBack {
+        detail: String,
+    },
+    /// The attempt's work could not be saved, pushed or published.
     WrapUpFailed {
         detail: String,
     },
@@ -367,10 +385,24 @@ impl Note {
             Self::Steered { message_id } => {
                 (Ordinary, format!("The turn took message {message_id}"))
             }
-            Self::WrapUpFailed { .. } => (
-                Trouble,
-                "Could not save or hand over all of the work".into(),
+            Self::Claimed { intent } => (
+                Routine,
+                format!(
+                    "The turn has ended with {}, which waits for the work to be saved",
+                    in_words(Kind::Outcome(*intent))
+                ),
             ),
+            Self::Saved { commit } => (Routine, format!("Saved the work, as {commit:.12}")),
+            Self::Pushed { commit } => (Ordinary, format!("Pushed {commit:.12}")),
+            Self::WrapUpDelayed { .. } => (
+                Trouble,
+                "Could not save or deliver the work yet, and will try again".into(),
+            ),
+            Self::SentBack { .. } => (
+                Trouble,
+                "The work cannot be delivered as it is, and goes back to the worker".into(),
+            ),
+            Self::WrapUpFailed { .. } => (Trouble, "Could not save or deliver the work".into()),
             Self::Unknown(_) => (Ordinary, "An entry of another version of onit".into()),
         };
         Description {

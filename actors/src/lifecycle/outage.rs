@@ -96,7 +96,7 @@ impl Task {
             .filter(|_| gives_up && is_waiting)
         {
             let outcome = Outcome::new(Intent::Fail, self.say_unavailable(notice.reason));
-            self.fence(&generation.message.clone(), outcome);
+            self.conclude(&generation.message.clone(), outcome);
         }
     }
 

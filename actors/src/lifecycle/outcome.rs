@@ -43,14 +43,15 @@ impl Task {
             TurnEnd::Answered(_) if self.has_reason_to_wait(&attempt) => self.park(&attempt),
             TurnEnd::Answered(text) => {
                 self.forget_results(attempt.results_seen);
-                self.fence(message, Outcome::new(Intent::Complete, text));
+                self.conclude(message, Outcome::new(Intent::Complete, text));
             }
             // A service manager may signal onit and its workers all at once.
             TurnEnd::Failed {
                 failure: Failure::Killed,
                 ..
             } if self.shutdown.has_begun() => self.refund(message),
-            TurnEnd::Failed { failure, .. } => self.fence(message, failure.into()),
+            TurnEnd::Failed { failure, .. } => self.conclude(message, failure.into()),
+            TurnEnd::Refused(words) => self.conclude(message, Outcome::new(Intent::Fail, words)),
             TurnEnd::Unavailable { .. } | TurnEnd::Stopped | TurnEnd::Lost | TurnEnd::Detached => {
                 self.refund(message)
             }
@@ -84,6 +85,7 @@ impl Task {
                     Some(Availability::Refused { reason, worked_for }),
                 )
             }
+            TurnEnd::Refused(_) => ("Its start was refused.".into(), None),
             TurnEnd::Stopped | TurnEnd::Lost | TurnEnd::Detached => {
                 ("It was stopped.".into(), None)
             }
@@ -94,19 +96,31 @@ impl Task {
             .extend(availability.map(Effect::Availability));
     }
 
-    /// Gives a generation its outcome, unless it has one or a tombstone.
-    pub(super) fn fence(&mut self, message: &MessageId, mut outcome: Outcome) {
-        if !self
+    /// Gives a generation its outcome, unless it has one or a tombstone. In a checkout the wrap-up comes first.
+    pub(super) fn conclude(&mut self, message: &MessageId, mut outcome: Outcome) {
+        let is_open = self
             .record
             .generation(message)
-            .is_some_and(|g| g.stage.is_open())
-        {
+            .is_some_and(|g| g.stage.is_open());
+        if !is_open || self.record.is_pending(message) {
             return;
         }
         if outcome.text.trim().is_empty() && outcome.artifacts.is_empty() {
             outcome = Failure::NoAnswer.into();
         }
-        self.edit().update(message, |g| g.stage = Stage::Fenced);
+        if self.record.has_attempt_for(message) {
+            self.void_request();
+            let now = self.now;
+            self.edit_attempt(|attempt| attempt.fence(now));
+        }
+        if let Some(outcome) = self.hold_for_wrap_up(message, outcome) {
+            self.fence(message, self.with_change(outcome));
+        }
+    }
+
+    pub(super) fn fence(&mut self, message: &MessageId, outcome: Outcome) {
+        self.edit()
+            .update(message, |g| (g.stage, g.feedback) = (Stage::Fenced, None));
         self.note(Note::Fenced {
             message_id: message.clone(),
             intent: outcome.intent,
@@ -114,26 +128,16 @@ impl Task {
         self.step
             .measures
             .push(Measure::Ended(outcome.intent.into()));
-        if self.record.has_attempt_for(message) {
-            self.void_request();
-            let now = self.now;
-            self.edit_attempt(|attempt| attempt.fence(now));
-        }
-        let is_held = self.record.owes_wrap_up && self.record.outbox.held().is_none();
-        if !is_held {
-            outcome = self.naming_branch(outcome);
-        }
-        self.write_outcome(message, outcome, is_held);
+        self.write_outcome(message, outcome);
     }
 
-    /// One that is held waits for the wrap-up.
-    pub(super) fn write_outcome(&mut self, message: &MessageId, outcome: Outcome, is_held: bool) {
+    pub(super) fn write_outcome(&mut self, message: &MessageId, outcome: Outcome) {
         if self.record.is_current(message) {
             self.edit().outcome = Some(outcome.clone());
             self.recall_update();
             self.drop_messages("the outcome overtook it", |m| m.kind == Kind::Update);
         }
-        self.write(Outgoing::outcome(message, outcome, is_held));
+        self.write(Outgoing::outcome(message, outcome));
         // Trouble with updates must not delay an outcome.
         self.reads.abandon_if_unawaited();
         self.reads.retries.reset_unless_asked_to_wait();

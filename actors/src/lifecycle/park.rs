@@ -75,7 +75,7 @@ impl Task {
         };
         let message = generation.message.clone();
         if self.record.delegations.results().is_empty() {
-            self.fence(&message, Failure::DelegationTimedOut.into());
+            self.conclude(&message, Failure::DelegationTimedOut.into());
             self.release_peers();
             return self.call_peers();
         }

@@ -12,6 +12,8 @@ pub struct Policy {
     /// The first wait after a failed read or send.
     pub retry: Duration,
     pub max_attempts: u32,
+    /// How often work that cannot be delivered goes back to its worker.
+    pub rounds: u32,
     pub turn_timeout: Duration,
     /// How long a task waits for an agent that is unavailable, and a message for its peer.
     pub outage_limit: Duration,

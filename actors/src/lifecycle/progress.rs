@@ -113,6 +113,21 @@ impl Task {
         if self.record.request().is_some() {
             return self.write_update(elapsed, AWAITING_APPROVAL.into());
         }
+        if let Some(wrap_up) = self
+            .record
+            .wrap_up
+            .as_ref()
+            .filter(|_| !self.record.has_live_attempt())
+        {
+            let sentence = match wrap_up.failing_since {
+                Some(_) => format!(
+                    "The work could not be {} yet, and that is being tried again.",
+                    wrap_up.step.goal()
+                ),
+                None => format!("The work is being {}.", wrap_up.step.goal()),
+            };
+            return self.write_update(elapsed, sentence);
+        }
         if !self.record.has_live_attempt() {
             let sentence = match (self.blocker.budget(), self.outage_reason()) {
                 (Some(cause), _) => format!("The task is queued: {cause}."),

@@ -108,7 +108,7 @@ impl Task {
     }
 
     fn estimate(&self) -> Option<StartEstimate> {
-        match self.shutdown.has_begun() {
+        match self.shutdown.has_begun() || self.record.owes_wrap_up() {
             true => Some(StartEstimate::Queued),
             false => self.slot.estimate(),
         }

@@ -60,12 +60,11 @@ impl Task {
             }
             (WorkerCall::Outcome(outcome), Ok(message)) => {
                 self.forget_results(self.record.attempt.as_ref().map_or(0, |it| it.results_seen));
-                self.fence(&message, outcome);
+                self.conclude(&message, outcome);
                 Ok(Vec::new())
             }
             (WorkerCall::CheckOut(checkout), Ok(_)) => {
-                let record = self.edit();
-                (record.work.checkout, record.owes_wrap_up) = (Some(checkout.into()), true);
+                self.check_out(checkout);
                 Ok(Vec::new())
             }
         };

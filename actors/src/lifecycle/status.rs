@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Approval, Suspension, Task, state::generation::Stage};
+use super::{Approval, Suspension, Task, WrapUpStep, state::generation::Stage};
 use crate::model::{AgentName, ContextId, DelegationStatus, Exhausted, MessageId, Outage, TaskId};
 
 /// A snapshot of a task that has an actor.
@@ -23,7 +23,7 @@ pub struct Status {
     /// Replies that are journaled and not yet confirmed.
     pub pending_messages: usize,
     pub tools: Vec<String>,
-    /// Why the last read or send failed, while it is being retried.
+    /// Why the last read, send or step of a wrap-up failed, while it is being retried.
     pub error: Option<String>,
     pub retry_at: Option<Timestamp>,
     /// Those that have not ended, or that are being canceled.
@@ -53,7 +53,11 @@ pub enum Activity {
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
     Running,
-    /// Delivering the outcome.
+    /// Putting the work on its branch.
+    Saving,
+    /// Pushing and publishing it.
+    Delivering,
+    /// Sending the outcome.
     Replying,
     /// The caller is owed nothing, and the worker, a send or a call to a peer has yet to end.
     Stopping,
@@ -69,8 +73,10 @@ display_as_serialized!(Phase);
 
 impl Phase {
     /// Every phase, in order.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 9] = [
         Self::Running,
+        Self::Saving,
+        Self::Delivering,
         Self::Replying,
         Self::Stopping,
         Self::Acknowledging,
@@ -91,8 +97,9 @@ pub enum Wait {
     Slot,
     Agent(Outage),
     Turn,
-    /// For a turn that is superseded, fenced or canceled, or whose work is being saved.
+    /// For a turn that is superseded, fenced or canceled.
     Exit,
+    WrapUp(WrapUpStep),
     Peers,
 }
 
@@ -100,7 +107,12 @@ impl Task {
     /// The task as it stands.
     pub fn status(&self) -> Status {
         let current = self.record.current();
-        let mut all = [&self.reads.retries, self.sends.retries()].into_iter();
+        let mut all = [
+            &self.reads.retries,
+            self.sends.retries(),
+            &self.wrap_up_retries,
+        ]
+        .into_iter();
         let failing = all.find(|retries| retries.error().is_some());
         let (wait, until) = self.wait();
         Status {
@@ -152,7 +164,10 @@ impl Task {
             _ if self.journal_down => (Wait::Journal, None),
             Phase::Running => (Wait::Turn, self.turn_deadline()),
             Phase::Parked => (Wait::Peers, self.parked_until()),
-            _ if self.slot.wrap_up().is_some() => (Wait::Exit, None),
+            _ if let Some(step) = self.record.wrap_up_step() => {
+                (Wait::WrapUp(step), self.wrap_up_deadline())
+            }
+            Phase::Saving | Phase::Delivering => (Wait::Exit, self.turn_deadline()),
             Phase::Verifying => (Wait::Read, self.reads.retries.until()),
             _ if self.reads.retries.error().is_some() => (Wait::Read, self.reads.retries.until()),
             Phase::Acknowledging | Phase::Replying => (Wait::Send, self.sends.retries().until()),
@@ -173,7 +188,16 @@ impl Task {
             return Phase::Verifying;
         };
         let is_running = self.record.has_attempt_for(&generation.message);
+        let wrap_up = self
+            .record
+            .wrap_up
+            .as_ref()
+            .filter(|_| !self.record.has_live_attempt());
         match generation.stage {
+            Stage::Ready if let Some(wrap_up) = wrap_up => match wrap_up.step {
+                WrapUpStep::Saving => Phase::Saving,
+                WrapUpStep::Pushing | WrapUpStep::Publishing => Phase::Delivering,
+            },
             Stage::Admitted { .. } | Stage::Acknowledging { .. } => Phase::Acknowledging,
             Stage::Ready if is_running => Phase::Running,
             Stage::Ready => Phase::Queued,

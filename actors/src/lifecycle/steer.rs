@@ -85,7 +85,16 @@ impl Task {
         self.edit().update(to, |later| {
             later.turn = earlier.turn;
             later.maybe_delivered |= earlier.maybe_delivered;
+            later.feedback = earlier.feedback;
         });
+        let pending = self
+            .edit()
+            .wrap_up
+            .as_mut()
+            .and_then(|it| it.pending.as_mut());
+        if let Some(pending) = pending.filter(|it| it.message == *from) {
+            pending.message = to.clone();
+        }
         self.edit_attempt(|attempt| {
             if attempt.message == *from {
                 attempt.message = to.clone();

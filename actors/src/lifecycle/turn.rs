@@ -39,7 +39,9 @@ impl Task {
 
     /// Tells the scheduler whenever what the task needs from it has changed.
     pub(super) fn keep_place_in_queue(&mut self) {
-        if self.slot.is_in_use() || self.turn_is_due() {
+        // No turn starts during a shutdown, so the wrap-up needs no slot to wait for the next start.
+        let is_wrapping_up = self.record.owes_wrap_up() && !self.shutdown.has_begun();
+        if self.slot.is_in_use() || is_wrapping_up || self.turn_is_due() {
             return;
         }
         let entry = self.queue_entry();
@@ -72,6 +74,7 @@ impl Task {
             number: generation.turn.wakes + 1,
             attempt: generation.turn.attempts + 1,
             interrupted: generation.turn.started,
+            feedback: generation.feedback.as_deref().map(Into::into),
             may_repeat: unsettled.iter().any(|g| g.maybe_delivered),
             messages: messages.into_iter().cloned().collect(),
             history: history.to_vec(),
@@ -166,7 +169,7 @@ impl Task {
                 .open_generation()
                 .filter(|_| self.reads.verified);
             if let Some(spent) = spent.filter(|g| g.turn.attempts >= self.policy.max_attempts) {
-                self.fence(&spent.message.clone(), Failure::TooManyAttempts.into());
+                self.conclude(&spent.message.clone(), Failure::TooManyAttempts.into());
             }
             return;
         };
@@ -179,7 +182,7 @@ impl Task {
         } else {
             let message = attempt.message.clone();
             self.stop_turn();
-            self.fence(&message, Failure::TimedOut.into());
+            self.conclude(&message, Failure::TimedOut.into());
         }
     }
 

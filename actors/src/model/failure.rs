@@ -84,6 +84,10 @@ pub enum Outage {
     ServiceDown,
     #[error("its machine is short of memory, files or space")]
     Shortage,
+    #[error("its git remote cannot be reached")]
+    RemoteDown,
+    #[error("its steps with git are cut off, or take too long")]
+    Interrupted,
 }
 
 /// A call to an authority or a peer that failed. The cause is for the operator, and holds no task text or secret.

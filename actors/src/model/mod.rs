@@ -1,6 +1,7 @@
 //! The types that the lifecycle, the actors and the ports share.
 
 mod budget;
+mod change;
 mod delegation;
 mod failure;
 mod ids;
@@ -13,6 +14,10 @@ mod view;
 pub(crate) use self::parts::{digest, most_bytes};
 pub use self::{
     budget::{Budget, Budgets, Dollars, Exhausted, Limit, Usage, day_of, end_of_day},
+    change::{
+        Action, CHANGES_ARTIFACT, Change, Checkout, Done, LeftOut, MAX_PATCH_BYTES, Omission,
+        PATCH_FILE, Patch, WorkError, WrapUp,
+    },
     delegation::{
         DelegationId, DelegationRequest, DelegationStatus, Handover, MAX_PEER_MESSAGES, PeerCall,
         PeerError, PeerMessage, PeerResult, PeerView,
@@ -26,8 +31,7 @@ pub use self::{
     reply::{Delivery, Intent, Kind, Outcome, Reply, SummaryRequest},
     report::{MAX_ANSWER_BYTES, Preparation, Report, TurnEnd, Warning},
     turn::{
-        Assignment, Checkout, Decision, Instruction, MAX_REASON_CHARS, Rejection, TaskRef, Turn,
-        WorkerCall, WrapUp,
+        Assignment, Decision, Instruction, MAX_REASON_CHARS, Rejection, TaskRef, Turn, WorkerCall,
     },
     view::{Caller, Listed, Message, Role, TaskState, TaskView, Window},
 };

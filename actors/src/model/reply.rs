@@ -20,6 +20,9 @@ pub struct Outcome {
     pub text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub artifacts: Vec<Artifact>,
+    /// The worker's subject for its commit, and for a pull request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
 }
 
 impl Outcome {
@@ -29,6 +32,7 @@ impl Outcome {
             intent,
             text: text.into(),
             artifacts: Vec::new(),
+            title: None,
         }
     }
 }

@@ -141,6 +141,9 @@ pub enum TurnEnd {
         failure: Failure,
         detail: String,
     },
+    /// The task asks for a start that cannot be had. The words are for the caller.
+    #[serde(skip)]
+    Refused(String),
     /// The agent cannot work on any task at present.
     Unavailable {
         cause: Outage,
@@ -187,7 +190,9 @@ impl TurnEnd {
     pub fn detail_mut(&mut self) -> Option<&mut String> {
         match self {
             Self::Failed { detail, .. } | Self::Unavailable { detail, .. } => Some(detail),
-            Self::Answered(_) | Self::Stopped | Self::Lost | Self::Detached => None,
+            Self::Answered(_) | Self::Refused(_) | Self::Stopped | Self::Lost | Self::Detached => {
+                None
+            }
         }
     }
 }

@@ -4,8 +4,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentName, AttemptId, Caller, ContextId, ConversationId, DelegationRequest, DelegationStatus,
-    Message, MessageId, Outcome, PeerResult, TaskId, delegation::MAX_PEER_MESSAGES,
+    AgentName, AttemptId, Caller, Checkout, ContextId, ConversationId, DelegationRequest,
+    DelegationStatus, Message, MessageId, Outcome, PeerResult, TaskId,
+    delegation::MAX_PEER_MESSAGES,
 };
 
 /// Of an approver's reason.
@@ -47,6 +48,8 @@ pub struct Turn {
     pub interrupted: bool,
     /// An earlier turn may have been given some of these messages.
     pub may_repeat: bool,
+    /// Why the work of its last turn could not be delivered, for the worker to mend.
+    pub feedback: Option<String>,
     /// The caller's messages that are neither answered nor canceled.
     pub messages: Vec<Message>,
     /// What both sides said before those, as far back as the last read went.
@@ -110,32 +113,4 @@ impl Decision {
         let reason = reason.trim().chars().take(MAX_REASON_CHARS).collect();
         Self { approved, reason }
     }
-}
-
-/// Where a task's work is under version control. Only `branch` means anything to the rules.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Checkout {
-    /// The task's request, in one short line.
-    pub title: String,
-    /// The conversation's own branch, if it has one.
-    pub branch: Option<String>,
-    /// The commit at which the task's change starts.
-    pub base: Option<String>,
-    /// The commit at which its last attempt left the work.
-    pub head: Option<String>,
-    /// For a task that came with another agent's work: the commit at which that work starts.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub inherited_base: Option<String>,
-}
-
-/// What a worker wraps up. It may change `checkout`, add to `outcome`, and note `problems`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct WrapUp {
-    pub task: TaskRef,
-    pub checkout: Checkout,
-    /// `None` if the task goes on, or was canceled.
-    pub outcome: Option<Outcome>,
-    /// For the operator alone.
-    pub problems: Vec<String>,
 }

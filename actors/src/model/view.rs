@@ -6,6 +6,7 @@ use serde::{
     Deserialize, Serialize,
     de::value::{Error, StrDeserializer},
 };
+use serde_json::{Map, Value};
 
 use super::{CallerId, ContextId, Intent, MessageId, Part, TaskId};
 
@@ -78,6 +79,8 @@ pub struct Message {
     pub id: MessageId,
     pub role: Role,
     pub parts: Vec<Part>,
+    /// It may be a reference, or hold some.
+    pub metadata: Option<Map<String, Value>>,
     pub created_at: Timestamp,
 }
 

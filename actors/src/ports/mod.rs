@@ -13,8 +13,9 @@ pub use self::{link::TurnLink, summarizer::LimitedSummarizer};
 use crate::{
     lifecycle::Policy,
     model::{
-        Delivery, Listed, Message, PeerCall, PeerError, PeerName, PeerView, PortError, Reply,
-        SummaryRequest, TaskId, TaskRef, TaskView, Turn, TurnEnd, Window, WrapUp,
+        Checkout, Delivery, Done, Listed, Message, PeerCall, PeerError, PeerName, PeerView,
+        PortError, Reply, SummaryRequest, TaskId, TaskRef, TaskView, Turn, TurnEnd, Window,
+        WorkError, WrapUp,
     },
 };
 
@@ -70,9 +71,12 @@ pub trait Worker: Send + Sync {
     /// as [`run`](Self::run) does. One that is not found must be certain to have ended.
     async fn attach(&self, link: TurnLink) -> TurnEnd;
 
-    /// Saves the work of an attempt that has checked out, however that ended. After a crash it is
-    /// called again. Dropping a call must end whatever it started.
-    async fn wrap_up(&self, work: &mut WrapUp);
+    /// Takes one step of saving or delivering the work of an attempt that has checked out, however
+    /// that ended. Dropping a call must end whatever it started.
+    async fn wrap_up(&self, step: WrapUp) -> Result<Done, WorkError>;
+
+    /// Undoes the work of a task that has been canceled so, unless its conversation is in use.
+    async fn discard(&self, task: TaskRef, checkout: Checkout);
 }
 
 /// Writes progress sentences. Dropping a call must end whatever it started.

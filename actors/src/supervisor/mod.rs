@@ -114,7 +114,7 @@ impl Gateway {
     pub async fn submit(&self, route: Route, request: Request) -> Result<Verdict, Unavailable> {
         let purpose = match request {
             Request::Hint(_) => Purpose::Hint,
-            Request::OperatorCancel => Purpose::Operator,
+            Request::OperatorCancel { .. } => Purpose::Operator,
             Request::Cancel(_) | Request::Decide(..) | Request::PeerHint(_) => Purpose::Other,
         };
         self.enter(route, purpose).await?.submit(request).await

@@ -190,9 +190,10 @@ impl TaskActor {
                     Effect::StartTurn(run, ..) => {
                         self.decide(Event::TurnEnded(run, TurnEnd::Stopped))
                     }
-                    // An attempt must not lose its lease or its work for this.
+                    Effect::WrapUp(_) => self.decide(Event::WrappedUp(None)),
+                    // An attempt must not lose its lease for this.
                     Effect::Attach(..)
-                    | Effect::WrapUp(_)
+                    | Effect::Discard(_)
                     | Effect::StopTurn
                     | Effect::Read(..)
                     | Effect::CallPeer(_, _, PeerCall::Read(_))
@@ -210,7 +211,12 @@ impl TaskActor {
         self.commit_after(COMMIT_RETRY, ctx);
         // A worker takes what it is told for journaled.
         self.act(
-            |effect| !matches!(effect, Effect::Instruct(..) | Effect::AnswerWorker(..)),
+            |effect| {
+                !matches!(
+                    effect,
+                    Effect::Instruct(..) | Effect::AnswerWorker(..) | Effect::Discard(_)
+                )
+            },
             ctx,
         );
     }

@@ -86,15 +86,26 @@ impl TaskActor {
             Effect::AnswerWorker(ticket, result) => {
                 answer(self.worker_answers.remove(&ticket), result)
             }
-            Effect::WrapUp(mut work) => {
+            Effect::WrapUp(step) => {
                 let stop = self.new_stop();
-                let wrap_up = async move {
-                    let finished = stop
-                        .run_until_cancelled(agent.worker.wrap_up(&mut work))
-                        .await;
-                    Event::WrappedUp(finished.map(|()| work))
-                };
-                self.run_to_the_end(wrap_up, ctx);
+                self.run_to_the_end(
+                    async move {
+                        Event::WrappedUp(
+                            stop.run_until_cancelled(agent.worker.wrap_up(*step)).await,
+                        )
+                    },
+                    ctx,
+                );
+            }
+            Effect::Discard(work) => {
+                let (task, checkout) = *work;
+                self.run_to_the_end(
+                    async move {
+                        agent.worker.discard(task, checkout).await;
+                        Event::Wake
+                    },
+                    ctx,
+                );
             }
             Effect::StopTurn => self.turn = None,
         }

@@ -321,7 +321,11 @@ impl Worker for Stage {
         TurnEnd::Lost
     }
 
-    async fn wrap_up(&self, _: &mut WrapUp) {}
+    async fn wrap_up(&self, _: WrapUp) -> Result<Done, WorkError> {
+        Err(WorkError::Failed("no attempt here has a checkout".into()))
+    }
+
+    async fn discard(&self, _: TaskRef, _: Checkout) {}
 }
 
 #[async_trait]
@@ -333,6 +337,7 @@ impl Summarizer for Stage {
 
 fn message(role: Role, text: &str) -> Message {
     Message {
+        metadata: None,
         id: text.into(),
         role,
         parts: vec![Part::from_text(text)],

@@ -72,7 +72,10 @@ async fn a_full_queue_refuses_work_and_a_cancellation_frees_a_slot() {
     assert_eq!(rig.submit("second").await, Ok(Disposition::Admitted));
     assert_eq!(rig.submit("third").await, Err(Unavailable::QueueFull));
     rig.gateway
-        .submit(Route::to_known(&"first".into()), Request::OperatorCancel)
+        .submit(
+            Route::to_known(&"first".into()),
+            Request::OperatorCancel { discards: false },
+        )
         .await
         .unwrap();
     soon(first.link.stopped()).await;

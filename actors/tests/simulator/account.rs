@@ -24,6 +24,7 @@ pub struct Account {
     pub answered: BTreeSet<MessageId>,
     /// Outcomes of which the worker was told that they will be delivered.
     pub promised: Vec<String>,
+    promised_before_turn: usize,
     /// What peers said that a turn has finished with.
     pub heard: BTreeSet<String>,
     /// Of each message that onit has journaled, by its serial.
@@ -132,7 +133,7 @@ impl Account {
             "R3: a turn starts beside another of its task"
         );
         rule!(
-            turn.number == 1 || !turn.results.is_empty(),
+            turn.number == 1 || turn.feedback.is_some() || !turn.results.is_empty(),
             "Q1: it is woken by nothing"
         );
         for text in woken_by(turn) {
@@ -142,6 +143,7 @@ impl Account {
             );
             rule!(!self.heard.contains(&text), "Q1: {text:?} wakes it twice");
         }
+        self.promised_before_turn = self.promised.len();
         self.live.run = Some(Run::new(id, turn.clone(), now));
         Ok(())
     }
@@ -273,7 +275,7 @@ impl Account {
             && step
                 .notes
                 .iter()
-                .any(|it| matches!(it, Note::Fenced { .. }));
+                .any(|it| matches!(it, Note::Fenced { .. } | Note::Claimed { .. }));
         rule!(
             !(times_out && is_late && !run.was_seen_overdue),
             "U6: it times out at onit's first, late look"
@@ -291,6 +293,8 @@ impl Account {
                     Note::Fenced {
                         intent: Intent::Fail,
                         ..
+                    } | Note::Claimed {
+                        intent: Intent::Fail
                     }
                 )
             };
@@ -319,6 +323,11 @@ impl Account {
         self.heard.extend(woken_by(&run.turn));
         self.promised.push(text.into());
         Ok(())
+    }
+
+    /// The worker has been told that its work is not delivered, and is asked for another outcome.
+    pub fn withdraw_claim(&mut self) {
+        self.promised.truncate(self.promised_before_turn);
     }
 
     pub fn check_canceled(&self, view: Option<&TaskView>) -> Judged {

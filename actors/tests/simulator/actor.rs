@@ -42,6 +42,7 @@ impl World {
         self.referee
             .committed(task, (&step, is_stored), &cause, self.journal.get(id), now)?;
         let (old, new) = (self.journal.get(id), task.record());
+        let owed_wrap_up = old.is_some_and(Record::owes_wrap_up);
         let mut used = self.referee.budgets.committed(id, of_budget, (old, new));
         if is_stored {
             self.totals.store(old, new, now);
@@ -51,6 +52,9 @@ impl World {
             self.referee
                 .budgets
                 .check_journal(&new.caller.handle, &self.totals)?;
+        }
+        if is_stored {
+            self.check_delivery(id, owed_wrap_up, &step.notes)?;
         }
         self.release_hosts(id);
         for effect in step.effects {
@@ -105,7 +109,7 @@ impl World {
         let actor = self.onit.actors.remove(id).expect("an actor");
         self.log(|| format!("{id} has an actor that panics"));
         self.hosts.retain(|host| !is_own(host));
-        self.onit.wrap_ups.retain(|work| work.task.id != *id);
+        self.onit.wrap_ups.retain(|it| it.step.task.id != *id);
         for (task, job) in self
             .onit
             .jobs
@@ -135,10 +139,7 @@ impl World {
         let mut start = |job| self.onit.jobs.push((id.clone(), job));
         match effect {
             Effect::Read(read, window) => start(Job::Read(read, window)),
-            Effect::Send(reply) => {
-                start(Job::Send(reply.clone()));
-                self.check_wrapped_up(&reply)?;
-            }
+            Effect::Send(reply) => start(Job::Send(reply)),
             Effect::CallPeer(id, _, call) => start(Job::CallPeer(id, call)),
             Effect::Summarize { elapsed, .. } => start(Job::Summarize(elapsed)),
             Effect::StartTurn(run, assignment, turn) => {
@@ -150,13 +151,14 @@ impl World {
             }
             Effect::Attach(run, _) => self.attach(id, run),
             Effect::Instruct(run, instruction) => self.instruct(id, run, instruction),
-            Effect::WrapUp(work) => self.start_wrap_up(work)?,
+            Effect::WrapUp(step) => self.start_wrap_up(*step)?,
             Effect::StopTurn => {
                 self.stop_wrap_up(id);
                 let own = self.hosts.iter_mut().filter(|it| it.turn.task.id == *id);
                 own.for_each(|host| host.must_stop = true);
             }
             Effect::AbandonSummary
+            | Effect::Discard(_)
             | Effect::Answer(..)
             | Effect::AnswerWorker(..)
             | Effect::Claim(_)

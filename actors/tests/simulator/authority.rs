@@ -92,6 +92,7 @@ pub fn answers_a_request(task: &TaskView, id: &MessageId) -> bool {
 
 fn append(task: &mut TaskView, role: Role, text: &str, created_at: Timestamp) {
     task.messages.push(Message {
+        metadata: None,
         id: format!("m{}", task.messages.len()).into(),
         role,
         parts: vec![Part::from_text(text)],

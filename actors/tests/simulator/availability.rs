@@ -96,7 +96,7 @@ impl Agent {
 
     /// A task that is loaded has a slot if it has left work there, and otherwise none.
     pub fn seated(&mut self, task: &TaskId, record: &Record, policy: &Policy) {
-        if record.owes_wrap_up || policy.reattach && record.attempt_id().is_some() {
+        if record.owes_wrap_up() || policy.reattach && record.attempt_id().is_some() {
             self.running.insert(
                 task.clone(),
                 (record.caller.id.clone(), record.context.clone()),

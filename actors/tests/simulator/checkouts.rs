@@ -1,81 +1,167 @@
-//! Attempts that work in a checkout, and the wrap-ups that follow them.
+//! Attempts that work in a checkout, and the steps that save and deliver their work.
 
 use onit_actors::{lifecycle::*, model::*};
 
-use crate::{Judged, authority::request_in, world::World};
+use crate::{Judged, world::World};
+
+/// A step that a worker port has been given.
+pub struct Stepping {
+    pub step: WrapUp,
+    /// It ends only when it is stopped.
+    pub hangs: bool,
+}
+
+/// How far a task's latest work has really come. Each attempt starts it afresh.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Progress {
+    Unsaved,
+    /// It was saved, and has taken in the commits of others since.
+    Overtaken,
+    Saved,
+
+    Pushed,
+    Published,
+}
 
 impl World {
     pub fn check_out(&mut self, run: RunId, turn: &Turn) -> Judged {
         let agent = &turn.task.agent;
         let mut records = self.journal.values().filter(|it| it.agent == *agent);
         rule!(
-            !records.any(|it| it.owes_wrap_up
+            !records.any(|it| it.owes_wrap_up()
                 && (&it.caller, &it.context) == (&turn.task.caller, &turn.task.context)),
             "A5: a turn starts on work that is not saved"
         );
         if self.has_checkouts {
-            let checkout = Checkout {
-                branch: Some("work".into()),
-                ..Checkout::default()
-            };
             let ticket = self.ticket();
             self.onit.post(
                 &turn.task.id,
-                Event::Call(run, ticket, WorkerCall::CheckOut(checkout)),
+                Event::Call(run, ticket, WorkerCall::CheckOut(Checkout::default())),
             );
         }
         Ok(())
     }
 
-    pub fn start_wrap_up(&mut self, work: Box<WrapUp>) -> Judged {
+    pub fn start_wrap_up(&mut self, step: WrapUp) -> Judged {
+        let task = &step.task.id;
         rule!(
             !self
                 .hosts
                 .iter()
-                .any(|it| it.turn.task.id == work.task.id && it.is_working()),
-            "a wrap-up starts beside its attempt"
+                .any(|it| it.turn.task.id == *task && it.is_working()),
+            "G2: a wrap-up starts beside its attempt"
         );
         rule!(
-            !self.onit.wrap_ups.iter().any(|it| it.task == work.task),
-            "two wrap-ups run at once"
+            !self
+                .onit
+                .wrap_ups
+                .iter()
+                .any(|it| it.step.task == step.task),
+            "G2: two steps run at once"
         );
-        self.onit.wrap_ups.push(*work);
+        let (journaled, needs) = match step.action {
+            Action::Save { .. } => (WrapUpStep::Saving, Progress::Unsaved),
+            Action::Push => (WrapUpStep::Pushing, Progress::Overtaken),
+            Action::Publish { .. } => (WrapUpStep::Publishing, Progress::Pushed),
+        };
+        rule!(
+            self.journal[task].wrap_up_step() == Some(journaled),
+            "G2: {journaled:?} starts before it is journaled"
+        );
+        rule!(
+            self.deliveries[task] >= needs,
+            "G2: {journaled:?} starts for work that is {:?}",
+            self.deliveries[task]
+        );
+        rule!(
+            needs == Progress::Unsaved || self.referee.has_open_message(task),
+            "C1: the work of a task that is over leaves the machine"
+        );
+        // Saving has so long a limit that no history would settle in time.
+        let hangs = needs != Progress::Unsaved && self.is_unlucky(15);
+        self.onit.wrap_ups.push(Stepping { step, hangs });
         Ok(())
     }
 
     pub fn finish_wrap_up(&mut self, index: usize) {
-        let mut work = self.onit.wrap_ups.swap_remove(index);
-        if let Some(outcome) = &mut work.outcome {
-            outcome.artifacts.push(Artifact {
-                artifact_id: "changes".into(),
-                parts: Vec::new(),
-                name: None,
-                description: None,
-                metadata: None,
-            });
-        }
-        let task = work.task.id.clone();
-        self.onit.post(&task, Event::WrappedUp(Some(work.into())));
+        let WrapUp { task, action, .. } = self.onit.wrap_ups.swap_remove(index).step;
+        let result = match action {
+            _ if self.is_unlucky(5) => Err(WorkError::Passing(
+                Outage::Shortage,
+                "the disk is full".into(),
+            )),
+            _ if self.is_unlucky(20) => Err(WorkError::Failed("it is broken".into())),
+            Action::Save { .. } => {
+                let change = Change {
+                    branch: Some("work".into()),
+                    patch: Some(Patch::default()),
+                    ..Change::default()
+                };
+                let conflicts = Vec::from_iter(self.is_unlucky(6).then(|| "a.txt".into()));
+                Ok(Done::Saved {
+                    change: change.into(),
+                    conflicts,
+                    pushes: true,
+                })
+            }
+            Action::Push
+                if self.deliveries[&task.id] == Progress::Overtaken || self.is_unlucky(6) =>
+            {
+                Ok(Done::Behind)
+            }
+            Action::Push if self.is_unlucky(8) => {
+                Err(WorkError::Refused("The remote refused the push.".into()))
+            }
+            Action::Push => Ok(Done::Pushed {
+                head: "head".into(),
+                publishes: true,
+            }),
+            Action::Publish { .. } => Ok(Done::Published("Published.".into())),
+        };
+        let reached = match &result {
+            Ok(Done::Saved { conflicts, .. }) if conflicts.is_empty() => Some(Progress::Saved),
+            Ok(Done::Saved { .. }) => Some(Progress::Unsaved),
+            Ok(Done::Behind) => Some(Progress::Overtaken),
+            Ok(Done::Pushed { .. }) => Some(Progress::Pushed),
+            Ok(Done::Published(_)) => Some(Progress::Published),
+            Err(_) => None,
+        };
+        self.deliveries
+            .extend(reached.map(|it| (task.id.clone(), it)));
+        self.onit.post(&task.id, Event::WrappedUp(Some(result)));
     }
 
     pub fn stop_wrap_up(&mut self, task: &TaskId) {
-        if let Some(index) = self.onit.wrap_ups.iter().position(|it| it.task.id == *task) {
+        if let Some(index) = self
+            .onit
+            .wrap_ups
+            .iter()
+            .position(|it| it.step.task.id == *task)
+        {
             self.onit.wrap_ups.swap_remove(index);
             self.onit.post(task, Event::WrappedUp(None));
         }
     }
 
-    /// An outcome has been through one wrap-up, or else says where the work is.
-    pub fn check_wrapped_up(&self, reply: &Reply) -> Judged {
-        let is_outcome = reply.kind.intent().is_some() && request_in(&reply.text).is_none();
-        let is_exempt = reply.text.ends_with("Branch: work")
-            || reply.text == Failure::Undeliverable.to_string();
-        let has_work = self.journal[&reply.task].work.branch().is_some();
+    /// For a step that has just been stored.
+    pub fn check_delivery(&mut self, task: &TaskId, owed_before: bool, notes: &[Note]) -> Judged {
+        let record = &self.journal[task];
+        if record.owes_wrap_up() && !owed_before {
+            self.deliveries.insert(task.clone(), Progress::Unsaved);
+        }
+        let completes = notes.iter().any(|it| {
+            matches!(
+                it,
+                Note::Fenced {
+                    intent: Intent::Complete,
+                    ..
+                }
+            )
+        });
         rule!(
-            !(is_outcome && has_work) || reply.artifacts.len() == usize::from(!is_exempt),
-            "{:?} goes out with {} wrap-ups",
-            reply.text,
-            reply.artifacts.len()
+            !(completes && owed_before) || self.deliveries[task] == Progress::Published,
+            "G1: it completes with work that is {:?}",
+            self.deliveries[task]
         );
         Ok(())
     }

@@ -8,7 +8,10 @@ use std::{
 use jiff::Timestamp;
 use onit_actors::{journal::Unfinished, lifecycle::*, model::*, supervisor::*};
 
-use crate::{Judged, host::Host, services::Job, supervisor::News, team::name_of, world::World};
+use crate::{
+    Judged, checkouts::Stepping, host::Host, services::Job, supervisor::News, team::name_of,
+    world::World,
+};
 
 const GRACE: Duration = Duration::from_secs(20);
 
@@ -21,7 +24,7 @@ pub struct Process {
     pub loads: Vec<TaskId>,
     /// Calls on their way out, and answers on their way back.
     pub jobs: Vec<(TaskId, Job)>,
-    pub wrap_ups: Vec<WrapUp>,
+    pub wrap_ups: Vec<Stepping>,
     grace_ends_at: Timestamp,
 }
 
@@ -95,7 +98,11 @@ impl Process {
         moves.extend(self.to_supervisor.front().map(|_| Move::Supervise));
         moves.extend((0..self.loads.len()).map(Move::Load));
         moves.extend((0..self.jobs.len()).map(Move::Finish));
-        moves.extend((0..self.wrap_ups.len()).map(Move::WrapUp));
+        moves.extend(
+            (0..self.wrap_ups.len())
+                .filter(|it| !self.wrap_ups[*it].hangs)
+                .map(Move::WrapUp),
+        );
         for (index, host) in hosts.iter().enumerate() {
             let must_stop = host.must_stop && host.is_working() && host.is_in_touch();
             moves.extend(host.has_instructions().then_some(Move::Instruct(index)));
@@ -211,7 +218,7 @@ impl World {
             if record.is_unfinished() {
                 self.referee.agent(id).seated(id, record, &self.policy);
                 let is_read =
-                    record.attempt_id().is_some() || record.owes_wrap_up || self.dice.one_in(2);
+                    record.attempt_id().is_some() || record.owes_wrap_up() || self.dice.one_in(2);
                 let task = Unfinished {
                     id: id.clone(),
                     agent: record.agent.clone(),

@@ -12,6 +12,7 @@ use crate::{
     Judged,
     approvers::Approvers,
     authority::{Authority, latest, request_shown},
+    checkouts::Progress,
     dice::Dice,
     gateway::Process,
     host::Host,
@@ -40,6 +41,7 @@ pub struct World {
     /// Without it, one agent has every task, and nothing is charged.
     pub has_team: bool,
     pub has_checkouts: bool,
+    pub deliveries: BTreeMap<TaskId, Progress>,
     pub onit: Process,
     pub hosts: Vec<Host>,
     pub approvers: Approvers,
@@ -75,6 +77,7 @@ impl World {
             interval_seconds: dice.pick(&[0, 10, 60]),
             retry: Duration::from_secs(5),
             max_attempts: dice.pick(&[1, 2, 3]),
+            rounds: dice.pick(&[0, 2]),
             turn_timeout: Duration::from_hours(1),
             outage_limit: Duration::from_secs(dice.pick(&[30, 900])),
             delegation_timeout: Duration::from_hours(2),
@@ -108,6 +111,7 @@ impl World {
             sabotage: None,
             history: None,
             has_checkouts: dice.one_in(2),
+            deliveries: BTreeMap::new(),
             dice,
             policy,
             max_actors,
@@ -274,7 +278,7 @@ impl World {
             72 if !self.authority.is_exact => {
                 self.request(
                     &self.authority.tasks[task].id.clone(),
-                    Request::OperatorCancel,
+                    Request::OperatorCancel { discards: false },
                 );
             }
             101..104 => self.disturb_a_host(),
@@ -332,6 +336,7 @@ impl World {
             view.state = TaskState::Canceled;
         }
         let cancellation = Cancellation {
+            discards: false,
             context: view.context.clone(),
             message: self.dice.one_in(2).then(|| latest(view).clone()),
             at: self.now,

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::{Address, Error};
 use crate::{
-    a2a::{CARD_PATH, RPC_PATH, VERSION, ids},
+    a2a::{CARD_PATH, RPC_PATH, VERSION, ids, start::DISCARD_KEY},
     base::http_client::below,
 };
 
@@ -16,7 +16,8 @@ pub enum Call<'a> {
     Send(&'a Message),
     Stream(&'a Message),
     Get(&'a str),
-    Cancel(&'a str),
+    /// With whether the work is to be undone.
+    Cancel(&'a str, bool),
     Subscribe(&'a str),
     /// With the page's token, which is empty for the first.
     List(&'a str),
@@ -61,7 +62,11 @@ impl Interface {
             ),
             Call::Stream(message) => ("SendStreamingMessage", json!({ "message": message })),
             Call::Get(id) => ("GetTask", json!({ "id": id })),
-            Call::Cancel(id) => ("CancelTask", json!({ "id": id })),
+            Call::Cancel(id, false) => ("CancelTask", json!({ "id": id })),
+            Call::Cancel(id, true) => (
+                "CancelTask",
+                json!({ "id": id, "metadata": { DISCARD_KEY: true } }),
+            ),
             Call::Subscribe(id) => ("SubscribeToTask", json!({ "id": id })),
             Call::List(page) => (
                 "ListTasks",
@@ -80,7 +85,7 @@ impl Interface {
             Call::Send(_) => http.post(self.route(&["message:send"])).json(&params),
             Call::Stream(_) => http.post(self.route(&["message:stream"])).json(&params),
             Call::Get(id) => http.get(task(id, "")),
-            Call::Cancel(id) => http.post(task(id, ":cancel")).json(&params),
+            Call::Cancel(id, _) => http.post(task(id, ":cancel")).json(&params),
             Call::Subscribe(id) => http.post(task(id, ":subscribe")),
             Call::List(_) => http.get(self.route(&["tasks"])).query(&params),
         }

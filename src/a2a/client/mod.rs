@@ -100,7 +100,12 @@ impl Client {
     }
 
     pub async fn cancel_task(&self, id: &str) -> Result<Task, Error> {
-        self.call(Call::Cancel(id), answer::task).await
+        self.call(Call::Cancel(id, false), answer::task).await
+    }
+
+    /// Asks an onit to undo the task's edits too.
+    pub async fn cancel_and_discard(&self, id: &str) -> Result<Task, Error> {
+        self.call(Call::Cancel(id, true), answer::task).await
     }
 
     /// The ids of all the caller's tasks.

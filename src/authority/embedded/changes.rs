@@ -363,6 +363,7 @@ pub fn cancel(
         context: task.context,
         message: Some(latest.id),
         at: now,
+        discards: false,
     }))
 }
 

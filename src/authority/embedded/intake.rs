@@ -6,7 +6,7 @@
 use onit_actors::{
     content::Reference,
     lifecycle::{Cancellation, Hint, Request, Unavailable, Verdict},
-    model::{AgentName, Caller, ContextId, MessageId, Part, Role, TaskId, TaskState},
+    model::{AgentName, Caller, ContextId, Role, TaskId, TaskState},
     monitor::Metrics,
     supervisor::{Gateway, Purpose, Route, Share},
 };
@@ -72,15 +72,14 @@ impl Intake {
         caller: Caller,
         task: TaskId,
         context: ContextId,
-        message: MessageId,
-        (parts, upload): (Vec<Part>, Upload),
+        (message, upload): (StoredMessage, Upload),
     ) -> Result<Verdict, Refusal> {
         let posting = PostRequest {
             agent: self.inbox.agent.clone(),
             caller,
             task,
             context: Some(context),
-            message: StoredMessage::new(message, parts),
+            message,
             hops: 0,
             via: Via::Webhook,
             push: None,
@@ -95,12 +94,18 @@ impl Intake {
         task: TaskId,
         cancellation: Cancellation,
     ) -> Result<Verdict, Refusal> {
-        let by = Canceler::Webhook(caller.id, cancellation);
-        Ok(self.cancel(task, by).await??)
+        let discards = cancellation.discards;
+        Ok(self
+            .cancel(task, Canceler::Webhook(caller.id, cancellation), discards)
+            .await??)
     }
 
-    pub async fn cancel_as_operator(&self, task: TaskId) -> Result<Verdict, Refusal> {
-        Ok(self.cancel(task, Canceler::Operator).await??)
+    pub async fn cancel_as_operator(
+        &self,
+        task: TaskId,
+        discards: bool,
+    ) -> Result<Verdict, Refusal> {
+        Ok(self.cancel(task, Canceler::Operator, discards).await??)
     }
 
     /// Takes an A2A message. A repeat gives the task that took it first.
@@ -169,6 +174,7 @@ impl Intake {
                 && state != TaskState::InputRequired
             {
                 message.parts.extend(sent.parts);
+                message.metadata = message.metadata.or(sent.metadata);
             }
             state = event.state;
         }
@@ -200,10 +206,19 @@ impl Intake {
         uninterrupted(async move { inbox.subscribe(&caller, &task, target).await }).await
     }
 
-    /// Takes an A2A cancellation. Should the dispatch fail, the next read or sweep finds it.
-    pub async fn cancel_as_caller(&self, caller: &Caller, task: TaskId) -> Result<(), Refusal> {
+    /// Takes an A2A cancellation. Should the dispatch fail, the next read or sweep finds it,
+    /// but not that the work was to be discarded.
+    pub async fn cancel_as_caller(
+        &self,
+        caller: &Caller,
+        task: TaskId,
+        discards: bool,
+    ) -> Result<(), Refusal> {
         let by = Canceler::Caller(caller.id.clone());
-        self.cancel(task, by).await.map(drop)
+        match self.cancel(task, by, discards).await? {
+            Err(cause) if discards => Err(cause.into()),
+            _ => Ok(()),
+        }
     }
 
     async fn post(
@@ -252,7 +267,12 @@ impl Intake {
         .await
     }
 
-    async fn cancel(&self, task: TaskId, by: Canceler) -> Result<Dispatch, Refusal> {
+    async fn cancel(
+        &self,
+        task: TaskId,
+        by: Canceler,
+        discards: bool,
+    ) -> Result<Dispatch, Refusal> {
         let Self { inbox, gateway, .. } = self.clone();
         uninterrupted(async move {
             let purpose = match by {
@@ -263,7 +283,12 @@ impl Intake {
                 .enter(Route::to(&inbox.agent, &task), purpose)
                 .await?;
             let cancellation = inbox.cancel(&task, by).await?;
-            Ok(pass.submit(Request::Cancel(cancellation)).await)
+            Ok(pass
+                .submit(Request::Cancel(Cancellation {
+                    discards,
+                    ..cancellation
+                }))
+                .await)
         })
         .await
     }

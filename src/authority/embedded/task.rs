@@ -92,6 +92,7 @@ impl From<InboxTask> for TaskView {
                 id: stored.id,
                 role,
                 parts: stored.parts,
+                metadata: stored.metadata,
                 created_at: event.at,
             })
         });

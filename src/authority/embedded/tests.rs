@@ -236,6 +236,7 @@ async fn post(inbox: &Inbox, posting: PostRequest) -> Result<TaskId, Refusal> {
 /// Cancels by webhook, and returns the message that the actor would be told of.
 async fn cancel(inbox: &Inbox, message: Option<&str>, at: Timestamp) -> Result<String, Refusal> {
     let asked = Cancellation {
+        discards: false,
         context: "c1".into(),
         message: message.map(Into::into),
         at,

@@ -105,7 +105,19 @@ impl Message {
         let parts = self.parts.as_ref().map_or("[]", |parts| parts.get());
         let outline = Outline::parse(parts.as_bytes())?;
         contents.append(outline.contents);
+        // Only onit's own keys are of any use.
+        let metadata = self
+            .metadata
+            .filter(|it| role == Role::Caller && it.get().contains("\"onit."));
+        let metadata = metadata
+            .map(|it| Outline::parse(it.get().as_bytes()))
+            .transpose()?
+            .and_then(|outline| {
+                contents.append(outline.contents);
+                outline.value.as_object().cloned()
+            });
         Ok(Some(model::Message {
+            metadata,
             id: self.message_id,
             role,
             parts: serde_json::from_value(outline.value)?,

@@ -35,7 +35,7 @@ impl Call {
         self.request(method, resource, None)
     }
 
-    /// A request for `/admin/RESOURCE/ID`, and then `rest`.
+    /// A request for `/admin/RESOURCE/ID`, and then `rest`, which may have a query.
     pub(super) fn to_one(
         &self,
         method: Method,
@@ -125,7 +125,12 @@ impl Call {
             .timeout(REQUEST_TIMEOUT)
             .build()?;
         let request = match one {
-            Some((id, rest)) => http.request(method, ids::url(&all, id, rest)),
+            Some((id, rest)) => {
+                let (ending, query) = rest.split_once('?').unzip();
+                let mut url = ids::url(&all, id, ending.unwrap_or(rest));
+                url.set_query(query);
+                http.request(method, url)
+            }
             None => http.request(method, all),
         };
         Ok(match &admin.token {

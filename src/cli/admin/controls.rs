@@ -1,6 +1,6 @@
-//! `onit pause`, `resume`, `reload` and `usage`.
+//! `onit pause`, `resume`, `reload`, `usage` and `gc`.
 
-use std::process::ExitCode;
+use std::{process::ExitCode, time::Duration};
 
 use anyhow::ensure;
 use reqwest::Method;
@@ -8,8 +8,12 @@ use reqwest::Method;
 use super::{Call, call::read, tables};
 use crate::{
     cli::terminal::{harmless, note},
-    service::operator::answers::Reloaded,
+    runner::workspace::Swept,
+    service::operator::answers::{Collected, Reloaded},
 };
+
+/// A worktree can take minutes to delete.
+const TIME_TO_COLLECT: Duration = Duration::from_hours(1);
 
 #[derive(clap::Args)]
 pub struct UsageArgs {
@@ -21,6 +25,43 @@ pub struct UsageArgs {
     by: String,
     #[command(flatten)]
     call: Call,
+}
+
+#[derive(clap::Args)]
+pub struct GcArgs {
+    /// Only say what would be removed
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    call: Call,
+}
+
+pub async fn gc(GcArgs { dry_run, call }: GcArgs) -> anyhow::Result<ExitCode> {
+    ensure!(
+        call.target.agent.is_none(),
+        "it is for all agents, so leave out --agent"
+    );
+    let request = call.to(Method::POST, "gc")?.query(&[("dry_run", dry_run)]);
+    call.show(
+        &call.send(request.timeout(TIME_TO_COLLECT)).await?,
+        |Collected { found, .. }| {
+            let line = |Swept {
+                            kind, name, kept, ..
+                        }: &Swept| {
+                harmless(&match kept {
+                    Some(reason) => format!("Kept the {kind} {name}: {reason}"),
+                    None if dry_run => format!("Would remove the {kind} {name}"),
+                    None => format!("Removed the {kind} {name}"),
+                })
+            };
+            let lines: Vec<_> = found.iter().map(line).collect();
+            Ok(if lines.is_empty() {
+                "There is nothing to remove.".into()
+            } else {
+                lines.join("\n")
+            })
+        },
+    )
 }
 
 pub async fn pause(call: Call) -> anyhow::Result<ExitCode> {

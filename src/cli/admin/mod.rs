@@ -11,6 +11,6 @@ pub use self::{
     approvals::{ApproveArgs, DenyArgs, approvals, approve, deny},
     call::Call,
     callers::{Command as CallersCommand, run as callers},
-    controls::{UsageArgs, pause, reload, resume, usage},
-    tasks::{TaskArgs, TasksArgs, cancel, open, retry, tasks},
+    controls::{GcArgs, UsageArgs, gc, pause, reload, resume, usage},
+    tasks::{CancelArgs, TaskArgs, TasksArgs, cancel, open, retry, tasks},
 };

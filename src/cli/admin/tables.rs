@@ -194,6 +194,8 @@ fn entry(entry: &ShownEntry) -> String {
     let mut text = vec![cell(&entry.description)];
     if let TimelineEvent::Note(
         Note::Ended { detail: more, .. }
+        | Note::WrapUpDelayed { detail: more }
+        | Note::SentBack { detail: more }
         | Note::WrapUpFailed { detail: more }
         | Note::Asked { request: more, .. },
     ) = &entry.event

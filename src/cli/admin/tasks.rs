@@ -59,6 +59,15 @@ pub struct TaskArgs {
     call: Call,
 }
 
+#[derive(clap::Args)]
+pub struct CancelArgs {
+    #[command(flatten)]
+    task: TaskArgs,
+    /// Also put the conversation's files back as they were before the task
+    #[arg(long)]
+    discard: bool,
+}
+
 pub async fn tasks(TasksArgs { id, filters, call }: TasksArgs) -> anyhow::Result<ExitCode> {
     if let Some(id) = id {
         let (task, _) = call.send_for_task(Method::GET, &id, "").await?;
@@ -75,14 +84,25 @@ pub async fn tasks(TasksArgs { id, filters, call }: TasksArgs) -> anyhow::Result
     Ok(status)
 }
 
-pub async fn cancel(TaskArgs { id, call }: TaskArgs) -> anyhow::Result<ExitCode> {
+pub async fn cancel(CancelArgs { task, discard }: CancelArgs) -> anyhow::Result<ExitCode> {
+    let TaskArgs { id, call } = task;
     if is_by_caller(&call).await? {
         return Agent::connect(&call.target)
             .await?
-            .cancel(&id, call.json)
+            .cancel(&id, discard, call.json)
             .await;
     }
-    let (verdict, id) = call.send_for_task(Method::POST, &id, "/cancel").await?;
+    let (verdict, id) = call
+        .send_for_task(
+            Method::POST,
+            &id,
+            if discard {
+                "/cancel?discard=true"
+            } else {
+                "/cancel"
+            },
+        )
+        .await?;
     call.show(&verdict, |_: Value| {
         Ok(format!("Task {} is canceled.", show_id(&id)))
     })

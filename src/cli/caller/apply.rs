@@ -3,33 +3,40 @@
 use std::{
     collections::HashSet,
     ffi::OsStr,
-    io::{Seek, Write},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
-    process::{Command, Output},
 };
 
 use a2a_types::{Artifact, PartContent};
 use anyhow::{Context, bail, ensure};
 
-use super::backup::Backup;
-use crate::cli::terminal::note;
+use super::backup::{Backup, file_or_link};
+use crate::{
+    cli::terminal::note,
+    git::{Git, Oid, Output},
+};
 
 pub struct Checkout {
     /// From a subfolder, `git apply` would skip the files outside it and still succeed.
     top: PathBuf,
+    pub(super) git: Git,
 }
 
 impl Checkout {
-    pub fn find() -> anyhow::Result<Self> {
-        let top = git(Path::new("."), &["rev-parse", "--show-toplevel"], b"")?;
+    /// `flag` is what needs one.
+    pub fn find(flag: &str) -> anyhow::Result<Self> {
+        let top = Git::at(Path::new("."))
+            .call(&["rev-parse", "--show-toplevel"])
+            .output();
+        let top = top.with_context(|| format!("{flag} needs git"))?;
         ensure!(
             top.status.success(),
-            "--apply needs a git checkout, and this folder is in none"
+            "{flag} needs a git checkout, and this folder is in none"
         );
-        let top = String::from_utf8(top.stdout)?;
+        let top = PathBuf::from(String::from_utf8(top.stdout)?.trim_end_matches('\n'));
         Ok(Self {
-            top: top.trim_end_matches('\n').into(),
+            git: Git::at(&top),
+            top,
         })
     }
 
@@ -42,22 +49,77 @@ impl Checkout {
                 PartContent::Data(data) if data["patch_missing"] == true => {
                     bail!("nothing was applied: the patch is missing, and the answer says why")
                 }
-                PartContent::Data(data) => files = data["files"].as_array().map_or(0, Vec::len),
+                PartContent::Data(data) => {
+                    files = data["files"].as_array().map_or(0, Vec::len);
+                    self.note_start(data["start"].as_str());
+                }
                 _ => {}
             }
         }
-        match patch {
+        match patch.map(|patch| self.merge(patch)).transpose()? {
             None => note(
                 "Nothing to apply: the task changed no file, or its server has worker.git.patch off.",
             ),
-            Some(patch) if self.has(patch)? => note("This checkout has the patch already."),
-            Some(patch) => {
-                self.apply_whole(patch)?;
+            Some(merged) if merged.is_empty() => note("This checkout has the patch already."),
+            Some(merged) => {
+                self.apply_whole(&merged)?;
                 let plural = if files == 1 { "" } else { "s" };
                 note(&format!("Applied the patch, to {files} file{plural}."));
             }
         }
         Ok(())
+    }
+
+    fn note_start(&self, start: Option<&str>) {
+        let Some(start) = start.and_then(|it| Oid::parse(it).ok()) else {
+            return;
+        };
+        let lacking = self
+            .git
+            .run(&["rev-list", "--count", &format!("{start}..HEAD")]);
+        note(&match lacking.as_deref() {
+            Ok("0") | Err(_) => format!("The work started from {start:.12}."),
+            Ok(count) => {
+                format!("The work started from {start:.12}, which lacks {count} of your commits.")
+            }
+        });
+    }
+
+    /// Merges the patch three ways in an index of its own, and gives a patch for the files as they are.
+    fn merge(&self, patch: &[u8]) -> anyhow::Result<Vec<u8>> {
+        if self.has(patch)? {
+            return Ok(Vec::new());
+        }
+        let (git, _index) = self.git.with_new_index()?;
+        if git.commit("HEAD")?.is_some() {
+            git.run(&["read-tree", "HEAD"])?;
+        }
+        let (present, absent): (Vec<_>, Vec<_>) = self
+            .paths_in(patch)?
+            .into_iter()
+            .partition(|it| file_or_link(&self.top.join(it)).is_some());
+        for (paths, option) in [(absent, "--force-remove"), (present, "--add")] {
+            let names = paths
+                .iter()
+                .flat_map(|path| [path.as_os_str().as_bytes(), b"\0"]);
+            git.call(&["update-index", option, "--replace", "-z", "--stdin"])
+                .input(names.collect::<Vec<_>>().concat())
+                .bytes()?;
+        }
+        let before = git.call(&["write-tree"]).oid()?;
+        ensure_fits(&git_apply(&git, patch, &["--cached", "--3way"])?)?;
+        let after = git.call(&["write-tree"]).oid()?;
+        git.call(&[
+            "diff-tree",
+            "--patch",
+            "--binary",
+            "--no-renames",
+            "--no-ext-diff",
+            "--no-textconv",
+            &before,
+            &after,
+        ])
+        .bytes()
     }
 
     fn apply_whole(&self, patch: &[u8]) -> anyhow::Result<()> {
@@ -70,12 +132,7 @@ impl Checkout {
                 restored.context("the patch failed halfway, and that could not be undone")?;
             }
         }
-        ensure!(
-            result.status.success(),
-            "the patch does not fit this checkout, and nothing was changed:\n{}",
-            String::from_utf8_lossy(&result.stderr).trim_end()
-        );
-        Ok(())
+        ensure_fits(&result)
     }
 
     fn has(&self, patch: &[u8]) -> anyhow::Result<bool> {
@@ -89,9 +146,11 @@ impl Checkout {
         // Among lines that repeat it fits both ways, and only whole files tell.
         let mut present = HashSet::new();
         for path in self.paths_in(patch)? {
-            let hash = [OsStr::new("hash-object"), OsStr::new("--"), path.as_ref()];
-            let id = String::from_utf8(git(&self.top, &hash, b"")?.stdout)?;
-            present.insert(id.trim_end().to_owned());
+            let hash = self
+                .git
+                .call(&["hash-object", "--", &path.to_string_lossy()])
+                .output()?;
+            present.insert(String::from_utf8(hash.stdout)?.trim_end().to_owned());
         }
         let text = String::from_utf8_lossy(patch);
         let ids = |line| {
@@ -122,17 +181,33 @@ impl Checkout {
     }
 
     fn git_apply(&self, patch: &[u8], options: &[&str]) -> anyhow::Result<Output> {
-        // The caller's own settings might mend white space, or refuse it.
-        let apply = [&["apply", "--whitespace=nowarn"], options].concat();
-        git(&self.top, &apply, patch)
+        git_apply(&self.git, patch, options)
     }
 }
 
-fn git(folder: &Path, arguments: &[impl AsRef<OsStr>], input: &[u8]) -> anyhow::Result<Output> {
-    let mut stdin = tempfile::tempfile()?;
-    stdin.write_all(input)?;
-    stdin.rewind()?;
-    let mut git = Command::new("git");
-    git.args(arguments).current_dir(folder).stdin(stdin);
-    git.output().context("--apply needs git")
+fn git_apply(git: &Git, patch: &[u8], options: &[&str]) -> anyhow::Result<Output> {
+    // The caller's own settings might mend white space, or refuse it.
+    git.call(&[&["apply", "--whitespace=nowarn"], options].concat())
+        .input(patch)
+        .output()
+}
+
+fn ensure_fits(result: &Output) -> anyhow::Result<()> {
+    let causes = result
+        .stderr
+        .lines()
+        .filter(|line| !line.ends_with(" cleanly."));
+    let causes = causes.map(|line| {
+        line.strip_prefix("U ")
+            .map_or(line.into(), |path| format!("conflict: {path}"))
+    });
+    let causes: Vec<_> = causes
+        .filter(|line| !line.starts_with("Applied patch"))
+        .collect();
+    ensure!(
+        result.status.success(),
+        "the patch does not fit this checkout, and nothing was changed:\n{}",
+        causes.join("\n")
+    );
+    Ok(())
 }

@@ -70,7 +70,7 @@ impl Original {
 }
 
 /// What lies beyond a link is not the checkout's.
-fn file_or_link(path: &Path) -> Option<fs::Metadata> {
+pub fn file_or_link(path: &Path) -> Option<fs::Metadata> {
     let folder = path.parent()?;
     let found = fs::symlink_metadata(path).ok()?;
     (!found.is_dir() && folder.canonicalize().ok()? == folder).then_some(found)

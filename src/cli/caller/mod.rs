@@ -8,6 +8,7 @@ mod follow;
 mod get;
 mod report;
 mod send;
+mod start;
 mod ticker;
 
 use std::process::ExitCode;
@@ -79,15 +80,25 @@ impl Agent {
         Ok(Self { client, url })
     }
 
-    pub async fn cancel(&self, id: &str, as_json: bool) -> anyhow::Result<ExitCode> {
+    pub async fn cancel(
+        &self,
+        id: &str,
+        discards: bool,
+        as_json: bool,
+    ) -> anyhow::Result<ExitCode> {
         let id = self.whole_id(id).await?;
-        let canceled = self.client.cancel_task(&id).await;
+        let canceled = match discards {
+            true => self.client.cancel_and_discard(&id).await,
+            false => self.client.cancel_task(&id).await,
+        };
         let task = canceled.with_context(|| format!("{} did not cancel the task", self.url))?;
         print(&match as_json {
             true => harmless_json(&task)?,
             false => format!("Task {} is canceled.", show_id(&id)),
         })?;
-        report::note_branch(&task);
+        if !discards {
+            report::note_branch(&task);
+        }
         Ok(ExitCode::SUCCESS)
     }
 

@@ -10,13 +10,14 @@ use std::{
 
 use a2a_types::{Artifact, Message, Part, PartContent, Task, TaskState};
 use anyhow::Context;
+use onit_actors::model::CHANGES_ARTIFACT;
 use serde::Serialize;
 
 use super::apply::Checkout;
 use crate::{
     a2a::{
-        changes::{ARTIFACT, BRANCH_KEY},
         client::reading::{last_word, text},
+        start::BRANCH_KEY,
     },
     base::safe_name,
     cli::{
@@ -68,7 +69,7 @@ fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
 pub struct OutcomePrinter {
     as_json: bool,
     save_in: Option<PathBuf>,
-    checkout: Option<Checkout>,
+    pub checkout: Option<Checkout>,
     /// What a further command needs to reach the same agent.
     target_flags: String,
 }
@@ -83,7 +84,10 @@ impl OutcomePrinter {
         Ok(Self {
             as_json: output.json,
             save_in: output.save.clone(),
-            checkout: output.apply.then(Checkout::find).transpose()?,
+            checkout: output
+                .apply
+                .then(|| Checkout::find("--apply"))
+                .transpose()?,
             target_flags: target.flags(),
         })
     }
@@ -93,11 +97,14 @@ impl OutcomePrinter {
         let words = last_word(task).map(|message| text(&message.parts));
         let artifacts = task.artifacts.iter().flatten();
         let (changes, others): (Vec<_>, Vec<_>) =
-            artifacts.partition(|it| it.artifact_id == ARTIFACT);
+            artifacts.partition(|it| it.artifact_id == CHANGES_ARTIFACT);
         let attached = || others.iter().flat_map(|it| &it.parts);
         self.save_files(attached())?;
         if self.save_in.is_some() {
             self.save_files(changes.iter().flat_map(|it| &it.parts))?;
+        }
+        if !self.as_json {
+            note_context(task);
         }
         match task.status.state {
             TaskState::Completed => {
@@ -142,6 +149,9 @@ impl OutcomePrinter {
     /// For a task that is handed over, and not waited for.
     pub fn receipt(&self, task: &Task) -> anyhow::Result<ExitCode> {
         self.print(task, Some(show_id(&task.id)))?;
+        if !self.as_json {
+            note_context(task);
+        }
         Ok(ExitCode::SUCCESS)
     }
 
@@ -220,6 +230,13 @@ impl OutcomePrinter {
             print(&plain)?;
         }
         Ok(())
+    }
+}
+
+/// `--context` takes it, to go on in the same conversation.
+fn note_context(task: &Task) {
+    if !task.context_id.is_empty() {
+        note(&format!("Context: {}", show_id(&task.context_id)));
     }
 }
 

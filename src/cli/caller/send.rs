@@ -9,6 +9,7 @@ use super::{
     Agent, EXIT_STATUS, approve, compose,
     follow::{Follower, Sent},
     report::{OutcomePrinter, Output},
+    start::Start,
 };
 use crate::cli::{
     Target,
@@ -43,6 +44,8 @@ pub struct Args {
     no_wait: bool,
 
     #[command(flatten)]
+    start: Start,
+    #[command(flatten)]
     output: Output,
     #[command(flatten)]
     target: Target,
@@ -53,6 +56,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     message.context_id = args.context;
     message.message_id = args.message_id.unwrap_or(message.message_id);
     let report = OutcomePrinter::new(&args.output, &args.target)?;
+    args.start.add_to(&mut message, report.checkout.as_ref())?;
     let agent = Agent::connect(&args.target).await?;
     if let Some(task) = &args.task {
         message.task_id = Some(agent.whole_id(task).await?);

@@ -41,7 +41,7 @@ pub async fn check(
         pods,
     };
     Ok(launcher
-        .check_pods(&program, setup, agent.worker.uses_git())
+        .check_pods(&program, setup, agent.worker.has_worktrees())
         .await)
 }
 

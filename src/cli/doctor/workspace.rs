@@ -1,12 +1,20 @@
 //! Where turns work: in the served folder, or in worktrees.
 
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::time::timeout;
+
 use crate::{
     agents::Permissions,
-    app::worker::workspace_settings,
+    app,
     base::Finding,
     config::AgentConfig,
-    runner::{local::Hosts, workspace},
+    git::{Check, Find},
+    runner::{local::Hosts, workspace::take_step},
 };
+
+const TIME_TO_CHECK: Duration = Duration::from_mins(1);
 
 /// Looks at the workspace without changing it.
 pub async fn check(agent: &AgentConfig<'_>, hosts: Hosts) -> anyhow::Result<Vec<Finding>> {
@@ -24,9 +32,28 @@ pub async fn check(agent: &AgentConfig<'_>, hosts: Hosts) -> anyhow::Result<Vec<
         });
     }
     findings.extend(rival(agent));
-    if worker.uses_git() {
-        let settings = workspace_settings(agent, &agent.config.journal_path()?)?;
-        findings.extend(workspace::check(&settings, worker.slots(), hosts).await?);
+    findings.extend(blind_peer(agent));
+    if worker.has_worktrees() {
+        let place = app::worker::place(agent, &agent.config.journal_path()?)?;
+        take_step(
+            &hosts,
+            Find {
+                served: place.served.clone(),
+            },
+        )
+        .await?;
+        let folder = place.data.worktrees();
+        let count = std::fs::read_dir(&folder).map_or(0, Iterator::count);
+        findings.push(Finding::Good(format!(
+            "turns run {} at a time, in worktrees under {} ({count} at present)",
+            worker.slots(),
+            folder.display()
+        )));
+        findings.extend(
+            timeout(TIME_TO_CHECK, take_step(&hosts, Check { place }))
+                .await
+                .context("git did not answer in time, so a remote may be out of reach")??,
+        );
     }
     Ok(findings)
 }
@@ -48,6 +75,27 @@ fn rival(agent: &AgentConfig<'_>) -> Option<Finding> {
         format!(
             "{} works in the same folder, and the two can undo each other's edits",
             rival.name
+        ),
+        use_worktrees(agent),
+    ))
+}
+
+/// Only a conversation's own branch can be handed over.
+fn blind_peer(agent: &AgentConfig<'_>) -> Option<Finding> {
+    let mut peers = agent
+        .worker
+        .peers
+        .iter()
+        .filter_map(|name| agent.config.agent(name));
+    let peer = peers.find(|it| {
+        agent.worker.shares_a_folder()
+            && it.worker.has_worktrees()
+            && it.served_folder() == agent.served_folder()
+    })?;
+    Some(Finding::warning(
+        format!(
+            "its peer {} does not see its edits, which are in a shared folder",
+            peer.name
         ),
         use_worktrees(agent),
     ))

@@ -46,7 +46,7 @@ impl Workplace {
     pub fn directory(&self) -> PathBuf {
         match &self.checkout {
             Some(job) => Path::new(PROJECT_FOLDER)
-                .join(&job.subfolder)
+                .join(&job.plan.subfolder)
                 .components()
                 .collect(),
             None => env::current_dir().unwrap_or(TEMPORARY_FOLDER.into()),
@@ -59,10 +59,7 @@ impl Workplace {
         scratch: &Path,
         turn: &Turn,
     ) -> anyhow::Result<()> {
-        let program = match worker {
-            WorkerJob::Agent(job) => &mut job.setup.program,
-            WorkerJob::Command(program) => program,
-        };
+        let program = worker.program_mut();
         *program = proxy::exempt_loopback(program.clone());
         let fill = async {
             if let Some(job) = &self.checkout {
@@ -90,9 +87,9 @@ impl Workplace {
 
     pub async fn send_work(&self, outbox: &Outbox) {
         let is_ready = self.is_ready.lock().await;
-        if let Some(job) = self.checkout.as_ref().filter(|_| *is_ready) {
-            match checkout::save(job).await {
-                Ok((head, bundle)) => outbox.send_file(FileEvent::Work(Ok(head)), bundle),
+        if self.checkout.is_some() && *is_ready {
+            match checkout::snapshot().await {
+                Ok(snapshot) => outbox.send_file(FileEvent::Snapshot, snapshot),
                 Err(error) => {
                     outbox.send_file(FileEvent::Work(Err(format!("{error:#}"))), Vec::new())
                 }

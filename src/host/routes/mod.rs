@@ -65,6 +65,7 @@ struct ToolBody {
 struct OutcomeBody {
     intent: Intent,
     text: String,
+    title: Option<String>,
     #[serde(default)]
     artifacts: Value,
 }
@@ -173,6 +174,7 @@ impl OutcomeBody {
             intent: self.intent,
             text: self.text,
             artifacts,
+            title: self.title,
         };
         let contents: Vec<_> = upload.contents.iter().collect();
         let event = Event::Call(Call::Outcome(

@@ -63,14 +63,17 @@ const HOW_TO_WAIT: &str = "Once you have nothing else to do, end your turn witho
 #[derive(Deserialize)]
 struct OutcomeArguments {
     text: String,
+    title: Option<String>,
     #[serde(default)]
     artifacts: Value,
 }
 
 pub fn list(has_peers: bool) -> Vec<Value> {
-    let outcomes = OUTCOME_TOOLS.map(|(name, _, description)| {
-        let text = json!({ "type": "string", "description": "What the caller reads" });
-        let properties = json!({ "text": text, "artifacts": artifacts_schema() });
+    let outcomes = OUTCOME_TOOLS.map(|(name, intent, description)| { let text = json!({ "type": "string", "description": "What the caller reads" });
+        let mut properties = json!({ "text": text, "artifacts": artifacts_schema() });
+ if intent == Intent::Complete {
+    properties["title"] = json!({ "type": "string", "description": "If you changed files: one short line, as the subject of the commit and of a pull request" });
+ }
         describe(name, description, properties, &["text"])
     });
     let for_peers = PEER_TOOLS.map(|(name, _, required, description)| {
@@ -155,8 +158,13 @@ async fn name_outcome(
     arguments: Value,
     upload: Upload,
 ) -> Result<String, RouteError> {
-    let OutcomeArguments { text, artifacts } = from_json(arguments)?;
+    let OutcomeArguments {
+        text,
+        title,
+        artifacts,
+    } = from_json(arguments)?;
     let body = OutcomeBody {
+        title,
         intent,
         text,
         artifacts,

@@ -21,7 +21,7 @@ use super::{
     streams::{self, Until},
 };
 use crate::{
-    a2a::changes::BRANCH_KEY,
+    a2a::start::{BRANCH_KEY, asks_to_discard},
     authority::embedded::{Header, Inbox, InboxTask, Intake, Posted, Refusal, Search, SendRequest},
     base::received::Upload,
 };
@@ -95,8 +95,9 @@ impl Operations {
             }
             Method::ListTasks => self.list(&caller, Params::parse(params)?).await,
             Method::CancelTask => {
+                let discards = asks_to_discard(params["metadata"].as_object());
                 let NamedTask(id) = Params::parse(params)?;
-                self.cancel(&caller, &id).await?;
+                self.cancel(&caller, &id, discards).await?;
                 self.show(&caller, &id, None).await
             }
             Method::CreatePushConfig => {
@@ -261,8 +262,11 @@ impl Operations {
         ]))
     }
 
-    pub async fn cancel(&self, caller: &Caller, id: &TaskId) -> Result<(), Error> {
-        let canceled = self.intake.cancel_as_caller(caller, id.clone()).await;
+    pub async fn cancel(&self, caller: &Caller, id: &TaskId, discards: bool) -> Result<(), Error> {
+        let canceled = self
+            .intake
+            .cancel_as_caller(caller, id.clone(), discards)
+            .await;
         self.count(canceled.as_ref().map(|()| Disposition::Canceled));
         match canceled {
             Err(Refusal::Ended) => Err(Error::TaskNotCancelable),

@@ -14,7 +14,7 @@ use crate::{
     http::{Authenticated, Body, Problem},
     service::{
         NO_SUCH_AGENT, Operator,
-        operator::answers::{AgentList, CallerList, Findings, IssuedToken, Reloaded},
+        operator::answers::{AgentList, CallerList, Collected, Findings, IssuedToken, Reloaded},
     },
 };
 
@@ -130,4 +130,20 @@ fn show(issued: IssuedToken) -> HttpResponse {
     HttpResponse::Ok()
         .insert_header(("Cache-Control", "no-store"))
         .json(issued)
+}
+
+pub async fn gc(
+    _: Authenticated,
+    operator: Data<Operator>,
+    request: HttpRequest,
+) -> Answer<Collected> {
+    #[derive(Deserialize)]
+    struct Options {
+        #[serde(default)]
+        dry_run: bool,
+    }
+    operator
+        .collect_garbage(query::<Options>(&request)?.dry_run)
+        .await
+        .map(Json)
 }

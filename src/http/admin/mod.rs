@@ -27,6 +27,7 @@ pub fn configure(routes: &mut web::ServiceConfig) {
         .service(admin("pause").post(controls::set_paused::<true>))
         .service(admin("resume").post(controls::set_paused::<false>))
         .service(admin("reload").post(controls::reload))
+        .service(admin("gc").post(controls::gc))
         .service(admin("agents/{name}/check").post(controls::check))
         .service(
             admin("callers")

@@ -161,8 +161,17 @@ pub async fn cancel(
     _: Authenticated,
     operator: Data<Operator>,
     id: Path<TaskId>,
+    request: HttpRequest,
 ) -> Answer<Verdict> {
-    operator.cancel(id.into_inner()).await.map(Json)
+    #[derive(Deserialize)]
+    struct Options {
+        #[serde(default)]
+        discard: bool,
+    }
+    operator
+        .cancel(id.into_inner(), query::<Options>(&request)?.discard)
+        .await
+        .map(Json)
 }
 
 pub async fn retry(

@@ -7,12 +7,11 @@ use futures_util::TryStreamExt;
 use onit_actors::{
     content::{Reference, Text, decode_base64},
     journal::Journal,
-    model::{Part, Role, TaskState},
+    model::{CHANGES_ARTIFACT, Part, Role, TaskState},
 };
 use serde_json::{Value, json};
 
 use crate::{
-    a2a::changes::ARTIFACT,
     authority::embedded::{Header, InboxTask},
     http::{Problem, a2a::Error},
 };
@@ -30,15 +29,19 @@ pub async fn task(
     let mut shown = json!({ "task_id": id, "context_id": header.context, "state": header.state });
     let mut next = next_step(header.state).to_owned();
     let artifacts = task.events.iter().flat_map(|event| &event.artifacts);
-    let (changes, others): (Vec<_>, Vec<_>) = artifacts.partition(|it| it.artifact_id == ARTIFACT);
+    let (changes, others): (Vec<_>, Vec<_>) =
+        artifacts.partition(|it| it.artifact_id == CHANGES_ARTIFACT);
     let mut patch = None;
     if let Some(changes) = changes.last() {
         shown["changes"] = Value::Null;
         for part in &changes.parts {
             match part {
-                // A list of files so long that it is stored apart would crowd out the patch.
+                // What is so long that it is stored apart would crowd out the patch.
                 Part::Data(data, _) if Reference::of(data).is_none() => {
-                    shown["changes"] = data.clone()
+                    shown["changes"] = data.clone();
+                    if Reference::of(&data["files"]).is_some() {
+                        shown["changes"]["files"] = Value::Null;
+                    }
                 }
                 Part::File(file, _) => {
                     let (page, words) = patch_page(file, patch_offset, journal).await?;

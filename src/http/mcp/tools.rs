@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 use super::render;
 use crate::{
-    a2a::{fields::Fields, parse_parts},
+    a2a::{fields::Fields, parse_parts, start::Asked},
     authority::embedded::{Search, SendRequest, StoredMessage},
     base::{mcp::text_result, new_id, received::Upload},
     http::a2a::{Dialect, Error, Operations},
@@ -51,6 +51,8 @@ pub fn list(about: &str) -> Value {
             json!({
                 "text": string("All that the agent needs to know."),
                 "context_id": string("An earlier task's context_id, to go on in that conversation."),
+                "from": string("For a new conversation: the branch, tag or pushed commit to start from, if not the agent's usual base."),
+                "branch": string("For a new conversation: a branch of the remote to start from and push to, if the operator allows it."),
                 "wait_seconds": wait(USUAL_WAIT_SECONDS),
             }),
             &["text"],
@@ -74,7 +76,7 @@ pub fn list(about: &str) -> Value {
         tool(
             "cancel_task",
             "Stop a task.",
-            json!({ "task_id": task_id }),
+            json!({ "task_id": task_id, "discard": { "type": "boolean", "description": "Also undo its edits." } }),
             &["task_id"]
         ),
         tool(
@@ -112,10 +114,18 @@ impl Tools<'_> {
         let text = arguments.content("text")?.filter(is_filled);
         let text = text.ok_or_else(|| "text is required".to_owned())?;
         let task = is_reply.then(|| arguments.required_id("task_id"));
+        let asked = Asked {
+            from: arguments.filled_text("from")?,
+            branch: arguments.filled_text("branch")?,
+            ..Asked::default()
+        };
         let sending = SendRequest {
             task: task.transpose()?,
             context: arguments.id("context_id")?,
-            message: StoredMessage::new(new_id(), parse_parts(json!([{ "text": text }]))?),
+            message: StoredMessage {
+                metadata: asked.to_metadata(),
+                ..StoredMessage::new(new_id(), parse_parts(json!([{ "text": text }]))?)
+            },
             push: None,
         };
         let posted = self
@@ -135,7 +145,9 @@ impl Tools<'_> {
 
     async fn cancel(&self, mut arguments: Fields) -> Result<Value, Error> {
         let id = arguments.required_id("task_id")?;
-        self.operations.cancel(&self.caller, &id).await?;
+        self.operations
+            .cancel(&self.caller, &id, arguments.flag("discard")?)
+            .await?;
         self.show(&id, Duration::ZERO, 0).await
     }
 

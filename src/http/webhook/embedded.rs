@@ -8,7 +8,7 @@ use onit_actors::{
 use super::{NOT_A2A, NOT_DELEGATED, envelope::WebhookEvent};
 use crate::{
     a2a,
-    authority::embedded::{Intake, Refusal},
+    authority::embedded::{Intake, Refusal, StoredMessage},
     base::received::Upload,
     http::Problem,
 };
@@ -25,13 +25,17 @@ pub async fn record(
             context,
             message,
             parts,
+            metadata,
         } => {
             a2a::ids::check_for_url(task.as_str(), "data.task_id").map_err(Problem::Malformed)?;
             let missing = || Problem::Malformed("data.message_id is missing".into());
             let message = message.ok_or_else(missing)?;
             let parts = a2a::parse_parts(parts).map_err(Problem::Malformed)?;
-            let posted =
-                intake.post_message(sender, task.clone(), context, message, (parts, upload));
+            let message = StoredMessage {
+                metadata,
+                ..StoredMessage::new(message, parts)
+            };
+            let posted = intake.post_message(sender, task.clone(), context, (message, upload));
             posted.await.or_else(|refusal| {
                 let verdict = verdict_on(refusal)?;
                 // The status is 200, and a sender may look no further.

@@ -5,9 +5,9 @@ use onit_actors::{
     lifecycle::Cancellation,
     model::{ContextId, MessageId, TaskId},
 };
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::a2a::ids::MAX_BYTES as MAX_ID_BYTES;
+use crate::a2a::{ids::MAX_BYTES as MAX_ID_BYTES, start::asks_to_discard};
 
 #[derive(Debug, PartialEq)]
 pub enum WebhookEvent {
@@ -17,6 +17,7 @@ pub enum WebhookEvent {
         message: Option<MessageId>,
         /// Unchecked. Only the embedded inbox looks at them.
         parts: Value,
+        metadata: Option<Map<String, Value>>,
     },
     Canceled(TaskId, Cancellation),
     /// A task that was delegated to another agent is said to have stopped.
@@ -35,6 +36,7 @@ pub fn parse(mut envelope: Value, now: Timestamp) -> Result<WebhookEvent, String
             task: id(data, "task_id")?.into(),
             context: id(data, "context_id")?.into(),
             message: optional_id(data, "message_id")?.map(Into::into),
+            metadata: data["metadata"].as_object().cloned(),
             parts: envelope
                 .pointer_mut("/data/parts")
                 .map(Value::take)
@@ -46,6 +48,7 @@ pub fn parse(mut envelope: Value, now: Timestamp) -> Result<WebhookEvent, String
                 context: id(data, "context_id")?.into(),
                 message: optional_id(data, "message_id")?.map(Into::into),
                 at: timestamp(&envelope["timestamp"])?.unwrap_or(now),
+                discards: asks_to_discard(data["metadata"].as_object()),
             },
         ),
         "a2a.sent_task.updated" => match data["state"].as_str() {

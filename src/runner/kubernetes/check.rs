@@ -27,7 +27,7 @@ impl Runner {
             WorkerKind::Command(program) => program,
         };
         self.launcher
-            .check_pods(program, self.agent().cloned(), self.workspace.is_some())
+            .check_pods(program, self.agent().cloned(), self.config.has_worktrees())
             .await
     }
 }

@@ -4,7 +4,7 @@ use std::{path::Path, time::Duration};
 
 use anyhow::Context;
 use futures_util::future::try_join_all;
-use onit_actors::{journal::Journal, lifecycle::Record, model::AgentName};
+use onit_actors::{journal::Journal, model::AgentName};
 use tokio::{net::UnixStream, time::timeout};
 
 use super::{Hosts, Process, sockets::Sockets};
@@ -24,7 +24,6 @@ const TIME_TO_ANSWER: Duration = Duration::from_secs(10);
 pub struct Survivor {
     pub host: Host,
     pub hello: Hello,
-    pub record: Record,
 }
 
 /// Ends all else of earlier runs on this journal, so that no turn runs twice at once.
@@ -68,7 +67,7 @@ async fn greet(
     // A record that cannot be read is rebuilt later, with no attempt.
     let record = journal.load_record(hello.task.clone()).await.ok().flatten();
     let record = record.filter(|it| it.attempt_id() == Some(&hello.attempt));
-    let Some(record) = record.filter(|it| may_go_on(&it.agent) && hello.version <= VERSION) else {
+    if !record.is_some_and(|it| may_go_on(&it.agent) && hello.version <= VERSION) {
         log::info!(
             "task {:?}: ending an attempt that is not wanted",
             hello.task
@@ -77,7 +76,7 @@ async fn greet(
         let _ = timeout(TIME_TO_ANSWER, connection.close().await.closed()).await;
         hello.marker.kill_marked(&[]).await?;
         return Ok(None);
-    };
+    }
     let host = Host {
         connection,
         scratch: Some(hello.scratch.clone()).filter(|it| !it.as_os_str().is_empty()),
@@ -86,9 +85,5 @@ async fn greet(
             is_own: false,
         }),
     };
-    Ok(Some(Survivor {
-        host,
-        hello,
-        record,
-    }))
+    Ok(Some(Survivor { host, hello }))
 }

@@ -2,23 +2,23 @@
 
 use onit_actors::{
     content::Contents,
-    model::{Caller, Handover, Message, Part},
+    model::{Caller, Checkout, Handover, Message, Part, TaskRef},
 };
 use serde::Deserialize;
 use serde_json::{Map, json};
 
-use super::{CheckoutGuard, Worktree, patch, remote};
-use crate::runner::is_delegating_agent;
+use crate::{
+    git::{HandOver, Oid},
+    runner::{Runner, is_delegating_agent},
+};
 
 /// In the metadata of the part that tells of it.
 const KEY: &str = "onit.handover";
-/// A small part of any model's window. The peer can ask git for the rest.
-const MAX_DIFF_BYTES: usize = 64 << 10;
 
 #[derive(Deserialize)]
 pub struct Commits {
-    pub base: String,
-    pub head: String,
+    pub base: Oid,
+    pub head: Oid,
 }
 
 /// For the peer's worker to read, and for its runner to act on.
@@ -46,66 +46,42 @@ impl Commits {
     }
 }
 
-impl CheckoutGuard {
-    /// The work as it stands, committed or not.
-    pub async fn hand_over(&self) -> anyhow::Result<Handover> {
-        let base = match &self.base {
-            Some(base) => base.clone(),
-            None => self.files.baseline().await?.start.unwrap_or("HEAD".into()),
+impl Runner {
+    /// Puts the work so far on its branch, committed or not. `None` for a turn in a shared folder.
+    pub(in crate::runner) async fn hand_over(
+        &self,
+        task: &TaskRef,
+    ) -> anyhow::Result<Option<Handover>> {
+        let Some(checkout) = self.checkout_in_use(task).await? else {
+            return Ok(None);
         };
-        let (git, head) = (&self.files.git, self.files.snapshot("HEAD").await?);
-        let base = remote::resolve(git, &base).await?;
-        let diff = patch::start_of_diff(git, &base, &head, MAX_DIFF_BYTES).await?;
-        Ok(Handover { base, head, diff })
+        let place = self.place_of(task, &checkout)?;
+        let _alone = self.workspaces.lock_of(&place).lock_owned().await;
+        self.take_snapshot(&place, task, &checkout).await?;
+        let inherited_base = checkout.inherited_base.and_then(|it| Oid::parse(&it).ok());
+        self.workspaces
+            .take(HandOver {
+                place,
+                title: checkout.title,
+                inherited_base,
+            })
+            .await
+            .map(Some)
     }
-}
 
-impl Worktree {
-    /// Gives the worktree this commit's files, unless its own work is built on them already.
-    /// Other work of its own stays in the branch's history.
-    pub(super) async fn start_from(&self, commit: &str) -> anyhow::Result<()> {
-        let (git, branch) = (&self.files.git, self.name.reference());
-        self.commit("Save the work of an interrupted turn").await?;
-        let (tip, mut baseline) = (
-            remote::resolve(git, &branch).await?,
-            self.files.baseline().await?,
-        );
-        let shared = git.ask(&["merge-base", &tip, commit]).await?;
-        let has_own_work = baseline.start.as_ref() != Some(&tip) && shared.as_ref() != Some(&tip);
-        // The delegator has taken back work that it had handed over.
-        let earlier = baseline.start.as_deref().filter(|it| *it != commit);
-        let has_gone_back = match earlier {
-            Some(earlier) => git
-                .ask(&["merge-base", "--is-ancestor", commit, earlier])
-                .await?
-                .is_some(),
-            None => false,
-        };
-        let new_tip = match shared {
-            _ if !has_own_work => commit.into(),
-            Some(shared) if shared == commit && !has_gone_back => return Ok(()),
-            _ => {
-                let (tree, message) = (
-                    format!("{commit}^{{tree}}"),
-                    "Start from the delegator's work",
-                );
-                git.run(&[
-                    "commit-tree",
-                    &tree,
-                    "-p",
-                    commit,
-                    "-p",
-                    &tip,
-                    "-m",
-                    message,
-                ])
-                .await?
-            }
-        };
-        self.check_out(&new_tip).await?;
-        git.run(&["update-ref", &branch, &new_tip, &tip]).await?;
-        git.run(&["symbolic-ref", "HEAD", &branch]).await?;
-        baseline.start = Some(commit.into());
-        baseline.update(self.files.baseline_file.clone()).await
+    /// That of the task's attempt, if it has a branch.
+    pub(in crate::runner) async fn checkout_in_use(
+        &self,
+        task: &TaskRef,
+    ) -> anyhow::Result<Option<Checkout>> {
+        let record = self
+            .journal
+            .load_record(task.id.clone())
+            .await?
+            .filter(|it| it.owes_wrap_up());
+        Ok(record
+            .and_then(|it| it.work.checkout)
+            .map(|it| *it)
+            .filter(|it| it.branch.is_some()))
     }
 }

@@ -1,268 +1,219 @@
-//! What follows an attempt: the commit, and for an outcome the push, `publish` and the patch.
-//!
-//! Any of it may run again after a crash. Whatever fails, the worker's own answer stands.
+//! The steps that follow an attempt. The lifecycle chooses them, and words what they find.
 
-use std::time::Duration;
+use std::{fs, future::pending};
 
-use anyhow::{Context, ensure};
-use onit_actors::model::{Intent, WrapUp};
-use tokio::{task::spawn_blocking, time::sleep};
-
-use super::{
-    Repository, Worktree, commit,
-    files::Files,
-    git,
-    patch::{self, Changes},
-    remote,
+use anyhow::Context;
+use onit_actors::{
+    content::{Contents, Form, INLINE_BYTES},
+    model::{Action, Change, Checkout, Done, LeftOut, Outage, Patch, TaskRef, WorkError, WrapUp},
 };
-use crate::process::{Exit, Program};
+use serde_json::json;
 
-const PUBLISH_TIME_LIMIT: Duration = Duration::from_mins(5);
+use super::{on_disk, summary_of};
+use crate::{
+    git::{self, Author, Oid, Place, Push, REPOSITORY_VARIABLES, Save, Saved, TakeSnapshot},
+    process::{Exit, Program},
+    runner::Runner,
+};
+
 const MAX_PUBLISH_BYTES: usize = 1 << 20;
+/// `EX_TEMPFAIL`, by which `publish` asks to be run again.
+const TRY_AGAIN: i32 = 75;
+/// How a shell reports that SIGHUP, SIGINT, SIGKILL or SIGTERM ended its command.
+const SIGNALED_IN_A_SHELL: [i32; 4] = [129, 130, 137, 143];
 
-/// Why a branch with work on it is not on the remote. The words go to the caller.
-#[derive(Debug, thiserror::Error)]
-enum NotPushed {
-    #[error("the worker left its own branch")]
-    OtherBranch,
-    #[error("the worker committed a file that must stay on this machine")]
-    CopiedFile,
-    #[error("the remote's branch has commits that it lacks")]
-    Behind,
-    #[error("the push failed. The operator has the cause")]
-    Failed,
-}
-
-impl Repository {
-    pub(super) async fn wrap_up_worktree(&self, worktree: &Worktree, work: &mut WrapUp) {
-        let answer = work.outcome.as_ref().map(|it| (it.intent, it.text.clone()));
-        let message = commit::message(&work.checkout.title, &work.task.id, &work.task.caller);
-        let saved = worktree.save(&message).await;
-        if let Some(outcome) = &mut work.outcome {
-            saved.append_to(&mut outcome.text);
-        }
-        work.checkout.branch = Some(saved.branch);
-        let error = saved.error.map(|it| format!("cannot commit: {it:#}"));
-        work.problems.extend(error);
-
-        let mut is_pushed = false;
-        if let Some((intent, answer)) = answer.filter(|(intent, _)| *intent != Intent::Fail) {
-            is_pushed = self.push_and_report(worktree, work).await;
-            let publish = self.settings.publish.as_ref();
-            if let Some(program) = publish.filter(|_| is_pushed && intent == Intent::Complete) {
-                match self.publish(program, work, &answer).await {
-                    Ok(printed) => say(work, printed.trim()),
-                    Err(error) => fail(
-                        work,
-                        "Publishing it failed. The operator has the cause.",
-                        &error,
-                    ),
-                }
-            }
-        }
-        self.attach_change(&worktree.files, work, is_pushed).await;
-    }
-
-    pub(super) async fn attach_change(&self, files: &Files, work: &mut WrapUp, is_pushed: bool) {
-        if let Err(error) = self.try_to_attach_change(files, work, is_pushed).await {
-            let error = error.context("cannot make the patch");
-            fail(
-                work,
-                "No patch could be made. The operator has the cause.",
-                &error,
-            );
-            self.admit_missing_patch(work, is_pushed);
-        }
-    }
-
-    /// With no artifact, a caller would take it that nothing has changed.
-    pub(super) fn admit_missing_patch(&self, work: &mut WrapUp, pushed: bool) {
-        if let Some(outcome) = work.outcome.as_mut().filter(|_| self.settings.git.patch) {
-            let changes = Changes {
-                branch: work.checkout.branch.clone(),
-                pushed,
-                patch_missing: true,
-                ..Changes::default()
-            };
-            outcome.artifacts.push(patch::artifact(&changes, None).0);
-        }
-    }
-
-    async fn try_to_attach_change(
+impl Runner {
+    pub(in crate::runner) async fn take_wrap_up_step(
         &self,
-        files: &Files,
-        work: &mut WrapUp,
-        pushed: bool,
-    ) -> anyhow::Result<()> {
-        let Some(base) = work
-            .checkout
-            .base
-            .clone()
-            .filter(|_| self.settings.git.patch)
-        else {
-            return Ok(());
-        };
-        let head = files.snapshot(&base).await?;
-        let last_head = work.checkout.head.replace(head.clone());
-        let Some(outcome) = &mut work.outcome else {
-            return Ok(());
-        };
-        let changed = patch::changed_files(&files.git, &base, &head).await?;
-        // The patch of an earlier question must not stand for a change that is undone.
-        let earlier = match &last_head {
-            Some(last) if changed.is_empty() => {
-                patch::changed_files(&files.git, &base, last).await?
+        WrapUp {
+            task,
+            checkout,
+            action,
+        }: WrapUp,
+    ) -> anyhow::Result<Done> {
+        if checkout.place.is_null() && checkout.branch.is_none() {
+            return self.end_shared_attempt();
+        }
+        let place = self.place_of(&task, &checkout)?;
+        let _alone = self.workspaces.lock_of(&place).lock_owned().await;
+        match action {
+            Action::Save { completes } => self.save(place, &task, checkout, completes).await,
+            Action::Push => {
+                let publishes = !place.config.publish.is_empty();
+                let head = Oid::parse(&checkout.change.context("nothing is saved")?.head)?;
+                let pushed = self
+                    .workspaces
+                    .take(Push {
+                        place,
+                        head,
+                        title: checkout.title,
+                    })
+                    .await?;
+                Ok(pushed.map_or(Done::Behind, |head| Done::Pushed { head, publishes }))
             }
-            _ => Vec::new(),
-        };
-        if changed.is_empty() && earlier.is_empty() {
-            return Ok(());
+            Action::Publish { answer } => self
+                .publish(&place, &task, &checkout, &answer)
+                .await
+                .map(Done::Published),
         }
-        let bytes = patch::make(&files.git, &base, &head).await?;
-        let is_too_large = bytes.is_none();
-        let changes = Changes {
-            base,
-            head,
-            branch: files.current_branch().await?,
-            files: changed,
-            pushed,
-            patch_missing: is_too_large,
-        };
-        let bytes = bytes.filter(|it| !it.is_empty());
-        let (artifact, contents) = spawn_blocking(move || patch::artifact(&changes, bytes)).await?;
-        // Like the outcome itself, it waits for a journal that cannot be written.
-        while self
-            .journal
-            .store(&work.task.id, contents.clone())
-            .await
-            .is_err()
-        {
-            sleep(Duration::from_secs(1)).await;
-        }
-        outcome.artifacts.push(artifact);
-        if is_too_large {
-            let limit = patch::MAX_BYTES >> 20;
-            say(
-                work,
-                &format!(
-                    "The patch is left out, because it is too large: the limit is {limit} MiB."
-                ),
-            );
+    }
+
+    pub(in crate::runner) async fn discard_now(
+        &self,
+        task: &TaskRef,
+        checkout: &Checkout,
+    ) -> anyhow::Result<()> {
+        let place = self.place_of(task, checkout)?;
+        let _alone = self.workspaces.lock_of(&place).lock_owned().await;
+        if summary_of(&place).await?.is_some() && !self.workspaces.is_in_use(&place).await? {
+            self.workspaces.refresh(&place, None, None).await?;
         }
         Ok(())
     }
 
-    /// Says whether the remote has the branch's work.
-    async fn push_and_report(&self, worktree: &Worktree, work: &mut WrapUp) -> bool {
-        let Some(remote) = &self.settings.git.push else {
-            return false;
-        };
-        let error = match self.push(remote, worktree).await {
-            Ok(is_pushed) => {
-                say(
-                    work,
-                    if is_pushed {
-                        "The branch is pushed."
-                    } else {
-                        ""
-                    },
-                );
-                return is_pushed;
+    /// Has the place hold a snapshot of the attempt's work. `false` if it never got as far as a branch.
+    pub(super) async fn take_snapshot(
+        &self,
+        place: &Place,
+        task: &TaskRef,
+        checkout: &Checkout,
+    ) -> anyhow::Result<bool> {
+        if summary_of(place).await?.is_none() {
+            if !checkout.place.is_null() {
+                return Ok(false);
             }
-            Err(error) => error,
-        };
-        let cause = match error.downcast_ref() {
-            Some(cause) => cause,
-            None if remote::is_behind(&error) => &NotPushed::Behind,
-            None => &NotPushed::Failed,
-        };
-        let words = format!("The branch is not pushed: {cause}.");
-        fail(work, &words, &error.context("cannot push"));
-        false
+            // An earlier release started it.
+            self.workspaces
+                .refresh(place, Some(Author::of(task)), Some(checkout))
+                .await?;
+        }
+        if !place.in_pod {
+            self.workspaces
+                .take(TakeSnapshot {
+                    worktree: place.worktree(),
+                })
+                .await?;
+        }
+        Ok(true)
     }
 
-    /// `false` if the branch holds no work.
-    async fn push(&self, remote: &str, worktree: &Worktree) -> anyhow::Result<bool> {
-        let (git, name) = (&self.project.git, &worktree.name);
-        let branch = worktree.files.current_branch().await?;
-        ensure!(branch == Some(name.branch()), NotPushed::OtherBranch);
-        let tip = remote::resolve(git, &name.reference()).await?;
-        let baseline = worktree.files.baseline().await?;
-        let start = baseline.start.as_deref().unwrap_or("HEAD");
-        let commits = git.run(&["rev-list", &tip, "--not", start]).await?;
-        if commits.is_empty() {
-            return Ok(false);
+    async fn save(
+        &self,
+        place: Place,
+        task: &TaskRef,
+        checkout: Checkout,
+        completes: bool,
+    ) -> anyhow::Result<Done> {
+        let pushes = place.config.push.is_some();
+        if !self.take_snapshot(&place, task, &checkout).await? {
+            return Ok(Done::Saved {
+                change: Box::default(),
+                conflicts: Vec::new(),
+                pushes,
+            });
         }
-        let copied = self.settings.git.copy.iter();
-        let copied: Vec<_> = copied.map(|it| self.project.subfolder.join(it)).collect();
-        let copied: Vec<_> = copied.iter().filter_map(|it| it.to_str()).collect();
-        if !copied.is_empty() {
-            let list = [
-                "diff-tree",
-                "--stdin",
-                "-r",
-                "-m",
-                "--root",
-                "--no-commit-id",
-                "--name-only",
-                "--",
-            ];
-            let touched = git
-                .feed(&[&list[..], &copied].concat(), &(commits + "\n"))
-                .await?;
-            ensure!(
-                !touched.lines().any(|it| baseline.excludes(it)),
-                NotPushed::CopiedFile
-            );
+        let save = Save {
+            place: place.clone(),
+            title: checkout.title,
+            completes: completes.then(|| task.id.clone()),
+            needs_snapshot: completes && !(place.in_pod && checkout.place.is_null()),
+            fates: self
+                .workspaces
+                .fates(summary_of(&place).await?.as_ref())
+                .await?,
+        };
+        let Saved {
+            mut change,
+            patch,
+            conflicts,
+        } = self.workspaces.take(save).await?;
+        if let Some(mut found) = patch {
+            let named = change.left_out.drain(..).map(|it| (it.path, it.reason));
+            change.left_out = LeftOut::list(found.left_out.drain(..).chain(named));
+            let (patch, contents) = on_disk(&place, move |place| read_patch(place, found)).await?;
+            self.journal.store(&task.id, contents).await?;
+            change.patch = Some(patch);
         }
-        remote::push(git, remote, &tip, name).await?;
-        Ok(true)
+        Ok(Done::Saved {
+            change: change.into(),
+            conflicts,
+            pushes,
+        })
+    }
+
+    /// Journal format 2 also owed a wrap-up in a shared folder, where onit no longer makes a patch.
+    fn end_shared_attempt(&self) -> anyhow::Result<Done> {
+        match self.config.git.patch {
+            true => Err(WorkError::Failed(
+                "its turn began in the served folder, before the upgrade, and its edits are there"
+                    .into(),
+            )
+            .into()),
+            false => Ok(Done::Saved {
+                change: Box::<Change>::default(),
+                conflicts: Vec::new(),
+                pushes: false,
+            }),
+        }
     }
 
     /// It runs in the config's folder, where no worktree's files are.
     async fn publish(
         &self,
-        program: &Program,
-        work: &WrapUp,
+        place: &Place,
+        task: &TaskRef,
+        checkout: &Checkout,
         answer: &str,
     ) -> anyhow::Result<String> {
-        let base = self.settings.git.base.as_deref().unwrap_or_default();
-        let base_branch = remote::split(&self.project.git, base).await?.map(|it| it.1);
-        let program = (program.clone().without_variables(git::REPOSITORY_VARIABLES))
+        let key = place.agent.key("git.publish");
+        let base_branch = summary_of(place).await?.and_then(|it| it.base_branch);
+        let program = Program::find(&place.config.publish, &place.config_folder)
+            .with_context(|| key.clone())?;
+        let program = (program.without_variables(REPOSITORY_VARIABLES))
             .with_variable(
                 "ONIT_BRANCH",
-                work.checkout.branch.as_deref().unwrap_or_default(),
+                checkout.branch.as_deref().unwrap_or_default(),
             )
-            .with_variable(
-                "ONIT_BASE_BRANCH",
-                base_branch.filter(|it| *it != "HEAD").unwrap_or_default(),
-            )
-            .with_variable("ONIT_TITLE", &work.checkout.title)
-            .with_variable("ONIT_TASK_ID", &work.task.id)
-            .with_variable("ONIT_CALLER", &work.task.caller.handle);
-        let limit = sleep(PUBLISH_TIME_LIMIT);
+            .with_variable("ONIT_BASE_BRANCH", base_branch.unwrap_or_default())
+            .with_variable("ONIT_TITLE", &checkout.title)
+            .with_variable("ONIT_TASK_ID", &task.id)
+            .with_variable("ONIT_CALLER", &task.caller.handle);
         let ran = self
+            .workspaces
             .hosts
-            .capture(program, answer.as_bytes(), MAX_PUBLISH_BYTES, limit)
+            .capture(program, answer.as_bytes(), MAX_PUBLISH_BYTES, pending())
             .await;
-        let key = self.settings.agent.key("git.publish");
         let printed = ran
             .stdout
             .with_context(|| format!("{key} printed too much"))?;
-        let (exit, said) = (ran.exit, ran.stderr);
-        ensure!(matches!(exit, Exit::Code(0)), "{key}: {exit}. {said}");
-        Ok(printed)
+        let detail = format!("{key}: {}. {}", ran.exit, ran.stderr);
+        let cause = match ran.exit {
+            Exit::Code(0) => return Ok(printed),
+            Exit::Code(TRY_AGAIN) => Outage::RemoteDown,
+            Exit::Code(code) if SIGNALED_IN_A_SHELL.contains(&code) => Outage::Interrupted,
+            Exit::Signal(_) | Exit::HostLost => Outage::Interrupted,
+            Exit::Shortage(_) => Outage::Shortage,
+            Exit::Code(_) | Exit::NotStarted(_) => return Err(WorkError::Failed(detail).into()),
+        };
+        Err(WorkError::Passing(cause, detail).into())
     }
 }
 
-/// Adds a line to the outcome, if there is one.
-fn say(work: &mut WrapUp, words: &str) {
-    if let Some(outcome) = work.outcome.as_mut().filter(|_| !words.is_empty()) {
-        outcome.text.extend(["\n", words]);
+fn read_patch(place: &Place, found: git::PatchFile) -> anyhow::Result<(Patch, Contents)> {
+    let (bytes, mut contents) = (fs::read(place.exchange_file())?, Contents::default());
+    fs::remove_file(place.exchange_file())?;
+    let mut files = json!(found.files);
+    let listed = files.to_string();
+    if listed.len() > INLINE_BYTES {
+        files = contents.add(listed.into_bytes(), Form::Array).into();
     }
-}
-
-pub(super) fn fail(work: &mut WrapUp, for_the_caller: &str, error: &anyhow::Error) {
-    say(work, for_the_caller);
-    work.problems.push(format!("{error:#}"));
+    let bytes = (!bytes.is_empty()).then(|| contents.add_file(bytes));
+    Ok((
+        Patch {
+            files,
+            bytes,
+            is_too_large: found.is_too_large,
+        },
+        contents,
+    ))
 }

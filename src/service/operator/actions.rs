@@ -64,7 +64,7 @@ impl Operator {
             .await
     }
 
-    pub async fn cancel(&self, id: TaskId) -> Result<Verdict, Problem> {
+    pub async fn cancel(&self, id: TaskId, discards: bool) -> Result<Verdict, Problem> {
         let now = Timestamp::now();
         // Only the inbox has a task whose actor never started, and only the journal has Inkbox's.
         let agent = match self.agents.inbox.header(&id).await? {
@@ -73,10 +73,10 @@ impl Operator {
         };
         let agent = self.agents.get(&agent).ok_or(Refusal::Ended)?;
         let verdict = match self.agents.intake(&agent) {
-            Some(intake) => intake.cancel_as_operator(id.clone()).await?,
+            Some(intake) => intake.cancel_as_operator(id.clone(), discards).await?,
             None => {
                 self.gateway
-                    .submit(Route::to_known(&id), Request::OperatorCancel)
+                    .submit(Route::to_known(&id), Request::OperatorCancel { discards })
                     .await?
             }
         };

@@ -12,7 +12,11 @@ use onit_actors::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{base::Finding, runner::Opening, service::callers::ListedCaller};
+use crate::{
+    base::Finding,
+    runner::{Opening, workspace::Swept},
+    service::callers::ListedCaller,
+};
 
 #[derive(Serialize, Deserialize)]
 pub struct TaskPage {
@@ -189,4 +193,11 @@ pub struct UsageRow {
     /// One entry, as in `"caller": "ci"`.
     #[serde(flatten)]
     pub group: BTreeMap<Grouping, String>,
+}
+
+/// Of `POST /admin/gc`.
+#[derive(Serialize, Deserialize)]
+pub struct Collected {
+    pub dry_run: bool,
+    pub found: Vec<Swept>,
 }

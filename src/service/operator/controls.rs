@@ -6,10 +6,11 @@ use tokio::sync::oneshot;
 
 use super::{
     Operator,
-    answers::{AgentList, IssuedToken, Reloaded},
+    answers::{AgentList, Collected, IssuedToken, Reloaded},
 };
 use crate::{
     base::uninterrupted,
+    runner::workspace::sweep,
     service::{NO_SUCH_AGENT, Problem},
 };
 
@@ -17,6 +18,14 @@ use crate::{
 pub type ReloadRequest = oneshot::Sender<anyhow::Result<Reloaded>>;
 
 impl Operator {
+    /// It goes on if the operator hangs up.
+    pub async fn collect_garbage(&self, dry_run: bool) -> Result<Collected, Problem> {
+        let runners = self.agents.runners();
+        let found =
+            uninterrupted(async move { Ok::<_, Problem>(sweep(&runners, dry_run).await) }).await?;
+        Ok(Collected { dry_run, found })
+    }
+
     /// `None` means every agent.
     pub async fn set_paused(
         &self,

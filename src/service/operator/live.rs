@@ -2,7 +2,7 @@
 
 use onit_actors::{
     journal::TaskRow,
-    lifecycle::{Phase, Status, Wait},
+    lifecycle::{Phase, Status, Wait, WrapUpStep},
     monitor::{AgentStatus, Gate},
 };
 
@@ -59,6 +59,8 @@ impl Live {
             Phase::Acknowledging => "sending receipt",
             Phase::Queued => "queued",
             Phase::Running => "running",
+            Phase::Saving => "saving work",
+            Phase::Delivering => "delivering work",
             Phase::Parked => "delegated",
             Phase::Replying => "sending result",
             Phase::Stopping => "finishing",
@@ -87,7 +89,10 @@ fn words(status: &Status, gate: Gate, agent: &AgentStatus) -> String {
         Wait::Slot => format!("a worker slot, with {0} of {0} taken", agent.slots),
         Wait::Agent(cause) => format!("the agent, which is unavailable: {cause}"),
         Wait::Turn => format!("the worker to finish attempt {}", status.attempt),
-        Wait::Exit => "the worker to exit, or its work to be saved".into(),
+        Wait::Exit => "the worker to exit".into(),
+        Wait::WrapUp(WrapUpStep::Saving) => "its work to be saved".into(),
+        Wait::WrapUp(WrapUpStep::Pushing) => "the remote to take its branch".into(),
+        Wait::WrapUp(WrapUpStep::Publishing) => status.agent.key("git.publish"),
         Wait::Peers => {
             let mut peers: Vec<_> = status
                 .delegations

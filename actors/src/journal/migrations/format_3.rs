@@ -69,10 +69,26 @@ fn reshape(db: &Transaction<'_>, id: &str, record: &mut Object) -> rusqlite::Res
         }
     }
     if let Some(wrap_up) = record.remove("wrap_up") {
-        record.insert("owes_wrap_up".into(), true.into());
-        set_in_outbox(record, &wrap_up["outcome"], "is_held", true.into());
+        let pending = take_back_outcome(record, &wrap_up["outcome"]);
+        record.insert("wrap_up".into(), json!({ "pending": pending }));
     }
     Ok(())
+}
+
+/// Format 2 fenced an outcome at once, and held it in the outbox. Now its generation stays open.
+fn take_back_outcome(record: &mut Object, serial: &Value) -> Option<Value> {
+    let outbox = record.get_mut("outbox")?.as_array_mut()?;
+    let held = outbox.remove(outbox.iter().position(|it| it["serial"] == *serial)?);
+    let message = &held["answers"];
+    if items(record, "generations").last()?.get("message") == Some(message) {
+        record.insert("outcome".into(), Value::Null);
+    }
+    let generation = items(record, "generations").find(|it| it.get("message") == Some(message))?;
+    generation.insert("stage".into(), "ready".into());
+    let artifacts = held.get("artifacts").cloned().unwrap_or(json!([]));
+    Some(
+        json!({ "message": message, "outcome": { "intent": held["kind"], "text": held["text"], "artifacts": artifacts } }),
+    )
 }
 
 fn reshape_generation(generation: &mut Object) {

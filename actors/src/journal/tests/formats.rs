@@ -113,8 +113,12 @@ async fn format_2_keeps_an_open_question_and_an_outcome_that_waits_for_its_wrap_
     assert_eq!(record["attempt"]["decided"][1]["reason"], "ok");
     assert_eq!(record["question"]["open"]["digest"], 5);
     assert_eq!(record["outbox"][0]["kind"], "approval");
-    assert_eq!(record["outbox"][1]["is_held"], true);
-    assert_eq!(record["owes_wrap_up"], true);
+    assert_eq!(record["outbox"].as_array().map(Vec::len), Some(1));
+    assert_eq!(record["generations"][0]["stage"], "ready");
+    assert_eq!(
+        record["wrap_up"]["pending"],
+        json!({ "message": "m", "outcome": { "intent": "complete", "text": "" } })
+    );
 }
 
 #[actix::test]

@@ -21,6 +21,9 @@ pub struct Generation {
     /// It holds nothing but decisions, so it goes on with the turn of the one before it.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub only_decides: bool,
+    /// Why the work of its last turn could not be delivered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub feedback: Option<Box<str>>,
 }
 
 /// Which turn a generation is at, and how often that has been tried.
@@ -29,6 +32,9 @@ pub struct TurnCount {
     /// How often delegated work has woken it, each time for a further turn.
     #[serde(default)]
     pub wakes: u32,
+    /// How often its work has been sent back to the worker.
+    #[serde(default)]
+    pub rounds: u32,
     /// Attempts spent on this turn. One that onit itself stops is given back.
     pub attempts: u32,
     /// Whether any attempt at this turn was ever launched.
@@ -65,6 +71,7 @@ impl Generation {
             turn: TurnCount::default(),
             maybe_delivered: false,
             only_decides,
+            feedback: None,
         }
     }
 
@@ -83,7 +90,14 @@ impl Generation {
             Stage::Ready | Stage::Parked { .. } => self.stage = Stage::Parked { until },
             Stage::Fenced | Stage::Canceled | Stage::Stopped => {}
         }
+        (self.turn.attempts, self.turn.started, self.feedback) = (0, false, None);
+    }
+
+    /// Its work goes back to the worker, for a turn that has attempts of its own.
+    pub fn begin_round(&mut self, feedback: String) {
+        self.turn.rounds += 1;
         (self.turn.attempts, self.turn.started) = (0, false);
+        (self.feedback, self.maybe_delivered) = (Some(feedback.into()), true);
     }
 }
 

@@ -11,3 +11,4 @@ pub mod record;
 pub mod retries;
 pub mod sends;
 pub mod slot;
+pub mod wrap_up;

@@ -1,6 +1,6 @@
 //! The messages that are journaled and not yet confirmed, in order.
 
-use std::{collections::VecDeque, ops::Not};
+use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
@@ -29,9 +29,6 @@ pub struct Outgoing {
     pub text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub artifacts: Vec<Artifact>,
-    /// It waits for a wrap-up, which may add to it.
-    #[serde(default, skip_serializing_if = "Not::not")]
-    is_held: bool,
 }
 
 /// Enough of a message to find it in a history.
@@ -64,16 +61,11 @@ impl Outbox {
 
     /// The only message that can be sent, or can have been.
     pub fn next(&self) -> Option<&Outgoing> {
-        self.messages.front().filter(|message| !message.is_held)
+        self.messages.front()
     }
 
     pub fn is_next(&self, serial: u64) -> bool {
         self.next().is_some_and(|message| message.serial == serial)
-    }
-
-    /// The outcome that waits for a wrap-up.
-    pub fn held(&self) -> Option<&Outgoing> {
-        self.iter().find(|message| message.is_held)
     }
 
     pub fn has(&self, kind: Kind) -> bool {
@@ -118,17 +110,6 @@ impl Outbox {
         self.insert(0, message)
     }
 
-    /// Lets the held outcome go, as it is or as the wrap-up has amended it.
-    pub fn release(&mut self, amended: Option<&Outcome>) -> Option<&Outgoing> {
-        let message = self.messages.iter_mut().find(|message| message.is_held)?;
-        message.is_held = false;
-        if let Some(amended) = amended {
-            message.text.clone_from(&amended.text);
-            message.artifacts.clone_from(&amended.artifacts);
-        }
-        Some(message)
-    }
-
     pub fn remove(&mut self, serial: u64) {
         self.messages.retain(|message| message.serial != serial);
     }
@@ -157,20 +138,14 @@ impl Outgoing {
             kind,
             text,
             artifacts: Vec::new(),
-            is_held: false,
         }
     }
 
-    pub fn outcome(answers: &MessageId, outcome: Outcome, is_held: bool) -> Self {
+    pub fn outcome(answers: &MessageId, outcome: Outcome) -> Self {
         Self {
             artifacts: outcome.artifacts,
-            is_held,
             ..Self::new(answers, Kind::Outcome(outcome.intent), outcome.text)
         }
-    }
-
-    pub fn is_held(&self) -> bool {
-        self.is_held
     }
 
     pub fn fingerprint(&self) -> Fingerprint {

@@ -1,6 +1,6 @@
 //! The part of a task that is journaled.
 
-use std::{collections::BTreeSet, ops::Not};
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -11,12 +11,13 @@ use super::{
     delegations::{Delegation, Delegations},
     generation::Generation,
     outbox::Outbox,
+    wrap_up::{Pending, WrapUp, WrapUpStep},
 };
 use crate::{
     lifecycle::{Cancellation, Policy},
     model::{
-        AgentName, AttemptId, Caller, Checkout, ContextId, ConversationId, Exhausted, MessageId,
-        Outcome, TaskId, TaskState, Usage, most_bytes,
+        AgentName, AttemptId, Caller, Checkout, ContextId, ConversationId, Exhausted, Intent,
+        MessageId, Outcome, TaskId, TaskState, Usage, most_bytes,
     },
 };
 
@@ -56,9 +57,8 @@ pub struct Record {
     /// Boxed, since most live tasks only wait.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(in crate::lifecycle) attempt: Option<Box<Attempt>>,
-    /// The work of an attempt is yet to be saved.
-    #[serde(default, skip_serializing_if = "Not::not")]
-    pub owes_wrap_up: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(in crate::lifecycle) wrap_up: Option<Box<WrapUp>>,
     /// The limit that had no room for the task.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(in crate::lifecycle) refusal: Option<Box<Exhausted>>,
@@ -129,13 +129,46 @@ impl Record {
         let outcome = self
             .outcome
             .iter()
+            .chain(self.pending().map(|it| &it.outcome))
             .map(|it| most_bytes(&it.text, &it.artifacts));
         unsent.chain(outcome).sum::<usize>() + self.delegations.text_bytes()
     }
 
     /// Whether onit still owes anyone anything for this task.
     pub fn is_unfinished(&self) -> bool {
-        self.owes_caller() || self.owes_peers() || self.attempt.is_some() || self.owes_wrap_up
+        self.owes_caller() || self.owes_peers() || self.attempt.is_some() || self.owes_wrap_up()
+    }
+
+    /// Whether the work of an attempt is yet to be saved or delivered.
+    pub fn owes_wrap_up(&self) -> bool {
+        self.wrap_up.is_some()
+    }
+
+    /// The step that is due or under way, once the attempt has ended.
+    pub fn wrap_up_step(&self) -> Option<WrapUpStep> {
+        Some(
+            self.wrap_up
+                .as_ref()
+                .filter(|_| self.attempt.is_none())?
+                .step,
+        )
+    }
+
+    /// Whether the task has completed, or only has yet to tell its caller so.
+    pub fn is_complete(&self) -> bool {
+        let is_fenced = self
+            .outcome
+            .as_ref()
+            .is_some_and(|it| it.intent == Intent::Complete);
+        self.state == TaskState::Completed || is_fenced && !self.state.is_terminal()
+    }
+
+    pub(in crate::lifecycle) fn pending(&self) -> Option<&Pending> {
+        self.wrap_up.as_ref()?.pending.as_ref()
+    }
+
+    pub(in crate::lifecycle) fn is_pending(&self, message: &MessageId) -> bool {
+        self.pending().is_some_and(|it| it.message == *message)
     }
 
     /// The attempt that has started and not ended.
@@ -221,6 +254,7 @@ impl Record {
             let steering = self.attempt.as_ref().and_then(|it| it.steering.as_ref());
             let is_needed = self.has_attempt_for(&generation.message)
                 || steering == Some(&generation.message)
+                || self.is_pending(&generation.message)
                 || Some(index) == settled
                 || self.outbox.has_reply_to(&generation.message);
             if !is_needed {
@@ -231,7 +265,7 @@ impl Record {
 
     /// Whether the task holds its slot and its context from before it was loaded.
     pub fn holds_slot(&self, policy: &Policy) -> bool {
-        self.owes_wrap_up || policy.reattach && self.attempt.is_some()
+        self.owes_wrap_up() || policy.reattach && self.attempt.is_some()
     }
 
     /// Whether some delegated work has not ended.

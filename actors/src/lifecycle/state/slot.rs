@@ -32,10 +32,16 @@ enum State {
         suspects_conversation_from: Timestamp,
     },
     Running(Run),
-    /// With the serial of the outcome that waited for it when it began.
-    WrappingUp(Option<u64>),
+    WrappingUp(Stepping),
     /// It has served its turn, and the next turn must queue for its own.
     Spent,
+}
+
+/// How a step of a wrap-up stands.
+#[derive(Debug)]
+enum Stepping {
+    Until(Timestamp),
+    Stopping { was_late: bool },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,12 +147,16 @@ impl Slot {
         self.run().is_some_and(|run| run.id == id)
     }
 
-    /// The serial of the outcome that the running wrap-up is for, if there is such a wrap-up.
-    pub fn wrap_up(&self) -> Option<Option<u64>> {
-        let State::WrappingUp(outcome) = self.state else {
+    pub fn is_wrapping_up(&self) -> bool {
+        matches!(self.state, State::WrappingUp(_))
+    }
+
+    /// `None` once the step has been told to stop.
+    pub fn wrap_up_deadline(&self) -> Option<Timestamp> {
+        let State::WrappingUp(Stepping::Until(deadline)) = self.state else {
             return None;
         };
-        Some(outcome)
+        Some(deadline)
     }
 
     /// The last few tools of the running attempt.
@@ -201,8 +211,26 @@ impl Slot {
         id
     }
 
-    pub fn begin_wrap_up(&mut self, outcome: Option<u64>) {
-        self.state = State::WrappingUp(outcome);
+    pub fn begin_wrap_up(&mut self, deadline: Timestamp) {
+        self.state = State::WrappingUp(Stepping::Until(deadline));
+    }
+
+    /// Says whether that is news to the step.
+    pub fn stop_wrap_up(&mut self, was_late: bool) -> bool {
+        let is_news = self.wrap_up_deadline().is_some();
+        if is_news {
+            self.state = State::WrappingUp(Stepping::Stopping { was_late });
+        }
+        is_news
+    }
+
+    /// Says whether the step was stopped for being late.
+    pub fn end_wrap_up(&mut self) -> bool {
+        let ended = mem::replace(&mut self.state, State::Spent);
+        matches!(
+            ended,
+            State::WrappingUp(Stepping::Stopping { was_late: true })
+        )
     }
 
     /// What ran in it has ended.

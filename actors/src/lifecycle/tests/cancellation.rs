@@ -36,6 +36,7 @@ fn a_cancellation_covers_a_follow_up_that_onit_has_not_heard_of() {
     let mut world = World::running();
     world.caller_says("m2");
     let named = Cancellation {
+        discards: false,
         context: "c".into(),
         message: Some("m2".into()),
         at: Timestamp::UNIX_EPOCH,
@@ -49,6 +50,7 @@ fn a_cancellation_covers_a_follow_up_that_onit_has_not_heard_of() {
 fn a_cancellation_from_another_context_does_nothing() {
     let mut world = World::running();
     let foreign = Cancellation {
+        discards: false,
         context: "other".into(),
         message: None,
         at: Timestamp::UNIX_EPOCH,
@@ -122,6 +124,7 @@ fn a_repeated_cancellation_is_answered_with_no_write_and_no_read() {
     world.view.state = TaskState::Canceled;
     let cancel = |second| {
         let cancellation = Cancellation {
+            discards: false,
             context: "c".into(),
             message: Some("m1".into()),
             at: Timestamp::from_second(second).unwrap(),
@@ -142,12 +145,12 @@ fn a_repeated_cancellation_is_answered_with_no_write_and_no_read() {
 fn the_operators_cancel_also_fails_the_task() {
     let mut world = World::running();
     assert_eq!(
-        world.ask(|ticket| Event::Request(ticket, Request::OperatorCancel)),
+        world.ask(|ticket| Event::Request(ticket, Request::OperatorCancel { discards: false })),
         Some(Ok(Disposition::Canceled))
     );
     assert_eq!(world.last_said(), Failure::CanceledByOperator.to_string());
     assert_eq!(
-        world.ask(|ticket| Event::Request(ticket, Request::OperatorCancel)),
+        world.ask(|ticket| Event::Request(ticket, Request::OperatorCancel { discards: false })),
         Some(Ok(Disposition::Stopped))
     );
     world.assert_ended(TaskState::Failed);

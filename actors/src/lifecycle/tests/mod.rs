@@ -13,6 +13,7 @@ mod recovery;
 mod sentences;
 mod shutdown;
 mod world;
+mod wrap_up;
 
 use self::{
     peer::Peer,

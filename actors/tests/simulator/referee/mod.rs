@@ -88,6 +88,14 @@ impl Referee {
         self.unanswered.retain(|_, asked| asked != task);
     }
 
+    pub fn has_open_message(&mut self, task: &TaskId) -> bool {
+        let account = self.account(task);
+        account
+            .admitted
+            .iter()
+            .any(|it| !account.closed.contains(it))
+    }
+
     pub fn excuse(&mut self, task: &TaskId) {
         self.account(task).is_excused = true;
     }
@@ -134,6 +142,7 @@ impl Referee {
                     resets_at: *resets_at,
                 }),
                 TurnEnd::Stopped
+                | TurnEnd::Refused(_)
                 | TurnEnd::Lost
                 | TurnEnd::Detached
                 | TurnEnd::Failed {
@@ -208,7 +217,7 @@ impl Referee {
         let account = self.account(task.id());
         let live = &mut account.live;
 
-        if let Event::Request(ticket, Request::Cancel(_) | Request::OperatorCancel) = event {
+        if let Event::Request(ticket, Request::Cancel(_) | Request::OperatorCancel { .. }) = event {
             live.cancellations.push(*ticket);
         }
         match event {
@@ -259,7 +268,7 @@ impl Referee {
             }
             Event::Request(_, Request::Cancel(asked)) => return Cause::Cancel(asked.clone()),
             Event::PeerAnswered(_, Err(_)) => return Cause::PeerError,
-            Event::Request(_, Request::OperatorCancel) => account.is_excused = true,
+            Event::Request(_, Request::OperatorCancel { .. }) => account.is_excused = true,
 
             Event::Sent(_) => live.is_sending = false,
             Event::Shutdown(_) => live.is_draining = true,
@@ -300,7 +309,7 @@ impl Referee {
         }
         account.check_timeout(step, cause, self.policy.turn_timeout, now)?;
         for note in &step.notes {
-            if let (Note::Fenced { .. }, Cause::Outage) = (note, cause) {
+            if let (Note::Fenced { .. } | Note::Claimed { .. }, Cause::Outage) = (note, cause) {
                 self.agents[agent_of(task.id())].check_failure(task.id())?;
             }
             match note {
@@ -315,6 +324,7 @@ impl Referee {
                         account.check_cadence(cause, self.policy.interval_seconds, now)?;
                     }
                 }
+                Note::SentBack { .. } => account.withdraw_claim(),
                 Note::Admitted { message_id } => {
                     rule!(
                         account.live.last_read.as_ref() == Some(message_id),

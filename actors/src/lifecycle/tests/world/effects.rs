@@ -44,6 +44,8 @@ impl World {
                 self.turns.push(*turn);
             }
             Effect::StopTurn => {
+                self.events
+                    .extend(self.step.take().map(|_| Event::WrappedUp(None)));
                 let stopped = self.run.take_if(|_| !self.ignores_stop);
                 self.events
                     .extend(stopped.map(|run| Event::TurnEnded(run, TurnEnd::Stopped)));
@@ -70,10 +72,12 @@ impl World {
                     .extend(told.into_iter().map(|(_, notice)| Event::Outage(notice)));
             }
             Effect::Charge(charge) => self.charges.push(charge),
-            Effect::Instruct(..) => {}
-            Effect::Attach(..) | Effect::WrapUp(_) => {
-                panic!("the simulator plays hosts and checkouts")
-            }
+            Effect::Instruct(..) | Effect::Discard(_) => {}
+            Effect::WrapUp(work) => assert!(
+                self.step.replace(work.action).is_none(),
+                "two steps at once"
+            ),
+            Effect::Attach(..) => panic!("the simulator plays hosts"),
             Effect::Answer(ticket, verdict) => {
                 assert!(self.verdicts.insert(ticket, verdict).is_none())
             }

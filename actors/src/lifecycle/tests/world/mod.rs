@@ -65,6 +65,8 @@ pub struct World {
     pub turns: Vec<Turn>,
     pub run: Option<RunId>,
     pub ignores_stop: bool,
+    /// Of a wrap-up, while it is under way.
+    pub step: Option<Action>,
 
     /// `None` makes the summarizer hang.
     pub summary: Option<&'static str>,
@@ -117,6 +119,7 @@ impl World {
             turns: Vec::new(),
             run: None,
             ignores_stop: false,
+            step: None,
             summary: Some("Counting words."),
             summary_requests: Vec::new(),
             peer: Peer::default(),
@@ -179,6 +182,7 @@ impl World {
     pub fn append(&mut self, role: Role, text: &str) {
         let parts = vec![Part::from_text(text)];
         self.view.messages.push(Message {
+            metadata: None,
             id: text.into(),
             role,
             parts,
@@ -210,6 +214,7 @@ impl World {
             Event::Request(
                 ticket,
                 Request::Cancel(Cancellation {
+                    discards: false,
                     context: "c".into(),
                     message: None,
                     at,
@@ -279,6 +284,19 @@ impl World {
         });
     }
 
+    pub fn check_out(&mut self) {
+        self.tell(Event::Call(
+            self.run.unwrap(),
+            Ticket(0),
+            WorkerCall::CheckOut(Checkout::default()),
+        ));
+    }
+
+    pub fn finish_step(&mut self, result: Result<Done, WorkError>) {
+        self.step.take().expect("a step");
+        self.tell(Event::WrappedUp(Some(result)));
+    }
+
     pub fn end_turn(&mut self, end: TurnEnd) {
         let run = self.run.take().expect("no turn is running");
         self.tell(Event::TurnEnded(run, end));
@@ -336,6 +354,7 @@ impl World {
 
     /// Kills onit. Only the stored record is left when it starts again.
     pub fn restart_after(&mut self, seconds: u64) {
+        self.step = None;
         self.now += Duration::from_secs(seconds);
         self.task = Task::new(
             "t".into(),

@@ -1,0 +1,40 @@
+//! What is owed after an attempt that has worked in a checkout, as it is journaled.
+//!
+//! ```text
+//! Saving ─> Pushing ─> Publishing ─> the outcome
+//!    ^─────────┘ others have pushed
+//! ```
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{MessageId, Outcome};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WrapUp {
+    pub step: WrapUpStep,
+    pub pending: Option<Pending>,
+    /// Since when its step has met only failures that may pass.
+    pub failing_since: Option<Timestamp>,
+    /// How often others have pushed first.
+    pub races_lost: u32,
+}
+
+/// A step of a wrap-up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WrapUpStep {
+    /// It begins once the attempt has ended.
+    #[default]
+    Saving,
+    Pushing,
+    Publishing,
+}
+
+/// An outcome that holds only if the work is delivered. Its generation stays open until then.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pending {
+    pub message: MessageId,
+    pub outcome: Outcome,
+}

@@ -1,0 +1,92 @@
+//! onit's binary in a third role: it reads one step from stdin, takes it, and prints the result.
+
+use std::{
+    env,
+    io::{self, Write},
+    path::Path,
+    process::ExitCode,
+};
+
+use anyhow::Context;
+use onit_actors::model::WorkError;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use super::{
+    Begin, Check, Collect, Create, Find, HandOver, Pack, Push, Remove, Save, TakeSnapshot, Tidy,
+    Update, classify,
+};
+use crate::process::{Program, platform};
+
+const ARGUMENT: &str = "git-step";
+/// Enough for a million refs, or as many changed files.
+pub const MAX_RESULT_BYTES: usize = 256 << 20;
+
+/// Something that a helper does. Each is safe to repeat, wherever it was cut off.
+pub trait Step: Serialize + DeserializeOwned {
+    type Output: Serialize + DeserializeOwned + Send + 'static;
+
+    fn take(self) -> anyhow::Result<Self::Output>;
+}
+
+macro_rules! steps {
+    ($($step:ident),*) => {
+        #[derive(Serialize, Deserialize)]
+        pub enum AnyStep {
+            $($step(Box<$step>)),*
+        }
+
+        impl AnyStep {
+            fn take(self) -> anyhow::Result<Value> {
+                Ok(match self {
+                    $(Self::$step(step) => serde_json::to_value(step.take()?)?),*
+                })
+            }
+        }
+
+        $(impl From<$step> for AnyStep {
+            fn from(step: $step) -> Self {
+                Self::$step(step.into())
+            }
+        })*
+    };
+}
+
+steps!(
+    Find,
+    Check,
+    Begin,
+    Pack,
+    Create,
+    Update,
+    TakeSnapshot,
+    Save,
+    HandOver,
+    Push,
+    Remove,
+    Collect,
+    Tidy
+);
+
+/// Does a helper's whole work if this process was started as one.
+pub fn run_if_asked() -> Option<ExitCode> {
+    env::args_os().nth(1).filter(|it| it == ARGUMENT)?;
+    let take = || serde_json::from_str::<AnyStep>(&io::read_to_string(io::stdin())?)?.take();
+    let result = take().map_err(|error| classify(&error));
+    let printed = writeln!(io::stdout(), "{}", json!(result));
+    Some(printed.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS))
+}
+
+/// The helper for this step, and its input.
+pub fn command(step: impl Into<AnyStep>) -> anyhow::Result<(Program, Vec<u8>)> {
+    let binary = platform::own_binary()?.to_string_lossy().into_owned();
+    let program = Program::named(&[binary, ARGUMENT.into()], Path::new("/"))?;
+    Ok((program, serde_json::to_vec(&step.into())?))
+}
+
+/// The result in what a helper has printed, if it lived to give one.
+pub fn result<S: Step>(printed: &str) -> anyhow::Result<S::Output> {
+    let result: Result<_, WorkError> =
+        serde_json::from_str(printed).context("git's helper gave no result")?;
+    Ok(result?)
+}

@@ -1,0 +1,47 @@
+//! A conversation's repositories, and the way of its work from the base to the remote.
+//!
+//! ```text
+//! served repository ─> store ─> branch ─> worktree ─> snapshot ─> branch ─> patch, push
+//! and the remote       shared   trusted   the worker's   checked            served repository
+//! ```
+//!
+//! All of it blocks, and runs in a [helper] process below a host, so that it ends with its job.
+
+mod branch;
+mod check;
+mod command;
+mod config;
+mod error;
+mod folders;
+pub mod helper;
+mod ids;
+mod leftovers;
+mod lfs;
+mod name;
+mod place;
+mod served;
+mod settings;
+mod snapshot;
+mod store;
+mod title;
+mod tree;
+mod worktree;
+
+pub use self::{
+    branch::{
+        Author, Begin, Begun, Collect, Fates, HandOver, Pack, PatchFile, Push, Save, Saved, Start,
+        Summary, Tidy,
+    },
+    check::{Check, Find},
+    command::{Git, Output, REPOSITORY_VARIABLES},
+    config::Config,
+    error::classify,
+    folders::create_private,
+    ids::Oid,
+    name::Name,
+    place::{DataFolder, Place},
+    served::Repository,
+    snapshot::keep_snapshot,
+    title::{one_line, title_of},
+    worktree::{Create, Directory, Plan, Remove, TakeSnapshot, Update, Worktree},
+};

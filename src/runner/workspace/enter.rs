@@ -1,0 +1,263 @@
+//! Getting a turn's place ready.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use onit_actors::{
+    content::Text,
+    journal::ContentReader,
+    model::{Checkout, Message, Part, Preparation, Report, TaskRef, Turn, WorkError, WorkerCall},
+    ports::TurnLink,
+};
+use serde_json::{Value, json};
+
+use super::{handover::Commits, on_disk, summary_of};
+use crate::{
+    a2a::start::{self, Asked},
+    git::{self, Author, Begin, Begun, Create, Directory, Oid, Pack, Place, Plan, Start, Update},
+    host::protocol::CheckoutJob,
+    process::Program,
+    runner::{Runner, prompt},
+};
+
+const NO_WORKTREES: &str = "This agent works in a shared folder, so a task cannot say where to start from, or where to push.";
+
+/// Where an attempt works.
+#[derive(Default)]
+pub struct WorkDir {
+    /// On this machine. A pod has its own.
+    pub directory: PathBuf,
+    /// `None` in a shared folder.
+    pub place: Option<Place>,
+    /// For a pod, whose archive is in the place's exchange file.
+    pub for_pod: Option<CheckoutJob>,
+    pub inherited_base: Option<String>,
+    /// What an agent is told of its checkout.
+    pub briefing: String,
+    /// What stands in the way of delivering the work.
+    pub feedback: Option<String>,
+}
+
+impl Runner {
+    /// Takes a caller's bundle out of the turn's messages.
+    pub(in crate::runner) async fn enter(
+        &self,
+        turn: &mut Turn,
+        link: &TurnLink,
+    ) -> anyhow::Result<WorkDir> {
+        let (asked, bundle) = self.asked_start(&mut turn.messages).await?;
+        let handed = Commits::in_messages(&turn.messages, &turn.task.caller);
+        let mut checkout = link.assignment().checkout.clone().unwrap_or_default();
+        checkout.inherited_base = handed
+            .as_ref()
+            .map(|it| it.base.to_string())
+            .or(checkout.inherited_base);
+        let mut work_dir = WorkDir {
+            directory: self.directory.clone(),
+            inherited_base: checkout.inherited_base.clone(),
+            ..WorkDir::default()
+        };
+        if !self.config.has_worktrees() {
+            return match asked.from.or(asked.branch) {
+                Some(_) => Err(WorkError::Refused(NO_WORKTREES.into()).into()),
+                None => Ok(work_dir),
+            };
+        }
+        let place = self.place_for(&turn.task)?;
+        let _alone = self.workspaces.lock_of(&place).lock_owned().await;
+        let summary = summary_of(&place).await?;
+        let patch_base = checkout.base.as_ref().and_then(|it| Oid::parse(it).ok());
+        let branch = summary
+            .as_ref()
+            .map(|it| it.branch.clone())
+            .or(asked.branch.clone());
+        link.call(WorkerCall::CheckOut(Checkout {
+            title: title(&checkout, &turn.messages),
+            branch: Some(branch.unwrap_or(place.name.branch())),
+            place: json!(place),
+            ..checkout
+        }))
+        .await?;
+
+        if place.config.base.is_some() {
+            link.report(None, Report::Preparing(Preparation::Fetching))
+                .await;
+        }
+        if let Some(bundle) = bundle {
+            self.write_bundle(bundle, &place).await?;
+        }
+        let begin = Begin {
+            place: place.clone(),
+            author: Some(Author::of(&turn.task)),
+            is_offline: false,
+            start: Start {
+                asked,
+                handover: handed.map(|it| it.head).filter(|_| turn.number == 1),
+            },
+            fates: self.workspaces.fates(summary.as_ref()).await?,
+            patch_base,
+        };
+        let begun = self.workspaces.take(begin).await?;
+        work_dir.briefing = prompt::briefing(&begun);
+        work_dir.feedback = turn.feedback.clone().or(prompt::conflicts(&begun));
+        let Begun { plan, .. } = begun;
+        if place.in_pod {
+            self.workspaces
+                .take(Pack {
+                    place: place.clone(),
+                })
+                .await?;
+            let setup = self
+                .launcher
+                .pods
+                .as_ref()
+                .and_then(|pods| pods.setup.clone());
+            work_dir.for_pod = Some(CheckoutJob {
+                plan,
+                copy: place.config.copy.clone(),
+                setup,
+            });
+        } else {
+            work_dir.directory = self
+                .make_ready(&place, plan, Some(link))
+                .await
+                .context("cannot prepare a worktree")?;
+        }
+        Ok(WorkDir {
+            place: Some(place),
+            ..work_dir
+        })
+    }
+
+    /// Has the conversation's worktree stand as its next turn would find it, unless it is in use.
+    pub(in crate::runner) async fn restore(
+        &self,
+        task: &TaskRef,
+        checkout: &Checkout,
+    ) -> anyhow::Result<()> {
+        let place = self.place_of(task, checkout)?;
+        let Ok(_alone) = self.workspaces.lock_of(&place).try_lock_owned() else {
+            return Ok(());
+        };
+        if !self.workspaces.is_in_use(&place).await? {
+            let begun = self.workspaces.refresh(&place, None, None).await?;
+            self.make_ready(&place, begun.plan, None).await?;
+        }
+        Ok(())
+    }
+
+    async fn make_ready(
+        &self,
+        place: &Place,
+        plan: Plan,
+        link: Option<&TurnLink>,
+    ) -> anyhow::Result<PathBuf> {
+        let (worktree, config) = (place.worktree(), &place.config);
+        if !on_disk(place, |it| Ok(it.worktree().is_ready())).await? {
+            let steps = [
+                (Preparation::Copying, config.copy.is_empty()),
+                (Preparation::SettingUp, config.setup.is_empty()),
+            ];
+            for (link, (step, _)) in link
+                .iter()
+                .cycle()
+                .zip(steps.into_iter().filter(|(_, is_unset)| !is_unset))
+            {
+                link.report(None, Report::Preparing(step)).await;
+            }
+            for path in config
+                .copy
+                .iter()
+                .map(|it| place.served.join(it))
+                .filter(|it| !it.exists())
+            {
+                log::warn!(
+                    "{}: there is no {}",
+                    place.agent.key("git.copy"),
+                    path.display()
+                );
+            }
+            // It is looked for in the worktree, which is not there yet.
+            let setup = Program::named(&config.setup, &place.served)
+                .ok()
+                .map(|it| self.config.with_variables(it));
+            let (agent, source, copy) = (
+                place.agent.clone(),
+                place.served.clone(),
+                config.copy.clone(),
+            );
+            self.workspaces
+                .take(Create {
+                    worktree: worktree.clone(),
+                    plan: plan.clone(),
+                    agent,
+                    source,
+                    copy,
+                    setup,
+                    in_pod: false,
+                })
+                .await?;
+        }
+        let Directory(directory) = self.workspaces.take(Update { worktree, plan }).await?;
+        Ok(directory)
+    }
+
+    /// What the first message that says where to start says, and the bundle that came with it.
+    async fn asked_start(&self, messages: &mut [Message]) -> anyhow::Result<(Asked, Option<Text>)> {
+        let mut found = None;
+        for message in messages {
+            let bundle = message
+                .parts
+                .iter()
+                .position(start::is_bundle)
+                .map(|index| message.parts.remove(index));
+            let Some(metadata) = message.metadata.take().filter(|_| found.is_none()) else {
+                continue;
+            };
+            let json = self
+                .journal
+                .read(move |db| ContentReader(db).json(&Value::Object(metadata)))
+                .await?;
+            let asked = Asked::in_json(&json).map_err(WorkError::Refused)?;
+            let bundle = bundle.and_then(|part| {
+                if let Part::File(bytes, _) = part {
+                    Some(bytes)
+                } else {
+                    None
+                }
+            });
+            found = (asked != Asked::default()).then_some((asked, bundle));
+        }
+        Ok(found.unwrap_or_default())
+    }
+
+    async fn write_bundle(&self, bundle: Text, place: &Place) -> anyhow::Result<()> {
+        let encoded = self
+            .journal
+            .read(move |db| ContentReader(db).text(&bundle))
+            .await?;
+        on_disk(place, move |place| {
+            let (file, bytes) = (
+                place.exchange_file(),
+                onit_actors::content::decode_base64(&encoded),
+            );
+            git::create_private(file.parent().unwrap_or(&file))?;
+            Ok(std::fs::write(file, bytes.unwrap_or_default())?)
+        })
+        .await
+    }
+}
+
+/// The task's own so far, or else the first line of its request.
+fn title(checkout: &Checkout, messages: &[Message]) -> String {
+    let texts = messages
+        .iter()
+        .flat_map(|message| &message.parts)
+        .filter_map(Part::text)
+        .map(Text::start);
+    let title = [checkout.title.as_str()]
+        .into_iter()
+        .chain(texts)
+        .find_map(git::title_of);
+    title.unwrap_or("Save the work of a task".into())
+}
