@@ -8,7 +8,7 @@ from collections.abc import Callable, Coroutine
 from inspect import signature
 from pathlib import Path
 
-from . import costs, embedded, memory, pods, webhooks
+from . import costs, embedded, memory, pods, webhooks, worktrees
 
 MEASURES: dict[str, Callable[..., Coroutine[None, None, None]]] = {
     "idle": embedded.idle,
@@ -20,6 +20,7 @@ MEASURES: dict[str, Callable[..., Coroutine[None, None, None]]] = {
     "running-pods": pods.running_pods,
     "large-journal": embedded.large_journal,
     "search": embedded.search,
+    "worktrees": worktrees.one_file,
     "small-objects": memory.small_objects,
     "bodies": memory.bodies,
     "subscribers": memory.subscribers,

@@ -87,6 +87,8 @@ pub struct TurnSpec<'a> {
     pub caller: &'a Caller,
     /// Where the agent works.
     pub directory: &'a Path,
+    /// That of its worktree, which is its own to write.
+    pub git_folder: Option<&'a Path>,
     /// Private to this turn, outside the project, and removed afterwards.
     pub scratch: &'a Path,
     /// Holds the caller's files, if it sent any. The agent must be able to read it.

@@ -58,6 +58,11 @@ pub fn remote_down(error: impl Into<anyhow::Error>) -> anyhow::Error {
     }
 }
 
+/// Whether trying again would be of no use.
+pub fn is_lasting(error: &anyhow::Error) -> bool {
+    !matches!(classify(error), WorkError::Passing(..))
+}
+
 pub fn classify(error: &anyhow::Error) -> WorkError {
     let detail = format!("{error:#}");
     let mut causes = error.chain();

@@ -35,7 +35,7 @@ pub use self::{
     check::{Check, Find},
     command::{Git, Output, REPOSITORY_VARIABLES},
     config::Config,
-    error::classify,
+    error::{classify, is_lasting},
     folders::create_private,
     ids::Oid,
     name::Name,

@@ -11,16 +11,17 @@ use std::{
 };
 
 use anyhow::Context;
-use onit_actors::model::Omission;
+use onit_actors::model::{Omission, WorkError};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use uuid::Uuid;
 
 use super::{
-    Git, Oid,
+    Git, Oid, classify,
+    error::refusal,
     folders::{create_private, unless_missing},
     ids::GitPath,
-    lfs,
+    lfs, one_line,
 };
 
 const MAX_HEADER_BYTES: u64 = 16 << 20;
@@ -92,7 +93,14 @@ impl Snapshot {
         if self.rest.stream_position()? < self.rest.metadata()?.len() {
             git.call(&["index-pack", "--stdin", "--strict", "--fix-thin"])
                 .reading(self.rest)
-                .bytes()?;
+                .bytes()
+                .map_err(|error| match classify(&error) {
+                    WorkError::Failed(words) if words.contains("fsck error") => refusal(format!(
+                        "The work has something that git refuses to share: {}.",
+                        one_line(&words)
+                    )),
+                    _ => error,
+                })?;
         }
         Ok(self.header)
     }

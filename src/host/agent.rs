@@ -134,6 +134,7 @@ impl<'a> AgentTurn<'a> {
             resume: start.conversation(),
             caller: &self.job.caller,
             directory: &self.turn.directory,
+            git_folder: self.job.git_folder.as_deref(),
             scratch: self.scratch,
             files: has_files.then_some(&files),
             mcp_url: &self.mcp_url,

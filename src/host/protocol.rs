@@ -142,6 +142,7 @@ pub struct AgentJob {
     /// What that conversation has cost so far.
     pub cost_before: f64,
     pub has_files: bool,
+    pub git_folder: Option<PathBuf>,
 }
 
 /// Below a job's private folder, for the caller's files.

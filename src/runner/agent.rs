@@ -1,13 +1,18 @@
 //! Which conversation an agent's turn goes on with, and what that must be told.
 
+use std::path::Path;
+
 use jiff::Timestamp;
 use onit_actors::{
     journal::{ContentReader, Conversation, JournalError},
     model::{Assignment, Message, MessageId, Role, TaskId, Turn},
 };
 
-use super::{Runner, files, prompt};
-use crate::{agents::Setup, host::protocol::AgentJob};
+use super::{Runner, files, prompt, workspace::WorkDir};
+use crate::{
+    agents::Setup,
+    host::{pod, protocol::AgentJob},
+};
 
 impl Runner {
     pub(super) async fn agent_job(
@@ -15,6 +20,7 @@ impl Runner {
         setup: &Setup,
         turn: &Turn,
         assignment: &Assignment,
+        work_dir: &WorkDir,
         has_files: bool,
     ) -> Result<AgentJob, JournalError> {
         let task = &turn.task;
@@ -41,6 +47,10 @@ impl Runner {
             cost_before: known.as_ref().map_or(0.0, |known| known.cost_usd),
             resume: known.map(|known| known.id),
             has_files,
+            git_folder: work_dir.place.as_ref().map(|place| match place.in_pod {
+                true => Path::new(pod::PROJECT_FOLDER).join(".git"),
+                false => place.worktree().folder.join(".git"),
+            }),
         })
     }
 

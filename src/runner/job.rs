@@ -65,7 +65,7 @@ impl Runner {
         let mut worker = match &self.kind {
             WorkerKind::Command(program) => WorkerJob::Command(command(program, &turn, &work_dir)),
             WorkerKind::Agent(setup) => WorkerJob::Agent(
-                self.agent_job(setup, &turn, assignment, has_files)
+                self.agent_job(setup, &turn, assignment, &work_dir, has_files)
                     .await?
                     .into(),
             ),

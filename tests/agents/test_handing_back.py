@@ -80,6 +80,40 @@ def test_a_caller_with_a_url_and_a_token_ends_up_with_passing_tests(onit, agent,
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex"], indirect=True)
+def test_a_conflict_with_the_base_is_resolved_and_pushed(onit, agent, model, root):
+    project, origin, theirs = onit.project, root / "origin", root / "theirs"
+    create_repository(project, {"colour": "red\n"})
+    git(root, "clone", "--bare", project, origin)
+    git(project, "remote", "add", "origin", origin)
+    git(root, "clone", origin, theirs)
+    onit.start(worker={"git": {"base": "origin/main", "push": "origin"}})
+    model.script(agent.shell("echo blue >colour"), Say("Painted."))
+    assert onit.send("Paint it blue.", context="c").outcome()[0] == "completed"
+    onit.wait_until_idle()
+    commit(theirs, {"colour": "dark red\n"})
+    git(theirs, "push")
+    model.script(
+        agent.shell("git fetch origin && git rebase origin/main"),
+        Say("Rebased."),
+        agent.shell(
+            "echo dark blue >colour && git add colour && GIT_EDITOR=true git rebase --continue"
+        ),
+        agent.onit_tool("complete", text="Resolved.", title="Paint it dark blue"),
+        Say("Done."),
+    )
+
+    state, answer = onit.send("Bring it up to date.", context="c").outcome()
+
+    assert (state, answer.splitlines()[0]) == ("completed", "Resolved.")
+    assert "now conflicts with your branch" in model.turns[2].said
+    assert "there are conflicts in colour" in model.turns[4].said
+    branch = git(origin, "branch", "--list", "onit/*", "--format=%(refname:short)")
+    assert git(origin, "show", f"{branch}:colour") == "dark blue"
+    assert git(origin, "log", "-1", "--format=%s", branch) == "Paint it dark blue"
+    assert git(origin, "merge-base", "main", branch) == git(origin, "rev-parse", "main")
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"], indirect=True)
 def test_an_agent_hands_over_a_task_and_answers_its_question(onit, agent, model, root):
     git(onit.project, "init")
     commit(onit.project, {"colour": "red\n"})

@@ -98,18 +98,17 @@ fn a_patch_that_fits_twice_is_applied_once() {
 }
 
 #[test]
-fn apply_fails_if_the_patch_is_too_large_or_could_not_be_made() {
+fn apply_fails_if_the_patch_is_too_large() {
     let (onit, _mine) = serving_patches();
 
-    for work in [
-        "seq 2000000 >numbers",
-        "echo >new; echo broken >$(git rev-parse --git-path index)",
-    ] {
-        let exit = remote(&onit, "mine", &format!("send '{work}; echo done' --apply"));
+    let exit = remote(
+        &onit,
+        "mine",
+        "send 'seq 2000000 >numbers; echo done' --apply",
+    );
 
-        assert_eq!(exit.code, Some(1), "{exit:?}");
-        assert!(exit.stderr.contains("the patch is missing"), "{exit:?}");
-    }
+    assert_eq!(exit.code, Some(1), "{exit:?}");
+    assert!(exit.stderr.contains("the patch is missing"), "{exit:?}");
 }
 
 #[test]

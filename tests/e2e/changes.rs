@@ -6,49 +6,40 @@ use crate::support::*;
 
 const EVERY_KIND_OF_EDIT: &str = r"mv readme renamed; printf '\0\377' >binary; printf 'caf\351\r\n' >'latin é'; chmod +x run; ln -s run link; echo x >.env; echo done";
 
-fn shared() -> Setup {
+fn patching() -> Setup {
     let setup = Setup::embedded().with("worker.directory", "project");
     setup.with("worker.git.patch", true)
 }
 
-fn in_worktrees() -> Setup {
-    shared().with_worktrees()
-}
-
-fn id_of(task: &Value) -> &str {
-    task["id"].as_str().expect("a task")
-}
-
 #[test]
 fn the_patches_of_one_context_apply_in_turn() {
-    for setup in [shared(), in_worktrees()] {
-        let (project, _origin) = Repository::with_origin(&setup);
-        project.commit("run", "true\n");
-        let (mine, onit) = (project.clone_as("mine"), setup.start());
+    let setup = patching();
+    let (project, _origin) = Repository::with_origin(&setup);
+    project.commit("run", "true\n");
+    let (mine, onit) = (project.clone_as("mine"), setup.start());
 
-        let first = onit.run_in("c", EVERY_KIND_OF_EDIT);
-        let unchanged = onit.run_in("c", "echo done");
-        let last = onit.run_in("c", "echo more >>renamed; rm binary; echo done");
+    let first = onit.run_in("c", EVERY_KIND_OF_EDIT);
+    let unchanged = onit.run_in("c", "echo done");
+    let last = onit.run_in("c", "echo more >>renamed; rm binary; echo done");
 
-        assert_eq!(first["artifacts"][0]["name"], "changes");
-        assert_eq!(unchanged["artifacts"][0]["name"], "answer");
-        assert_eq!(changes_of(&last)["files"], json!(["binary", "renamed"]));
-        mine.apply(&first);
-        assert_eq!(fs::read(mine.0.join("binary")).ok(), Some(vec![0, 255]));
-        assert!(!mine.0.join(".env").exists());
-        mine.apply(&last);
-        mine.git("add --all");
-        let head = changes_of(&last)["head"].as_str().expect("a commit");
-        assert_eq!(
-            mine.git("write-tree"),
-            project.git(&format!("rev-parse {head}^{{tree}}"))
-        );
-    }
+    assert_eq!(first["artifacts"][0]["name"], "changes");
+    assert_eq!(unchanged["artifacts"][0]["name"], "answer");
+    assert_eq!(changes_of(&last)["files"], json!(["binary", "renamed"]));
+    mine.apply(&first);
+    assert_eq!(fs::read(mine.0.join("binary")).ok(), Some(vec![0, 255]));
+    assert!(!mine.0.join(".env").exists());
+    mine.apply(&last);
+    mine.git("add --all");
+    let head = changes_of(&last)["head"].as_str().expect("a commit");
+    assert_eq!(
+        mine.git("write-tree"),
+        project.git(&format!("rev-parse {head}^{{tree}}"))
+    );
 }
 
 #[test]
-fn in_a_shared_folder_the_users_index_and_edits_stay_untouched_and_out_of_it() {
-    let setup = shared().with("journal.path", "project/journal.db");
+fn the_users_index_and_edits_stay_untouched_and_out_of_it() {
+    let setup = patching().with("journal.path", "project/journal.db");
     let (project, _origin) = Repository::with_origin(&setup);
     project.write("staged", "mine");
     project.git("add staged");
@@ -58,7 +49,7 @@ fn in_a_shared_folder_the_users_index_and_edits_stay_untouched_and_out_of_it() {
     let state = || {
         (
             fs::read(project.0.join(".git/index")).ok(),
-            project.git("for-each-ref"),
+            project.git("for-each-ref refs/heads/main refs/remotes"),
         )
     };
     let (before, onit) = (state(), setup.start());
@@ -66,13 +57,12 @@ fn in_a_shared_folder_the_users_index_and_edits_stay_untouched_and_out_of_it() {
     let task = onit.run_in("c", "echo untracked >.gitignore; echo new >new; echo done");
 
     assert_eq!(changes_of(&task)["files"], json!([".gitignore", "new"]));
-    assert_eq!(answer_of(&task), "done");
     assert_eq!(state(), before);
 }
 
 #[test]
 fn a_patch_spans_a_question_and_leaves_out_what_others_did_meanwhile() {
-    let setup = shared();
+    let setup = patching();
     let (project, _origin) = Repository::with_origin(&setup);
     let onit = setup.start();
     let asked = onit.run_in("a", "echo 1 >first; outcome ask_caller Which");
@@ -88,7 +78,7 @@ fn a_patch_spans_a_question_and_leaves_out_what_others_did_meanwhile() {
 
 #[test]
 fn a_change_that_is_undone_after_a_question_leaves_no_patch() {
-    let setup = in_worktrees();
+    let setup = patching();
     let _repositories = Repository::with_origin(&setup);
     let onit = setup.start();
     let asked = onit.run_in("a", "echo 1 >first; outcome ask_caller Which");
@@ -102,23 +92,22 @@ fn a_change_that_is_undone_after_a_question_leaves_no_patch() {
 
 #[test]
 fn a_patch_has_the_edits_of_an_attempt_that_a_crash_cut_off() {
-    for setup in [shared(), in_worktrees()] {
-        let _repositories = Repository::with_origin(&setup);
-        let onit = setup.start();
-        let id = onit.start_task(r#"echo >"attempt$ONIT_ATTEMPT"; pause; echo done"#);
-        onit.paused_turn(&id, 1);
+    let setup = patching();
+    let _repositories = Repository::with_origin(&setup);
+    let onit = setup.start();
+    let id = onit.start_task(r#"echo >"attempt$ONIT_ATTEMPT"; pause; echo done"#);
+    onit.paused_turn(&id, 1);
 
-        let onit = onit.kill().start();
-        onit.paused_turn(&id, 2).resume();
+    let onit = onit.kill().start();
+    onit.paused_turn(&id, 2).resume();
 
-        let task = onit.wait_for_state(&id, "COMPLETED");
-        assert_eq!(changes_of(&task)["files"], json!(["attempt1", "attempt2"]));
-    }
+    let task = onit.wait_for_state(&id, "COMPLETED");
+    assert_eq!(changes_of(&task)["files"], json!(["attempt1", "attempt2"]));
 }
 
 #[test]
 fn a_large_patch_arrives_and_one_past_the_limit_is_left_out_with_a_word() {
-    let setup = in_worktrees();
+    let setup = patching();
     let (project, _origin) = Repository::with_origin(&setup);
     let (mine, onit) = (project.clone_as("mine"), setup.start());
 
@@ -217,42 +206,27 @@ fn work_is_committed_before_a_peer_is_asked_and_a_parked_task_publishes_nothing(
 
 #[test]
 fn files_folders_and_links_can_take_each_others_place() {
-    for setup in [shared(), in_worktrees()] {
-        let (project, _origin) = Repository::with_origin(&setup);
-        project.commit("to_link/a", "1");
-        project.commit("to_file/a", "2");
-        let (mine, onit) = (project.clone_as("mine"), setup.start());
+    let setup = patching();
+    let (project, _origin) = Repository::with_origin(&setup);
+    project.commit("to_link/a", "1");
+    project.commit("to_file/a", "2");
+    let (mine, onit) = (project.clone_as("mine"), setup.start());
 
-        let task = onit.run_in(
+    let task = onit.run_in(
             "c",
             "rm -r readme to_file; mkdir readme; echo 3 >readme/a; echo 4 >to_file; mv to_link moved; ln -s moved to_link; echo done",
         );
 
-        mine.apply(&task);
-        let files = ["to_link/a", "readme/a", "to_file"].map(|it| mine.read(it));
-        assert_eq!(files, ["1", "3\n", "4\n"]);
-        assert!(mine.0.join("to_link").is_symlink());
-        assert!(!answer_of(&task).contains("not on it"), "{task}");
-    }
-}
-
-#[test]
-fn a_file_that_one_task_stops_ignoring_stays_out_of_the_next_ones_patch() {
-    let setup = shared();
-    let (project, _origin) = Repository::with_origin(&setup);
-    project.write(".env", "KEY=1\n");
-    let onit = setup.start();
-
-    onit.run_in("c", "rm .gitignore; echo done");
-    onit.run_in("c", "echo done");
-    let last = onit.run_in("c", "echo B=2 >>.env; echo >new; echo done");
-
-    assert_eq!(changes_of(&last)["files"], json!(["new"]));
+    mine.apply(&task);
+    let files = ["to_link/a", "readme/a", "to_file"].map(|it| mine.read(it));
+    assert_eq!(files, ["1", "3\n", "4\n"]);
+    assert!(mine.0.join("to_link").is_symlink());
+    assert!(!answer_of(&task).contains("not on it"), "{task}");
 }
 
 #[test]
 fn mixed_line_endings_get_into_the_patch_whatever_git_is_set_to_refuse() {
-    let setup = in_worktrees();
+    let setup = patching();
     let (project, _origin) = Repository::with_origin(&setup);
     project.git("config core.autocrlf input");
     project.git("config core.safecrlf true");

@@ -218,11 +218,11 @@ fn working_in(folder: &std::path::Path) -> impl Iterator<Item = Pid> {
         .filter_map(|it| parse_pid(it.file_name().to_str()?))
 }
 
-fn size(variable: &str, short: usize) -> usize {
+pub fn size(variable: &str, short: usize) -> usize {
     env::var(variable).map_or(short, |text| text.parse().expect("a number"))
 }
 
-fn random(below: usize) -> usize {
+pub fn random(below: usize) -> usize {
     // The first 32 bits of such an id are all random.
     Uuid::new_v4().as_fields().0 as usize % below
 }

@@ -33,10 +33,6 @@ fn reviews(onit: &Onit, count: usize) -> Vec<Value> {
     })
 }
 
-fn id_of(task: &Value) -> &str {
-    task["task_id"].as_str().expect("an id")
-}
-
 #[test]
 fn a_question_and_a_result_come_back_through_a_crash() {
     let onit = team().start();
@@ -152,16 +148,17 @@ fn a_reviewer_starts_from_the_delegators_work_in_each_round_and_is_told_its_base
 }
 
 #[test]
-fn work_in_a_shared_folder_is_handed_over_too() {
-    let (setup, project) = in_one_repository();
+fn a_worker_in_a_shared_folder_is_told_that_its_edits_are_not_handed_over() {
+    let (setup, _project) = in_one_repository();
     let onit = setup.without("worker.workspace").start();
+    let turn = onit.paused_turn(&onit.start_task("echo new >added; pause"), 1);
 
-    onit.start_task("echo new >added; delegate reviewer Review");
+    let answer = turn.call("delegate", json!({ "peer": "reviewer", "text": "Review" }));
 
+    assert!(answer.json()["note"].is_string());
     let review = onit.paused_turn(id_of(&reviews(&onit, 1)[0]), 1);
     let added = format!("{}/added", review.env("PWD").expect("a folder"));
-    assert_eq!(fs::read_to_string(added).expect("a file"), "new\n");
-    assert_eq!(project.git("status --short"), "?? added");
+    assert!(fs::metadata(added).is_err());
 }
 
 #[test]
@@ -201,7 +198,7 @@ fn the_files_of_a_local_and_of_a_remote_peer_reach_the_worker() {
 fn a_reviewer_does_not_keep_work_that_the_delegator_has_taken_back() {
     let (setup, _) = in_one_repository();
     let onit = setup.start();
-    let id = onit.start_task("echo a >readme; delegate reviewer 1; pause; echo b >readme; delegate reviewer 2; pause; git reset -q --hard HEAD~1; delegate reviewer 3; pause");
+    let id = onit.start_task("echo a >readme; delegate reviewer 1; pause; echo b >readme; delegate reviewer 2; pause; echo a >readme; delegate reviewer 3; pause");
 
     for (round, text) in [(1, "a\n"), (2, "b\n"), (3, "a\n")] {
         let task = reviews(&onit, round).remove(round - 1);

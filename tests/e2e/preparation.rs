@@ -28,9 +28,14 @@ fn each_new_worktree_starts_from_the_base_as_the_origin_has_it_now() {
         assert!(answer_of(&onit.run_in(version, "cat readme")).starts_with(version));
     }
 
-    assert_eq!(project.file_on("origin/main", "readme"), "third");
+    assert_eq!(project.file_on("origin/main", "readme"), "original");
     assert_eq!(project.file_on("main", "readme"), "original");
     assert_eq!(project.git("for-each-ref refs/onit"), "");
+    assert!(
+        !project
+            .read(".git/FETCH_HEAD")
+            .contains(&origin.git("rev-parse main"))
+    );
 }
 
 #[test]
@@ -68,16 +73,13 @@ fn copied_files_and_those_of_setup_are_there_and_never_committed() {
     let second = onit.run_in("c", "cat readme");
 
     assert!(answer_of(&first).starts_with("KEY=1mine\n\nBranch: "));
-    assert_eq!(
-        changes_of(&first)["files"],
-        json!([".gitignore", "local/new"])
-    );
+    assert_eq!(changes_of(&first)["files"], json!([".gitignore"]));
     assert!(answer_of(&second).starts_with("original"));
     let files = project.git(&format!(
         "ls-tree -r --name-only {}",
         project.onits_branch()
     ));
-    assert_eq!(files, "local/new\nreadme");
+    assert_eq!(files, "readme");
     assert_eq!(onit.folder().read("setups"), "\n");
 }
 
@@ -100,10 +102,7 @@ fn setup_sees_the_base_even_when_a_worktree_is_made_again() {
     fs::remove_dir_all(answer_of(&first).lines().next().expect("a folder")).expect("a worktree");
     let second = onit.run_in("c", "cat readme; git status --porcelain");
 
-    assert!(
-        answer_of(&second).starts_with("changed\n\nBranch"),
-        "{second}"
-    );
+    assert!(answer_of(&second) == "changed", "{second}");
     assert_eq!(onit.folder().read("seen"), seen.repeat(2));
     assert!(!onit.folder().join("agents").exists());
 }
@@ -123,7 +122,7 @@ fn the_operator_alone_sees_why_setup_failed_and_the_next_task_tries_again() {
     assert_eq!(status_text(&failed), "The worker could not be started.");
     let story = onit.story_of(&failed);
     assert!(
-        story.contains("worker.git.setup failed") && story.contains("status 7. no-such-package"),
+        story.contains("worker.git.setup failed") && story.contains("7. no-such-package"),
         "{story}"
     );
     assert!(answer_of(&onit.run_in("c", "echo ran")).starts_with("ran"));
@@ -135,12 +134,12 @@ fn the_operator_sees_why_a_fetch_failed_and_can_mend_it_without_a_restart() {
     let onit = setup.with("worker.git.base", "origin/main").start();
     project.git("remote set-url origin ../moved");
 
-    let failed = onit.run_in("c", "echo ran");
+    let id = onit.start_task("echo ran");
 
-    assert!(
-        onit.story_of(&failed)
+    wait_until("the cause", || {
+        onit.story_of(&json!({ "id": id }))
             .contains("'../moved' does not appear")
-    );
+    });
     let doctor = onit
         .setup
         .run(&["doctor", "--config", "config.toml"])
@@ -150,7 +149,7 @@ fn the_operator_sees_why_a_fetch_failed_and_can_mend_it_without_a_restart() {
         "{doctor:?}"
     );
     project.git("remote set-url origin ../origin");
-    assert!(answer_of(&onit.run_in("c", "echo ran")).starts_with("ran"));
+    assert_eq!(onit.answer_to(&id), "ran");
 }
 
 #[test]
@@ -182,8 +181,11 @@ fn settings_that_cannot_work_are_refused_at_the_start() {
         ),
         (setup.clone().with("worker.git.push", "--force"), "hyphen"),
         (
-            Setup::embedded().with("worker.git.push", "origin"),
-            "needs worker.workspace",
+            setup
+                .clone()
+                .with("worker.workspace", "shared")
+                .with("worker.git.patch", true),
+            "set worker.workspace = \"worktree\", or remove worker.git.patch",
         ),
         (
             Setup::embedded().with("worker.git.patch", true),
@@ -230,7 +232,7 @@ fn an_edit_to_a_file_of_setup_is_named_and_outlives_the_worktree() {
 
     let answer = answer_of(&task);
     assert!(
-        answer.ends_with("remains in the worktree: lock é)"),
+        answer.ends_with("Left out: lock é (the operator's set-up put it there)."),
         "{answer}"
     );
     let worktree = std::path::Path::new(answer.lines().next().expect("a folder"));

@@ -15,12 +15,8 @@ create) printf '%s\n' "$@" >>created; cat >>created; echo https://github.example
 esac"#;
 
 fn project() -> (Setup, Repository, Repository) {
-    let setup = Setup::embedded().with_worktrees();
-    let (project, origin) = Repository::with_origin(&setup);
-    let setup = setup
-        .with("worker.git.patch", true)
-        .with("worker.max_attempts", 1);
-    (setup.with("worker.git.push", "origin"), project, origin)
+    let (setup, project, origin) = pushing();
+    (setup.with("worker.max_attempts", 1), project, origin)
 }
 
 #[test]
@@ -33,14 +29,15 @@ fn a_branch_with_work_on_it_is_pushed_before_the_outcome() {
     let task = onit.run_in("c", "echo new >work; echo done");
 
     let branch = project.onits_branch();
-    assert_eq!(answer_of(&idle), format!("done\n\nBranch: {branch}"));
+    assert_eq!(answer_of(&idle), "done");
     assert_eq!(
         answer_of(&task),
         format!("done\n\nBranch: {branch}\nThe branch is pushed.")
     );
     let changes = json!({
         "base": origin.git("rev-parse main"), "head": origin.git(&format!("rev-parse {branch}")),
-        "branch": branch, "files": ["work"], "pushed": true,
+        "branch": branch, "files": ["work"], "pushed": true, "left_out": [],
+        "start": origin.git("rev-parse main"),
     });
     assert_eq!(*changes_of(&task), changes);
 }
@@ -95,60 +92,89 @@ fn a_cancel_ends_a_push_and_nothing_is_published() {
 }
 
 #[test]
-fn a_refused_push_is_owned_up_to_and_the_next_task_makes_up_for_it() {
+fn a_refused_push_fails_the_task_with_the_rule_and_the_next_task_makes_up_for_it() {
     let (setup, _project, origin) = project();
-    origin.write_script("hooks/pre-receive", "echo a-private-reason >&2; exit 1");
+    origin.write_script(
+        "hooks/pre-receive",
+        "echo Commits need a ticket >&2; exit 1",
+    );
     let onit = setup
         .with("worker.git.publish", vec!["echo", "published"])
         .start();
 
     let task = onit.run_in("c", "echo new >work; echo done");
 
-    assert!(answer_of(&task).ends_with("not pushed: the push failed. The operator has the cause."));
+    let cause = failure_of(&task);
+    assert!(
+        cause.starts_with("The remote refused the push: Commits need a ticket"),
+        "{cause}"
+    );
+    assert!(cause.contains("The worker's answer: done") && !cause.contains("published"));
     assert_eq!(changes_of(&task)["pushed"], false);
-    assert!(!task.to_string().contains("a-private-reason"));
-    assert!(onit.story_of(&task).contains("a-private-reason"));
     fs::remove_file(origin.0.join("hooks/pre-receive")).expect("the hook");
     assert!(answer_of(&onit.run_in("c", "echo again")).ends_with("is pushed.\npublished"));
 }
 
 #[test]
-fn someone_elses_commit_on_the_branch_is_never_overwritten() {
+fn a_file_that_the_remote_refuses_blocks_nothing_once_it_is_deleted() {
     let (setup, _project, origin) = project();
+    let refuse = "read _ new _; ! git rev-list --objects $new | grep ' dump$'";
+    origin.write_script("hooks/pre-receive", refuse);
     let onit = setup.start();
-    onit.run_in("c", "echo 1 >work; echo done");
-    let (reviewer, branch) = (origin.clone_as("reviewer"), origin.onits_branch());
-    reviewer.git(&format!("switch {branch}"));
-    reviewer.commit("work", "reviewed");
-    reviewer.git("push");
 
-    let task = onit.run_in("c", "echo 2 >work; echo done");
+    let first = onit.run_in("c", "echo 1 >work; echo huge >dump; echo done");
+    onit.run_in("c", "rm dump; echo done");
 
-    assert!(answer_of(&task).ends_with("the remote's branch has commits that it lacks."));
-    assert_eq!(origin.file_on(&branch, "work"), "reviewed");
+    assert!(failure_of(&first).contains("dump"));
+    assert_eq!(
+        origin.files_on(&origin.onits_branch()),
+        ".gitignore readme work"
+    );
 }
 
 #[test]
-fn neither_another_branch_nor_a_copied_file_is_pushed() {
-    let (setup, project, origin) = project();
-    project.write(".env", "KEY=1");
-    let onit = setup.with("worker.git.copy", vec![".env"]).start();
-    let before = origin.git("for-each-ref");
-    let commit = "git -c user.name=A -c user.email=a@localhost commit -qm Mine";
+fn updates_go_on_while_a_push_hangs() {
+    let (setup, _project, origin) = project();
+    origin.write_script("hooks/pre-receive", HANG_ONCE);
+    let onit = setup.with_updates_every_second().start();
+    let id = onit.start_task("echo new >work; echo done");
+    onit.wait_for_phase(&id, "delivering");
+    let messages = || onit.inspect(&id)["messages"].as_array().map(Vec::len);
 
-    let switched = onit.run_in(
-        "a",
-        &format!("git switch -qc release; echo >new; git add new; {commit}; echo done"),
-    );
-    let leaky = onit.run_in(
-        "b",
-        &format!("git add -f .env; {commit}; echo >new; echo done"),
-    );
+    let before = messages();
 
-    assert!(answer_of(&switched).ends_with("the worker left its own branch."));
-    assert!(answer_of(&leaky).ends_with("must stay on this machine."));
-    assert_eq!(changes_of(&leaky)["files"], json!(["new"]));
-    assert_eq!(origin.git("for-each-ref"), before);
+    wait_until("an update", || messages() > before);
+    assert_eq!(onit.inspect(&id)["actor"]["phase"], "delivering");
+}
+
+#[test]
+fn a_remote_that_is_down_delays_the_push_and_then_fails_it_with_the_patch() {
+    let (setup, _project, origin) = project();
+    let onit = setup.with("worker.outage_seconds", 3).start();
+    let away = origin.0.with_extension("away");
+    let leave = format!("echo new >work; mv {:?} {away:?}; echo done", origin.0);
+
+    let failed = onit.run_in("c", &leave);
+
+    assert!(failure_of(&failed).starts_with("The work could not be pushed"));
+    assert_eq!(changes_of(&failed)["files"], json!(["work"]));
+    assert_eq!(onit.runs(id_of(&failed)), 1);
+}
+
+#[test]
+fn a_publish_that_is_killed_or_asks_for_it_runs_again() {
+    for mishap in ["kill -TERM $$", "exit 75"] {
+        let (setup, _project, _origin) = project();
+        let script = format!("mkdir once 2>/dev/null && {mishap}; echo published");
+        let onit = setup
+            .with("worker.git.publish", vec!["sh", "-c", &script])
+            .start();
+
+        let task = onit.run_in("c", "echo new >work; echo done");
+
+        assert!(answer_of(&task).ends_with("is pushed.\npublished"));
+        assert_eq!(onit.runs(id_of(&task)), 1);
+    }
 }
 
 #[test]
@@ -183,15 +209,15 @@ fn the_recipe_opens_one_pull_request_for_a_conversation() {
 }
 
 #[test]
-fn a_failure_to_publish_costs_no_answer() {
+fn a_failure_to_publish_fails_the_task_and_costs_no_answer() {
     let (setup, _project, _origin) = project();
     let publish = vec!["sh", "-c", "echo half; echo no-login >&2; exit 1"];
     let onit = setup.with("worker.git.publish", publish).start();
 
     let task = onit.run_in("c", "echo new >work; echo done");
 
-    assert!(
-        answer_of(&task).ends_with("is pushed.\nPublishing it failed. The operator has the cause.")
-    );
+    assert!(failure_of(&task).starts_with(
+        "The work could not be published. The operator has the cause.\n\nThe worker's answer: done"
+    ));
     assert!(onit.story_of(&task).contains("no-login"));
 }

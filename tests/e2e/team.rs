@@ -294,16 +294,6 @@ fn a_change_to_the_worker_does_not_quietly_move_a_teams_journal() {
 }
 
 #[test]
-fn a_patch_needs_its_folder_to_itself() {
-    let refusal = team().with("worker.git.patch", true).refusal();
-
-    assert!(
-        refusal.contains("would hand out the edits of reviewer"),
-        "{refusal}"
-    );
-}
-
-#[test]
 fn a_named_agents_turn_names_its_own_keys() {
     let setup = team()
         .with("agents.reviewer.directory", "project")

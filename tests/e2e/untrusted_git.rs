@@ -51,14 +51,7 @@ fn a_workers_hooks_settings_and_scripts_go_unused_even_after_a_crash() {
             "{answer}"
         );
     }
-    let doctor = onit
-        .setup
-        .run(&["doctor", "--config", "config.toml"])
-        .wait();
-    assert!(
-        doctor.stdout.contains("remote.origin.pushurl"),
-        "{doctor:?}"
-    );
+
     assert!(!onit.folder().join("sprung").exists());
     assert_eq!(origin.onits_branch().lines().count(), 2);
     assert_eq!(

@@ -1,12 +1,12 @@
 //! `worker.workspace = "worktree"`, with real git.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
 
 use crate::support::*;
-
-const INCOMPLETE: &str = " (some of the work is not on it, and remains in the worktree";
 
 fn project() -> (StandIn, Setup, Repository) {
     let inkbox = StandIn::start();
@@ -20,11 +20,12 @@ fn tidying_at_once(setup: Setup) -> Setup {
     setup.with("worker.worktree_idle_seconds", 0.05)
 }
 
-/// The answer, and the branch that follows it.
+/// The answer, and the branch if it names one.
 #[track_caller]
 fn result_of(task: &Task) -> (String, String) {
     let outcome = task.ends_as("completed");
-    let (answer, branch) = outcome.rsplit_once("\n\nBranch: ").expect("a branch");
+    let (answer, rest) = outcome.split_once("\n\n").unwrap_or((&outcome, ""));
+    let branch = rest.strip_prefix("Branch: ").unwrap_or(rest);
     (answer.into(), branch.into())
 }
 
@@ -158,30 +159,24 @@ fn a_checkout_that_was_killed_halfway_is_made_again() {
 
     let _onit = onit.kill().start();
 
-    let (answer, branch) = result_of(&task);
-    assert_eq!(answer, "last");
-    assert_eq!(repository.git(&format!("diff main {branch}")), "");
+    task.assert_completes_with("last");
 }
 
 #[test]
-fn a_conversation_goes_on_after_its_worktree_or_branch_is_removed() {
+fn a_conversation_keeps_its_work_when_its_worktree_or_branch_is_removed() {
     let (inkbox, setup, repository) = project();
     let onit = setup.start();
     let first = onit.submit("echo work >note; pwd");
     let (folder, branch) = result_of(&first);
-    let next = |text| continue_after(&inkbox, &onit, &first, text);
+    let next = |text| continue_after(&inkbox, &onit, &first, text).0;
 
     fs::remove_dir_all(&folder).expect("the worktree");
-    assert_eq!(next("cat note"), ("work".into(), branch.clone()));
+    assert_eq!(next("cat note"), "work");
 
-    repository.git(&format!("worktree remove {folder}"));
+    fs::write(format!("{folder}/unsaved"), "by hand").expect("a file");
     repository.git(&format!("branch -D {branch}"));
-    assert_eq!(next("ls"), ("app".into(), branch.clone()));
-
-    fs::write(format!("{folder}/unsaved"), "work").expect("a file");
-    repository.git(&format!("update-ref -d refs/heads/{branch}"));
-    assert_eq!(next("ls"), ("app".into(), branch));
-    assert!(leftovers(&folder).iter().any(|it| it.ends_with("unsaved")));
+    assert_eq!(next("cat note unsaved"), "work\nby hand");
+    assert_eq!(repository.file_on(&branch, "unsaved"), "by hand");
 }
 
 #[test]
@@ -212,29 +207,85 @@ fn an_idle_worktree_goes_and_none_of_its_work_does() {
 fn a_worktree_with_work_that_cannot_be_committed_is_kept() {
     let (_inkbox, setup, _repository) = project();
     let onit = tidying_at_once(setup).start();
-    for (script, paths) in [
-        ("git init -q inner; echo work >inner/file", ": inner/"),
-        ("git switch -qc other; echo work >file", ": file"),
-        ("git switch -q --detach", ""),
-        (
-            "git rev-parse HEAD >$(git rev-parse --git-path MERGE_HEAD)",
-            "",
-        ),
-        (
-            "git update-index --assume-unchanged app/readme; echo work >app/readme",
-            ": app/readme",
-        ),
+    for (script, named) in [
+        ("git init -q inner; echo work >inner/file", "inner"),
+        ("echo work >app/readme; git stash -q", "stash"),
     ] {
-        let (folder, branch) = result_of(&onit.submit(&format!("{script}; pwd")));
+        let (folder, remark) = result_of(&onit.submit(&format!("{script}; pwd")));
 
         assert!(
-            branch.ends_with(&format!("{INCOMPLETE}{paths})")),
-            "{script}: {branch}"
+            remark.starts_with(&format!("Left out: {named}")),
+            "{remark}"
         );
         let warning = format!("keeping {folder}");
         wait_until(&warning, || onit.folder().log().contains(&warning));
         assert!(Path::new(&folder).exists());
     }
+}
+
+#[test]
+fn conversations_that_stash_at_once_each_get_their_own_edit_back() {
+    let (_inkbox, setup, repository) = project();
+    let onit = setup.start();
+    let script = |name| {
+        format!("echo {name} >app/readme; git stash -q; pause; git stash pop -q; cat app/readme")
+    };
+    let paused = |name| {
+        let task = onit.submit(&script(name));
+        (name, onit.paused_turn(&task.id, 1), task)
+    };
+
+    for (name, turn, task) in ["a", "b"].map(paused) {
+        turn.resume();
+        assert_eq!(result_of(&task).0, name);
+    }
+    assert_eq!(repository.git("stash list"), "");
+}
+
+#[test]
+fn a_worktree_is_whole_and_has_the_repositorys_rules_though_the_users_is_sparse_and_shallow() {
+    let setup = Setup::embedded().with_worktrees();
+    let (project, origin) = Repository::with_origin(&setup);
+    origin.receive("main", "far/file", "far");
+    fs::remove_dir_all(&project.0).expect("the project");
+    origin.git(&format!(
+        "clone --depth=1 --sparse file://{} ../project",
+        origin.0.display()
+    ));
+    project.write(".git/info/exclude", "*.mine\n");
+    let onit = setup.with("worker.git.push", "origin").start();
+
+    let task = onit.run_in(
+        "c",
+        "echo >a.mine; git diff origin/main; cat far/file | tee copy",
+    );
+
+    assert!(answer_of(&task).starts_with("far\n\nBranch"), "{task}");
+    assert_eq!(
+        origin.files_on(&origin.onits_branch()),
+        ".gitignore copy far/file readme"
+    );
+}
+
+#[test]
+fn an_attempt_is_saved_where_it_started_whatever_the_config_says_after_a_restart() {
+    let (setup, _project, origin) = pushing();
+    let onit = setup.with_turns_that_outlive_onit().start();
+    let id = onit.start_task("echo new >work; pause; echo done");
+    let turn = onit.paused_turn(&id, 1);
+
+    let setup = onit.terminate().without("worker.git");
+    let onit = setup
+        .without("worker.workspace")
+        .without("worker.directory")
+        .start();
+    turn.resume();
+
+    assert_eq!(
+        changes_of(&onit.wait_for_state(&id, "COMPLETED"))["files"],
+        json!(["work"])
+    );
+    assert_eq!(origin.file_on(&origin.onits_branch(), "work"), "new");
 }
 
 #[test]
@@ -302,11 +353,12 @@ fn work_in_a_submodule_is_named_and_a_mere_checkout_of_one_is_not() {
         (format!("{check_out}; echo work >lib/code"), true),
         (format!("{check_out}; echo work >lib/code; {commit}"), true),
     ] {
-        let (_, branch) = result_of(&onit.submit(&format!("{script}; echo done")));
+        let outcome = onit
+            .submit(&format!("{script}; echo done"))
+            .ends_as("completed");
 
-        let remark = branch.find(' ').map(|at| &branch[at..]);
-        let expected = is_named.then(|| format!("{INCOMPLETE}: lib)"));
-        assert_eq!(remark, expected.as_deref(), "{script}");
+        let remark = "Left out: lib (the work is inside a submodule).";
+        assert_eq!(outcome.ends_with(remark), is_named, "{script}: {outcome}");
     }
 }
 

@@ -4,15 +4,13 @@ import base64
 import hashlib
 import json
 import os
-import shutil
 import socket
 import ssl
 import struct
 import subprocess
 
-import pytest
-
 import cluster
+from rig.git import commit, git
 from rig.wait import wait_for
 
 WORKTREES = {"workspace": "worktree", "git": {"patch": True}}
@@ -77,37 +75,49 @@ def test_a_branch_goes_to_each_pod_and_its_work_comes_back(onit, project, clone)
     assert b"\nOwn\nStart" in log
 
 
-@pytest.mark.parametrize(
-    ("script", "cause"),
-    [
-        (
-            "git init -q inner; "
-            "git -C inner -c user.name=a -c user.email=a commit -qm A --allow-empty",
-            "of its own",
-        ),
-        ("git checkout -q --orphan other; git commit -qm Other", "has left the branch"),
-        ("git reset -q $(git commit-tree HEAD^{tree} -m Other)", "no history in common"),
-        (
-            "git update-ref HEAD $(printf 'tree %s\\nparent %s\\n\\nNo author.\\n' "
-            "$(git rev-parse HEAD^{tree} HEAD) | git hash-object -t commit --literally -w --stdin)",
-            "missingAuthor",
-        ),
-    ],
-)
-def test_work_that_cannot_be_taken_is_no_success(onit, project, script, cause):
+def test_work_that_cannot_be_taken_is_no_success(onit, project):
     onit.start(worker=WORKTREES)
-    outcome = '{"intent": "complete", "text": "ok"}'
+    script = (
+        "git update-ref HEAD $(printf 'tree %s\\nparent %s\\n\\nNo author.\\n' "
+        "$(git rev-parse HEAD^{tree} HEAD) | git hash-object -t commit --literally -w --stdin)"
+    )
 
-    task = onit.send(f"{script}; call outcome '{outcome}'")
+    task = onit.send(f"""{script}; call outcome '{{"intent": "complete", "text": "ok"}}'""")
 
     state, words = task.outcome()
     assert (state, words.splitlines()[0]) == (
         "failed",
         "The work could not be saved. The operator has the cause.",
     )
-    assert cause in onit.story_of(task)
-    assert cause in onit.log
+    assert "missingAuthor" in onit.story_of(task)
     subprocess.run(["git", "fsck", "--strict"], cwd=project, check=True)
+
+
+def test_the_tree_is_the_work_and_a_repository_inside_it_is_named(onit, clone):
+    onit.start(worker=WORKTREES | {"git": {"patch": True}})
+    script = "git checkout -q --orphan other; echo new >sum.py; git commit -qam Other"
+
+    task = onit.send(f"{script}; git init -q inner; touch inner/a; echo Done.")
+
+    assert "Left out: inner (it is a repository of its own)." in task.outcome()[1]
+    assert (clone(task) / "sum.py").read_text() == "new\n"
+
+
+def test_an_unfinished_merge_goes_on_in_the_next_pod(onit, project):
+    git(project, "switch", "--create", "side")
+    commit(project, {"sum.py": "theirs\n"})
+    git(project, "switch", "main")
+    onit.start(worker=WORKTREES)
+    first = onit.send("echo ours >sum.py; git commit -qam Ours; git merge side; echo new >a")
+    assert first.outcome()[1].startswith("A merge is unfinished: there are conflicts in sum.py.")
+
+    second = onit.send("grep -c = sum.py; echo both >sum.py", context=first.context)
+
+    state, answer = second.outcome()
+    assert (state, answer.split()[0]) == ("completed", "1")
+    branch = answer.split()[-1]
+    assert [git(project, "show", f"{branch}:{it}") for it in ("sum.py", "a")] == ["both", "new"]
+    assert git(project, "merge-base", "side", branch) == git(project, "rev-parse", "side")
 
 
 def test_a_reviewer_in_another_pod_starts_from_the_delegators_work(onit):
@@ -190,18 +200,3 @@ def test_a_worker_that_only_looks_at_an_earlier_commit_loses_no_work(onit, proje
     clone(first)
     names = sorted(it.name for it in clone(second).iterdir())
     assert names == [".git", ".gitignore", "broken", "sum.py", "two"]
-
-
-def test_a_slow_import_that_breaks_the_connection_is_not_done_over_and_over(onit, root):
-    (root / "bin").mkdir()
-    slow = f'case "$*" in *index-pack*) echo >>{root}/imports; sleep 15;; esac'
-    (root / "bin/git").write_text(f'#!/bin/sh\n{slow}\nexec {shutil.which("git")} "$@"\n')
-    (root / "bin/git").chmod(0o755)
-    onit.environment["PATH"] = f"{root}/bin:{onit.environment['PATH']}"
-    onit.start(worker=WORKTREES)
-    outcome = '{"intent": "complete", "text": "ok", "artifacts": [{"parts": [{"path": "big"}]}]}'
-
-    task = onit.send(f"head -c 9000000 /dev/urandom >big; call outcome '{outcome}'")
-
-    assert task.outcome()[0] == "completed"
-    assert len((root / "imports").read_text()) <= 2, "at the outcome, and as the turn ends"

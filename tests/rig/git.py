@@ -6,7 +6,9 @@ from pathlib import Path
 
 def git(folder: Path, *arguments: str | Path) -> str:
     author = ["-c", "user.name=Test", "-c", "user.email=test@localhost"]
-    return subprocess.check_output(["git", *author, *arguments], cwd=folder, text=True).strip()
+    # Git would otherwise go on tidying a large repository in the background.
+    options = [*author, "-c", "gc.auto=0", "-c", "maintenance.auto=false"]
+    return subprocess.check_output(["git", *options, *arguments], cwd=folder, text=True).strip()
 
 
 def commit(folder: Path, files: dict[str, str], subject: str = "Add") -> None:

@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from rig.git import create_repository, git
+from rig.git import commit, create_repository, git
 from rig.wait import wait_for
 
 from .migration import upgrade
@@ -88,3 +88,30 @@ def test_a_patch_starts_where_its_task_began_and_the_next_task_keeps_the_branch(
     later.replies_once("completed")
     assert changed_lines(later) == [" new", " more", "+later"]
     assert later.report()["branch"] == task.report()["branch"]
+
+
+@pytest.mark.parametrize("is_running", [False, True])
+def test_a_worktree_carries_over_with_all_that_it_holds(onit, turns, send, origin, is_running):
+    project = origin.parent / "project"
+    commit(project, {".gitignore": "*.log\n"})
+    (project / "clé.env").write_text("PASSWORD=made-up-value\n")
+    onit.start(worker={"reattach_seconds": 600, "git": {"copy": ["clé.env"], "push": "origin"}})
+    work = (
+        "git switch -qc mine; echo 1 >committed; git add committed;"
+        "git -c user.name=W -c user.email=w@localhost commit -qm Mine;"
+        "echo 2 >staged; git add staged; echo 3 >untracked; echo 4 >ignored.log"
+    )
+    first = send(f"{work}; {'pause' if is_running else ':'}; echo Done.", "context")
+    turn = turns.paused(first.id) if is_running else first.replies_once("completed")
+
+    upgrade(onit)
+
+    if is_running:
+        turn.resume()
+        first.replies_once("completed")
+    later = send("cat committed staged untracked ignored.log clé.env", "context")
+    assert later.replies_once("completed")[0].startswith("1\n2\n3\n4\nPASSWORD=made-up-value")
+    branch = git(origin, "branch", "--list", "onit/*", "--format=%(refname:short)")
+    pushed = git(origin, "ls-tree", "--name-only", branch).split()
+    assert pushed == [".gitignore", "committed", "readme", "staged", "untracked"]
+    assert len(git(project, "worktree", "list").splitlines()) == 1

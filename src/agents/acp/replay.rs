@@ -26,6 +26,7 @@ impl Replay<'_> {
     pub fn of(&self, quirks: impl Quirks, stream: &str) -> Steps {
         let project = Path::new("/project");
         let spec = TurnSpec {
+            git_folder: None,
             instructions: "Instructions.",
             prompt: "onit: a task.",
             resume: self.resume,

@@ -82,6 +82,13 @@ fn thread_settings(setup: &Setup, spec: &TurnSpec<'_>) -> Value {
             thread["config"]["features"][feature] = false.into();
         }
     }
+    if let Some(folder) = spec
+        .git_folder
+        .filter(|_| setup.permissions == Permissions::Edit)
+    {
+        thread["config"]["sandbox_workspace_write"] =
+            json!({ "writable_roots": [folder.to_string_lossy()] });
+    }
     if let Some(id) = spec.resume {
         thread["threadId"] = id.into();
         thread["excludeTurns"] = true.into();

@@ -28,7 +28,7 @@ const MAX_DIFF_BYTES: u64 = 64 << 10;
 const MAX_MARKED_BYTES: u64 = 16 << 20;
 
 /// At the end of a turn.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Save {
     pub place: Place,
     /// The subject of a commit for what the worker has not committed.

@@ -115,7 +115,7 @@ pub enum Source {
 }
 
 /// What has become of the tasks that a [`Summary`] names.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Fates {
     pub is_offer_taken: bool,
     pub discarded: BTreeSet<TaskId>,

@@ -12,7 +12,8 @@ use tempfile::TempDir;
 use super::{Opened, is_placeholder};
 use crate::git::{
     Git, Oid,
-    folders::unless_missing,
+    error::is_lasting,
+    folders::{remove_all, unless_missing},
     ids::{GitPath, fields},
     snapshot::Findings,
 };
@@ -49,13 +50,21 @@ impl Opened {
         );
         match unless_missing(fs::symlink_metadata(&original))?.filter(fs::Metadata::is_file) {
             Some(index) => {
-                fs::copy(original, &copy)?;
+                fs::copy(&original, &copy)?;
                 // Git rereads a file that is as new as its index, so a copy must look no newer.
-                File::open(copy)?.set_modified(index.modified()?)?;
+                File::open(&copy)?.set_modified(index.modified()?)?;
             }
             None => drop(git.run(&["read-tree", &self.record.tree])?),
         }
-        let mut listing = list(&git)?;
+        let mut listing = match list(&git) {
+            // The worker has damaged its index. The files are the work.
+            Err(error) if is_lasting(&error) => {
+                [original, copy].iter().try_for_each(|it| remove_all(it))?;
+                git.run(&["read-tree", &self.record.tree])?;
+                list(&git)?
+            }
+            other => other?,
+        };
         listing.unwatched.retain(|path| self.is_file(path));
         if !listing.unwatched.is_empty() {
             update_index(&git, &["--no-assume-unchanged"], &listing.unwatched)?;

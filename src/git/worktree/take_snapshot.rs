@@ -16,6 +16,8 @@ use crate::git::{Oid, helper::Step, ids::GitPath, lfs, snapshot::Header};
 #[derive(Serialize, Deserialize)]
 pub struct TakeSnapshot {
     pub worktree: Worktree,
+    /// Without them, it has only the files.
+    pub with_commits: bool,
 }
 
 impl Step for TakeSnapshot {
@@ -34,7 +36,12 @@ impl Step for TakeSnapshot {
         else {
             return Ok(());
         };
-        let header = opened.describe(opened.scan()?, &position.head)?;
+        let mut header = opened.describe(opened.scan()?, &position.head)?;
+        if !self.with_commits {
+            header.commit = opened
+                .git
+                .scratch_commit(&header.commit, &[&position.head])?;
+        }
         let mut file = NamedTempFile::new()?;
         header.write(&mut file)?;
         for (content, _) in &header.lfs {

@@ -174,7 +174,9 @@ impl Opened {
                 .output()?;
             }
         }
-        git.run(&["read-tree", "--reset", head]).map(drop)
+        // The first keeps what git knows of unchanged files, and refuses one that is marked as such.
+        let kept = git.run(&["read-tree", "--reset", head]);
+        kept.or_else(|_| git.run(&["read-tree", head])).map(drop)
     }
 
     /// Only those that have moved, since the worker's own are among them.

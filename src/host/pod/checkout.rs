@@ -56,7 +56,10 @@ pub async fn prepare(job: &CheckoutJob, scratch: &Path, turn: &Turn) -> anyhow::
 pub async fn snapshot() -> anyhow::Result<Vec<u8>> {
     let (worktree, _) = worktree();
     let file = worktree.snapshot_file();
-    let (program, input) = helper::command(TakeSnapshot { worktree })?;
+    let (program, input) = helper::command(TakeSnapshot {
+        with_commits: true,
+        worktree,
+    })?;
     let printed = timeout(TIME_TO_SAVE, output_beside(program, &input))
         .await
         .context("git took too long")??;

@@ -18,7 +18,7 @@ pub const SERVER_NAME: &str = "onit";
 pub const TEMPORARY_FOLDER: &str = "/tmp";
 pub const SCRATCH_FOLDER: &str = "/tmp/onit-turn";
 pub const DATA_FOLDER: &str = "/tmp/onit-data";
-const PROJECT_FOLDER: &str = "/tmp/project";
+pub const PROJECT_FOLDER: &str = "/tmp/project";
 
 const KILLED_IN_A_SHELL: i32 = 137;
 /// Of cgroups v2 and v1.

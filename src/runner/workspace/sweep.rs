@@ -246,6 +246,7 @@ impl Sweep<'_> {
         workspaces.refresh(&place, None, None).await?;
         workspaces
             .take(TakeSnapshot {
+                with_commits: true,
                 worktree: worktree.clone(),
             })
             .await?;

@@ -91,6 +91,7 @@ impl Runner {
             self.workspaces
                 .take(TakeSnapshot {
                     worktree: place.worktree(),
+                    with_commits: true,
                 })
                 .await?;
         }
@@ -112,21 +113,35 @@ impl Runner {
                 pushes,
             });
         }
+        let fates = self
+            .workspaces
+            .fates(summary_of(&place).await?.as_ref())
+            .await?;
         let save = Save {
             place: place.clone(),
             title: checkout.title,
             completes: completes.then(|| task.id.clone()),
             needs_snapshot: completes && !(place.in_pod && checkout.place.is_null()),
-            fates: self
-                .workspaces
-                .fates(summary_of(&place).await?.as_ref())
-                .await?,
+            fates,
         };
         let Saved {
             mut change,
             patch,
             conflicts,
-        } = self.workspaces.take(save).await?;
+        } = match self.workspaces.take(save.clone()).await {
+            // The fault may lie in a commit of the worker's, which no later turn could take back.
+            Err(error) if git::is_lasting(&error) && !place.in_pod => {
+                let worktree = place.worktree();
+                self.workspaces
+                    .take(TakeSnapshot {
+                        worktree,
+                        with_commits: false,
+                    })
+                    .await?;
+                self.workspaces.take(save).await?
+            }
+            other => other?,
+        };
         if let Some(mut found) = patch {
             let named = change.left_out.drain(..).map(|it| (it.path, it.reason));
             change.left_out = LeftOut::list(found.left_out.drain(..).chain(named));

@@ -4,11 +4,12 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::http::{Request, Response, post};
-use super::onit::Onit;
-use super::wait::wait_for;
-use crate::stand_in::webhook::signature_headers;
-use crate::stand_in::{SIGNING_KEY, Task};
+use super::{
+    http::{Request, Response, post},
+    onit::Onit,
+    wait::wait_for,
+};
+use crate::stand_in::{SIGNING_KEY, Task, webhook::signature_headers};
 
 /// With Inkbox as the authority.
 impl Onit {
@@ -148,7 +149,14 @@ impl Client {
     /// Runs a task in this context, and returns it once it has stopped.
     #[track_caller]
     pub fn run_in(&self, context: &str, text: &str) -> Value {
+        self.run_with(context, text, json!({}))
+    }
+
+    /// The same, with this as its message's metadata.
+    #[track_caller]
+    pub fn run_with(&self, context: &str, text: &str, metadata: Value) -> Value {
         let mut params = user_message(text);
+        params["message"]["metadata"] = metadata;
         params["message"]["contextId"] = context.into();
         self.call("SendMessage", params)["result"]["task"].take()
     }
@@ -169,6 +177,19 @@ pub fn answer_of(task: &Value) -> &str {
     let last = task["artifacts"].as_array().and_then(|all| all.last());
     let answer = last.and_then(|it| it["parts"][0]["text"].as_str());
     answer.unwrap_or_else(|| panic!("no answer in {task}"))
+}
+
+#[track_caller]
+pub fn id_of(task: &Value) -> &str {
+    let id = task["id"].as_str().or(task["task_id"].as_str());
+    id.unwrap_or_else(|| panic!("no id in {task}"))
+}
+
+/// The cause of a task that must have failed.
+#[track_caller]
+pub fn failure_of(task: &Value) -> &str {
+    assert_eq!(task["status"]["state"], "TASK_STATE_FAILED", "{task}");
+    status_text(task)
 }
 
 /// The text of a task's status message.

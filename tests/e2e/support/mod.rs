@@ -14,7 +14,8 @@ mod turns;
 mod wait;
 
 pub use caller::{
-    Client, answer_of, embedded_event, follow_up, gist, status_text, user_message, without_waiting,
+    Client, answer_of, embedded_event, failure_of, follow_up, gist, id_of, status_text,
+    user_message, without_waiting,
 };
 pub use http::{Request, Response, delete, get, post};
 pub use onit::Onit;
@@ -22,9 +23,12 @@ pub use process::{
     Exit, Pid, Process, Signal, children_of, is_running, parent_of, parse_pid, send_signal,
 };
 pub use receiver::Receiver;
-pub use replies::Kind::{EarlierAnswer, FollowUpReceipt, Outcome, Receipt, Update};
-pub use replies::{FALLBACK, reads_of, sends_of, sends_to};
-pub use repository::{Repository, changes_of, files_below};
+pub use replies::{
+    FALLBACK,
+    Kind::{EarlierAnswer, FollowUpReceipt, Outcome, Receipt, Update},
+    reads_of, sends_of, sends_to,
+};
+pub use repository::{Repository, changes_of, files_below, pushing};
 pub use serde_json::{Value, json};
 pub use setup::{Setup, against_inkbox};
 pub use turns::Turn;

@@ -1,15 +1,16 @@
 //! A git repository for onit to serve.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::{Command, Output},
+};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
-use super::folder::read;
-use super::setup::Setup;
+use super::{folder::read, setup::Setup};
 
 pub struct Repository(pub PathBuf);
 
@@ -76,16 +77,37 @@ impl Repository {
     /// The arguments are separated by spaces.
     #[track_caller]
     pub fn git(&self, arguments: &str) -> String {
-        let output = Command::new("git")
+        let output = self.try_git(arguments);
+        assert!(output.status.success(), "git {arguments}: {output:?}");
+        String::from_utf8_lossy(&output.stdout).trim().into()
+    }
+
+    pub fn try_git(&self, arguments: &str) -> Output {
+        Command::new("git")
             .args(["-c", "user.name=Test", "-c", "user.email=test@localhost"])
             .args(arguments.split(' '))
             .current_dir(&self.0)
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+            .env("HOME", self.0.parent().expect("the test's folder"))
             .output()
-            .expect("git is installed");
-        assert!(output.status.success(), "git {arguments}: {output:?}");
-        String::from_utf8_lossy(&output.stdout).trim().into()
+            .expect("git is installed")
+    }
+
+    /// Pushes a commit to a branch of this repository, from a clone of its own.
+    pub fn receive(&self, branch: &str, name: &str, text: &str) {
+        let colleague = self.clone_as("colleague");
+        colleague.git(&format!("switch {branch}"));
+        colleague.commit(name, text);
+        colleague.git("push");
+        fs::remove_dir_all(colleague.0).expect("a clone");
+    }
+
+    /// The paths that a commit has, with spaces between them.
+    #[track_caller]
+    pub fn files_on(&self, branch: &str) -> String {
+        self.git(&format!("ls-tree -r --name-only {branch}"))
+            .replace('\n', " ")
     }
 
     /// A file as a branch has it.
@@ -93,6 +115,17 @@ impl Repository {
     pub fn file_on(&self, branch: &str, name: &str) -> String {
         self.git(&format!("show {branch}:{name}"))
     }
+}
+
+/// A set-up that attaches patches and pushes, with its project and that one's origin.
+pub fn pushing() -> (Setup, Repository, Repository) {
+    let setup = Setup::embedded().with_worktrees();
+    let (project, origin) = Repository::with_origin(&setup);
+    let setup = setup
+        .with("worker.git.base", "origin/main")
+        .with("worker.git.patch", true)
+        .with("worker.git.push", "origin");
+    (setup, project, origin)
 }
 
 #[track_caller]
