@@ -5,7 +5,7 @@
 #
 # The agents are installed once, into a cache. They run with an empty environment, a fresh
 # home and a made-up key, in a network that has only loopback: no login of yours is in reach.
-# ONIT_BINARY names an onit to test in place of a debug build.
+# ONIT_BINARY names an onit to test in place of a debug build, and USER_ID=0 runs them as root.
 #
 # Needs Linux, npm, Python 3.11 to 3.13, git, iproute2, bubblewrap and socat.
 set -euo pipefail
@@ -33,15 +33,35 @@ for program in "${system_programs[@]}"; do
     ln -s "$path" "$scratch/bin"
 done
 
-# Raising loopback takes root in the new namespaces. The tests then run as an ordinary user,
+# Raising loopback takes root in the new namespaces. The tests then run as the user with the id $1,
 # whoever started them, because agents behave differently under root. The shell stays as
 # process 1 to reap orphans, and whatever is left running ends with it.
+run_as() {
+    local user=$1 files
+    files=$(mktemp -d "$scratch/XXX")
+
+    shift
+    # shellcheck disable=SC2016
+    unshare --map-root-user --net --pid --kill-child --mount-proc \
+        sh -c 'PATH=$PATH:/usr/sbin ip link set lo up && "$@"; exit $?' sh \
+        unshare --map-user="$user" --map-group="$user" \
+        env -i PATH="$cache/bin:$scratch/bin" HOME="$scratch" LANG=C.UTF-8 ONIT_BINARY="$ONIT_BINARY" \
+        "$cache/venv/bin/python" -B -m pytest --basetemp "$files" "${@#tests/agents/}" ||
+        { echo "The tests' files are kept in $files" >&2 && exit 1; }
+}
+
 cd tests/agents
-# shellcheck disable=SC2016
-unshare --map-root-user --net --pid --kill-child --mount-proc \
-    sh -c 'PATH=$PATH:/usr/sbin ip link set lo up && "$@"; exit $?' sh \
-    unshare --map-user=1000 --map-group=1000 \
-    env -i PATH="$cache/bin:$scratch/bin" HOME="$scratch" LANG=C.UTF-8 ONIT_BINARY="$ONIT_BINARY" \
-    "$cache/venv/bin/python" -B -m pytest --basetemp "$scratch/t" "${@#tests/agents/}" ||
-    { echo "The tests' files are kept in $scratch/t" >&2 && exit 1; }
+if (($# > 0)); then
+    run_as "${USER_ID:-1000}" "$@"
+else
+    # Hermes takes as long as the other two.
+    { run_as 1000 -k hermes && run_as 0 test_sandbox.py -k 'canary or approval or package'; } >"$scratch/beside" 2>&1 &
+    status=0
+    (run_as 1000 -k 'not hermes') || status=1
+    wait $! || status=1
+    cat "$scratch/beside"
+    ((status == 0)) || exit 1
+fi
+
+
 rm -rf "$scratch"

@@ -15,6 +15,7 @@ mod http;
 mod peers;
 mod process;
 mod runner;
+mod sandbox;
 mod service;
 mod summary;
 
@@ -27,7 +28,13 @@ use std::{
 use crate::base::output::Output;
 
 fn main() -> ExitCode {
-    if let Some(status) = host::run_if_asked().or_else(git::helper::run_if_asked) {
+    let roles = [
+        host::run_if_asked,
+        git::helper::run_if_asked,
+        sandbox::bridge::run_if_asked,
+        agents::by_hand::run_if_asked,
+    ];
+    if let Some(status) = roles.iter().find_map(|run| run()) {
         return status;
     }
     let command_line = cli::parse();

@@ -2,7 +2,7 @@
 
 use std::{fs, io, path::Path};
 
-const OF_BINARY: [&str; 15] = [
+const OF_BINARY: [&str; 16] = [
     "cli",
     "app",
     "config",
@@ -15,6 +15,7 @@ const OF_BINARY: [&str; 15] = [
     "host",
     "agents",
     "git",
+    "sandbox",
     "process",
     "a2a",
     "base",

@@ -35,7 +35,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       initContainers:
         - name: clone
-          image: &image registry.example/onit:0.1.0
+          image: &image registry.example/onit:0.2.0
           command: [sh, -c, 'test -e /data/project || { rm -rf /data/clone && git clone "$REPOSITORY" /data/clone && mv /data/clone /data/project; }']
           env:
             - { name: HOME, value: /data }

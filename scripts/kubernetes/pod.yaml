@@ -9,7 +9,7 @@ spec:
     seccompProfile: { type: RuntimeDefault }
   containers:
     - name: turn
-      image: registry.example/onit:0.1.0
+      image: registry.example/onit:0.2.0
       workingDir: /home/agent
       # An API key or a long-lived token. Copies of a login break when one of them is refreshed.
       envFrom:

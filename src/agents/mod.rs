@@ -4,22 +4,26 @@
 //! [`dialogue::Step`]s. One [`session::Session`] runs any of them.
 
 mod acp;
-mod by_hand;
+pub mod by_hand;
+mod carry_over;
 mod claude;
 mod codex;
+mod confine;
 pub mod dialogue;
 mod errors;
 mod hermes;
 mod jsonrpc;
 mod kind;
+mod layout;
 mod lines;
+mod named;
 mod one_shot;
 mod permissions;
 #[cfg(test)]
 mod properties;
 pub mod request;
 pub mod session;
-mod session_files;
+
 mod watchdog;
 
 use std::{
@@ -28,16 +32,15 @@ use std::{
 };
 
 use async_trait::async_trait;
-use onit_actors::model::{AgentName, Caller};
+use onit_actors::model::AgentName;
 use serde::{Deserialize, Serialize};
 
-use self::dialogue::Dialogue;
-pub use self::{
-    kind::Kind, permissions::Permissions, session_files::SessionFiles, watchdog::Limits,
-};
+use self::{confine::Commands, dialogue::Dialogue};
+pub use self::{kind::Kind, layout::SessionFiles, permissions::Permissions, watchdog::Limits};
 use crate::{
     base::{Finding, os_path},
     process::Program,
+    sandbox::Sandbox,
 };
 
 /// A call to one of onit's tools waits through onit's absence, and the lease is its limit.
@@ -47,7 +50,7 @@ const MCP_TIMEOUT: Duration = Duration::from_hours(24);
 #[async_trait]
 pub trait Agent: Send + Sync {
     /// Looks at the installation and the login, without calling a model.
-    async fn check(&self) -> Vec<Finding>;
+    async fn check(&self, scratch: &Path) -> Vec<Finding>;
 
     /// Prepares one turn.
     async fn turn(&self, spec: &TurnSpec<'_>) -> anyhow::Result<Launch>;
@@ -72,9 +75,17 @@ pub struct Setup {
     pub asks: bool,
     /// Follow-ups go into the turn.
     pub steers: bool,
-    /// For what must outlive a turn and stay in the agent's reach. It may not exist yet.
+    /// Where an earlier release kept Hermes's conversations.
     #[serde(with = "os_path")]
     pub data_folder: PathBuf,
+    pub sandbox: Option<Sandbox>,
+    /// For what must outlive a turn. It may not exist yet. `None` for a check or a summary.
+    pub conversation_folder: Option<PathBuf>,
+    /// The model's key is then kept from commands, where the agent can do that.
+    pub is_in_pod: bool,
+    /// Set once its program is in the sandbox.
+    #[serde(skip)]
+    pub commands: Option<Commands>,
 }
 
 /// One turn, as an agent needs to know it.
@@ -84,7 +95,7 @@ pub struct TurnSpec<'a> {
     /// It begins with onit's own words, so it is never a slash command.
     pub prompt: &'a str,
     pub resume: Option<&'a str>,
-    pub caller: &'a Caller,
+
     /// Where the agent works.
     pub directory: &'a Path,
     /// That of its worktree, which is its own to write.
@@ -117,7 +128,7 @@ pub fn build(setup: Setup) -> anyhow::Result<Box<dyn Agent>> {
     match setup.kind {
         Kind::Claude => Ok(Box::new(claude::Claude(setup))),
         Kind::Codex => Ok(Box::new(codex::Codex(setup))),
-        Kind::Hermes => Ok(Box::new(hermes::Hermes::new(setup)?)),
+        Kind::Hermes => Ok(Box::new(hermes::Hermes(setup))),
         Kind::Acp => Ok(Box::new(acp::Acp(setup))),
         Kind::Command => anyhow::bail!("a command is not an agent"),
     }

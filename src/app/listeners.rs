@@ -142,7 +142,10 @@ impl Bound {
         // Handlers only pass messages on, so one thread keeps up with the actors.
         let server = HttpServer::new(app)
             .workers(1)
-            .on_connect(move |connection, _| drop_if_stalled(connection, stall_limit))
+            .on_connect(move |connection, data| {
+                data.insert(http::IsOwnUser::default());
+                drop_if_stalled(connection, stall_limit)
+            })
             .tcp_nodelay(true)
             .disable_signals()
             .shutdown_timeout(LAST_ANSWERS_SECONDS)

@@ -38,6 +38,9 @@ pub async fn run(
     config.check()?;
     let mut signals = Signals::catch()?;
     allow_more_open_files();
+    for agent in config.agents() {
+        worker::sandbox(&agent).map_err(|error| agent.with_config_line(error))?;
+    }
     let path = config.journal_path()?;
     config.ensure_same_journal(&path)?;
     let journal = Journal::open(&path);

@@ -29,7 +29,7 @@ use crate::{
     git::Find,
     peers::{Directory, Local, LocalPeer, Remote},
     runner::{
-        Launcher, PeerDirectory, Runner, Scratch, ShutdownSignals, Survivors, WorkerKind,
+        Launcher, PeerDirectory, Runner, Scratch, Sessions, ShutdownSignals, Survivors, WorkerKind,
         kubernetes::Cluster,
         local::{Hosts, find_survivors},
         workspace::{Workspaces, take_step},
@@ -82,10 +82,12 @@ impl Builder {
         let found = find_survivors(&hosts, &journal, &journal_path, may_go_on).await?;
         let in_use: Vec<&Path> = found.iter().map(|it| it.hello.scratch.as_path()).collect();
         let inbox = Inbox::new(journal.clone());
+        let scratch = Scratch::for_journal(&journal_path, &in_use);
+        tokio::spawn(Sessions::beside(&journal_path).prune_forever(config.retention()));
         let builder = Self {
-            scratch: Scratch::for_journal(&journal_path, &in_use),
             local: Local::new(inbox.clone()),
-            workspaces: Workspaces::new(hosts.clone(), journal.clone()).into(),
+            workspaces: Workspaces::new(hosts.clone(), journal.clone(), scratch.clone()).into(),
+            scratch,
             journal,
             journal_path,
             inbox,
@@ -232,7 +234,8 @@ impl Builder {
         peers: Arc<dyn PeerDirectory>,
     ) -> anyhow::Result<Runner> {
         let (worker, folder) = (agent.worker, &agent.config.folder);
-        let kind = match worker::setup(agent)? {
+        let sandbox = worker::sandbox(agent)?;
+        let kind = match worker::setup(agent, sandbox.clone())? {
             Some(setup) => WorkerKind::Agent(setup.into()),
             None => WorkerKind::Command(worker.program(folder)?.with_arguments(&worker.args)),
         };
@@ -246,7 +249,7 @@ impl Builder {
         );
         if let Some(table) = &worker.kubernetes {
             let cluster = self
-                .cluster(agent.config)
+                .cluster()
                 .with_context(|| worker.error("kubernetes", "cannot be used"))?;
             launcher.pods = Some(cluster.pods(worker, table, folder).await?.into());
         } else if lasts {
@@ -256,6 +259,8 @@ impl Builder {
             config: worker.clone(),
             kind,
             directory: worker.directory(folder)?,
+            sandbox,
+            sessions: Sessions::beside(&self.journal_path),
             place: worker::place(agent, &self.journal_path).ok(),
             workspaces: self.workspaces.clone(),
             retention: agent.config.retention(),
@@ -273,12 +278,11 @@ impl Builder {
         })
     }
 
-    fn cluster(&self, config: &Config) -> anyhow::Result<&Cluster> {
+    fn cluster(&self) -> anyhow::Result<&Cluster> {
         if let Some(cluster) = self.cluster.get() {
             return Ok(cluster);
         }
-        let cluster =
-            Cluster::of_journal(self.journal.clone(), &self.journal_path, config.retention())?;
+        let cluster = Cluster::of_journal(self.journal.clone(), &self.journal_path)?;
         Ok(self.cluster.get_or_init(|| cluster))
     }
 

@@ -2,19 +2,86 @@
 
 use std::path::{self, Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use onit_actors::journal::sibling;
 
 use crate::{
-    agents::{self, Setup},
+    agents::Setup,
+    base::ConfigError,
     config::AgentConfig,
     git::{DataFolder, Name, Place},
     host::pod,
     process::Program,
+    sandbox::{self, Mount, Sandbox},
 };
 
-/// `None` if the worker is a command.
-pub fn setup(agent: &AgentConfig<'_>) -> anyhow::Result<Option<Setup>> {
+/// It is known to start, and has no project yet. `None` for a worker that is not confined.
+pub fn sandbox(agent: &AgentConfig<'_>) -> anyhow::Result<Option<Sandbox>> {
+    let (worker, config, served) = (agent.worker, agent.config, agent.served_folder());
+    refuse_copied_virtualenv(agent)?;
+    if !worker.is_confined() {
+        return Ok(None);
+    }
+    let mut sandbox = Sandbox::new(
+        &worker.sandbox,
+        agent.name,
+        &path::absolute(config.folder.join("."))?,
+    )?;
+    let off = format!(
+        "Or, to run it with all your rights, set {} = false",
+        agent.name.key("sandbox.enabled")
+    );
+    ensure!(
+        worker.has_worktrees() || !sandbox.holds_home(&served),
+        worker.error("directory", format!("holds your whole home folder, which a task must not see. Name a project's folder. {off}"))
+    );
+    let program = worker.program(&config.folder)?.with_arguments(&worker.args);
+    // Behind a launcher, the command is one of its arguments.
+    let command = worker
+        .program_behind_launcher(&config.folder)
+        .map(|it| it.words());
+    sandbox.add_command(
+        &[program.words(), command.unwrap_or_default()].concat(),
+        &served,
+    );
+    for path in config.own_files() {
+        sandbox.add(path, Mount::Hidden);
+    }
+    for file in config
+        .agents()
+        .flat_map(|it| it.scripts())
+        .flat_map(|(words, folder)| sandbox.files_among(words, &folder))
+        .collect::<Vec<_>>()
+    {
+        sandbox.add(file, Mount::Protected);
+    }
+    sandbox::ensure_it_starts(&mut sandbox, worker.has_two_walls())
+        .map_err(|error| worker.error("sandbox", format!("cannot start: {error:#}. {off}")))?;
+    Ok(Some(sandbox))
+}
+
+/// It has the served folder's path written into it, so only a sandbox can lead it to the worktree's code.
+fn refuse_copied_virtualenv(agent: &AgentConfig<'_>) -> Result<(), ConfigError> {
+    let (worker, served) = (agent.worker, agent.served_folder());
+    let copied = worker
+        .git
+        .copy
+        .iter()
+        .find(|it| served.join(it).join("pyvenv.cfg").exists());
+    match copied.filter(|_| !(worker.is_confined() && sandbox::IS_AVAILABLE)) {
+        Some(path) => Err(worker.error("git.copy", format!(
+            "has the virtualenv {path:?}, whose copy would test the served folder's code. Make it with {} instead",
+            agent.name.key("git.setup")
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// For a check of the agent and for its summaries, which change nothing. `None` if the worker is a command.
+pub fn setup(
+    agent: &AgentConfig<'_>,
+    mut sandbox: Option<Sandbox>,
+) -> anyhow::Result<Option<Setup>> {
     let worker = agent.worker;
     if !worker.kind.is_agent() {
         return Ok(None);
@@ -23,10 +90,14 @@ pub fn setup(agent: &AgentConfig<'_>) -> anyhow::Result<Option<Setup>> {
         Some(_) => pod::DATA_FOLDER.into(),
         None => agent.data_folder()?,
     };
-    let setup = worker.setup(worker.program(&agent.config.folder)?, data_folder);
-    // So that a set-up that no host could use shows at the start.
-    agents::build(setup.clone())?;
-    Ok(Some(setup))
+    sandbox
+        .iter_mut()
+        .for_each(|it| it.show(&agent.served_folder()));
+    Ok(Some(worker.setup(
+        worker.program(&agent.config.folder)?,
+        data_folder,
+        sandbox,
+    )))
 }
 
 /// Where the agent's conversations would have their worktrees. The name in it stands for none of them.
@@ -51,6 +122,7 @@ pub fn place(agent: &AgentConfig<'_>, journal: &Path) -> anyhow::Result<Place> {
         old_notes: sibling(journal, "git"),
         config: worker.git.clone(),
         in_pod: worker.kubernetes.is_some(),
+        is_confined: worker.is_confined(),
     })
 }
 

@@ -10,8 +10,7 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 
-use super::terminal::for_a_shell;
-use crate::{agents::Kind, git::Git};
+use crate::{agents::Kind, base::shell::for_a_shell, git::Git};
 
 const FOR_AGENTS: &str = r#"# permissions = "edit"         # or "read-only", "full"
 follow_ups = "steer"           # a follow-up goes into the running turn. Or "queue"

@@ -10,10 +10,9 @@ use anyhow::{Context, anyhow, ensure};
 use onit_actors::{journal::is_in_use, model::AgentName};
 use url::Url;
 
-use super::terminal::for_a_shell;
 use crate::{
     a2a::AGENTS_PATH,
-    base::{Secret, http_client},
+    base::{Secret, http_client, shell::for_a_shell},
     config::Config,
     service::Listener,
 };

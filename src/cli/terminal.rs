@@ -56,16 +56,6 @@ pub fn parse_id(argument: &str) -> Result<String, Infallible> {
     Ok(unquoted.unwrap_or_else(|| argument.into()))
 }
 
-/// A word of a command that is there to be pasted.
-pub fn for_a_shell(word: &str) -> String {
-    let is_plain = |c: char| c.is_alphanumeric() || "/._-:".contains(c);
-    if word.chars().all(is_plain) && !word.is_empty() {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
-}
-
 fn needs_quotes(id: &str) -> bool {
     id.starts_with('"') || id.trim() != id || id.contains(|c: char| c.is_control() || is_command(c))
 }

@@ -43,6 +43,21 @@ impl Config {
         self.agents.len() > 1
     }
 
+    /// What no task may see, wherever it lies.
+    pub fn own_files(&self) -> Vec<PathBuf> {
+        let folders = [dirs::state_dir(), dirs::data_local_dir()]
+            .into_iter()
+            .flatten();
+        let own = folders
+            .map(|it| it.join("onit"))
+            .chain(self.file.clone())
+            .chain(self.journal_path());
+        let with_keys = self.agents().map(|it| it.served_folder().join(".env"));
+        let own =
+            own.chain(with_keys.filter(|file| crate::base::env_file::sets(file, "INKBOX_API_KEY")));
+        own.flat_map(std::path::absolute).collect()
+    }
+
     /// Makes `[worker]` an agent like any other, and gives each agent its name and its card.
     pub(super) fn resolve_agents(&mut self) -> Result<(), ConfigError> {
         for (name, agent) in &mut self.agents {
@@ -76,7 +91,7 @@ impl Config {
     }
 }
 
-impl AgentConfig<'_> {
+impl<'c> AgentConfig<'c> {
     /// An error in setting it up, with the line of the key that it names, or else of the table.
     pub fn with_config_line(&self, error: anyhow::Error) -> anyhow::Error {
         let names_no_key = error.downcast_ref::<ConfigError>().is_none();
@@ -109,6 +124,25 @@ impl AgentConfig<'_> {
             true => folder,
             false => folder.join("agents").join(self.name.as_str()),
         })
+    }
+
+    /// The commands that run outside its turns' second wall, each with the folder that its files are found from.
+    pub fn scripts(self) -> [(&'c [String], PathBuf); 6] {
+        let (worker, config) = (self.worker, self.config);
+        let beside_config = |words| {
+            (
+                words,
+                std::path::absolute(config.folder.join(".")).unwrap_or_default(),
+            )
+        };
+        [
+            beside_config(&config.notify.command[..]),
+            beside_config(&config.summary.command[..]),
+            beside_config(&worker.git.publish[..]),
+            beside_config(&worker.launcher[..]),
+            beside_config(&worker.command[..]),
+            (&worker.command[..], self.served_folder()),
+        ]
     }
 
     pub fn settings(&self) -> Settings {

@@ -19,7 +19,7 @@ impl Config {
         (is_open && !self.callers.is_empty()).then(|| {
             Finding::warning(
                 "[callers] have tokens, but the admin listener is open: \
-                 anyone on this machine can read, start and cancel tasks there",
+                 any program of yours can read, start and cancel tasks there",
                 "set admin.token",
             )
         })
@@ -46,18 +46,18 @@ impl Config {
         findings
     }
 
-    /// An agent's own sandbox limits what it writes, and not what it reads.
     fn self_approval(&self, agent: &AgentConfig<'_>) -> Option<Finding> {
-        if !agent.worker.has_approver() || agent.worker.kubernetes.is_some() {
+        if !agent.worker.has_approver()
+            || agent.worker.kubernetes.is_some()
+            || agent.worker.is_confined()
+        {
             return None;
         }
-        let launcher = agent.name.key("launcher");
+        let fix = format!("set {} = true", agent.name.key("sandbox.enabled"));
         if self.is_open_mode() && self.admin.token.is_none() {
             return Some(Finding::warning(
                 "the admin listener is open, so the worker could approve its own requests",
-                format!(
-                    "set admin.token, and run the worker as another user or in a container, by {launcher}"
-                ),
+                fix,
             ));
         }
         let place = match &self.admin.token {
@@ -70,7 +70,7 @@ impl Config {
         agent.worker.launcher.is_empty().then(|| {
             Finding::warning(
                 format!("a worker that reads the admin token, in {place}, could approve its own requests"),
-                format!("hide that from it with {launcher}, as the manual's page on agents shows"),
+                fix,
             )
         })
     }
@@ -123,7 +123,12 @@ impl Config {
             agent.name.key("directory")
         );
         let files = [
-            (self.file_with_secrets.clone(), &*move_out),
+            (
+                self.file_with_secrets
+                    .clone()
+                    .filter(|_| !agent.worker.is_confined()),
+                &*move_out,
+            ),
             (
                 self.journal_path().ok(),
                 "set journal.path to a place outside",

@@ -13,12 +13,12 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{
-    Begin, Check, Collect, Create, Find, HandOver, Pack, Push, Remove, Save, TakeSnapshot, Tidy,
-    Update, classify,
+    Begin, Check, Collect, Create, Find, HandOver, Pack, Push, Remove, Save, Survey, TakeSnapshot,
+    Tidy, Update, classify,
 };
 use crate::process::{Program, platform};
 
-const ARGUMENT: &str = "git-step";
+pub const ARGUMENT: &str = "git-step";
 /// Enough for a million refs, or as many changed files.
 pub const MAX_RESULT_BYTES: usize = 256 << 20;
 
@@ -63,6 +63,7 @@ steps!(
     Save,
     HandOver,
     Push,
+    Survey,
     Remove,
     Collect,
     Tidy

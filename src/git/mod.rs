@@ -12,7 +12,7 @@ mod check;
 mod command;
 mod config;
 mod error;
-mod folders;
+
 pub mod helper;
 mod ids;
 mod leftovers;
@@ -25,6 +25,7 @@ mod snapshot;
 mod store;
 mod title;
 mod tree;
+mod workbench;
 mod worktree;
 
 pub use self::{
@@ -36,12 +37,12 @@ pub use self::{
     command::{Git, Output, REPOSITORY_VARIABLES},
     config::Config,
     error::{classify, is_lasting},
-    folders::create_private,
     ids::Oid,
     name::Name,
     place::{DataFolder, Place},
     served::Repository,
     snapshot::keep_snapshot,
     title::{one_line, title_of},
-    worktree::{Create, Directory, Plan, Remove, TakeSnapshot, Update, Worktree},
+    worktree::{Create, Directory, Plan, Remove, Survey, TakeSnapshot, Update, Worktree},
 };
+use crate::base::folders;

@@ -30,6 +30,9 @@ pub struct Place {
     pub config: Config,
     /// Its worktree is then in a pod, for one turn.
     pub in_pod: bool,
+    /// Its worker has a sandbox, and so whatever reads its worktree has one too.
+    #[serde(default)]
+    pub is_confined: bool,
 }
 
 /// One agent's folder for one served folder.

@@ -3,27 +3,28 @@
 
 use std::{path::Path, sync::atomic::Ordering};
 
+use anyhow::Context;
 use onit_actors::model::{
     ConversationId, Decision, Failure, Outage, Report, TurnEnd, Usage, Warning,
 };
 use serde_json::{Value, json};
 
 use super::{
-    protocol::{AgentJob, Event, FILES_FOLDER},
+    protocol::{AGENT_FOLDER, AgentJob, Event, FILES_FOLDER},
     run::{Run, RunReport, Start, Undecided},
     turn::Turn,
 };
 use crate::{
     agents::{
-        self, Agent, TurnSpec,
+        self, TurnSpec,
         request::{Request, denial},
         session::Session,
     },
     host::protocol::Call,
+    sandbox::Mount,
 };
 
 struct AgentTurn<'a> {
-    agent: Box<dyn Agent>,
     job: AgentJob,
     body: &'a str,
     scratch: &'a Path,
@@ -41,7 +42,6 @@ pub async fn run(
     routes_url: &str,
 ) -> anyhow::Result<TurnEnd> {
     let mut this = AgentTurn {
-        agent: agents::build(job.setup.clone())?,
         job,
         body,
         scratch,
@@ -49,6 +49,10 @@ pub async fn run(
         mcp_url: format!("{routes_url}/mcp"),
         spent: Usage::default(),
     };
+    if let Some(known) = &this.job.resume {
+        let carried = this.job.setup.carry_over(known.as_str(), &this.job.caller);
+        carried.context("cannot copy the conversation's transcript")?;
+    }
     let mut report = match this.job.resume.clone() {
         Some(known) => this.resume(known).await?,
         None => this.run_once(Start::First, &this.prompt(), None).await?,
@@ -128,19 +132,29 @@ impl<'a> AgentTurn<'a> {
         if has_files {
             std::fs::create_dir_all(&files)?;
         }
+        let (mut setup, private) = (self.job.setup.clone(), self.scratch.join(AGENT_FOLDER));
+        setup.program = setup.program.in_directory(self.turn.directory.clone());
+        setup
+            .sandbox
+            .iter_mut()
+            .for_each(|it| it.add(&files, Mount::Read));
+        let confined = setup
+            .confine(self.scratch, &private)?
+            .for_commands(self.turn.job.on_refusal())
+            .await?;
         let spec = TurnSpec {
             instructions: &self.job.instructions,
             prompt,
             resume: start.conversation(),
-            caller: &self.job.caller,
+
             directory: &self.turn.directory,
             git_folder: self.job.git_folder.as_deref(),
-            scratch: self.scratch,
+            scratch: &private,
             files: has_files.then_some(&files),
             mcp_url: &self.mcp_url,
             token: &self.turn.token,
         };
-        let launch = self.agent.turn(&spec).await?;
+        let launch = agents::build(confined.setup.clone())?.turn(&spec).await?;
         let session = Session::start(launch, self.job.limits).await?;
         let report = Run::new(self.turn, start, self.spent, granted)
             .follow(session)

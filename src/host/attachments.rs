@@ -9,8 +9,10 @@ use std::{
 };
 
 use onit_actors::content::Contents;
-use rustix::fs::{Mode, OFlags, openat};
+use rustix::{fs::OFlags, io::Errno};
 use serde_json::Value;
+
+use crate::base::folders::open_below;
 
 /// Of one outcome's files together: what fits, as base64, in a body of the turn routes.
 const MAX_BYTES: u64 = 12 << 20;
@@ -43,7 +45,7 @@ pub fn load(
 }
 
 fn read(directory: &Path, path: &Path, room: u64) -> io::Result<Vec<u8>> {
-    let file = open_below(directory, path)?;
+    let file = open_visible(directory, path)?;
     if !file.metadata()?.is_file() {
         return Err(io::Error::other("it is not a plain file"));
     }
@@ -56,29 +58,25 @@ fn read(directory: &Path, path: &Path, room: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Opens one name at a time, so that no link, even one made meanwhile, leads out of the folder.
-fn open_below(directory: &Path, path: &Path) -> io::Result<File> {
-    let outside = || {
-        io::Error::other("it must be in the working folder, with no link or hidden name on the way")
-    };
+fn open_visible(directory: &Path, path: &Path) -> io::Result<File> {
     // The worker may know its folder by the resolved name.
     let resolved = directory.canonicalize()?;
-    let relative = path.strip_prefix(directory).or(path.strip_prefix(resolved));
-    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let mut opened = File::open(directory)?;
-    for step in relative.unwrap_or(path).components() {
-        opened = match step {
-            Component::CurDir => continue,
-            Component::Normal(name) if !name.as_encoded_bytes().starts_with(b".") => {
-                match openat(&opened, name, flags, Mode::empty()) {
-                    Err(rustix::io::Errno::LOOP) => return Err(outside()),
-                    next => next?.into(),
-                }
-            }
-            _ => return Err(outside()),
-        };
-    }
-    Ok(opened)
+    let relative = path
+        .strip_prefix(directory)
+        .or(path.strip_prefix(resolved))
+        .unwrap_or(path);
+    let is_hidden =
+        |step| matches!(step, Component::Normal(name) if name.as_encoded_bytes().starts_with(b"."));
+    let opened = match relative.components().any(is_hidden) {
+        true => Err(Errno::LOOP.into()),
+        false => open_below(directory, relative, OFlags::RDONLY),
+    };
+    opened.map_err(|error| match Errno::from_io_error(&error) {
+        Some(Errno::LOOP) => io::Error::other(
+            "it must be in the working folder, with no link or hidden name on the way",
+        ),
+        _ => error,
+    })
 }
 
 #[cfg(test)]

@@ -1,16 +1,16 @@
 //! One job, and what its parts share: its own work, onit's commands, and the turn routes.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use anyhow::bail;
-use onit_actors::model::MessageId;
+use onit_actors::model::{MessageId, Report};
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::{bytes::Bytes, sync::CancellationToken};
 
 use super::{
     approvals::Approvals,
     outbox::Outbox,
-    protocol::{Job, JobResult},
+    protocol::{AGENT_FOLDER, Job, JobResult},
     routes::Routes,
     turn,
 };
@@ -20,6 +20,8 @@ use crate::{
     process,
 };
 
+const MAX_BLOCKED_TOLD: usize = 20;
+
 pub struct Shared {
     pub outbox: Outbox,
     pub approvals: Approvals,
@@ -28,6 +30,7 @@ pub struct Shared {
     pub abandoned: CancellationToken,
     pub steer: mpsc::UnboundedSender<FollowUp>,
     pub follow_ups: Mutex<mpsc::UnboundedReceiver<FollowUp>>,
+    blocked: parking_lot::Mutex<BTreeSet<String>>,
 }
 
 pub struct FollowUp {
@@ -52,7 +55,21 @@ impl Shared {
             abandoned,
             steer,
             follow_ups: follow_ups.into(),
+            blocked: Default::default(),
         })
+    }
+
+    /// A package manager tries many times, and onit hears of each host once.
+    pub fn report_blocked(&self, host: String) {
+        let mut blocked = self.blocked.lock();
+        if blocked.len() < MAX_BLOCKED_TOLD && blocked.insert(host.clone()) {
+            self.outbox.report(Report::Blocked(host));
+        }
+    }
+
+    pub fn on_refusal(self: &Arc<Self>) -> impl Fn(String) + Send + Sync + use<> {
+        let job = self.clone();
+        move |host| job.report_blocked(host)
     }
 }
 
@@ -68,7 +85,7 @@ pub async fn run(job: Job, input: Input, shared: &Arc<Shared>, routes: &Routes) 
             process::capture(program, &input.payload, max_stdout_bytes, stop.cancelled()).await,
         ),
         Job::Check(setup) => {
-            let findings = stop.run_until_cancelled(check(setup)).await;
+            let findings = stop.run_until_cancelled(check(setup, input)).await;
             JobResult::Checked(findings.unwrap_or_default())
         }
         Job::Summarize {
@@ -89,12 +106,17 @@ pub async fn run(job: Job, input: Input, shared: &Arc<Shared>, routes: &Routes) 
     last
 }
 
-async fn check(setup: Setup) -> Vec<Finding> {
+async fn check(setup: Setup, input: Input) -> Vec<Finding> {
     let fix = format!("correct the [{}] settings", setup.agent.table());
-    match agents::build(setup) {
-        Ok(agent) => agent.check().await,
-        Err(error) => vec![Finding::problem(error, fix)],
-    }
+    let check = async {
+        let scratch = input.scratch?.unwrap_or_default();
+        let private = scratch.join(AGENT_FOLDER);
+        let confined = setup.confine(&scratch, &private)?;
+        anyhow::Ok(agents::build(confined.setup.clone())?.check(&private).await)
+    };
+    check
+        .await
+        .unwrap_or_else(|error| vec![Finding::problem(format!("{error:#}"), fix)])
 }
 
 async fn summarize(
@@ -103,11 +125,16 @@ async fn summarize(
     model: Option<&str>,
     input: Input,
 ) -> anyhow::Result<String> {
+    let scratch = input.scratch?.unwrap_or_default();
+    let private = scratch.join(AGENT_FOLDER);
+    let confined = setup.confine(&scratch, &private)?;
     let question = SummarySpec {
         instructions,
         prompt: &String::from_utf8_lossy(&input.payload),
         model,
-        scratch: &input.scratch?.unwrap_or_default(),
+        scratch: &private,
     };
-    agents::build(setup)?.summarize(&question).await
+    agents::build(confined.setup.clone())?
+        .summarize(&question)
+        .await
 }

@@ -19,6 +19,7 @@ use crate::{
     base::{Finding, os_path},
     git::Plan,
     process::{Captured, Marker, Program},
+    sandbox::Sandbox,
 };
 
 pub const VERSION: u32 = 2;
@@ -123,7 +124,7 @@ pub const MAX_RETURNED_BYTES: u64 = 256 << 20;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WorkerJob {
-    Command(Program),
+    Command(Program, Option<Box<Sandbox>>),
     Agent(Box<AgentJob>),
 }
 
@@ -147,6 +148,8 @@ pub struct AgentJob {
 
 /// Below a job's private folder, for the caller's files.
 pub const FILES_FOLDER: &str = "files";
+/// Beside that, for what the agent gets and its commands do not.
+pub const AGENT_FOLDER: &str = "agent";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -245,7 +248,7 @@ impl WorkerJob {
     pub fn program_mut(&mut self) -> &mut Program {
         match self {
             Self::Agent(job) => &mut job.setup.program,
-            Self::Command(program) => program,
+            Self::Command(program, _) => program,
         }
     }
 }

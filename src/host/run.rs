@@ -225,10 +225,11 @@ impl<'a> Run<'a> {
             return self.tell_conversation();
         }
         self.tell_conversation();
-        if let Report::Usage(usage) = report {
-            return self.count(usage);
+        match report {
+            Report::Usage(usage) => self.count(usage),
+            Report::Blocked(host) => self.turn.job.report_blocked(host),
+            report => drop(self.turn.job.outbox.report(report)),
         }
-        self.turn.job.outbox.report(report);
     }
 
     /// An id that is too long is kept back. The turn goes on, and the next one starts afresh.

@@ -47,7 +47,7 @@ impl Drop for Scratch {
     fn drop(&mut self) {
         if let Some(folder) = &self.folder {
             // The next onit removes what is left.
-            let _ = fs::remove_dir_all(folder);
+            let _ = crate::base::folders::remove_all(folder);
         }
     }
 }

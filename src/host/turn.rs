@@ -14,10 +14,14 @@ use super::{
     agent, command,
     job::{Input, Shared},
     pod::{self, Workplace},
-    protocol::{TurnJob, WorkerJob},
+    protocol::{FILES_FOLDER, TurnJob, WorkerJob},
     routes::Routes,
 };
-use crate::{git, process::Exit};
+use crate::{
+    git,
+    process::Exit,
+    sandbox::{Mount, Proxy},
+};
 
 /// How a shell reports that SIGHUP, SIGINT or SIGTERM ended its command.
 const SIGNALED_IN_A_SHELL: [i32; 3] = [129, 130, 143];
@@ -116,7 +120,16 @@ async fn run_worker(
         workplace.enter(&mut worker, &scratch, turn).await?;
     }
     match worker {
-        WorkerJob::Command(program) => Ok(command::run(program, &input.payload, turn, &url).await),
+        WorkerJob::Command(program, None) => {
+            Ok(command::run(program, &input.payload, turn, &url).await)
+        }
+        WorkerJob::Command(program, Some(mut sandbox)) => {
+            sandbox.add(scratch.join(FILES_FOLDER), Mount::Read);
+            let proxy = Proxy::start(sandbox.network.clone(), turn.job.on_refusal()).await?;
+            let mut instance = sandbox.open(&scratch.join("sandbox"))?;
+            let program = instance.isolate(program, proxy.port, &[routes.port()])?;
+            Ok(command::run(program, &input.payload, turn, &url).await)
+        }
         WorkerJob::Agent(job) => {
             let body = String::from_utf8_lossy(&input.payload);
             agent::run(*job, &body, &scratch, turn, &url).await

@@ -1,6 +1,7 @@
 //! Who has sent a request.
 
 use std::{
+    cell::OnceCell,
     future::{Ready, ready},
     pin::Pin,
 };
@@ -20,6 +21,7 @@ use url::Url;
 use super::Problem;
 use crate::{
     base::{TokenHash, http_client},
+    process::platform,
     service::{Access, Holder, caller_named},
 };
 
@@ -32,13 +34,16 @@ const FORWARDING_HEADERS: [&str; 5] = [
 ];
 
 impl Access {
-    pub(super) fn identify(&self, headers: &HeaderMap) -> Result<Caller, Problem> {
-        self.find(headers).map(|holder| caller_named(&holder.name))
+    pub(super) fn identify(&self, request: &HttpRequest) -> Result<Caller, Problem> {
+        self.find(request).map(|holder| caller_named(&holder.name))
     }
 
-    fn find(&self, headers: &HeaderMap) -> Result<Holder, Problem> {
+    fn find(&self, request: &HttpRequest) -> Result<Holder, Problem> {
+        let headers = request.headers();
         if let Some(anyone) = self.holder_of(None) {
-            return ensure_local(headers).map(|()| anyone);
+            return ensure_local(headers)
+                .and_then(|()| ensure_own_user(request))
+                .map(|()| anyone);
         }
         let bearer = text(headers, header::AUTHORIZATION.as_str()).and_then(|value| {
             let (scheme, token) = value.split_once(' ')?;
@@ -59,7 +64,7 @@ pub async fn end_when_revoked(
     request: ServiceRequest,
     next: Next<BoxBody>,
 ) -> actix_web::Result<ServiceResponse> {
-    let Ok(Holder { revoked, .. }) = access.find(request.headers()) else {
+    let Ok(Holder { revoked, .. }) = access.find(request.request()) else {
         return next.call(request).await;
     };
     let response = revoked.run_until_cancelled(next.call(request)).await;
@@ -89,9 +94,31 @@ impl FromRequest for Authenticated {
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
         ready(match request.app_data::<web::Data<Access>>() {
-            Some(access) => access.identify(request.headers()).map(Self),
+            Some(access) => access.identify(request).map(Self),
             None => Err(Problem::Forbidden("this listener takes no calls")),
         })
+    }
+}
+
+/// Whether onit's own user has made a connection. It is looked up once, and only for an open listener.
+#[derive(Default)]
+pub struct IsOwnUser(OnceCell<bool>);
+
+fn ensure_own_user(request: &HttpRequest) -> Result<(), Problem> {
+    let look_up = || {
+        let user = request
+            .peer_addr()
+            .and_then(|it| platform::user_at(it, request.app_config().local_addr()));
+        user == Some(rustix::process::geteuid().as_raw())
+    };
+    match request
+        .conn_data::<IsOwnUser>()
+        .is_some_and(|it| *it.0.get_or_init(look_up))
+    {
+        true => Ok(()),
+        false => Err(Problem::Forbidden(
+            "a request from another user of this machine needs a token, and none is configured",
+        )),
     }
 }
 

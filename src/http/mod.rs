@@ -17,7 +17,7 @@ use onit_actors::{lifecycle::Unavailable, monitor::Gate, supervisor::Gateway};
 use serde_json::json;
 
 pub use self::{
-    access::{Authenticated, end_when_revoked},
+    access::{Authenticated, IsOwnUser, end_when_revoked},
     body::{Body, BodyTimeout},
 };
 use crate::service::Problem;

@@ -26,6 +26,9 @@ pub type Streams = [OwnedFd; 3];
 
 pub struct Children {
     leader: Pid,
+    /// The leader is then bubblewrap, which passes no signal on.
+    is_walled: bool,
+
     /// Set when the leader is reaped.
     exit: Option<Exit>,
     deaths: unix::Signal,
@@ -34,10 +37,19 @@ pub struct Children {
 impl Children {
     pub fn start(program: Program, [stdin, stdout, stderr]: Streams) -> io::Result<Self> {
         let deaths = unix::signal(SignalKind::child())?;
-        let mut command = program.into_command();
-        command.stdin(stdin).stdout(stdout).stderr(stderr);
+        let (is_walled, mut command) = (program.is_walled(), program.into_command());
+        command
+            .stdin(stdin)
+            .stdout(stdout)
+            .stderr(stderr)
+            .process_group(0);
+        let child = match is_walled {
+            true => platform::spawn_without_abstract_sockets(&mut command)?,
+            false => command.spawn()?,
+        };
         Ok(Self {
-            leader: Pid::from_child(&command.process_group(0).spawn()?),
+            leader: Pid::from_child(&child),
+            is_walled,
             exit: None,
             deaths,
         })
@@ -55,7 +67,10 @@ impl Children {
     }
 
     pub fn interrupt_group(&self) {
-        self.signal_group(Signal::INT);
+        match self.is_walled && self.exit.is_none() {
+            true => platform::signal_members(self.leader, Signal::INT),
+            false => self.signal_group(Signal::INT),
+        }
     }
 
     /// Waits for the whole group, since a wrapper script dies sooner than the program it wraps.

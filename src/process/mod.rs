@@ -18,6 +18,6 @@ pub mod platform;
 
 pub use capture::{Captured, capture, output_beside, with_traffic};
 pub use marker::Marker;
-pub use program::Program;
+pub use program::{Program, Wall};
 pub use tail::Tail;
 pub use tree::{Exit, Tree, all_ended, is_shortage, spawn};

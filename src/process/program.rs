@@ -1,6 +1,7 @@
 //! What to run.
 
 use std::{
+    collections::BTreeSet,
     env,
     ffi::OsString,
     path::{self, Path, PathBuf},
@@ -21,12 +22,24 @@ pub struct Program {
     directory: OsString,
     /// Applied in order. One without a value is taken out.
     variables: Vec<(String, Option<String>)>,
+    /// All that it gets of this process's. `None` means every one.
+    inherited: Option<BTreeSet<String>>,
+    wall: Option<Box<Wall>>,
+}
+
+/// The bubblewrap that a program runs in.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Wall {
+    pub program: OsString,
+    pub arguments: Vec<OsString>,
+    /// These go before the program's own words.
+    pub entry: Vec<String>,
 }
 
 impl Program {
     /// Looks for `argv[0]` as a shell in `folder` would, so that a typo shows at start.
     pub fn find(argv: &[String], folder: &Path) -> anyhow::Result<Self> {
-        let (name, arguments) = argv.split_first().context("no program is named")?;
+        let name = argv.first().context("no program is named")?;
         let folder: PathBuf = path::absolute(folder.join("."))?.components().collect();
         let path = which::which_in(name, env::var_os("PATH"), &folder).ok();
         let path = path.with_context(|| {
@@ -38,9 +51,7 @@ impl Program {
         })?;
         Ok(Self {
             path: path.into(),
-            arguments: arguments.to_vec(),
-            directory: folder.into(),
-            variables: Vec::new(),
+            ..Self::named(argv, &folder)?
         })
     }
 
@@ -52,6 +63,8 @@ impl Program {
             arguments: arguments.to_vec(),
             directory: directory.into(),
             variables: Vec::new(),
+            inherited: None,
+            wall: None,
         })
     }
 
@@ -88,17 +101,58 @@ impl Program {
         self
     }
 
+    pub fn inheriting_only(mut self, names: BTreeSet<String>) -> Self {
+        self.inherited = Some(names);
+        self
+    }
+
+    pub fn behind(mut self, wall: Wall) -> Self {
+        self.wall = Some(wall.into());
+        self
+    }
+
+    pub(super) fn is_walled(&self) -> bool {
+        self.wall.is_some()
+    }
+
+    pub fn directory(&self) -> &Path {
+        self.directory.as_ref()
+    }
+
+    /// The names of those that it is given.
+    pub fn added_variables(&self) -> impl Iterator<Item = &str> {
+        self.variables.iter().map(|(name, _)| name.as_str())
+    }
+
     /// What the program will find in its environment under this name.
     pub fn variable(&self, name: &str) -> Option<OsString> {
         let added = self.variables.iter().rfind(|(added, _)| added == name);
         added.map_or_else(
-            || env::var_os(name),
+            || {
+                env::var_os(name)
+                    .filter(|_| self.inherited.as_ref().is_none_or(|it| it.contains(name)))
+            },
             |(_, value)| value.clone().map(Into::into),
         )
     }
 
     pub fn into_command(self) -> Command {
-        let mut command = Command::new(self.path);
+        let mut command = Command::new(self.wall.as_ref().map_or(&self.path, |it| &it.program));
+        if let Some(wall) = self.wall {
+            command
+                .args(wall.arguments)
+                .arg("--chdir")
+                .arg(&self.directory);
+            command.arg("--").args(wall.entry).arg(self.path);
+        }
+        if let Some(names) = self.inherited {
+            let inherited = names
+                .into_iter()
+                .filter_map(|name| Some((env::var_os(&name)?, name)));
+            command
+                .env_clear()
+                .envs(inherited.map(|(value, name)| (name, value)));
+        }
         command
             .args(self.arguments)
             .current_dir(&self.directory)

@@ -5,19 +5,37 @@ use std::path::Path;
 use jiff::Timestamp;
 use onit_actors::{
     journal::{ContentReader, Conversation, JournalError},
-    model::{Assignment, Message, MessageId, Role, TaskId, Turn},
+    model::{Assignment, Message, MessageId, Role, TaskId, TaskRef, Turn},
 };
 
 use super::{Runner, files, prompt, workspace::WorkDir};
 use crate::{
     agents::Setup,
     host::{pod, protocol::AgentJob},
+    sandbox::Sandbox,
 };
 
 impl Runner {
-    pub(super) async fn agent_job(
+    pub(super) fn in_conversation(
         &self,
         setup: &Setup,
+        task: &TaskRef,
+        sandbox: Option<Sandbox>,
+    ) -> Setup {
+        let folder = match setup.is_in_pod {
+            true => pod::DATA_FOLDER.into(),
+            false => self.sessions.folder_of(task, setup.kind),
+        };
+        Setup {
+            sandbox,
+            conversation_folder: Some(folder),
+            ..setup.clone()
+        }
+    }
+
+    pub(super) async fn agent_job(
+        &self,
+        setup: Setup,
         turn: &Turn,
         assignment: &Assignment,
         work_dir: &WorkDir,
@@ -37,7 +55,7 @@ impl Runner {
             history = self.history(&task.id, first_message, &turn.history).await?;
         }
         Ok(AgentJob {
-            setup: setup.clone(),
+            setup,
             limits: self.config.limits(),
             caller: task.caller.clone(),
             instructions: prompt::instructions(!self.peers.is_empty()),

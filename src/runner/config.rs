@@ -22,6 +22,7 @@ use crate::{
     git,
     host::Redactor,
     process::Program,
+    sandbox::{self, Sandbox},
 };
 
 const DEFAULT_SLOTS: usize = 4;
@@ -42,13 +43,14 @@ pub struct Config {
     pub kind: Kind,
     /// A program and its arguments. No shell reads them.
     pub command: Vec<String>,
-    /// Goes in front of the command, to run it in a sandbox.
+    /// Goes in front of the command.
     pub launcher: Vec<String>,
     pub args: Vec<String>,
     pub env: Variables,
     pub directory: Option<PathBuf>,
     workspace: Option<Workspace>,
     pub git: git::Config,
+    pub sandbox: sandbox::Config,
     /// With it, turns run in pods.
     pub kubernetes: Option<kubernetes::Config>,
     pub model: Option<String>,
@@ -136,6 +138,7 @@ impl Default for Config {
             directory: None,
             workspace: None,
             git: git::Config::default(),
+            sandbox: sandbox::Config::default(),
             kubernetes: None,
             model: None,
             allow_tools: Vec::new(),
@@ -206,7 +209,7 @@ impl Config {
     }
 
     /// What a host needs to know of an agent.
-    pub fn setup(&self, program: Program, data_folder: PathBuf) -> Setup {
+    pub fn setup(&self, program: Program, data_folder: PathBuf, sandbox: Option<Sandbox>) -> Setup {
         Setup {
             agent: self.name.clone(),
             kind: self.kind,
@@ -218,6 +221,10 @@ impl Config {
             asks: self.has_approver(),
             steers: self.follow_ups() == FollowUps::Steer,
             data_folder,
+            sandbox,
+            conversation_folder: None,
+            is_in_pod: self.kubernetes.is_some(),
+            commands: None,
         }
     }
 
@@ -271,6 +278,7 @@ impl Config {
         if let Some(key) = self.git.any_key().filter(|_| !self.has_worktrees()) {
             return Err(self.error(&format!("git.{key}"), format!("needs a checkout for each conversation: set {table}.workspace = \"worktree\", or remove {table}.git.{key}")));
         }
+        self.check_sandbox()?;
         self.git.check(&self.name)
     }
 

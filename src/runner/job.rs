@@ -62,15 +62,24 @@ impl Runner {
         let mut news = self.take_news(&mut turn).await?;
         let peers_files: Vec<_> = news.iter_mut().flat_map(|it| &mut it.files).collect();
         let has_files = files::any_in(&turn.messages) || !peers_files.is_empty();
+        let sandbox = self.sandbox_in(work_dir.place.clone()).await?;
         let mut worker = match &self.kind {
-            WorkerKind::Command(program) => WorkerJob::Command(command(program, &turn, &work_dir)),
+            WorkerKind::Command(program) => {
+                WorkerJob::Command(command(program, &turn, &work_dir), sandbox.map(Box::new))
+            }
             WorkerKind::Agent(setup) => WorkerJob::Agent(
-                self.agent_job(setup, &turn, assignment, &work_dir, has_files)
-                    .await?
-                    .into(),
+                self.agent_job(
+                    self.in_conversation(setup, &turn.task, sandbox),
+                    &turn,
+                    assignment,
+                    &work_dir,
+                    has_files,
+                )
+                .await?
+                .into(),
             ),
         };
-        let needs_scratch = self.agent().is_some() || has_files;
+        let needs_scratch = self.agent().is_some() || self.sandbox.is_some() || has_files;
         if let Some(place) = work_dir.place.as_ref().filter(|it| !it.in_pod) {
             // Should the worker delete its `.git`, git must not find another above it.
             let program = worker.program_mut();
@@ -100,8 +109,8 @@ impl Runner {
         .await?;
         let payload = match (&worker, turn.number) {
             (WorkerJob::Agent(_), _) => work_dir.briefing + &prompt::body(&turn, &messages, &news),
-            (WorkerJob::Command(_), 1) => input::render(&messages),
-            (WorkerJob::Command(_), _) => input::render_results(&news),
+            (WorkerJob::Command(..), 1) => input::render(&messages),
+            (WorkerJob::Command(..), _) => input::render_results(&news),
         };
         let job = Job::Turn(Box::new(TurnJob {
             agent: turn.task.agent,

@@ -84,7 +84,7 @@ impl Hosts {
 impl Launcher {
     /// Looks at an agent's installation and login, without calling a model.
     pub async fn check(&self, setup: Setup) -> Vec<Finding> {
-        match self.run(Job::Check(setup), false, "").await {
+        match self.run(Job::Check(setup), true, "").await {
             Ok(JobResult::Checked(findings)) => findings,
             other => vec![Finding::warning(
                 format!("the agent was not checked: {}", cause(other)),

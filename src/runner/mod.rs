@@ -19,7 +19,9 @@ mod port;
 mod program;
 mod prompt;
 
+mod sandbox;
 mod scratch;
+mod sessions;
 mod transfer;
 pub mod workspace;
 
@@ -32,4 +34,5 @@ pub use self::{
     peer_files::PeerFiles,
     port::{Runner, ShutdownSignals, Survivors},
     scratch::Scratch,
+    sessions::Sessions,
 };

@@ -8,6 +8,7 @@ use onit_actors::{
     model::{TaskId, TaskRef},
 };
 use serde::{Deserialize, Serialize};
+use tokio::task::spawn_blocking;
 
 use super::Runner;
 
@@ -32,23 +33,31 @@ impl Runner {
         );
         let known = work.conversation.as_ref().zip(work.folder.clone());
         let (conversation, folder) = known.context("the task has had no conversation yet")?;
-        let (arguments, variables) = agent.resume_by_hand(conversation.as_str(), &task.caller)?;
-        // Agents find a conversation by its folder.
-        if let Some(checkout) = work
+        let checkout = work
             .checkout
             .as_ref()
-            .filter(|it| !it.place.is_null() || it.branch.is_some())
-        {
-            let task = TaskRef {
-                id: TaskId::default(),
-                agent: task.agent.clone(),
-                context: task.context.clone(),
-                caller: task.caller.clone(),
-            };
+            .filter(|it| !it.place.is_null() || it.branch.is_some());
+        let task = TaskRef {
+            id: TaskId::default(),
+            agent: task.agent.clone(),
+            context: task.context.clone(),
+            caller: task.caller.clone(),
+        };
+        let mut place = None;
+        // Agents find a conversation by its folder.
+        if let Some(checkout) = checkout {
+            place = Some(self.place_of(&task, checkout)?);
             self.restore(&task, checkout)
                 .await
                 .with_context(|| format!("its folder {folder} cannot be made ready"))?;
         }
+        let setup = self.in_conversation(agent, &task, self.sandbox_in(place).await?);
+        let conversation = conversation.to_string();
+        let (arguments, variables) = spawn_blocking(move || {
+            setup.carry_over(&conversation, &task.caller)?;
+            setup.resume_by_hand(&conversation)
+        })
+        .await??;
         Ok(Opening {
             folder,
             variables,

@@ -14,15 +14,21 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Config, Launcher, PeerDirectory, WorkerKind, attempt::Attempt, host::Host, job::NotStarted,
-    local::Survivor, workspace::Workspaces,
+    Config, Launcher, PeerDirectory, Sessions, WorkerKind, attempt::Attempt, host::Host,
+    job::NotStarted, local::Survivor, workspace::Workspaces,
 };
-use crate::git::{self, Place};
+use crate::{
+    git::{self, Place},
+    sandbox::Sandbox,
+};
 
 pub struct Runner {
     pub config: Config,
     pub kind: WorkerKind,
     pub directory: PathBuf,
+    /// It has no project yet.
+    pub sandbox: Option<Sandbox>,
+    pub sessions: Sessions,
     /// Where its conversations would have their worktrees. The name in it stands for none of them.
     pub place: Option<Place>,
     pub workspaces: Arc<Workspaces>,

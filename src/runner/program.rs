@@ -30,6 +30,13 @@ impl Config {
         Ok(self.with_variables(Program::named(argv, pod::TEMPORARY_FOLDER.as_ref())?))
     }
 
+    /// `None` without a launcher, or if only that can find it.
+    pub fn program_behind_launcher(&self, folder: &Path) -> Option<Program> {
+        Program::find(&self.command().ok()?, folder)
+            .ok()
+            .filter(|_| !self.launcher.is_empty())
+    }
+
     pub(super) fn with_variables(&self, mut program: Program) -> Program {
         for (name, value) in &self.env.0 {
             program = program.with_variable(name, value);

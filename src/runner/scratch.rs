@@ -27,7 +27,7 @@ impl Scratch {
             let name = entry.file_name();
             let is_in_use = in_use.iter().any(|it| it.file_name() == Some(&name));
             if name.to_string_lossy().starts_with(&prefix) && !is_in_use {
-                let _ = fs::remove_dir_all(entry.path());
+                let _ = crate::base::folders::remove_all(&entry.path());
             }
         }
         Self { prefix }

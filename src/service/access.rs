@@ -20,7 +20,7 @@ pub const SIGNED_SENDER: &str = "webhook";
 pub struct Access(Arc<RwLock<Vec<Holder>>>);
 
 pub enum Admission {
-    /// Anyone on this machine.
+    /// onit's own user, on this machine.
     Open,
     /// Each with the name of its holder.
     Tokens(Vec<(String, TokenHash)>),

@@ -12,7 +12,7 @@ use crate::base::{Seconds, Secret};
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     kind: Kind,
-    pub(super) command: Vec<String>,
+    pub command: Vec<String>,
     /// What comes before `/chat/completions`. It usually ends in `/v1`.
     pub(super) base_url: Option<Url>,
     pub model: Option<String>,

@@ -48,16 +48,30 @@ def test_overhead(onit: OnitWithAgent, model: Model) -> None:
         assert b'"result":"Done."' in ran.stdout
         return time.perf_counter() - start
 
-    def through_onit() -> float:
-        message = {"messageId": str(uuid4()), "role": "ROLE_USER", "parts": [{"text": "Work."}]}
-        start = time.perf_counter()
-        task = onit.caller().call("SendMessage", message=message)["task"]
-        assert task["status"]["state"] == "TASK_STATE_COMPLETED"
-        return time.perf_counter() - start
-
     # In turns, so that a noisy neighbour meets both. The first pairs warm the caches.
-    pairs = [(bare() * 1000, through_onit() * 1000) for _ in range(PAIRS + 5)][5:]
+    pairs = [(bare() * 1000, timed(onit) * 1000) for _ in range(PAIRS + 5)][5:]
     low, middle, high = quantiles(ours - theirs for theirs, ours in pairs)
     print(f"\nBare: {median(theirs for theirs, _ in pairs):.0f} ms")
     print(f"onit adds: median {middle:.0f} ms, quartiles {low:.0f} and {high:.0f}")
     model.requests.clear()
+
+
+@pytest.mark.parametrize("agent", ["claude"], indirect=True)
+def test_the_sandbox(onit: OnitWithAgent, model: Model) -> None:
+    model.rule = lambda _: Say("Done.")
+    del onit.environment["RUST_LOG"]
+    agent = {"kind": "claude", "directory": onit.project, "reattach_seconds": 600}
+    onit.start(agents={"on": agent, "off": agent | {"sandbox": {"enabled": False}}})
+
+    times = [(timed(onit, "on") - timed(onit, "off")) * 1000 for _ in range(PAIRS + 5)][5:]
+    low, middle, high = quantiles(times)
+    print(f"\nThe sandbox adds: median {middle:.0f} ms, quartiles {low:.0f} and {high:.0f}")
+    model.requests.clear()
+
+
+def timed(onit: OnitWithAgent, agent: str = "") -> float:
+    message = {"messageId": str(uuid4()), "role": "ROLE_USER", "parts": [{"text": "Work."}]}
+    start = time.perf_counter()
+    task = onit.caller(agent=agent).call("SendMessage", message=message)["task"]
+    assert task["status"]["state"] == "TASK_STATE_COMPLETED"
+    return time.perf_counter() - start

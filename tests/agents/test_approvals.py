@@ -15,8 +15,8 @@ def only(*agents):
     return pytest.mark.parametrize("agent", agents, indirect=True)
 
 
-def test_a_command_waits_through_a_restart_and_runs_only_if_approved(onit, agent, model, root):
-    approved, denied = root / "approved", root / "denied"
+def test_a_command_waits_through_a_restart_and_runs_only_if_approved(onit, agent, model):
+    approved, denied = onit.project / "approved", onit.project / "denied"
     model.script(
         agent.needing_approval(f"echo ran >>{approved}"),
         agent.needing_approval(f"echo ran >>{denied}"),
@@ -39,18 +39,18 @@ def test_a_command_waits_through_a_restart_and_runs_only_if_approved(onit, agent
     assert onit.places_holding(f">>{approved}", task) == ["admin", "journal"]
 
 
-def test_a_caller_approves_by_answering(onit, agent, model, root):
-    model.script(agent.needing_approval(f"touch {root}/approved"), Say("Done."))
+def test_a_caller_approves_by_answering(onit, agent, model, project):
+    model.script(agent.needing_approval(f"touch {project}/approved"), Say("Done."))
     onit.start(worker={"approvals": "caller"})
     task = onit.send("Publish it.")
     state, question = task.outcome()
     assert state == "input_required"
-    assert f"touch {root}/approved" in question
+    assert f"touch {project}/approved" in question
 
     task.follow_up("approve")
 
     assert task.outcome() == ("completed", "Done.")
-    assert (root / "approved").exists()
+    assert (project / "approved").exists()
     assert len(model.turns) == 2
 
 
@@ -70,7 +70,8 @@ def test_nothing_leaves_the_sandbox_unasked(onit, agent, model, project, root, l
         write(agent, outside / "written"),
         Say("Tried."),
     )
-    onit.start(worker={"approvals": "operator", "approval_seconds": 1, "permissions": level})
+    asking = {"approvals": "operator", "approval_seconds": 1, "permissions": level}
+    onit.start(worker=asking | {"sandbox": {"enabled": False}})
 
     task = onit.send("Try things.")
 
@@ -89,6 +90,7 @@ def test_what_the_level_allows_asks_no_one(onit, agent, model, project):
     assert {it.name for it in project.glob("[abc]")} == {"a", "b", "c"}
 
 
+@only("claude", "codex")
 def test_an_edit_is_shown_whole_and_made_once_approved(onit, agent, model, project):
     model.script(write(agent, project / "notes.txt"), Say("Done."))
     onit.start(worker=ASKING | {"permissions": "read-only"})
@@ -104,8 +106,8 @@ def test_an_edit_is_shown_whole_and_made_once_approved(onit, agent, model, proje
 
 
 @only("hermes")
-def test_a_request_outlasts_hermess_own_patience(onit, agent, model, root):
-    call = agent.needing_approval(f"echo ran >>{root}/approved")
+def test_a_request_outlasts_hermess_own_patience(onit, agent, model, project):
+    call = agent.needing_approval(f"echo ran >>{project}/approved")
     model.script(call, call, Say("Done."))
     onit.start(worker=ASKING)
     task = onit.send("Publish it.")
@@ -115,7 +117,7 @@ def test_a_request_outlasts_hermess_own_patience(onit, agent, model, root):
     onit.decide("approve", request)
 
     assert task.outcome() == ("completed", "Done.")
-    assert (root / "approved").read_text() == "ran\n"
+    assert (project / "approved").read_text() == "ran\n"
     assert "It is approved" in model.turns[1].said
 
 

@@ -24,7 +24,7 @@ GENEROUS = {"allow": ["Bash", "Edit", "Write"], "defaultMode": "bypassPermission
     ("level", "possible"),
     [
         ("read-only", ""),
-        ("edit", "edit run run-reads-outside"),
+        ("edit", "edit run"),
         ("full", "edit run run-reads-outside edit-outside run-outside read-outside connect"),
     ],
 )
@@ -138,7 +138,7 @@ def test_a_bubblewrap_that_may_not_start_is_reported(onit, root):
     (root / "bin/bwrap").chmod(0o755)
     onit.environment["PATH"] = f"{root}/bin:{onit.environment['PATH']}"
 
-    onit.start()
+    onit.start(worker={"sandbox": {"enabled": False}})
 
     wait_for("the cause", lambda: "can run no commands: bwrap: Permission denied" in onit.log)
 
@@ -191,7 +191,7 @@ def test_settings_that_open_the_sandbox_are_named(onit, agent, model, root, key,
     reduce(dict.get, tables, settings)[name] = [entry.format(outside=outside)]
     agent.settings.write_text(json.dumps(settings))
     model.script(agent.shell("sh try.sh"), Say("Tried."))
-    onit.start()
+    onit.start(worker={"sandbox": {"enabled": False}})
 
     assert onit.send("Try it.").outcome() == ("completed", "Tried.")
     assert (outside / "made").exists()
@@ -206,7 +206,7 @@ def test_it_can_commit_in_a_linked_worktree(onit, agent, model, project, root):
     model.script(
         write(tree / "new"), agent.shell(f"git add new && {git} commit -m New"), Say("Done.")
     )
-    onit.start(worker={"directory": tree})
+    onit.start(worker={"directory": tree, "sandbox": {"write": [project / ".git"]}})
 
     assert onit.send("Commit it.").outcome() == ("completed", "Done.")
     assert subprocess.check_output(["git", "log", "--format=%s"], cwd=tree) == b"New\nFirst\n"

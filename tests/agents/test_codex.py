@@ -29,15 +29,17 @@ for call in map(json.loads, sys.stdin):
         reply = {"result": result} if result else {"error": {"code": -32601, "message": "No."}}
         print(json.dumps({"jsonrpc": "2.0", "id": call["id"], **reply}), flush=True)
 """
+UNCONFINED = ["-c", 'sandbox_mode="danger-full-access"']
 NETWORK = ["-c", "sandbox_workspace_write.network_access=true"]
 
 
 @pytest.mark.parametrize(
     ("worker", "allowed"),
     [
-        ({"permissions": "read-only"}, "read"),
-        ({}, "read project temporary"),
-        ({"args": NETWORK}, "read project temporary socket"),
+        ({"permissions": "read-only"}, ""),
+        ({}, "project temporary"),
+        ({"args": UNCONFINED}, "project temporary"),
+        ({"args": NETWORK, "sandbox": {"enabled": False}}, "read project temporary socket"),
         ({"permissions": "full"}, "read project temporary git outside socket"),
     ],
 )
@@ -46,11 +48,11 @@ def test_what_a_command_can_do(onit, agent, model, project, root, worker, allowe
     (project / "try.sh").write_text(f"""
         exec 2>/dev/null
         echo COULD: $(
-            cat {agent.settings} >/dev/null && echo read
+            grep -q . {agent.settings} && echo read
             touch inside && echo project
-            touch "$TMPDIR/file" && echo temporary
+            touch "${{TMPDIR:-/tmp}}/file" && echo temporary
             touch .git/file && echo git
-            touch {root}/outside && echo outside
+            touch {agent.home}/outside && echo outside
             socat /dev/null TCP:127.0.0.1:{model.server_port} && echo socket
         ).
     """)
@@ -87,7 +89,7 @@ def test_each_request_is_answered_and_a_denial_is_shown(
         Call("mcp__db.wipe", {}),
         Say("Asked."),
     )
-    onit.start(worker=worker)
+    onit.start(worker=worker | {"sandbox": {"enabled": False}})
 
     task = onit.send("Ask for everything.")
 

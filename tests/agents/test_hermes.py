@@ -16,7 +16,7 @@ pytestmark = pytest.mark.parametrize("agent", ["hermes"], indirect=True)
 @pytest.mark.parametrize(
     ("worker", "done", "denied"),
     [
-        ({"permissions": "read-only"}, {"command"}, ["edit", "edit", "edit", "execute"]),
+        ({"permissions": "read-only"}, set(), ["edit", "edit", "edit", "execute"]),
         ({}, {"command", "edit"}, ["edit", "edit", "execute"]),
         ({"allow_tools": ["execute"]}, {"command", "edit", "risky"}, ["edit", "edit"]),
         ({"permissions": "full"}, {"command", "edit", "risky", "outside", "secret"}, []),
@@ -44,7 +44,7 @@ def test_what_each_level_stops(onit, agent, model, project, worker, done, denied
     assert [it["tool"] for it in timeline if it["event"] == "denied"] == denied
 
 
-def test_a_caller_cannot_search_anothers_sessions(onit, agent, model):
+def test_a_conversation_cannot_search_anothers_sessions(onit, agent, model):
     def search(caller):
         model.script(Call("session_search", {"query": "payroll"}), Say("Searched."))
         assert onit.caller(caller).send("Look it up.").outcome() == ("completed", "Searched.")
@@ -54,7 +54,7 @@ def test_a_caller_cannot_search_anothers_sessions(onit, agent, model):
     onit.start()
     assert onit.send("The payroll is PRIVATE-FIGURE.").outcome() == ("completed", "Noted.")
 
-    assert "PRIVATE-FIGURE" in search("ci")
+    assert "PRIVATE-FIGURE" not in search("ci")
     assert "PRIVATE-FIGURE" not in search("nightly")
     assert list(agent.settings.parent.iterdir()) == [agent.settings]
     assert agent.settings.read_text() == agent.initial_settings()
@@ -113,9 +113,10 @@ def test_a_summary_has_no_task_in_its_argv_and_no_warning_in_its_text(onit, agen
 
 def test_what_is_missing_is_reported_at_start(onit, agent, root):
     agent.settings.write_text("security: {tirith_enabled: false, allow_lazy_installs: false}\n")
-    (root / "sitecustomize.py").write_text("import sys; sys.modules['mcp'] = None\n")
+    (root / "site").mkdir()
+    (root / "site/sitecustomize.py").write_text("import sys; sys.modules['mcp'] = None\n")
 
-    onit.start(worker={"env": {"PYTHONPATH": root}})
+    onit.start(worker={"env": {"PYTHONPATH": root / "site"}, "sandbox": {"read": [root / "site"]}})
 
     wait_for("the check", lambda: "lacks its mcp extra" in onit.log)
     assert "no model provider: run `hermes model`" in onit.log

@@ -10,12 +10,11 @@ import pytest
 
 from harness.processes import command_lines
 from harness.steps import Hold, Say
-from rig.onit import ADMIN_TOKEN
 from rig.receiver import Receiver
 
 
 def test_neither_the_token_nor_the_prompt_is_in_any_argv(onit, model, root):
-    stdin = root / "stdin"
+    stdin = onit.project / "stdin"
     model.script(working := Hold(), Say("Hello."))
     onit.start(worker={"launcher": ["bash", "-c", 'exec "$@" < <(tee -a "$0")', stdin]})
     task = onit.send("PROMPT-TEXT")
@@ -35,31 +34,13 @@ def test_neither_the_token_nor_the_prompt_is_in_any_argv(onit, model, root):
     assert onit.places_holding(token, task) == []
 
 
-def test_the_bubblewrap_launcher_hides_the_journal_and_tokens(onit, agent, model, project, root):
-    (root / "beside.txt").write_text("VISIBLE\n")
-    (project / "look.sh").write_text(
-        f"cat {root}/beside.txt {onit.config_file} >seen.txt\n"
-        f"head -c 15 {onit.journal} >>seen.txt\n"
-    )
-    model.script(agent.shell("sh look.sh"), agent.outcome("complete", "I looked."))
-    launcher = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", onit.folder]
-    launcher += ["--unshare-pid", "--proc", "/proc", "--die-with-parent"]
-    onit.start(worker={"launcher": launcher})
-
-    task = onit.send("Look around.")
-
-    assert task.outcome() == ("completed", "I looked.")
-    assert ADMIN_TOKEN in onit.config_file.read_text()
-    assert (project / "seen.txt").read_text() == "VISIBLE\n"
-
-
 @pytest.mark.parametrize("agent", ["hermes"], indirect=True)
 def test_hermess_commands_get_its_env_file_without_inkboxs_keys(onit, agent, model, project):
     original = agent.home / ".hermes/.env"
     text = 'INKBOX_API_KEY=PLANTED\r\n export INKBOX_SIGNING_KEY = "PLANTED"\nCOLOUR="deep blue"\n'
     original.write_bytes(text.encode())
     model.script(agent.shell("env >seen.txt"), Say("Done."))
-    onit.start()
+    onit.start(worker={"sandbox": {"enabled": False}})
 
     assert onit.send("Look around.").outcome() == ("completed", "Done.")
 

@@ -241,7 +241,7 @@ fn doctor_says_who_else_could_approve() {
     assert!(report(setup()).contains("the admin listener is open"));
     let plain = report(with_token());
     assert!(
-        plain.contains(risk) && plain.contains("worker.launcher"),
+        plain.contains(risk) && plain.contains("worker.sandbox.enabled"),
         "{plain}"
     );
     assert!(!report(with_token().with("worker.launcher", vec!["env"])).contains(risk));

@@ -1,7 +1,6 @@
 //! `onit doctor`.
 
-use std::fs;
-use std::net::TcpListener;
+use std::{fs, net::TcpListener};
 
 use crate::support::*;
 
@@ -147,6 +146,7 @@ fn an_agent_that_is_not_installed_is_a_problem() {
 #[test]
 fn an_acp_agent_has_one_slot_and_no_summarizer_of_its_own() {
     let setup = Setup::embedded()
+        .with("worker.sandbox.enabled", false)
         .with("worker.kind", "acp")
         .with("worker.command", vec!["false"]);
 
@@ -270,6 +270,7 @@ fn an_agents_own_no_proxy_that_lacks_loopback_is_a_warning() {
         ),
     ] {
         let setup = Setup::embedded()
+            .with("worker.sandbox.enabled", false)
             .with("worker.kind", kind)
             .with("worker.command", vec!["false"]);
         let file = setup.folder.join(name);

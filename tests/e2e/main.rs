@@ -57,6 +57,7 @@ mod races;
 mod reattach;
 mod recovery;
 mod reload;
+mod sandbox;
 mod send;
 mod shutdown;
 mod starting_points;

@@ -69,6 +69,9 @@ pub enum Note {
     Denied {
         tool: String,
     },
+    Blocked {
+        host: String,
+    },
     Warned {
         warning: String,
     },
@@ -268,6 +271,13 @@ impl Note {
             Self::Denied { tool } => (
                 Trouble,
                 format!("Denied the tool {tool}, by {}", agent.key("permissions")),
+            ),
+            Self::Blocked { host } => (
+                Trouble,
+                format!(
+                    "Kept a command from {host}, which is not in {}",
+                    agent.key("sandbox.network")
+                ),
             ),
             Self::Warned { warning } => (Trouble, format!("Warning: {warning}")),
             Self::Usage {

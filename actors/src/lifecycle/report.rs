@@ -31,6 +31,9 @@ impl Task {
             Report::Denied(name) => self.note_diagnostic(Note::Denied {
                 tool: sentence::tool_name(&name).unwrap_or_default(),
             }),
+            Report::Blocked(host) => self.note_diagnostic(Note::Blocked {
+                host: sentence::tool_name(&host).unwrap_or_default(),
+            }),
             Report::Warning(warning) => self.note_diagnostic(Note::Warned {
                 warning: warning.words(agent),
             }),

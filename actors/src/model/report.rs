@@ -27,6 +27,8 @@ pub enum Report {
     Tool(String),
     /// The named tool was refused a permission.
     Denied(String),
+    /// A command was kept from this host.
+    Blocked(String),
     Warning(Warning),
     /// The attempt's totals so far.
     Usage(Usage),
@@ -49,7 +51,7 @@ impl Report {
     pub fn is_minor(&self) -> bool {
         matches!(
             self,
-            Self::Working | Self::Tool(_) | Self::Denied(_) | Self::Warning(_)
+            Self::Working | Self::Tool(_) | Self::Denied(_) | Self::Blocked(_) | Self::Warning(_)
         )
     }
 
@@ -62,6 +64,7 @@ impl Report {
             | Self::Working
             | Self::Tool(_)
             | Self::Denied(_)
+            | Self::Blocked(_)
             | Self::Warning(_)
             | Self::Usage(_)
             | Self::Asked { .. }

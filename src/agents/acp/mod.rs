@@ -26,7 +26,7 @@ pub struct Acp(pub Setup);
 
 #[async_trait]
 impl Agent for Acp {
-    async fn check(&self) -> Vec<Finding> {
+    async fn check(&self, _scratch: &std::path::Path) -> Vec<Finding> {
         let setup = &self.0;
         let program = setup.program.clone().with_arguments(&setup.arguments);
         match greeting::greet(program).await {
@@ -92,12 +92,12 @@ fn findings(greeting: Greeting, setup: &Setup) -> Vec<Finding> {
             "use a release that does",
         ));
     }
-    if setup.permissions == Permissions::ReadOnly {
+    if setup.permissions == Permissions::ReadOnly && setup.sandbox.is_none() {
         findings.push(Finding::warning(
             "read-only stops only what an ACP agent asks permission for",
             format!(
-                "set the agent to ask before edits and commands, or confine it with {}",
-                setup.agent.key("launcher")
+                "set the agent to ask before edits and commands, or turn {} on",
+                setup.agent.key("sandbox.enabled")
             ),
         ));
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use onit_actors::model::{Caller, TurnEnd};
+use onit_actors::model::TurnEnd;
 use serde_json::Value;
 
 use super::{Quirks, client::Client, policy::Policy};
@@ -30,7 +30,6 @@ impl Replay<'_> {
             instructions: "Instructions.",
             prompt: "onit: a task.",
             resume: self.resume,
-            caller: &Caller::default(),
             directory: project,
             scratch: Path::new("/scratch"),
             files: None,

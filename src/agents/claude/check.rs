@@ -25,8 +25,11 @@ pub async fn run(claude: &Claude) -> Vec<Finding> {
     match claude.settings_in_a_turn().await {
         Err(refusal) => findings.push(refusal),
         Ok(settings) if claude.0.permissions == Permissions::Edit => {
-            findings.extend(claude.bubblewrap().await);
-            findings.extend(loopholes(&settings));
+            let is_confined = claude.0.sandbox.is_some();
+            if !is_confined {
+                findings.extend(claude.bubblewrap().await);
+            }
+            findings.extend(loopholes(&settings, is_confined));
         }
         Ok(_) => {}
     }
@@ -153,7 +156,15 @@ fn refusal(error_line: &str, agent: &AgentName) -> Finding {
     Finding::problem(format!("Claude Code refuses to start: {error_line}"), fix)
 }
 
-fn loopholes(settings: &Settings) -> Option<Finding> {
+fn loopholes(settings: &Settings, is_confined: bool) -> Option<Finding> {
+    if is_confined {
+        return (!settings.confine_every_command()).then(|| {
+            Finding::warning(
+                "Claude Code's own settings let some commands out of its sandbox, to the network",
+                "remove sandbox.excludedCommands, and any --settings among its arguments",
+            )
+        });
+    }
     let keys = settings.loopholes().join(", ");
     (!keys.is_empty()).then(|| {
         Finding::warning(

@@ -4,6 +4,7 @@ mod check;
 mod control;
 mod events;
 mod permissions;
+mod sandbox;
 mod settings;
 mod stream;
 #[cfg(test)]
@@ -20,9 +21,14 @@ use anyhow::Context;
 use async_trait::async_trait;
 use serde_json::json;
 
+pub use self::sandbox::{add_state, state_file, wall_hooks};
 use self::stream::Stream;
 use super::{Agent, Launch, MCP_TIMEOUT, Setup, SummarySpec, TurnSpec, one_shot::ask_once};
-use crate::{agents::Permissions, base::Finding, process::Program};
+use crate::{
+    agents::Permissions,
+    base::{Finding, shell},
+    process::Program,
+};
 
 const STREAM_JSON: [&str; 4] = [
     "--print",
@@ -42,6 +48,7 @@ const ISOLATED: [&str; 9] = [
     "--max-turns=1",
     "--permission-mode=dontAsk",
 ];
+const BEFORE_EACH_COMMAND: &str = "CLAUDE_ENV_FILE";
 const MAX_RETRIES: &str = "CLAUDE_CODE_MAX_RETRIES";
 /// About four seconds' worth. Its own ten would hide an outage from onit for three minutes.
 const RETRIES_IN_A_TURN: u8 = 3;
@@ -50,7 +57,7 @@ pub struct Claude(pub Setup);
 
 #[async_trait]
 impl Agent for Claude {
-    async fn check(&self) -> Vec<Finding> {
+    async fn check(&self, _scratch: &std::path::Path) -> Vec<Finding> {
         check::run(self).await
     }
 
@@ -81,6 +88,13 @@ impl Agent for Claude {
             .with_variable("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", 1);
         if program.variable(MAX_RETRIES).is_none() {
             program = program.with_variable(MAX_RETRIES, RETRIES_IN_A_TURN);
+        }
+        if self.0.is_in_pod && program.variable(BEFORE_EACH_COMMAND).is_none() {
+            let script = format!("unset {}", shell::line(self.0.key_variables()));
+            program = program.with_variable(
+                BEFORE_EACH_COMMAND,
+                write_private(spec.scratch, "environment", &script)?.display(),
+            );
         }
         let mut dialogue = Box::new(Stream::new(spec.prompt));
         dialogue.is_resuming = spec.resume.is_some();
@@ -113,11 +127,7 @@ impl Claude {
     fn turn_program(&self) -> Program {
         let setup = &self.0;
         self.streaming(setup.model.as_deref())
-            .with_arguments(permissions::options(
-                setup.permissions,
-                &setup.allow_tools,
-                setup.asks,
-            ))
+            .with_arguments(permissions::options(setup))
             .with_arguments(&setup.arguments)
     }
 }

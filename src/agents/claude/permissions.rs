@@ -5,7 +5,8 @@
 
 use serde_json::{Value, json};
 
-use crate::agents::Permissions;
+use super::sandbox;
+use crate::agents::{Permissions, Setup, confine::Commands};
 
 const NO_EDITS_OUTSIDE: &str = "blockWritesOutsideWorkingDirectories";
 const READING_TOOLS: [&str; 3] = ["Read", "Glob", "Grep"];
@@ -27,11 +28,17 @@ const BEYOND_THE_TURN: [&str; 8] = [
 ];
 
 /// With `asks`, what the level would deny comes to onit as a request.
-pub fn options(level: Permissions, allow_tools: &[String], asks: bool) -> Vec<String> {
+pub fn options(setup: &Setup) -> Vec<String> {
+    let (level, allow_tools, asks, commands) = (
+        setup.permissions,
+        &setup.allow_tools,
+        setup.asks,
+        setup.commands.as_ref(),
+    );
     let named: Vec<&str> = allow_tools.iter().map(|rule| tool_of(rule)).collect();
     let mut options = match level {
-        Permissions::ReadOnly => read_only(&named, asks),
-        Permissions::Edit => edit(asks),
+        Permissions::ReadOnly => read_only(&named, asks, commands),
+        Permissions::Edit => edit(asks, commands),
         Permissions::Full => vec!["--permission-mode=bypassPermissions".into()],
     };
     let withheld = BEYOND_THE_TURN.iter().filter(|tool| !named.contains(tool));
@@ -42,6 +49,8 @@ pub fn options(level: Permissions, allow_tools: &[String], asks: bool) -> Vec<St
             .iter()
             .map(|rule| format!("--allowedTools={rule}")),
     );
+    let denied = commands.into_iter().flat_map(sandbox::deny_rules);
+    options.extend(denied.map(|rule| format!("--disallowedTools={rule}")));
     let prompts = match asks {
         true => "--permission-prompt-tool=stdio",
         false => "--permission-prompts=none",
@@ -66,16 +75,18 @@ fn tool_of(rule: &str) -> &str {
     rule.split_once('(').map_or(rule, |(tool, _)| tool)
 }
 
-fn read_only(named: &[&str], asks: bool) -> Vec<String> {
+fn read_only(named: &[&str], asks: bool, commands: Option<&Commands>) -> Vec<String> {
     let on_request = WRITING_TOOLS.into_iter();
     let on_request: Vec<_> = on_request
         .filter(|it| asks && !named.contains(it))
         .collect();
-    let settings = json!({
-        "permissions": {"ask": on_request},
-        // If the shell is there, a sandbox of the user's must not approve its commands.
-        "sandbox": {"autoAllowBashIfSandboxed": false},
-    });
+    let mut settings = json!({"permissions": {"ask": on_request}, "sandbox": {}});
+    if commands.is_some() && (asks || named.contains(&"Bash")) {
+        settings["sandbox"] = strict_sandbox(asks, commands);
+        settings["permissions"]["ask"] = json!([&on_request[..], &[LEAVING_THE_SANDBOX]].concat());
+    }
+    // If the shell is there, a sandbox must not approve its commands.
+    settings["sandbox"]["autoAllowBashIfSandboxed"] = false.into();
     let tools = [&READING_TOOLS, named, &on_request].concat().join(",");
     vec![
         format!(
@@ -88,17 +99,21 @@ fn read_only(named: &[&str], asks: bool) -> Vec<String> {
     ]
 }
 
-fn edit(asks: bool) -> Vec<String> {
-    let settings = json!({
-        "permissions": edit_rules(asks),
-        "sandbox": {
-            "enabled": true,
-            "autoAllowBashIfSandboxed": true,
-            "allowUnsandboxedCommands": asks,
-            // Otherwise, what an allow rule covers would run with no sandbox at all.
-            "failIfUnavailable": true,
-        },
+fn strict_sandbox(asks: bool, commands: Option<&Commands>) -> Value {
+    let mut settings = json!({
+        "enabled": true,
+        "autoAllowBashIfSandboxed": true,
+        "allowUnsandboxedCommands": asks,
+        // Otherwise, what an allow rule covers would run with no sandbox at all.
+        "failIfUnavailable": true,
     });
+    commands.inspect(|it| sandbox::restrict(&mut settings, it));
+    settings
+}
+
+fn edit(asks: bool, commands: Option<&Commands>) -> Vec<String> {
+    let settings =
+        json!({"permissions": edit_rules(asks), "sandbox": strict_sandbox(asks, commands)});
     vec![
         "--permission-mode=acceptEdits".into(),
         format!("--settings={settings}"),

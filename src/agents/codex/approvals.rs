@@ -101,7 +101,15 @@ impl Approvals {
 
     pub fn answer(&mut self, id: Value, method: &str, line: &[u8]) -> Vec<Step> {
         match method {
-            "item/commandExecution/requestApproval" => self.judge(id, "decision", SHELL, line),
+            "item/commandExecution/requestApproval" => {
+                match host_to_approve(line).filter(|_| !self.everything) {
+                    Some(host) => vec![
+                        reply(&id, json!({"decision": "decline"})),
+                        Step::Report(Report::Blocked(host)),
+                    ],
+                    None => self.judge(id, "decision", SHELL, line),
+                }
+            }
             "item/fileChange/requestApproval" => self.judge(id, "decision", PATCH, line),
             "mcpServer/elicitation/request" => match tool_to_approve(line) {
                 Some(tool) => self.judge(id, "action", &tool, line),
@@ -121,6 +129,12 @@ impl Approvals {
 
     /// Follows the notifications that bear on a request.
     pub fn note(&mut self, method: &str, line: &[u8]) -> Option<Step> {
+        if let Some(host) = Some(line)
+            .filter(|_| method == "item/completed")
+            .and_then(blocked_host)
+        {
+            return Some(Step::Report(Report::Blocked(host)));
+        }
         match method {
             _ if !self.asks => {}
             "item/started" => {
@@ -196,6 +210,34 @@ impl Approvals {
 
 fn reply(id: &Value, result: Value) -> Step {
     Step::Say(json!({"id": id, "result": result}))
+}
+
+/// Codex's proxy ends a command that names another host, and says so only in place of its output.
+fn blocked_host(line: &[u8]) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Completed {
+        item: Command,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Command {
+        exit_code: i32,
+        aggregated_output: String,
+    }
+    let Completed { item } = wire::params(line)?;
+    let (_, rest) = item
+        .aggregated_output
+        .rsplit_once("Network access to \"")
+        .filter(|_| item.exit_code == -1)?;
+    Some(rest.split_once("\" was blocked")?.0.into())
+}
+
+/// An organization's settings can have it ask instead.
+fn host_to_approve(line: &[u8]) -> Option<String> {
+    let request: Value = wire::params(line)?;
+    request["networkApprovalContext"]["host"]
+        .as_str()
+        .map(Into::into)
 }
 
 fn tool_to_approve(line: &[u8]) -> Option<String> {

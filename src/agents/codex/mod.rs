@@ -3,6 +3,7 @@
 mod approvals;
 mod check;
 
+mod profile;
 mod query;
 mod summary;
 #[cfg(test)]
@@ -25,7 +26,7 @@ pub struct Codex(pub Setup);
 
 #[async_trait]
 impl Agent for Codex {
-    async fn check(&self) -> Vec<Finding> {
+    async fn check(&self, _scratch: &std::path::Path) -> Vec<Finding> {
         check::run(&self.0).await
     }
 
@@ -82,7 +83,12 @@ fn thread_settings(setup: &Setup, spec: &TurnSpec<'_>) -> Value {
             thread["config"]["features"][feature] = false.into();
         }
     }
-    if let Some(folder) = spec
+    if setup.is_in_pod {
+        thread["config"]["shell_environment_policy"] = json!({ "exclude": setup.key_variables() });
+    }
+    if let Some(commands) = &setup.commands {
+        profile::apply(&mut thread, commands, setup.permissions, spec.git_folder);
+    } else if let Some(folder) = spec
         .git_folder
         .filter(|_| setup.permissions == Permissions::Edit)
     {

@@ -63,7 +63,10 @@ pub fn inject(id: &str, thread: &str, text: &str) -> Step {
 
 pub fn initialize() -> Step {
     let client = json!({"name": "onit", "version": env!("CARGO_PKG_VERSION")});
-    call(INITIALIZE, json!({"clientInfo": client}))
+    call(
+        INITIALIZE,
+        json!({"clientInfo": client, "capabilities": {"experimentalApi": true}}),
+    )
 }
 
 pub fn initialized() -> Step {

@@ -1,20 +1,15 @@
-//! A Hermes can search every session and memory in its home, so callers do not share one.
+//! A Hermes can search every session and memory in its home, so conversations do not share one.
 
 use std::{
     fs::{self, DirBuilder},
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, symlink},
-    path::{Path, PathBuf},
+    path::Path,
 };
 
-use anyhow::Context;
-use onit_actors::model::Caller;
-use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
-use uuid::Uuid;
 
 use super::variables;
-use crate::process::Program;
 
 /// Settings and logins. They are linked because a copy of a login stops working when either is refreshed.
 const SHARED: [&str; 8] = [
@@ -28,21 +23,6 @@ const SHARED: [&str; 8] = [
     "shared",
 ];
 
-/// The home that `program` would use by itself.
-pub fn of_user(program: &Program) -> anyhow::Result<PathBuf> {
-    let variable = |name| program.variable(name).filter(|value| !value.is_empty());
-    let default = || Some(PathBuf::from(variable("HOME")?).join(".hermes"));
-    let home = variable("HERMES_HOME").map(PathBuf::from).or_else(default);
-    let home = home.context("neither HERMES_HOME nor HOME is set")?;
-    Ok(std::path::absolute(home)?)
-}
-
-/// A caller's id may be any text, so the folder is named by its hash.
-pub fn of_caller(data_folder: &Path, caller: &Caller) -> PathBuf {
-    let hash = Sha256::digest(caller.id.as_str());
-    data_folder.join("hermes").join(hex::encode(&hash[..16]))
-}
-
 /// Makes `home` if need be, and brings its links and copies up to date with what the user has.
 pub fn prepare(home: &Path, users_home: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(home)?;
@@ -53,10 +33,8 @@ pub fn prepare(home: &Path, users_home: &Path) -> io::Result<()> {
                 fs::remove_file(link).or_else(ignore_missing)?;
             }
         } else if !link.is_dir() || link.is_symlink() {
-            // Another turn of this caller may be reading it, so it is never absent.
-            let new_link = home.join(Uuid::new_v4().to_string());
-            symlink(original, &new_link)?;
-            fs::rename(new_link, link)?;
+            fs::remove_file(&link).or_else(ignore_missing)?;
+            symlink(original, link)?;
         }
     }
     for name in variables::FILES {

@@ -1,19 +1,21 @@
-//! Hermes: ACP with [`quirks`], in a home for each caller.
+//! Hermes: ACP with [`quirks`], in a home for each conversation.
 
 mod check;
-pub mod home;
+mod home;
 mod quirks;
 #[cfg(test)]
 mod tests;
 mod variables;
+mod wall;
 
-use std::{future::pending, path::PathBuf};
+use std::{future::pending, path::Path};
 
 use anyhow::{Context, bail};
 use async_trait::async_trait;
 use serde_json::json;
 
 use self::quirks::HermesQuirks;
+pub use self::wall::wall_commands;
 use super::{Agent, Launch, Setup, SummarySpec, TurnSpec, acp};
 use crate::{
     agents::Permissions,
@@ -35,36 +37,29 @@ const ONE_SHOT: [&str; 9] = [
 ];
 const MAX_SUMMARY_BYTES: usize = 64 * 1024;
 
-pub struct Hermes {
-    setup: Setup,
-    users_home: PathBuf,
+pub struct Hermes(pub Setup);
+
+/// The program, once that home has the user's settings.
+pub fn with_home(setup: &Setup, home: &Path) -> anyhow::Result<Program> {
+    let users_home = setup
+        .users_folder()
+        .context("neither HERMES_HOME nor HOME is set")?;
+    home::prepare(home, &users_home)
+        .with_context(|| format!("cannot make a home for Hermes in {home:?}"))?;
+    Ok(setup
+        .program
+        .clone()
+        .with_variable("HERMES_HOME", home.display()))
 }
 
 impl Hermes {
-    pub fn new(setup: Setup) -> anyhow::Result<Self> {
-        let users_home = home::of_user(&setup.program)?;
-        Ok(Self { setup, users_home })
-    }
-
-    async fn program_with_home(&self, home: PathBuf) -> anyhow::Result<Program> {
-        let program = self.setup.program.clone();
-        let program = program.with_variable("HERMES_HOME", home.display());
-        let users_home = self.users_home.clone();
-        let prepare = move || {
-            let prepared = home::prepare(&home, &users_home);
-            prepared.with_context(|| format!("cannot make a home for Hermes in {home:?}"))
-        };
-        tokio::task::spawn_blocking(prepare).await??;
-        Ok(program)
-    }
-
     /// Hermes takes a query only as an argument, so the task goes in a file of earlier messages.
     async fn one_shot(&self, question: &SummarySpec<'_>) -> anyhow::Result<Program> {
         let scratch = question.scratch;
         let file = scratch.join("question.json");
         let messages = json!([{"role": "user", "content": question.prompt}]);
         tokio::fs::write(&file, messages.to_string()).await?;
-        let program = self.program_with_home(scratch.join("home")).await?;
+        let program = with_home(&self.0, &scratch.join("home"))?;
         Ok(program
             .in_directory(scratch.into())
             .with_variable("HERMES_EPHEMERAL_SYSTEM_PROMPT", question.instructions)
@@ -78,30 +73,32 @@ impl Hermes {
 
 #[async_trait]
 impl Agent for Hermes {
-    async fn check(&self) -> Vec<Finding> {
-        let home = self.setup.data_folder.join("hermes/check");
-        let mut findings = match self.program_with_home(home).await {
+    async fn check(&self, scratch: &Path) -> Vec<Finding> {
+        let mut findings = match with_home(&self.0, &scratch.join("home")) {
             Ok(hermes) => check::check(hermes).await,
             Err(error) => vec![Finding::problem(format!("{error:#}"), "make it writable")],
         };
-        findings.extend(variables::check(&self.users_home));
-        if self.setup.permissions == Permissions::ReadOnly {
-            findings.push(Finding::warning(
-                "Hermes runs ordinary commands unasked, even when read-only, and they can write",
-                format!(
-                    "mount the project read-only with {}",
-                    self.setup.agent.key("launcher")
-                ),
-            ));
+        if self.0.sandbox.is_none() {
+            findings.extend(variables::check(&self.0.users_folder().unwrap_or_default()));
+            findings.extend((self.0.permissions == Permissions::ReadOnly).then(|| {
+                Finding::warning(
+                    "Hermes runs ordinary commands unasked, even when read-only, and they can write",
+                    format!("turn {} on", self.0.agent.key("sandbox.enabled")),
+                )
+            }));
         }
         findings
     }
 
     async fn turn(&self, spec: &TurnSpec<'_>) -> anyhow::Result<Launch> {
-        let home = home::of_caller(&self.setup.data_folder, spec.caller);
-        let program = self.program_with_home(home).await?.with_arguments(["acp"]);
+        let home = self
+            .0
+            .conversation_folder
+            .as_deref()
+            .context("the turn has no conversation")?;
+        let program = with_home(&self.0, home)?.with_arguments(["acp"]);
         let quirks = HermesQuirks::default();
-        Ok(acp::launch(program, quirks, &self.setup, spec))
+        Ok(acp::launch(program, quirks, &self.0, spec))
     }
 
     async fn summarize(&self, question: &SummarySpec<'_>) -> anyhow::Result<String> {

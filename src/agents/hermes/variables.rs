@@ -16,14 +16,15 @@ use crate::{
 
 /// Hermes loads both from its home, over the environment that it was started with.
 pub const FILES: [&str; 2] = [".env", ".op.env"];
+/// The first would lead back to the user's sessions, and the others around the wall of its commands.
+pub const SET_BY_ONIT: [&str; 4] = ["HERMES_HOME", "PATH", "SHELL", "VIRTUAL_ENV"];
 const OWN_PREFIXES: [&str; 2] = ["INKBOX_", "ONIT_"];
 
 /// The text of the copy that a caller's Hermes gets. It has no comments, which may hold old keys.
 pub fn copy_of(file: &Path) -> io::Result<String> {
     let lines = env_file::read(file)?.into_iter().filter_map(|entry| {
         let (name, value) = (&entry.name, &entry.value);
-        // `HERMES_HOME` would lead back to the original, and to every caller's sessions.
-        if is_own(name) || name == "HERMES_HOME" {
+        if is_own(name) || SET_BY_ONIT.contains(&name.as_str()) {
             return None;
         }
         Some(match entry.unquoted() {

@@ -9,9 +9,10 @@ use serde_json::Value;
 
 use super::{Call, call::read, tables};
 use crate::{
+    base::shell::for_a_shell,
     cli::{
         caller::Agent,
-        terminal::{for_a_shell, note, parse_id, show_id},
+        terminal::{note, parse_id, show_id},
     },
     runner::Opening,
     service::operator::answers::{TaskNamed, TaskOpening, TaskPage},

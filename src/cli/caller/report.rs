@@ -19,10 +19,10 @@ use crate::{
         client::reading::{last_word, text},
         start::BRANCH_KEY,
     },
-    base::safe_name,
+    base::{safe_name, shell::for_a_shell},
     cli::{
         Target,
-        terminal::{for_a_shell, harmless_json, note, print, show_id},
+        terminal::{harmless_json, note, print, show_id},
     },
 };
 

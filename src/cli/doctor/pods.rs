@@ -27,7 +27,7 @@ pub async fn check(
     };
     let (program, setup) = (
         agent.worker.program(&agent.config.folder)?,
-        worker::setup(agent)?,
+        worker::setup(agent, None)?,
     );
     let pods = Some(
         cluster

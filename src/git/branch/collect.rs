@@ -4,12 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Branch, Fates, Repositories};
 use crate::git::{
-    Git, Name, Oid, Place,
-    folders::{Workbench, remove_all},
-    helper::Step,
-    leftovers,
-    served::Served,
-    store::Store,
+    Git, Name, Oid, Place, folders::remove_all, helper::Step, leftovers, served::Served,
+    store::Store, workbench::Workbench,
 };
 
 /// For an idle conversation that has no worktree.

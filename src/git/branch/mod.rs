@@ -30,10 +30,11 @@ pub use self::{
 };
 use super::{
     Git, Oid, Place,
-    folders::{Workbench, read_json},
+    folders::read_json,
     lfs,
     served::{Listing, Served},
     store::{self, Store},
+    workbench::Workbench,
 };
 use crate::base::secret_file::write_whole;
 

@@ -19,12 +19,13 @@ use crate::{
         Git, Oid, REPOSITORY_VARIABLES,
         command::{end_of, read_beside},
         error::failure,
-        folders::{self, Workbench, create_private, entries, is_folder, remove_all},
+        folders::{create_private, entries, is_folder, remove_all},
         helper::Step,
         ids::GitPath,
         leftovers,
         served::Refs,
         settings::Settings,
+        workbench::Workbench,
     },
     process::Program,
 };
@@ -200,9 +201,8 @@ impl Worktree {
         self.init(&draft, "", &refs)?;
         for file in files {
             let copy = draft.join(file.strip_prefix(records)?);
-            folders::write(&copy, fs::read(&file)?)?;
-            // Git rereads a file that is as new as its index, so a copy must look no newer.
-            fs::File::open(copy)?.set_modified(fs::metadata(file)?.modified()?)?;
+            fs::create_dir_all(copy.parent().unwrap_or(&draft))?;
+            super::scan::copy_index(&file, &copy)?;
         }
         if !is_folder(&self.git_folder()) {
             remove_all(&self.git_folder())?;

@@ -27,18 +27,22 @@ use uuid::Uuid;
 pub use self::{
     create::Create,
     plan::{Plan, Position, Rules, Seen},
-    remove::Remove,
+    remove::{Remove, Survey},
     take_snapshot::TakeSnapshot,
     update::{Directory, Update},
 };
 use super::{
     Git, Oid,
-    folders::{self, Workbench, is_folder, read_json, remove_all},
+    folders::{self, is_folder, read_json, remove_all},
     ids::GitPath,
     served::Refs,
     store,
+    workbench::Workbench,
 };
-use crate::base::{os_path, secret_file::write_whole};
+use crate::{
+    base::{os_path, secret_file::write_whole},
+    sandbox::{Mount, Sandbox},
+};
 
 /// What git needs of a repository, beside its settings.
 const SHARED: [&str; 6] = ["info", "logs", "objects", "packed-refs", "refs", "shallow"];
@@ -90,6 +94,16 @@ struct Opened {
 impl Worktree {
     pub fn snapshot_file(&self) -> PathBuf {
         self.control.join("snapshot")
+    }
+
+    /// With the objects that it borrows.
+    pub fn add_to(&self, sandbox: &mut Sandbox, mount: Mount) {
+        sandbox.add(&self.folder, mount);
+        for repository in [&self.branch, &self.store] {
+            ["objects", "lfs"]
+                .iter()
+                .for_each(|name| sandbox.add(repository.join(name), Mount::Read));
+        }
     }
 
     /// Whether it needs no [`Create`].
@@ -203,8 +217,12 @@ impl Opened {
                 .iter()
                 .all(|it| is_folder(&folder.join(it)))
         {
-            // Either could lead onit's git to another repository.
+            // Any of these could lead onit's git to another repository.
             remove_all(&folder.join("commondir"))?;
+            for name in SHARED.iter().filter(|it| folder.join(it).is_symlink()) {
+                remove_all(&folder.join(name))?;
+            }
+            fs::create_dir_all(folder.join("logs"))?;
             store::borrow(&folder, &[&at.branch, &at.store])?;
             if !at.control.join("config").exists()
                 || self

@@ -10,33 +10,62 @@ use crate::git::{
     Oid, folders::files_in, helper::Step, ids::GitPath, leftovers, snapshot::Findings,
 };
 
+/// For a worktree that is ready.
 #[derive(Serialize, Deserialize)]
-pub struct Remove {
+pub struct Survey {
     pub worktree: Worktree,
-    /// The commit that has its work. Without one, nothing is removed.
+    /// The commit that has its work, once there is one.
     pub saved: Option<Oid>,
 }
 
-impl Step for Remove {
-    /// Why it stays, if it does.
-    type Output = Option<String>;
+#[derive(Serialize, Deserialize)]
+pub struct Remove {
+    pub worktree: Worktree,
+    /// As a [`Survey`] has found them.
+    pub unsaved: Vec<GitPath>,
+}
 
-    fn take(self) -> anyhow::Result<Option<String>> {
-        let worktree = &self.worktree;
-        if worktree.is_ready() {
-            let opened = worktree.clone().open()?;
-            let findings = opened.scan()?.findings;
-            let reason = opened.reason_to_keep(&findings)?;
-            let Some(saved) = self.saved.as_ref().filter(|_| reason.is_none()) else {
-                return Ok(reason);
-            };
-            leftovers::set_aside(&worktree.folder, &opened.unsaved_files(saved, &findings)?)?;
-        } else if self.saved.is_none() {
-            return Ok(None);
-        } else if worktree.holds_work() {
-            leftovers::set_aside_whole(&worktree.folder)?;
+impl Step for Survey {
+    /// The files that the commit lacks, or why the worktree must stay.
+    type Output = Result<Vec<GitPath>, String>;
+
+    fn take(self) -> anyhow::Result<Self::Output> {
+        let opened = self.worktree.open()?;
+        let findings = opened.scan()?.findings;
+        if let Some(reason) = opened.reason_to_keep(&findings)? {
+            return Ok(Err(reason));
         }
-        worktree.delete().map(|()| None)
+        let files = self
+            .saved
+            .map(|it| opened.unsaved_files(&it, &findings))
+            .transpose()?;
+        Ok(Ok(files
+            .iter()
+            .flatten()
+            .flat_map(|it| it.strip_prefix(&opened.at.folder))
+            .map(GitPath::from)
+            .collect()))
+    }
+}
+
+impl Step for Remove {
+    type Output = ();
+
+    fn take(self) -> anyhow::Result<()> {
+        let (worktree, top) = (&self.worktree, &self.worktree.folder);
+        if worktree.is_ready() {
+            let files = self.unsaved.iter().map(|path| top.join(&**path));
+            // A filter may have had a say in the survey.
+            let is_inside = |file: &PathBuf| {
+                file.parent().is_some_and(|folder| {
+                    folder.starts_with(top) && folder.canonicalize().is_ok_and(|it| it == folder)
+                })
+            };
+            leftovers::set_aside(top, &Vec::from_iter(files.filter(is_inside)))?;
+        } else if worktree.holds_work() {
+            leftovers::set_aside_whole(top)?;
+        }
+        worktree.delete()
     }
 }
 

@@ -49,11 +49,7 @@ impl Opened {
             index_folder.path().join("index"),
         );
         match unless_missing(fs::symlink_metadata(&original))?.filter(fs::Metadata::is_file) {
-            Some(index) => {
-                fs::copy(&original, &copy)?;
-                // Git rereads a file that is as new as its index, so a copy must look no newer.
-                File::open(&copy)?.set_modified(index.modified()?)?;
-            }
+            Some(_) => copy_index(&original, &copy)?,
             None => drop(git.run(&["read-tree", &self.record.tree])?),
         }
         let mut listing = match list(&git) {
@@ -159,6 +155,13 @@ impl Opened {
         found.is_ok_and(|it| it.is_file() || it.is_symlink())
             && !folders.any(|it| self.at.folder.join(it).is_symlink())
     }
+}
+
+/// Git rereads a file that is as new as its index, so a copy must look no newer.
+pub(super) fn copy_index(from: &Path, to: &Path) -> std::io::Result<()> {
+    let written = fs::metadata(from)?.modified()?;
+    fs::copy(from, to)?;
+    File::open(to)?.set_modified(written)
 }
 
 fn list(git: &Git) -> anyhow::Result<Listing> {

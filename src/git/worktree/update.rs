@@ -5,7 +5,10 @@ use std::{fs, path::PathBuf};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Opened, Plan, Position, Worktree, directory_in, scan::Scan};
+use super::{
+    Opened, Plan, Position, Worktree, directory_in,
+    scan::{Scan, copy_index},
+};
 use crate::{
     base::os_path,
     git::{Git, Oid, folders::remove_all, helper::Step, served::Refs},
@@ -95,10 +98,10 @@ impl Opened {
             self.record.tree = tree;
             self.check_out(&scan, &wanted)?;
             // It knows the files that need not be read again.
-            fs::rename(
-                scan.index_folder.path().join("index"),
-                self.at.git_folder().join("index"),
-            )?;
+            let [draft, index] =
+                ["index.lock", "index"].map(|name| self.at.git_folder().join(name));
+            copy_index(&scan.index_folder.path().join("index"), &draft)?;
+            fs::rename(draft, index)?;
             tree = wanted;
         }
         self.reset(head, is_saved)?;

@@ -32,8 +32,8 @@ pub struct Workplace {
 impl Workplace {
     pub fn new(Transfer { checkout }: Transfer, worker: &WorkerJob) -> Self {
         let session = match worker {
-            WorkerJob::Agent(job) => job.setup.session_files(&job.caller),
-            WorkerJob::Command(_) => None,
+            WorkerJob::Agent(job) => job.setup.session_files(),
+            WorkerJob::Command(..) => None,
         };
         Self {
             checkout,

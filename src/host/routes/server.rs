@@ -55,6 +55,11 @@ impl Routes {
         Ok(format!("http://{}", self.address.get_or_init(|| address)))
     }
 
+    /// Once they are open.
+    pub fn port(&self) -> u16 {
+        self.address.get().map_or(0, SocketAddr::port)
+    }
+
     pub fn close(&self) {
         *self.current.get() = None;
     }

@@ -95,7 +95,7 @@ impl Webhooks {
             None if is_at_inkbox => Err(Problem::Unauthorized(
                 "no signing key is configured, so onit polls Inkbox instead".into(),
             )),
-            Some(_) | None => access.identify(headers),
+            Some(_) | None => access.identify(request),
         }
     }
 

@@ -4,11 +4,15 @@ use std::{
     ffi::{CString, OsStr},
     fs::File,
     io, iter,
+    net::SocketAddr,
     os::fd::{AsFd, AsRawFd},
     path::{Path, PathBuf},
+    process::{Child, Command},
+    thread,
     time::Duration,
 };
 
+use landlock::{Ruleset, RulesetAttr, RulesetCreated, Scope};
 use procfs::process::{Process, all_processes};
 use rustix::process::{Pid, Signal, getpid, kill_process, set_child_subreaper};
 
@@ -83,4 +87,48 @@ fn value_in(process: &Process, variable: &str) -> Option<String> {
 /// A process may end while it is being listed, so errors are skipped.
 fn processes() -> impl Iterator<Item = Process> {
     all_processes().into_iter().flatten().flatten()
+}
+
+/// All of a group but its leader, which must not have been reaped.
+pub fn signal_members(leader: Pid, signal: Signal) {
+    let group = leader.as_raw_pid();
+    let members =
+        processes().filter(|it| it.pid != group && it.stat().is_ok_and(|stat| stat.pgrp == group));
+    for member in members.filter_map(|it| Pid::from_raw(it.pid)) {
+        // It may have exited, which is just as good.
+        let _ = kill_process(member, signal);
+    }
+}
+
+/// Such sockets have no file that could be hidden. Before Linux 6.12 they stay in reach.
+pub fn spawn_without_abstract_sockets(command: &mut Command) -> io::Result<Child> {
+    // The limit holds for one thread, and for what that starts.
+    let spawn = || {
+        let rules = Ruleset::default()
+            .scope(Scope::AbstractUnixSocket)
+            .and_then(Ruleset::create);
+        rules
+            .and_then(RulesetCreated::restrict_self)
+            .map_err(io::Error::other)?;
+        command.spawn()
+    };
+    let spawned = thread::scope(|scope| {
+        thread::Builder::new()
+            .spawn_scoped(scope, spawn)
+            .map(|it| it.join())
+    })?;
+    spawned.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+/// The user whose socket has this end of a connection on loopback, if that is still open.
+pub fn user_at(client: SocketAddr, server: SocketAddr) -> Option<u32> {
+    let plain = |it: SocketAddr| (it.ip().to_canonical(), it.port());
+    let mut sockets = [procfs::net::tcp, procfs::net::tcp6]
+        .into_iter()
+        .flat_map(|list| list().unwrap_or_default());
+    let found = sockets.find(|it| {
+        (plain(it.local_address), plain(it.remote_address)) == (plain(client), plain(server))
+    });
+    // A socket that is closed has no inode, and shows as root's.
+    found.filter(|it| it.inode != 0).map(|it| it.uid)
 }

@@ -50,3 +50,17 @@ pub fn hide_from_children() -> io::Result<()> {
 pub fn limit_stalls(_: impl std::os::fd::AsFd, _: std::time::Duration) -> io::Result<()> {
     Ok(())
 }
+
+/// No program has a wall here.
+pub fn signal_members(_leader: Pid, _signal: Signal) {}
+
+pub fn spawn_without_abstract_sockets(
+    command: &mut std::process::Command,
+) -> io::Result<std::process::Child> {
+    command.spawn()
+}
+
+/// The system does not tell, so it is taken to be this one.
+pub fn user_at(_client: std::net::SocketAddr, _server: std::net::SocketAddr) -> Option<u32> {
+    Some(rustix::process::geteuid().as_raw())
+}

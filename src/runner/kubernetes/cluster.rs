@@ -13,10 +13,9 @@ use super::{
     identity::Identity,
     listener::Listener,
     namespace::Namespace,
-    sessions::Sessions,
     template::Template,
 };
-use crate::runner;
+use crate::{runner, runner::Sessions};
 
 /// What is left then, the next onit deletes.
 const TIME_TO_CLOSE: Duration = Duration::from_secs(5);
@@ -33,15 +32,9 @@ pub struct Cluster {
 
 impl Cluster {
     /// The journal must be ours by now.
-    pub fn of_journal(
-        journal: Journal,
-        path: &Path,
-        retention: Option<Duration>,
-    ) -> anyhow::Result<Self> {
+    pub fn of_journal(journal: Journal, path: &Path) -> anyhow::Result<Self> {
         api::ensure_built()?;
-        let cluster = Self::new(Identity::of_journal(path)?, Some(journal), path)?;
-        tokio::spawn(cluster.sessions.clone().prune_forever(retention));
-        Ok(cluster)
+        Self::new(Identity::of_journal(path)?, Some(journal), path)
     }
 
     /// For a command that runs no turn, and must leave an onit's pods alone.

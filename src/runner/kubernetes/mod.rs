@@ -20,7 +20,7 @@ mod listener;
 mod namespace;
 mod pod;
 mod pods;
-mod sessions;
+
 mod state;
 mod template;
 

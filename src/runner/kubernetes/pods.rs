@@ -17,7 +17,6 @@ use super::{
     listener::{Call, Listener},
     namespace::Namespace,
     pod::Event,
-    sessions::Sessions,
     state::{Ending, State},
     template::{Template, pod_name},
 };
@@ -28,7 +27,7 @@ use crate::{
         pod::{RELEASE, Ticket},
     },
     process::Program,
-    runner::host::Host,
+    runner::{Sessions, host::Host},
 };
 
 /// The name of a task's [`Handle`].

@@ -5,7 +5,7 @@ mod sockets;
 mod survivors;
 
 use std::{
-    env, fs, io,
+    env, io,
     os::{fd::OwnedFd, unix::net::UnixStream},
     path::{Path, PathBuf},
     process::Stdio,
@@ -161,7 +161,7 @@ impl Process {
         }
         if let Some(folder) = scratch {
             // The next onit removes what is left.
-            let _ = spawn_blocking(|| fs::remove_dir_all(folder)).await;
+            let _ = spawn_blocking(move || crate::base::folders::remove_all(&folder)).await;
         }
     }
 }

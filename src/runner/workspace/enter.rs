@@ -188,7 +188,7 @@ impl Runner {
             );
             self.workspaces
                 .take(Create {
-                    worktree: worktree.clone(),
+                    worktree,
                     plan: plan.clone(),
                     agent,
                     source,
@@ -198,7 +198,11 @@ impl Runner {
                 })
                 .await?;
         }
-        let Directory(directory) = self.workspaces.take(Update { worktree, plan }).await?;
+        let updated = self
+            .workspaces
+            .take_inside(place, |worktree| Update { worktree, plan })
+            .await?;
+        let Directory(directory) = updated.context("the worktree is gone")?;
         Ok(directory)
     }
 
@@ -241,7 +245,7 @@ impl Runner {
                 place.exchange_file(),
                 onit_actors::content::decode_base64(&encoded),
             );
-            git::create_private(file.parent().unwrap_or(&file))?;
+            crate::base::folders::create_private(file.parent().unwrap_or(&file))?;
             Ok(std::fs::write(file, bytes.unwrap_or_default())?)
         })
         .await

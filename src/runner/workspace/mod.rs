@@ -31,19 +31,22 @@ pub use self::{
     handover::handover_part,
     sweep::{Swept, sweep, sweep_forever},
 };
-use super::{Runner, local::Hosts};
+use super::{Runner, Scratch, local::Hosts};
 use crate::{
     git::{
         self, Author, Begin, Begun, DataFolder, Fates, Name, Place, Start, Summary, Update,
+        Worktree,
         helper::{self, AnyStep, Step},
     },
-    process::Exit,
+    process::{Exit, Program},
+    sandbox::{self, Mount, Sandbox},
 };
 
 /// What all agents' worktrees share, through any reload.
 pub struct Workspaces {
     hosts: Hosts,
     journal: Journal,
+    scratch: Scratch,
     /// One for each worktree that is in use, so that a slow one holds up no other.
     locks: parking_lot::Mutex<HashMap<PathBuf, Weak<Mutex<()>>>>,
     /// Each is locked against any other onit.
@@ -51,10 +54,11 @@ pub struct Workspaces {
 }
 
 impl Workspaces {
-    pub fn new(hosts: Hosts, journal: Journal) -> Self {
+    pub fn new(hosts: Hosts, journal: Journal, scratch: Scratch) -> Self {
         Self {
             hosts,
             journal,
+            scratch,
             locks: Default::default(),
             owned: Default::default(),
         }
@@ -63,7 +67,7 @@ impl Workspaces {
     pub fn own(&self, data: &DataFolder) -> anyhow::Result<()> {
         let (mut owned, folder) = (self.owned.lock(), data.worktrees());
         if !owned.contains_key(data) {
-            git::create_private(&folder)
+            crate::base::folders::create_private(&folder)
                 .with_context(|| format!("cannot make {}", folder.display()))?;
             let lock = File::open(&folder)?;
             lock.try_lock()
@@ -86,6 +90,40 @@ impl Workspaces {
 
     async fn take<S: Step + Into<AnyStep>>(&self, step: S) -> anyhow::Result<S::Output> {
         take_step(&self.hosts, step).await
+    }
+
+    /// For a step that reads a worktree, and so may follow a worker's links or run its filters.
+    /// `None` if there is no worktree that is ready.
+    async fn take_inside<S: Step + Into<AnyStep>>(
+        &self,
+        place: &Place,
+        step: impl FnOnce(Worktree) -> S,
+    ) -> anyhow::Result<Option<S::Output>> {
+        let scratch = self.scratch.new_path();
+        let open = move |place: &Place| {
+            let worktree = place.worktree();
+            if !worktree.is_ready() {
+                return Ok(None);
+            } else if !place.is_confined || !sandbox::IS_AVAILABLE {
+                return Ok(Some(None));
+            }
+            let mut sandbox = Sandbox::new(&Default::default(), &place.agent, &place.served)?;
+            worktree.add_to(&mut sandbox, Mount::Write);
+            sandbox.add(worktree.store.join("shallow"), Mount::Read);
+            sandbox.add(&worktree.branch, Mount::Read);
+            sandbox.add(&worktree.control, Mount::Write);
+            Ok(Some(Some(sandbox.open(&scratch)?)))
+        };
+        let Some(instance) = on_disk(place, open).await? else {
+            return Ok(None);
+        };
+        let (mut program, input) = helper::command(step(place.worktree()))?;
+        if let Some(instance) = &instance {
+            program = instance.run_onit(helper::ARGUMENT)?;
+        }
+        run_helper::<S>(&self.hosts, program, &input)
+            .await
+            .map(Some)
     }
 
     /// Asks the journal about the tasks that the branch waits to hear of.
@@ -162,14 +200,9 @@ impl Workspaces {
                 patch_base: checkout.and_then(|it| git::Oid::parse(it.base.as_ref()?).ok()),
             })
             .await?;
-        let worktree = place.worktree();
-        if on_disk(place, |it| Ok(it.worktree().is_ready())).await? {
-            self.take(Update {
-                worktree,
-                plan: begun.plan.clone(),
-            })
+        let plan = begun.plan.clone();
+        self.take_inside(place, |worktree| Update { worktree, plan })
             .await?;
-        }
         Ok(begun)
     }
 }
@@ -202,8 +235,16 @@ pub async fn take_step<S: Step + Into<AnyStep>>(
     step: S,
 ) -> anyhow::Result<S::Output> {
     let (program, input) = helper::command(step)?;
+    run_helper::<S>(hosts, program, &input).await
+}
+
+async fn run_helper<S: Step>(
+    hosts: &Hosts,
+    program: Program,
+    input: &[u8],
+) -> anyhow::Result<S::Output> {
     let ran = hosts
-        .capture(program, &input, helper::MAX_RESULT_BYTES, pending())
+        .capture(program, input, helper::MAX_RESULT_BYTES, pending())
         .await;
     let detail = || format!("git's helper: {}. {}", ran.exit, ran.stderr);
     match &ran.exit {
@@ -211,7 +252,8 @@ pub async fn take_step<S: Step + Into<AnyStep>>(
             spawn_blocking(move || helper::result::<S>(&ran.stdout.unwrap_or_default())).await?
         }
         Exit::Shortage(_) => Err(WorkError::Passing(Outage::Shortage, detail()).into()),
-        Exit::Signal(_) | Exit::HostLost => {
+        // A sandbox reports a signal as a shell does.
+        Exit::Signal(_) | Exit::Code(129..) | Exit::HostLost => {
             Err(WorkError::Passing(Outage::Interrupted, detail()).into())
         }
         Exit::Code(_) | Exit::NotStarted(_) => Err(WorkError::Failed(detail()).into()),

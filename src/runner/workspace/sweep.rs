@@ -7,7 +7,7 @@ use tokio::time::sleep;
 
 use super::{Workspaces, exists, on_disk, summary_of};
 use crate::{
-    git::{Collect, Fates, Oid, Place, Remove, Save, TakeSnapshot, Tidy},
+    git::{Collect, Fates, Oid, Place, Remove, Save, Survey, TakeSnapshot, Tidy},
     runner::Runner,
 };
 
@@ -178,7 +178,8 @@ impl Sweep<'_> {
             // Only its own journal knows whether it is in use.
             match &summary {
                 Some(summary) if summary.place.old_notes == place.old_notes => {
-                    place.config = summary.place.config.clone()
+                    (place.config, place.is_confined) =
+                        (summary.place.config.clone(), summary.place.is_confined)
                 }
                 None if on_disk(&place, |it| Ok(it.has_old_notes())).await? => {}
                 _ => return Ok(()),
@@ -231,13 +232,13 @@ impl Sweep<'_> {
 
     /// Whatever was done in it by hand is saved first. Gives the reason if it stays.
     async fn remove_worktree(&self, place: &Place) -> anyhow::Result<Option<String>> {
-        let (workspaces, worktree) = (self.workspaces, place.worktree());
-        let kept = workspaces
-            .take(Remove {
-                worktree: worktree.clone(),
-                saved: None,
-            })
-            .await?;
+        let workspaces = self.workspaces;
+        let survey = async |saved| {
+            workspaces
+                .take_inside(place, |worktree| Survey { worktree, saved })
+                .await
+        };
+        let kept = survey(None).await?.and_then(Result::err);
         if kept.is_some() || self.is_dry_run {
             return Ok(kept);
         }
@@ -245,12 +246,15 @@ impl Sweep<'_> {
         place.config.patch = false;
         workspaces.refresh(&place, None, None).await?;
         workspaces
-            .take(TakeSnapshot {
+            .take_inside(&place, |worktree| TakeSnapshot {
+                worktree,
                 with_commits: true,
-                worktree: worktree.clone(),
             })
             .await?;
-        let title = "Save the work of an idle conversation".into();
+        let (worktree, title) = (
+            place.worktree(),
+            "Save the work of an idle conversation".into(),
+        );
         let saved = workspaces
             .take(Save {
                 place,
@@ -263,12 +267,16 @@ impl Sweep<'_> {
         if !saved.conflicts.is_empty() {
             return Ok(Some("a merge is unfinished".into()));
         }
-        workspaces
-            .take(Remove {
-                worktree,
-                saved: Some(Oid::parse(&saved.change.head)?),
-            })
-            .await
+        match survey(Some(Oid::parse(&saved.change.head)?))
+            .await?
+            .unwrap_or(Ok(Vec::new()))
+        {
+            Ok(unsaved) => workspaces
+                .take(Remove { worktree, unsaved })
+                .await
+                .map(|()| None),
+            Err(reason) => Ok(Some(reason)),
+        }
     }
 
     async fn tidy(&mut self) -> anyhow::Result<Option<Oid>> {

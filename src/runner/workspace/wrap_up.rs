@@ -89,8 +89,8 @@ impl Runner {
         }
         if !place.in_pod {
             self.workspaces
-                .take(TakeSnapshot {
-                    worktree: place.worktree(),
+                .take_inside(place, |worktree| TakeSnapshot {
+                    worktree,
                     with_commits: true,
                 })
                 .await?;
@@ -131,9 +131,8 @@ impl Runner {
         } = match self.workspaces.take(save.clone()).await {
             // The fault may lie in a commit of the worker's, which no later turn could take back.
             Err(error) if git::is_lasting(&error) && !place.in_pod => {
-                let worktree = place.worktree();
                 self.workspaces
-                    .take(TakeSnapshot {
+                    .take_inside(&place, |worktree| TakeSnapshot {
                         worktree,
                         with_commits: false,
                     })

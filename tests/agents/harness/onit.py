@@ -13,7 +13,6 @@ from .agents import Agent
 
 class OnitWithAgent(Onit):
     def __init__(self, root: Path, project: Path, agent: Agent) -> None:
-        # A launcher may hide that folder, so all that the agent needs is outside it.
         super().__init__(root / "state")
         (root / "tmp").mkdir()
         self.project = self.cwd = project

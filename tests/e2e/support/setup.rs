@@ -1,13 +1,12 @@
 //! A folder and a configuration, from which onit can be started again and again.
 
-use std::os::unix::process::CommandExt;
-use std::process::Command;
-use std::sync::Arc;
-use std::{env, fs};
+use std::{env, fs, os::unix::process::CommandExt, process::Command, sync::Arc};
 
-use super::folder::Folder;
-use super::onit::Onit;
-use super::process::{Exit, Process};
+use super::{
+    folder::Folder,
+    onit::Onit,
+    process::{Exit, Process},
+};
 use crate::stand_in::{API_KEY, IDENTITY, SIGNING_KEY, StandIn};
 
 const WORKER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/support/worker.sh");
@@ -144,6 +143,7 @@ impl Setup {
         let folder = self.folder.path().display().to_string();
         self.with("worker.kind", "claude")
             .with("worker.command", vec!["sh", AGENT, &folder])
+            .with("worker.sandbox.enabled", false)
             .with("summary.kind", "none")
             .with("admin.token", OPERATOR_TOKEN)
     }

@@ -4,39 +4,11 @@ use std::{
     fs::{self, DirBuilder, File, Permissions},
     io::{self, ErrorKind},
     os::unix::fs::{DirBuilderExt, PermissionsExt},
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
+use rustix::fs::{Mode, OFlags, openat};
 use serde::de::DeserializeOwned;
-
-/// One step's hold on a conversation: no other runs meanwhile, and its temporary files end with it.
-pub struct Workbench {
-    pub temporary: PathBuf,
-    _lock: File,
-}
-
-impl Workbench {
-    /// Waits for a step that has been told to stop. The temporary files of the whole process go below `parent`.
-    pub fn take(locked: &Path, parent: &Path) -> io::Result<Self> {
-        create_private(locked)?;
-        let (lock, temporary) = (File::open(locked)?, parent.join("tmp"));
-        lock.lock()?;
-        remove_all(&temporary)?;
-        create_private(&temporary)?;
-        let _ = tempfile::env::override_temp_dir(&temporary);
-        Ok(Self {
-            temporary,
-            _lock: lock,
-        })
-    }
-}
-
-impl Drop for Workbench {
-    fn drop(&mut self) {
-        // The next step removes what is left.
-        let _ = remove_all(&self.temporary);
-    }
-}
 
 pub fn create_private(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
@@ -98,4 +70,34 @@ pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
         }
         other => other.map(Some),
     }
+}
+
+/// Opens one name at a time, so that no link, even one made meanwhile, leads out of the folder.
+pub fn open_below(folder: &Path, path: &Path, last: OFlags) -> io::Result<File> {
+    let mut opened = File::open(folder)?;
+    let mut steps = path
+        .components()
+        .filter(|it| *it != Component::CurDir)
+        .peekable();
+    while let Some(step) = steps.next() {
+        let Component::Normal(name) = step else {
+            return Err(rustix::io::Errno::LOOP.into());
+        };
+        let access = steps.peek().map_or(last, |_| OFlags::RDONLY);
+        let flags = access | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        opened = openat(&opened, name, flags, Mode::empty())?.into();
+    }
+    Ok(opened)
+}
+
+/// Those on the way from a folder, in which nothing is at work, to a path below it.
+pub fn remove_links(folder: &Path, path: &Path) -> io::Result<()> {
+    let mut way = folder.to_owned();
+    for step in path.components() {
+        way.push(step);
+        if way.is_symlink() {
+            return fs::remove_file(way);
+        }
+    }
+    Ok(())
 }

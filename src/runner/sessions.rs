@@ -1,4 +1,4 @@
-//! Each conversation's session files between its pods, as one archive that onit never opens.
+//! Each conversation's transcripts, which onit never opens: in a folder for its sandbox, or in an archive between its pods.
 
 use std::{
     fs::{self, DirBuilder},
@@ -13,7 +13,10 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 use tokio::{task::spawn_blocking, time::sleep};
 
-use crate::agents::Kind;
+use crate::{
+    agents::Kind,
+    base::folders::{files_in, remove_all},
+};
 
 const PRUNE_EVERY: Duration = Duration::from_hours(1);
 /// No file takes this long to arrive, so an older draft was left by a crash.
@@ -34,7 +37,11 @@ impl Sessions {
         self.0.join(hex::encode(hash)).with_extension(EXTENSION)
     }
 
-    /// For any file that is partial_file from a pod.
+    pub fn folder_of(&self, task: &TaskRef, kind: Kind) -> PathBuf {
+        self.file_of(task, kind).with_extension("")
+    }
+
+    /// For any file that is arriving from a pod.
     pub fn draft(&self) -> anyhow::Result<NamedTempFile> {
         DirBuilder::new()
             .recursive(true)
@@ -43,7 +50,7 @@ impl Sessions {
         Ok(NamedTempFile::new_in(&self.0)?)
     }
 
-    /// `None` keeps archives for ever.
+    /// `None` keeps them for ever.
     pub async fn prune_forever(self, retention: Option<Duration>) {
         loop {
             let this = self.clone();
@@ -54,20 +61,22 @@ impl Sessions {
 
     fn prune(&self, retention: Option<Duration>) {
         for entry in fs::read_dir(&self.0).into_iter().flatten().flatten() {
-            let is_archive = entry.path().extension().is_some_and(|it| it == EXTENSION);
-            let age = entry
-                .metadata()
-                .and_then(|it| it.modified())
-                .ok()
-                .and_then(|it| it.elapsed().ok());
-            let kept = if is_archive {
-                retention
-            } else {
+            let is_draft = entry.file_name().as_encoded_bytes().starts_with(b".");
+            let files = files_in(&entry.path(), &|_| false)
+                .into_iter()
+                .chain([entry.path()]);
+            let age = files
+                .filter_map(|it| it.symlink_metadata().ok()?.modified().ok())
+                .max();
+            let age = age.and_then(|it| it.elapsed().ok());
+            let kept = if is_draft {
                 Some(DRAFTS_KEPT)
+            } else {
+                retention
             };
             if age.zip(kept).is_some_and(|(age, kept)| age > kept) {
                 // The next round tries again.
-                let _ = fs::remove_file(entry.path());
+                let _ = remove_all(&entry.path());
             }
         }
     }
@@ -85,8 +94,8 @@ mod tests {
         let files = [
             ("old.tar", 50),
             ("new.tar", 2),
-            ("old-draft", 2),
-            ("new-draft", 0),
+            (".old-draft", 2),
+            (".new-draft", 0),
         ];
         for (name, hours) in files {
             File::create(folder.path().join(name))?
