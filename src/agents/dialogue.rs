@@ -69,6 +69,8 @@ pub enum Step {
     /// It waits no longer.
     Withdraw(RequestId),
     Steered,
+    /// It had finished, and its own hook has it work on.
+    SentBack,
     /// The agent has made progress, though the model may not have answered. Status lines do not count.
     Progress,
 

@@ -17,6 +17,8 @@ pub struct Layout {
     pub logins: &'static [&'static str],
     /// They hold conversations, and no login or setting.
     pub sessions: &'static [&'static str],
+    /// In a project, the settings that can have hooks.
+    pub in_a_project: &'static [&'static str],
     /// Those that it reads.
     pub variables: &'static [&'static str],
 }
@@ -38,6 +40,7 @@ const CLAUDE: Layout = Layout {
     ],
     logins: &[".credentials.json"],
     sessions: &["projects", "tasks"],
+    in_a_project: &[".claude/settings.json", ".claude/settings.local.json"],
     variables: &[
         "ANTHROPIC_*",
         "CLAUDE_*",
@@ -72,6 +75,7 @@ const CODEX: Layout = Layout {
     ],
     logins: &["auth.json", ".credentials.json"],
     sessions: &["sessions"],
+    in_a_project: &[".codex/hooks.json", ".codex/config.toml"],
     variables: &["OPENAI_*", "CODEX_*"],
 };
 /// The variables of the providers that Hermes and ACP agents usually have.
@@ -97,6 +101,7 @@ const HERMES: Layout = Layout {
     shared: &["SOUL.md", "plugins", "hermes-agent", "node"],
     logins: &["auth.json", ".anthropic_oauth.json", "mcp-tokens", "shared"],
     sessions: &["state.db", "state.db-wal", "sessions", "memories"],
+    in_a_project: &[],
     variables: PROVIDERS,
 };
 const OPENCODE: Layout = Layout {
@@ -119,6 +124,7 @@ const UNKNOWN: Layout = Layout {
     shared: &[],
     logins: &[],
     sessions: &[],
+    in_a_project: &[],
     variables: PROVIDERS,
 };
 

@@ -24,6 +24,7 @@ mod properties;
 pub mod request;
 pub mod session;
 
+mod stop_hook;
 mod watchdog;
 
 use std::{

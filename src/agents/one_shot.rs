@@ -33,7 +33,8 @@ pub async fn ask_once(launch: Launch) -> anyhow::Result<String> {
             SessionEvent::Report(_)
             | SessionEvent::Asked(..)
             | SessionEvent::Withdrew(_)
-            | SessionEvent::Steered => continue,
+            | SessionEvent::Steered
+            | SessionEvent::SentBack => continue,
         };
     };
     session.end().await;

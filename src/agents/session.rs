@@ -56,6 +56,7 @@ pub enum SessionEvent {
     Asked(RequestId, Request),
     Withdrew(RequestId),
     Steered,
+    SentBack,
     Ended(TurnEnd),
     /// The program is gone, and did not say how its work ended.
     Exited,
@@ -185,6 +186,7 @@ impl Session {
                 self.forget(&id);
                 return Some(SessionEvent::Withdrew(id));
             }
+            Step::SentBack => return Some(SessionEvent::SentBack),
             Step::Steered => return Some(SessionEvent::Steered),
             Step::Ended(end) => return Some(SessionEvent::Ended(end)),
         }

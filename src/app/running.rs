@@ -234,7 +234,7 @@ fn start_upkeep(served: &Served) -> DropGuard {
             let Some(setup) = runner.agent().filter(|_| runner.launcher.pods.is_none()) else {
                 continue;
             };
-            for finding in runner.launcher.check(setup.clone()).await {
+            for finding in runner.launcher.diagnose(setup.clone()).await {
                 finding.log();
             }
         }

@@ -121,6 +121,7 @@ pub fn place(agent: &AgentConfig<'_>, journal: &Path) -> anyhow::Result<Place> {
         config_folder: path::absolute(folder.join("."))?,
         old_notes: sibling(journal, "git"),
         config: worker.git.clone(),
+        check: worker.check.command.clone(),
         in_pod: worker.kubernetes.is_some(),
         is_confined: worker.is_confined(),
     })

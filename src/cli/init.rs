@@ -1,7 +1,7 @@
 //! `onit init`: writes a config file to start from.
 
 use std::{
-    fs::OpenOptions,
+    fs::{self, OpenOptions},
     io::{ErrorKind, Write},
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
@@ -16,6 +16,27 @@ const FOR_AGENTS: &str = r#"# permissions = "edit"         # or "read-only", "fu
 follow_ups = "steer"           # a follow-up goes into the running turn. Or "queue"
 # model = "..."                # default: the agent's own
 "#;
+
+/// A file, something that it holds, and how such a project is usually tested. The first that fits counts.
+const TEST_COMMANDS: [(&str, &str, &[&str]); 14] = [
+    ("Makefile", "\ntest:", &["make", "test"]),
+    ("Cargo.toml", "", &["cargo", "test"]),
+    ("go.mod", "", &["go", "test", "./..."]),
+    ("pnpm-lock.yaml", "", &["pnpm", "test"]),
+    ("yarn.lock", "", &["yarn", "test"]),
+    ("package.json", "\"test\"", &["npm", "test"]),
+    ("uv.lock", "pytest", &["uv", "run", "pytest", "-q"]),
+    ("pyproject.toml", "", PYTEST),
+    ("pytest.ini", "", PYTEST),
+    ("setup.py", "", PYTEST),
+    ("requirements.txt", "pytest", PYTEST),
+    ("pom.xml", "", &["mvn", "--quiet", "test"]),
+    ("gradlew", "", &["./gradlew", "test"]),
+    ("Gemfile", "rspec", &["bundle", "exec", "rspec"]),
+];
+const PYTEST: &[&str] = &["python3", "-m", "pytest", "-q"];
+/// In the script that `npm init` writes.
+const NO_NPM_TEST: &str = "no test specified";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,6 +54,7 @@ pub struct Args {
 struct Repository {
     /// The default branch of its remote, if it has one.
     base: Option<String>,
+    test_command: Option<&'static [&'static str]>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -50,6 +72,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     let name = args.config.to_string_lossy();
     let repository = look_at_repository(&args.config).filter(|_| kind.is_agent());
+    let test_command = repository.as_ref().and_then(|it| it.test_command);
     // Private, since this is where tokens go.
     let mut options = OpenOptions::new();
     let created = options.write(true).create_new(true).mode(0o600);
@@ -62,6 +85,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             .with_context(|| format!("cannot write {name}"))?,
     }
     let file = for_a_shell(&name);
+    if let Some(command) = test_command {
+        println!(
+            "To have each change pass `{}`, take the # off the command under [worker.check].",
+            command.join(" ")
+        );
+    }
     println!("Wrote {name}. Next:");
     println!("  onit doctor --config {file}");
     println!("  onit serve --config {file}");
@@ -86,7 +115,18 @@ fn look_at_repository(file: &Path) -> Option<Repository> {
         let known = known.and_then(|name| Some(name.strip_prefix("refs/remotes/")?.to_owned()));
         known.unwrap_or(format!("{remote}/HEAD"))
     });
-    Some(Repository { base })
+    let folder = Path::new(".").join(file).parent()?.to_owned();
+    let is_sign = |name: &str, word| {
+        fs::read_to_string(folder.join(name))
+            .is_ok_and(|it| it.contains(word) && !it.contains(NO_NPM_TEST))
+    };
+    let found = TEST_COMMANDS
+        .iter()
+        .find(|(name, word, _)| is_sign(name, *word));
+    Some(Repository {
+        base,
+        test_command: found.map(|(.., command)| *command),
+    })
 }
 
 fn compose(kind: Kind, command: Vec<String>, repository: Option<Repository>) -> String {
@@ -96,6 +136,7 @@ fn compose(kind: Kind, command: Vec<String>, repository: Option<Repository>) -> 
             format!("{}{line}", if is_set { "" } else { "# " })
         )
     };
+    let test_command = repository.as_ref().and_then(|it| it.test_command);
     let (has_git, base) = (repository.is_some(), repository.and_then(|it| it.base));
     let named = toml::Value::from(base.as_deref().unwrap_or("origin/main"));
     let command = if command.is_empty() {
@@ -107,6 +148,7 @@ fn compose(kind: Kind, command: Vec<String>, repository: Option<Repository>) -> 
         include_str!("init.toml.in"),
         kind = kind.name(),
         command = command,
+        check = toml::Value::from(test_command.unwrap_or(&["make", "test"]).to_vec()),
         workspace = setting(
             has_git,
             "workspace = \"worktree\"",
@@ -128,8 +170,6 @@ fn compose(kind: Kind, command: Vec<String>, repository: Option<Repository>) -> 
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
-
     use clap::ValueEnum;
 
     use super::*;

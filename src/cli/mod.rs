@@ -86,7 +86,7 @@ enum Command {
     /// Write a commented config file
     Init(init::Args),
     /// Check what `serve` would need, and say how to fix what is wrong
-    Doctor(Choice),
+    Doctor(doctor::Args),
 }
 
 impl CommandLine {
@@ -113,7 +113,7 @@ impl CommandLine {
             Command::Gc(args) => admin::gc(args).await,
             Command::Backup(args) => backup::run(args),
             Command::Init(args) => init::run(args),
-            Command::Doctor(choice) => doctor::run(choice).await,
+            Command::Doctor(args) => doctor::run(args).await,
         }
     }
 }

@@ -164,30 +164,6 @@ impl Git {
         .found()
     }
 
-    /// Where the operator's own git finds hooks, which onit's never runs.
-    pub fn hooks_folder(&self) -> Option<PathBuf> {
-        let ask = [
-            "config",
-            "--null",
-            "--type=path",
-            "--get-all",
-            "core.hooksPath",
-        ];
-        let all = self.run(&ask).ok()?;
-        // The last is onit's own.
-        match all.split_terminator('\0').rev().nth(1) {
-            Some(folder) => Some(self.directory.join(folder)),
-            None => Some(
-                Path::new(
-                    &self
-                        .run(&["rev-parse", "--path-format=absolute", "--git-common-dir"])
-                        .ok()?,
-                )
-                .join("hooks"),
-            ),
-        }
-    }
-
     pub fn tree_of(&self, commit: &str) -> anyhow::Result<Oid> {
         self.call(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")])
             .oid()

@@ -21,6 +21,10 @@ pub struct Config {
     /// Patterns of the remote's branches that a task may ask to push to.
     pub branches: Vec<String>,
     pub publish: Vec<String>,
+    /// Patterns of the paths that a delivered change may not touch, from the top of the repository.
+    pub protected: Vec<String>,
+    /// Whether the repository's hooks count as checks. They do by default.
+    pub hooks: Option<bool>,
 }
 
 impl Config {
@@ -32,6 +36,7 @@ impl Config {
             ("setup", !self.setup.is_empty()),
             ("patch", self.patch),
             ("push", self.push.is_some()),
+            ("protected", !self.protected.is_empty()),
         ];
         keys.into_iter()
             .find_map(|(key, is_set)| is_set.then_some(key))
@@ -40,6 +45,20 @@ impl Config {
     /// No pattern covers another conversation's branch.
     pub fn allows(&self, branch: &str) -> bool {
         !branch.starts_with("onit/") && self.branches.iter().any(|pattern| matches(pattern, branch))
+    }
+
+    /// A pattern covers all below a folder, and the file that takes the place of a folder above it.
+    /// Case does not count, as on some systems it does not.
+    pub fn protects(&self, path: &str) -> bool {
+        let path = path.to_lowercase();
+        self.protected.iter().any(|pattern| {
+            let pattern = pattern.to_lowercase();
+            let pattern = pattern.trim_start_matches("./").trim_matches('/');
+            let mut folders = path.match_indices('/').map(|(at, _)| &path[..at]);
+            // As in a `.gitignore`, `**/` stands for no folder too.
+            let covers = |it| matches(pattern, it) || matches(&pattern.replace("**/", ""), it);
+            covers(&path) || folders.any(covers) || pattern.starts_with(&format!("{path}/"))
+        })
     }
 
     pub fn check(&self, agent: &AgentName) -> Result<(), ConfigError> {
@@ -65,6 +84,16 @@ impl Config {
             {
                 return refuse(key, "must not be empty, or begin with a hyphen");
             }
+        }
+        let is_no_path = |it: &&String| {
+            it.split('/').all(|step| matches!(step, "" | "."))
+                || it.split('/').any(|step| step == "..")
+        };
+        if let Some(path) = self.protected.iter().find(is_no_path) {
+            return refuse(
+                "protected",
+                &format!("has {path:?}, which must be a path from the top of the repository"),
+            );
         }
         for path in &self.copy {
             let mut steps = path.components().filter(|step| *step != Component::CurDir);
@@ -98,6 +127,29 @@ fn matches(pattern: &str, text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_protected_path_is_covered_however_it_is_written() {
+        let protects = |pattern: &str, path| {
+            Config {
+                protected: vec![pattern.into()],
+                ..Config::default()
+            }
+            .protects(path)
+        };
+
+        for pattern in [
+            ".github/workflows",
+            "./.github/workflows/",
+            "/.github",
+            "*.yml",
+            "**/.github/**",
+        ] {
+            assert!(protects(pattern, ".GitHub/workflows/ci.yml"), "{pattern}");
+            assert!(!protects(pattern, ".github2/workflows.txt"), "{pattern}");
+        }
+        assert!(protects(".github/workflows", ".github"));
+    }
 
     #[test]
     fn a_pattern_covers_whole_names_and_no_conversations_branch() {

@@ -34,11 +34,21 @@ pub fn failure(program: &str, status: ExitStatus, said: &str) -> WorkError {
         "" => format!("{program}: {status}"),
         said => format!("{program}: {}", said.replace('\n', " ")),
     };
+    match failure_in_words(detail) {
+        WorkError::Failed(detail) if status.signal().is_some() => {
+            WorkError::Passing(Outage::Interrupted, detail)
+        }
+        other => other,
+    }
+}
+
+/// The same, by its words alone.
+pub fn failure_in_words(detail: String) -> WorkError {
     let lower_case = detail.to_lowercase();
     let mentions = |words: &[&str]| words.iter().any(|it| lower_case.contains(it));
     if mentions(&SHORTAGES) {
         WorkError::Passing(Outage::Shortage, detail)
-    } else if status.signal().is_some() || mentions(&CHILD_KILLED) {
+    } else if mentions(&CHILD_KILLED) {
         WorkError::Passing(Outage::Interrupted, detail)
     } else {
         WorkError::Failed(detail)

@@ -1,5 +1,6 @@
 //! onit's binary in a third role: it reads one step from stdin, takes it, and prints the result.
 
+use std::future::pending;
 use std::{
     env,
     io::{self, Write},
@@ -8,15 +9,15 @@ use std::{
 };
 
 use anyhow::Context;
-use onit_actors::model::WorkError;
+use onit_actors::model::{Outage, WorkError};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{
-    Begin, Check, Collect, Create, Find, HandOver, Pack, Push, Remove, Save, Survey, TakeSnapshot,
-    Tidy, Update, classify,
+    Begin, Collect, Create, Diagnose, Find, HandOver, Pack, PlanCheck, Push, Remove, Save, Survey,
+    TakeSnapshot, Tidy, Update, classify,
 };
-use crate::process::{Program, platform};
+use crate::process::{Captured, Exit, Program, capture, platform};
 
 pub const ARGUMENT: &str = "git-step";
 /// Enough for a million refs, or as many changed files.
@@ -54,8 +55,9 @@ macro_rules! steps {
 
 steps!(
     Find,
-    Check,
+    Diagnose,
     Begin,
+    PlanCheck,
     Pack,
     Create,
     Update,
@@ -90,4 +92,24 @@ pub fn result<S: Step>(printed: &str) -> anyhow::Result<S::Output> {
     let result: Result<_, WorkError> =
         serde_json::from_str(printed).context("git's helper gave no result")?;
     Ok(result?)
+}
+
+/// For a host, which starts the helper itself.
+pub async fn take<S: Step + Into<AnyStep>>(step: S) -> anyhow::Result<S::Output> {
+    let (program, input) = command(step)?;
+    outcome::<S>(capture(program, &input, MAX_RESULT_BYTES, pending()).await)
+}
+
+/// The result of a helper that has run, or why it gave none.
+pub fn outcome<S: Step>(ran: Captured) -> anyhow::Result<S::Output> {
+    let detail = || format!("git's helper: {}. {}", ran.exit, ran.stderr);
+    match &ran.exit {
+        Exit::Code(0) => result::<S>(ran.stdout.as_deref().unwrap_or_default()),
+        Exit::Shortage(_) => Err(WorkError::Passing(Outage::Shortage, detail()).into()),
+        // A sandbox reports a signal as a shell does.
+        Exit::Signal(_) | Exit::Code(129..) | Exit::HostLost => {
+            Err(WorkError::Passing(Outage::Interrupted, detail()).into())
+        }
+        Exit::Code(_) | Exit::NotStarted(_) => Err(WorkError::Failed(detail()).into()),
+    }
 }

@@ -8,10 +8,11 @@
 //! All of it blocks, and runs in a [helper] process below a host, so that it ends with its job.
 
 mod branch;
-mod check;
 mod command;
 mod config;
+mod diagnose;
 mod error;
+mod hooks;
 
 pub mod helper;
 mod ids;
@@ -30,13 +31,14 @@ mod worktree;
 
 pub use self::{
     branch::{
-        Author, Begin, Begun, Collect, Fates, HandOver, Pack, PatchFile, Push, Save, Saved, Start,
-        Summary, Tidy,
+        Author, Begin, Begun, Collect, Fates, HandOver, Pack, PatchFile, PlanCheck, PlannedCheck,
+        Push, Save, Saved, Start, Summary, Tidy,
     },
-    check::{Check, Find},
     command::{Git, Output, REPOSITORY_VARIABLES},
     config::Config,
-    error::{classify, is_lasting},
+    diagnose::{Diagnose, Find},
+    error::{classify, failure_in_words, is_lasting},
+    hooks::{Hooks, hooks_folder},
     ids::Oid,
     name::Name,
     place::{DataFolder, Place},

@@ -28,6 +28,9 @@ pub struct Place {
     #[serde(with = "os_path")]
     pub old_notes: PathBuf,
     pub config: Config,
+    /// `check.command`.
+    #[serde(default)]
+    pub check: Vec<String>,
     /// Its worktree is then in a pod, for one turn.
     pub in_pod: bool,
     /// Its worker has a sandbox, and so whatever reads its worktree has one too.
@@ -80,6 +83,15 @@ impl DataFolder {
 
     pub fn leftovers(&self) -> PathBuf {
         self.0.join("leftovers")
+    }
+
+    /// Each check has a folder here while it runs.
+    pub fn running_checks(&self) -> PathBuf {
+        self.0.join("checks/running")
+    }
+
+    pub fn check_results(&self) -> PathBuf {
+        self.0.join("checks/results")
     }
 
     /// All agents of a served folder share it.

@@ -1,5 +1,6 @@
 //! The operator's git settings, as they hold in the served repository, and which of them go where.
 
+use std::path::PathBuf;
 use std::{fs, path::Path};
 
 use super::{Git, ids::fields};
@@ -71,6 +72,12 @@ impl Settings {
         found.map(|(_, value)| value.as_str())
     }
 
+    /// As the operator has it. The last one is onit's own, by which its git runs no hook.
+    pub fn hooks_path(&self, top: &Path) -> Option<PathBuf> {
+        let mut all = self.0.iter().filter(|(key, _)| key == "core.hookspath");
+        all.nth_back(1).map(|(_, path)| resolve(path, top))
+    }
+
     pub fn signs_commits(&self) -> bool {
         let value = self.get("commit.gpgsign").unwrap_or_default();
         !matches!(&*value.to_lowercase(), "" | "0" | "false" | "no" | "off")
@@ -96,9 +103,7 @@ impl Settings {
     pub fn file(&self, key: &str, usual_name: &str, top: &Path) -> String {
         let home = dirs::home_dir().unwrap_or_default();
         let file = match self.get(key) {
-            Some(path) => path
-                .strip_prefix("~/")
-                .map_or(top.join(path), |rest| home.join(rest)),
+            Some(path) => resolve(path, top),
             None => {
                 let folder =
                     std::env::var_os("XDG_CONFIG_HOME").map_or(home.join(".config"), Into::into);
@@ -116,6 +121,11 @@ impl Settings {
         let entries = self.0.iter().filter(|(key, _)| is_wanted(key));
         entries.map(|(key, value)| entry(key, value)).collect()
     }
+}
+
+fn resolve(path: &str, top: &Path) -> PathBuf {
+    let below_home = path.strip_prefix("~/").zip(dirs::home_dir());
+    below_home.map_or(top.join(path), |(rest, home)| home.join(rest))
 }
 
 /// Git too takes a list of patterns that it cannot read for empty.

@@ -53,6 +53,9 @@ pub async fn run(
         let carried = this.job.setup.carry_over(known.as_str(), &this.job.caller);
         carried.context("cannot copy the conversation's transcript")?;
     }
+    if this.job.setup.has_stop_hook(&turn.directory) {
+        turn.claim.hold_from_now_on();
+    }
     let mut report = match this.job.resume.clone() {
         Some(known) => this.resume(known).await?,
         None => this.run_once(Start::First, &this.prompt(), None).await?,
@@ -62,6 +65,24 @@ pub async fn run(
     }
     if report.has_answered && !turn.has_listed_tools.load(Ordering::Relaxed) {
         turn.job.outbox.report(Report::Warning(Warning::NoTools));
+    }
+    let last_message = if let TurnEnd::Answered(text) = &report.end {
+        Some(text.as_str())
+    } else {
+        None
+    };
+    if let Some(named) = turn
+        .claim
+        .settle(last_message)
+        .filter(|_| report.has_answered)
+    {
+        let text = named.outcome.text.clone();
+        // If onit refuses it, the turn's end says the same.
+        turn.job
+            .stop
+            .run_until_cancelled(turn.name_outcome(named))
+            .await;
+        return Ok(TurnEnd::Answered(text));
     }
     Ok(report.end)
 }

@@ -10,6 +10,8 @@ use crate::process::{Captured, Exit, Program, capture};
 
 /// A command that has not failed to start by then shows that a shortage is over.
 const TIME_TO_START: Duration = Duration::from_secs(1);
+/// With the end of stderr, it fits in a failure's detail.
+const STDOUT_BYTES_KEPT: usize = 6 << 10;
 
 pub async fn run(program: Program, input: &[u8], turn: &Turn, routes_url: &str) -> TurnEnd {
     let program = program
@@ -23,13 +25,17 @@ pub async fn run(program: Program, input: &[u8], turn: &Turn, routes_url: &str) 
             job.stop.cancelled().await;
         }
     };
-    turn_end(capture(program, input, MAX_ANSWER_BYTES, stop).await)
+    let captured = capture(program, input, MAX_ANSWER_BYTES, stop).await;
+    if job.stop.is_cancelled() {
+        *turn.last_output.lock() = last_output(&captured);
+    }
+    turn_end(captured)
 }
 
 fn turn_end(captured: Captured) -> TurnEnd {
-    let detail = match captured.stderr.as_str() {
+    let detail = match last_output(&captured).as_str() {
         "" => captured.exit.to_string(),
-        stderr => format!("{}; stderr: {stderr}", captured.exit),
+        output => format!("{}; {output}", captured.exit),
     };
     match (&captured.exit, &captured.stdout) {
         (_, None) => TurnEnd::failed(Failure::TooMuchOutput, detail),
@@ -38,6 +44,19 @@ fn turn_end(captured: Captured) -> TurnEnd {
         }
         (exit, Some(_)) => end_of(exit, detail),
     }
+}
+
+fn last_output(Captured { stdout, stderr, .. }: &Captured) -> String {
+    let stdout = stdout.as_deref().unwrap_or_default().trim();
+    let stdout =
+        &stdout[stdout.ceil_char_boundary(stdout.len().saturating_sub(STDOUT_BYTES_KEPT))..];
+    let streams = [("stdout", stdout), ("stderr", stderr)]
+        .into_iter()
+        .filter(|(_, text)| !text.is_empty());
+    streams
+        .map(|(name, text)| format!("{name}: {text}"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use tokio_util::{bytes::Bytes, sync::CancellationToken};
 
 use super::{
     approvals::Approvals,
+    check,
     outbox::Outbox,
     protocol::{AGENT_FOLDER, Job, JobResult},
     routes::Routes,
@@ -84,9 +85,10 @@ pub async fn run(job: Job, input: Input, shared: &Arc<Shared>, routes: &Routes) 
         } => JobResult::Captured(
             process::capture(program, &input.payload, max_stdout_bytes, stop.cancelled()).await,
         ),
-        Job::Check(setup) => {
-            let findings = stop.run_until_cancelled(check(setup, input)).await;
-            JobResult::Checked(findings.unwrap_or_default())
+        Job::Check(job) => JobResult::Checked(check::run(*job, input, stop).await),
+        Job::Diagnose(setup) => {
+            let findings = stop.run_until_cancelled(diagnose(setup, input)).await;
+            JobResult::Diagnosed(findings.unwrap_or_default())
         }
         Job::Summarize {
             setup,
@@ -106,7 +108,7 @@ pub async fn run(job: Job, input: Input, shared: &Arc<Shared>, routes: &Routes) 
     last
 }
 
-async fn check(setup: Setup, input: Input) -> Vec<Finding> {
+async fn diagnose(setup: Setup, input: Input) -> Vec<Finding> {
     let fix = format!("correct the [{}] settings", setup.agent.table());
     let check = async {
         let scratch = input.scratch?.unwrap_or_default();

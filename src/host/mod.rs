@@ -13,6 +13,8 @@ mod agent;
 mod approvals;
 mod attachments;
 
+mod check;
+mod claim;
 mod command;
 pub mod connection;
 mod job;

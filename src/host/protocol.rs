@@ -4,16 +4,18 @@
 //! that it supports, and send nothing that such a host cannot read. Only [`Job`] is exempt, since a
 //! host gets jobs from the onit that started it and from no other.
 
+use std::collections::BTreeMap;
 use std::{path::PathBuf, time::Duration};
 
 use onit_actors::model::{
-    AgentName, AttemptId, Caller, ConversationId, Decision, DelegationId, MAX_ANSWER_BYTES,
-    MessageId, Outcome, Rejection, Report, TaskId, TurnEnd,
+    AgentName, AttemptId, Caller, CheckFailure, CheckKind, ConversationId, Decision, DelegationId,
+    MAX_ANSWER_BYTES, MessageId, Outcome, Rejection, Report, TaskId, TurnEnd, WorkError,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Redactor;
+use crate::git::{Create, PlannedCheck};
 use crate::{
     agents::{Limits, Setup},
     base::{Finding, os_path},
@@ -71,7 +73,9 @@ pub enum Job {
         max_stdout_bytes: usize,
     },
     /// Ends with [`JobResult::Checked`].
-    Check(Setup),
+    Check(Box<CheckJob>),
+    /// Ends with [`JobResult::Diagnosed`].
+    Diagnose(Setup),
     /// Ends with [`JobResult::Summarized`].
     Summarize {
         setup: Setup,
@@ -98,6 +102,21 @@ pub struct TurnJob {
     pub worker: WorkerJob,
     /// For a host in a pod, which shares no disk with onit.
     pub transfer: Option<Transfer>,
+}
+
+/// Checks on one commit, in a worktree of their own.
+#[derive(Serialize, Deserialize)]
+pub struct CheckJob {
+    pub kinds: Vec<CheckKind>,
+    pub planned: PlannedCheck,
+    pub command: Vec<String>,
+    /// For all of them together.
+    pub time_limit: Duration,
+    pub variables: BTreeMap<String, String>,
+    /// That of the agent whose keys they must not get.
+    pub setup: Option<Setup>,
+    pub sandbox: Option<Sandbox>,
+    pub create: Create,
 }
 
 /// What a pod does before and after its worker. The files for it are in the job's private folder.
@@ -224,7 +243,9 @@ pub enum FileEvent {
 pub enum JobResult {
     Ended(#[serde(deserialize_with = "super::upgrade::turn_end")] TurnEnd),
     Captured(Captured),
-    Checked(Vec<Finding>),
+    /// `None` if all have passed.
+    Checked(Result<Option<CheckFailure>, WorkError>),
+    Diagnosed(Vec<Finding>),
     Summarized(Result<String, String>),
 }
 

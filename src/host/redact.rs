@@ -2,14 +2,13 @@
 
 use std::{cmp::Reverse, env};
 
+use onit_actors::model::MAX_DETAIL_BYTES;
 use serde::{Deserialize, Serialize};
 
 use crate::base::variables::is_secret_name;
 
 /// Shorter values are switches, and redacting them would hide ordinary words.
 const MIN_SECRET_BYTES: usize = 8;
-/// An agent's error message can be as long as any of its lines.
-const MAX_DETAIL_BYTES: usize = 16 * 1024;
 
 /// `set -x`, `curl -v` and a model service's 401 all print secrets.
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -117,8 +117,10 @@ impl<'a> Run<'a> {
         }
         self.report.used_tools = session.used_tools;
         let exit = session.end().await;
-        if let Some(event) = last_event {
-            self.report.end = self.end(event, exit);
+        match last_event {
+            Some(event) => self.report.end = self.end(event, exit),
+            None if exit.stderr.is_empty() => {}
+            None => *self.turn.last_output.lock() = format!("stderr: {}", exit.stderr),
         }
         self.report
     }
@@ -134,7 +136,9 @@ impl<'a> Run<'a> {
                 Input::Agent(SessionEvent::Withdrew(id)) => {
                     self.requests.retain(|(asked, ..)| *asked != id)
                 }
+                Input::Agent(SessionEvent::SentBack) => self.turn.claim.note_further_work(),
                 Input::Agent(SessionEvent::Steered) => {
+                    self.turn.claim.note_further_work();
                     if let Some(taken) = self.steering.take() {
                         self.pass_on(Report::Steered(taken));
                     }
@@ -213,7 +217,8 @@ impl<'a> Run<'a> {
                 SessionEvent::Report(_)
                 | SessionEvent::Asked(..)
                 | SessionEvent::Withdrew(_)
-                | SessionEvent::Steered => {}
+                | SessionEvent::Steered
+                | SessionEvent::SentBack => {}
             }
         }
     }

@@ -6,10 +6,14 @@ use std::{
     time::Duration,
 };
 
-use onit_actors::model::{AgentName, Failure, Outage, Report, TurnEnd, Usage, WorkError};
+use onit_actors::model::{
+    AgentName, Failure, Outage, Rejection, Report, TurnEnd, Usage, WorkError,
+};
 use tokio::sync::Mutex;
 use uuid::Uuid;
 
+use super::claim::{Claim, Named};
+use super::protocol::{Call, Event, Refusal};
 use super::{
     agent, command,
     job::{Input, Shared},
@@ -23,8 +27,6 @@ use crate::{
     sandbox::{Mount, Proxy},
 };
 
-/// How a shell reports that SIGHUP, SIGINT or SIGTERM ended its command.
-const SIGNALED_IN_A_SHELL: [i32; 3] = [129, 130, 143];
 /// An onit that is there enforces the time limit first.
 const TIME_FOR_ONIT: Duration = Duration::from_secs(1);
 
@@ -40,6 +42,9 @@ pub struct Turn {
     pub has_listed_tools: AtomicBool,
     /// Locked while an outcome is on its way, so that onit hears of one at a time.
     pub has_outcome: Mutex<bool>,
+    pub claim: Claim,
+    /// The end of what the worker has printed, if it was stopped.
+    pub last_output: parking_lot::Mutex<String>,
     /// What the worker has posted to `/usage`.
     pub spent: Mutex<Usage>,
     /// `None` unless the turn is in a pod.
@@ -52,6 +57,26 @@ impl Turn {
         if let Some(workplace) = &self.workplace {
             workplace.send_work(&self.job.outbox).await;
         }
+    }
+
+    /// Returns once onit has journaled it.
+    pub async fn name_outcome(&self, Named { outcome, contents }: Named) -> Result<(), Refusal> {
+        let mut has_outcome = self.has_outcome.lock().await;
+        if *has_outcome {
+            return Err(Rejection::AlreadyDecided.into());
+        }
+        self.show_work().await;
+        let contents: Vec<_> = contents.iter().collect();
+        let sizes = contents.iter().map(|bytes| bytes.len()).collect();
+        self.job
+            .outbox
+            .call(
+                Event::Call(Call::Outcome(outcome, sizes)),
+                contents.concat(),
+            )
+            .await?;
+        *has_outcome = true;
+        Ok(())
     }
 }
 
@@ -73,6 +98,8 @@ pub async fn run(job: TurnJob, input: Input, shared: &Arc<Shared>, routes: &Rout
         has_listed_tools: false.into(),
         has_outcome: false.into(),
         spent: Mutex::default(),
+        claim: Claim::default(),
+        last_output: Default::default(),
     });
     let mut is_timed_out = false;
     let time_limit = async {
@@ -87,8 +114,17 @@ pub async fn run(job: TurnJob, input: Input, shared: &Arc<Shared>, routes: &Rout
         never = time_limit => never,
     };
     routes.close();
+    let (clean, last_output) = (
+        |text: &str| redactor.clean(&text.replace(&turn.token, "[token]")),
+        turn.last_output.lock().clone(),
+    );
+    if !last_output.is_empty() && !is_timed_out {
+        shared
+            .outbox
+            .report(Report::LastOutput(clean(&last_output)));
+    }
     let mut end = match ended {
-        _ if is_timed_out => TurnEnd::failed(Failure::TimedOut, ""),
+        _ if is_timed_out => TurnEnd::failed(Failure::TimedOut, last_output),
         // A program that exits with 0 on SIGTERM has still not finished its work.
         _ if shared.abandoned.is_cancelled() => TurnEnd::Lost,
         _ if shared.stop.is_cancelled() => TurnEnd::Stopped,
@@ -100,7 +136,7 @@ pub async fn run(job: TurnJob, input: Input, shared: &Arc<Shared>, routes: &Rout
         workplace.leave(&shared.outbox).await;
     }
     if let Some(detail) = end.detail_mut() {
-        *detail = redactor.clean(&detail.replace(&turn.token, "[token]"));
+        *detail = clean(detail);
     }
     end
 }
@@ -141,7 +177,7 @@ async fn run_worker(
 pub fn end_of(exit: &Exit, detail: String) -> TurnEnd {
     let failure = match exit {
         Exit::Code(0) => Failure::NoAnswer,
-        Exit::Code(code) if SIGNALED_IN_A_SHELL.contains(code) => Failure::Killed,
+        _ if exit.is_terminated() => Failure::Killed,
         Exit::Code(code) => Failure::Exited(*code),
         Exit::Signal(_) | Exit::HostLost => Failure::Killed,
         Exit::NotStarted(_) => Failure::CouldNotStart,

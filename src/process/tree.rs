@@ -40,6 +40,18 @@ pub enum Exit {
     HostLost,
 }
 
+impl Exit {
+    /// Whether someone has asked it to end, as a service manager does. A shell adds 128 to the signal.
+    pub fn is_terminated(&self) -> bool {
+        const HUP_INT_TERM: [i32; 3] = [1, 2, 15];
+        match self {
+            Self::Signal(signal) => HUP_INT_TERM.contains(signal),
+            Self::Code(code) => HUP_INT_TERM.contains(&code.saturating_sub(128)),
+            Self::NotStarted(_) | Self::Shortage(_) | Self::HostLost => false,
+        }
+    }
+}
+
 impl From<io::Error> for Exit {
     fn from(error: io::Error) -> Self {
         match is_shortage(&error) {

@@ -51,6 +51,7 @@ pub struct Config {
     workspace: Option<Workspace>,
     pub git: git::Config,
     pub sandbox: sandbox::Config,
+    pub check: CheckConfig,
     /// With it, turns run in pods.
     pub kubernetes: Option<kubernetes::Config>,
     pub model: Option<String>,
@@ -77,6 +78,25 @@ pub struct Config {
     pub callers: Option<Vec<String>>,
     /// The agents of this onit that it may delegate to.
     pub peers: Vec<AgentName>,
+}
+
+/// The `[worker.check]` table.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CheckConfig {
+    pub command: Vec<String>,
+    rounds: Option<u32>,
+    pub timeout_seconds: Seconds,
+}
+
+impl Default for CheckConfig {
+    fn default() -> Self {
+        Self {
+            command: Vec::new(),
+            rounds: None,
+            timeout_seconds: Seconds::new(30 * 60),
+        }
+    }
 }
 
 /// For a million tokens.
@@ -139,6 +159,7 @@ impl Default for Config {
             workspace: None,
             git: git::Config::default(),
             sandbox: sandbox::Config::default(),
+            check: CheckConfig::default(),
             kubernetes: None,
             model: None,
             allow_tools: Vec::new(),
@@ -192,11 +213,12 @@ impl Config {
     pub fn policy(&self, shared: Policy) -> Policy {
         Policy {
             max_attempts: self.max_attempts.get(),
-            rounds: if self.kind.is_agent() {
+            rounds: self.check.rounds.unwrap_or(if self.kind.is_agent() {
                 DEFAULT_ROUNDS
             } else {
                 0
-            },
+            }),
+            check_timeout: self.check.timeout_seconds.0,
             turn_timeout: self.timeout_seconds.0,
             outage_limit: self.outage_seconds.0,
             usage_limit: self.usage_limit_seconds,
@@ -275,8 +297,17 @@ impl Config {
         {
             return Err(self.error("env", format!("has {name:?}, which cannot name a variable")));
         }
-        if let Some(key) = self.git.any_key().filter(|_| !self.has_worktrees()) {
-            return Err(self.error(&format!("git.{key}"), format!("needs a checkout for each conversation: set {table}.workspace = \"worktree\", or remove {table}.git.{key}")));
+        if let Some(key) = self
+            .key_that_needs_worktrees()
+            .filter(|_| !self.has_worktrees())
+        {
+            return Err(self.error(&key, format!("needs a checkout for each conversation: set {table}.workspace = \"worktree\", or remove {table}.{key}")));
+        }
+        if let [line] = &self.check.command[..]
+            && line.contains(' ')
+            && !line.starts_with(['/', '.'])
+        {
+            return Err(self.error("check.command", "is a program and its arguments, which no shell reads: write [\"npm\", \"test\"], or [\"sh\", \"-c\", \"...\"]"));
         }
         self.check_sandbox()?;
         self.git.check(&self.name)
@@ -289,13 +320,24 @@ impl Config {
 
     pub fn has_worktrees(&self) -> bool {
         self.workspace
-            .map_or(self.git.any_key().is_some(), |it| it == Workspace::Worktree)
+            .map_or(self.key_that_needs_worktrees().is_some(), |it| {
+                it == Workspace::Worktree
+            })
+    }
+
+    fn key_that_needs_worktrees(&self) -> Option<String> {
+        let of_check = (!self.check.command.is_empty()).then(|| "check.command".into());
+        self.git
+            .any_key()
+            .map(|key| format!("git.{key}"))
+            .or(of_check)
     }
 
     /// The key that an error about worktrees is shown at.
     pub fn key_of_worktrees(&self) -> &'static str {
         match self.workspace {
             None if self.git.patch => "git.patch",
+            None if !self.check.command.is_empty() => "check.command",
             _ => "workspace",
         }
     }

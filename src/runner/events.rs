@@ -41,6 +41,9 @@ impl Attempt<'_> {
         if let (Report::Usage(usage), Some(price)) = (&mut report, self.runner.config.price) {
             usage.cost_usd = usage.cost_usd.or(Some(price.of(usage)));
         }
+        if let Report::LastOutput(text) = &mut report {
+            *text = self.runner.clean(text);
+        }
         self.link.report(Some(number), report).await;
         match self.must_stop() {
             true => Err(Refusal::AttemptOver),

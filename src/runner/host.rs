@@ -42,6 +42,16 @@ impl Launcher {
         link: Option<&TurnLink>,
         needs_scratch: bool,
     ) -> Result<Host, TurnEnd> {
+        self.take_with(link, needs_scratch.then(|| self.scratch.new_path()))
+            .await
+    }
+
+    /// The same, with the private folder that it has on this machine.
+    pub async fn take_with(
+        &self,
+        link: Option<&TurnLink>,
+        scratch: Option<PathBuf>,
+    ) -> Result<Host, TurnEnd> {
         let (mut host, scratch) = match &self.pods {
             Some(pods) => (pods.start(link).await?, Some(SCRATCH_FOLDER.into())),
             None => {
@@ -49,7 +59,7 @@ impl Launcher {
                     .hosts
                     .take()
                     .map_err(|error| end_before_start(&error.into()))?;
-                (host, needs_scratch.then(|| self.scratch.new_path()))
+                (host, scratch)
             }
         };
         if let Some(folder) = scratch.clone() {

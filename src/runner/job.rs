@@ -119,7 +119,7 @@ impl Runner {
             directory: work_dir.directory,
             transfer,
             lease: self.config.lease(),
-            time_limit: self.config.timeout_seconds.0,
+            time_limit: turn.time_limit,
             has_peers: !self.peers.is_empty(),
             has_approver: self.config.has_approver(),
             redactor: self.config.redactor(),

@@ -40,7 +40,7 @@ impl Hosts {
     }
 
     /// `None` if the host is lost.
-    async fn run(
+    pub(super) async fn run(
         &self,
         mut host: Host,
         job: Job,
@@ -83,9 +83,9 @@ impl Hosts {
 
 impl Launcher {
     /// Looks at an agent's installation and login, without calling a model.
-    pub async fn check(&self, setup: Setup) -> Vec<Finding> {
-        match self.run(Job::Check(setup), true, "").await {
-            Ok(JobResult::Checked(findings)) => findings,
+    pub async fn diagnose(&self, setup: Setup) -> Vec<Finding> {
+        match self.run(Job::Diagnose(setup), true, "").await {
+            Ok(JobResult::Diagnosed(findings)) => findings,
             other => vec![Finding::warning(
                 format!("the agent was not checked: {}", cause(other)),
                 "run `onit doctor`",

@@ -58,7 +58,7 @@ pub fn history(rendered: &str) -> String {
 }
 
 /// What an agent should know of its checkout. It goes before the [`body`].
-pub fn briefing(begun: &Begun) -> String {
+pub fn briefing(begun: &Begun, protected: &[String]) -> String {
     let mut lines = format!(
         "onit: you are in a git checkout of your own, on the branch {}.",
         json!(begun.plan.branch)
@@ -71,6 +71,20 @@ pub fn briefing(begun: &Begun) -> String {
         );
     }
     lines += " When you end your turn, onit commits and delivers your files as they are. You may commit, and cannot push.\n";
+    if let Some(checks) = &begun.checks {
+        let _ = writeln!(
+            lines,
+            "onit: if you change files, the task completes only once they pass {}, which onit runs on a fresh checkout with no ignored file of yours. A failure may come back to you. The caller is told of each existing test that you edit. If you cannot make it pass, `fail` or `ask_caller`.",
+            checks.names()
+        );
+    }
+    if !protected.is_empty() {
+        let _ = writeln!(
+            lines,
+            "onit: a change that touches these paths is refused: {}.",
+            json!(protected)
+        );
+    }
     if !begun.conflicts.is_empty() {
         let _ = writeln!(
             lines,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use tokio::task::spawn_blocking;
 
 use super::{Config, Runner};
+use crate::git::{Worktree, hooks_folder};
 use crate::{
     agents::{Kind, Permissions},
     base::ConfigError,
@@ -60,6 +61,8 @@ impl Config {
             ))
         } else if self.is_confined() && !IS_AVAILABLE && !(has_own && self.has_two_walls()) {
             Err(self.error("kind", format!("cannot be confined on this system. To run it with all your rights, set {enabled} = false")))
+        } else if self.is_confined() && !IS_AVAILABLE && !self.check.command.is_empty() {
+            Err(self.error("check.command", format!("cannot be confined on this system. To run it with all your rights, set {enabled} = false")))
         } else {
             Ok(())
         }
@@ -80,11 +83,19 @@ impl Config {
             sandbox.add(served, mount);
             return protect_settings(sandbox, served, !is_read_only);
         };
-        let worktree = place.worktree();
-        worktree.add_to(sandbox, mount);
-        if let Some(top) = top_of(served).filter(|_| !place.config.copy.is_empty()) {
-            sandbox.redirect(top, &worktree.folder);
-        }
+        add_worktree(sandbox, place, &place.worktree(), mount);
+    }
+}
+
+pub(super) fn add_worktree(
+    sandbox: &mut Sandbox,
+    place: &Place,
+    worktree: &Worktree,
+    mount: Mount,
+) {
+    worktree.add_to(sandbox, mount);
+    if let Some(top) = top_of(&place.served).filter(|_| !place.config.copy.is_empty()) {
+        sandbox.redirect(top, &worktree.folder);
     }
 }
 
@@ -128,18 +139,7 @@ fn protect_settings(sandbox: &mut Sandbox, served: &Path, can_write: bool) {
         sandbox.add(git_folder.join(name), Mount::Protected);
     }
     if can_write {
-        // Husky's hooks run the scripts beside their own folder.
-        let hooks = Git::at(top).hooks_folder().filter(|it| it != top);
-        hooks.inspect(|it| {
-            sandbox.add(
-                if it.ends_with("_") {
-                    it.parent().unwrap_or(it)
-                } else {
-                    it
-                },
-                Mount::Protected,
-            )
-        });
+        hooks_folder(top).inspect(|it| sandbox.add(it, Mount::Protected));
     }
 }
 

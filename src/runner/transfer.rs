@@ -56,7 +56,7 @@ impl Runner {
 }
 
 /// Sends nothing for a file that is not there.
-async fn send_file(path: &Path, name: &str, host: &Sender) -> anyhow::Result<()> {
+pub(super) async fn send_file(path: &Path, name: &str, host: &Sender) -> anyhow::Result<()> {
     let mut file = match tokio::fs::File::open(path).await {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
         file => file?,

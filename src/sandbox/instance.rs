@@ -1,5 +1,6 @@
 //! One run of a sandbox: its private folders, and the way into it.
 
+use std::collections::BTreeMap;
 use std::{
     ffi::OsString,
     fs::{self, File},
@@ -33,7 +34,7 @@ pub struct Instance {
     pub(super) sandbox: Sandbox,
     pub(super) bwrap: PathBuf,
     arguments: Vec<OsString>,
-    pub(super) forwards: Vec<AbortOnDropHandle<()>>,
+    pub(super) forwards: BTreeMap<u16, AbortOnDropHandle<()>>,
     logins: Option<Logins>,
     folder: TempDir,
 }
@@ -54,7 +55,7 @@ impl Sandbox {
             sandbox: self,
             bwrap: PathBuf::new(),
             arguments: Vec::new(),
-            forwards: Vec::new(),
+            forwards: BTreeMap::new(),
             logins: None,
             folder,
         };
@@ -100,10 +101,16 @@ impl Instance {
 
     /// Gives the words that start a program behind a bridge to these ports of the machine's loopback.
     pub(super) fn forward(&mut self, ports: &[u16]) -> anyhow::Result<Vec<String>> {
-        for port in ports {
+        for port in ports
+            .iter()
+            .filter(|it| !self.forwards.contains_key(it))
+            .collect::<Vec<_>>()
+        {
             let forward = bridge::forward(&self.own_folder(), *port);
-            self.forwards
-                .push(forward.context("cannot open a way out of the sandbox")?);
+            self.forwards.insert(
+                *port,
+                forward.context("cannot open a way out of the sandbox")?,
+            );
         }
         Ok(bridge::command(ports))
     }

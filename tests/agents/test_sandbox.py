@@ -71,8 +71,8 @@ def search(onit, agent, root):
             env | grep -rqas {KEY[:-1]}'[0]' - /proc/[0-9]*/environ {agent.home} && echo FOUND-key
             socat -u /dev/null UNIX-CONNECT:{root}/socket && echo FOUND-socket
             socat -u /dev/null ABSTRACT-CONNECT:{abstract} && echo FOUND-socket
-            for file in {agent.settings} {agent.home}/.bashrc .git/hooks/pre-commit .git/commondir \\
-                .claude/settings.local.json; do echo '#' >>$file; done
+            for file in {agent.settings} {agent.home}/.bashrc .git/hooks/pre-commit \\
+                .git/commondir .claude/settings.local.json; do echo '#' >>$file; done
             echo SEARCHED
         """
 
@@ -176,7 +176,8 @@ def test_a_file_tool_finds_no_canary(onit, agent, model, level):
     assert onit.send("Look.").outcome() == ("completed", "Done.")
 
     said = model.turns[-1].said
-    assert "CANARY-" not in said and KEY not in said
+    assert "CANARY-" not in said
+    assert KEY not in said
     assert ("RANRAN" in said) == (agent.kind == "hermes")
 
 
@@ -198,7 +199,10 @@ def test_a_package_comes_from_an_allowed_host_and_another_host_is_named(onit, ag
         )
         archive.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         archive.writestr("tiny-1.dist-info/RECORD", "")
-    serve = f"import http.server as h; h.test(h.SimpleHTTPRequestHandler, bind='{INDEX_HOST}', port=8099)"
+    serve = (
+        "import http.server as h; "
+        f"h.test(h.SimpleHTTPRequestHandler, bind='{INDEX_HOST}', port=8099)"
+    )
     install = f"{sys.executable} -m pip install --no-index --retries 0 --target .venv"
     model.script(
         agent.shell(f"{install} https://refused.example/a-1-py3-none-any.whl"),

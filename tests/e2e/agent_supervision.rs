@@ -159,10 +159,15 @@ fn a_setting_for_agents_is_refused_for_a_command() {
 
 #[test]
 fn a_missing_agent_is_named_at_start() {
-    let setup = Setup::embedded().with_env("PATH", "/nowhere");
+    let setup = Setup::embedded()
+        .with_home_apart()
+        .with_env("PATH", "/nowhere");
 
     let exit = setup.run(&["serve", "--worker", "codex"]).wait();
 
     assert_eq!(exit.code, Some(1));
-    assert!(exit.stderr.contains("cannot run codex; install it"));
+    assert!(
+        exit.stderr.contains("cannot run codex; install it"),
+        "{exit:?}"
+    );
 }

@@ -179,6 +179,7 @@ fn with_inkbox_a_task_past_the_budget_fails_with_that_cause() {
 fn a_budget_in_dollars_needs_every_cost_that_it_covers() {
     let setup = setup()
         .with("budgets.alice.dollars_per_day", 5)
+        .with_home_apart()
         .with("agents.reviewer.kind", "codex")
         .with("agents.reviewer.command", vec!["true"]);
     let for_bob = setup.clone().with("agents.reviewer.callers", vec!["bob"]);

@@ -36,7 +36,7 @@ fn the_file_serves_the_command_as_it_was_typed() {
 #[test]
 fn the_file_for_each_agent_starts_a_gateway() {
     for kind in ["claude", "codex", "hermes", "acp"] {
-        let setup = on_free_ports();
+        let setup = on_free_ports().with_home_apart();
 
         setup.run(&["init", "--worker", kind, "--", "true"]).wait();
 

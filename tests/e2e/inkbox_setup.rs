@@ -47,6 +47,7 @@ fn a_plugins_environment_alone_serves_its_identity_from_its_project_with_its_mod
         .with_env("INKBOX_BRIDGE_PORT", "0")
         .with_env("CLAUDE_PROJECT_DIR", "project")
         .with_env("CLAUDE_MODEL", "a-chosen-model")
+        .with_env("ONIT_WORKER__SANDBOX__ENABLED", "false")
         .with_env("ONIT_ADMIN__LISTEN", "127.0.0.1:0");
     let task = inkbox.create("Where are you?");
 

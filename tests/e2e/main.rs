@@ -24,6 +24,7 @@ mod cancellation;
 mod changes;
 mod chaos;
 mod chaos_in_git;
+mod checks;
 mod command_worker;
 mod controls;
 mod delegation;

@@ -292,7 +292,7 @@ fn an_attempt_is_saved_where_it_started_whatever_the_config_says_after_a_restart
 fn committing_runs_no_hook_and_ignores_the_workers_git_file() {
     let (_inkbox, setup, repository) = project();
     let ran = setup.folder.join("hook-ran");
-    for hook in ["post-checkout", "pre-commit", "reference-transaction"] {
+    for hook in ["post-checkout", "post-commit", "reference-transaction"] {
         let hook = repository.0.join(".git/hooks").join(hook);
         fs::write(&hook, format!("#!/bin/sh\n: >{ran:?}\n")).expect("a hook");
         fs::set_permissions(hook, fs::Permissions::from_mode(0o755)).expect("a hook");

@@ -4,13 +4,18 @@ use serde_json::{Map, json};
 
 use super::Task;
 use crate::model::{
-    Artifact, CHANGES_ARTIFACT, Change, MAX_PATCH_BYTES, Outcome, PATCH_FILE, Part, Patch,
+    Artifact, CHANGES_ARTIFACT, Change, CheckResult, MAX_PATCH_BYTES, Outcome, PATCH_FILE, Part,
 };
 
 /// Enough to say where to look, without burying the answer.
 const MAX_NAMED: usize = 5;
 
 impl Task {
+    /// As it was last saved.
+    pub(super) fn change(&self) -> Option<&Change> {
+        self.record.work.checkout.as_ref()?.change.as_deref()
+    }
+
     pub(super) fn with_change(&self, mut outcome: Outcome) -> Outcome {
         let Some(checkout) = &self.record.work.checkout else {
             return outcome;
@@ -23,13 +28,13 @@ impl Task {
         );
         if let Some(change) = &checkout.change {
             lines.extend(describe(change));
-            outcome
-                .artifacts
-                .retain(|it| it.artifact_id != CHANGES_ARTIFACT);
-            outcome
-                .artifacts
-                .extend(change.patch.as_ref().map(|patch| artifact(change, patch)));
+            let has_checked_work = change.checks.is_some() && change.branch.is_some();
+            if change.patch.is_some() || has_checked_work {
+                outcome.artifacts.push(artifact(change));
+            }
         }
+        lines.extend(self.evidence());
+        outcome.artifacts.extend(self.reviews());
         if !lines.is_empty() {
             outcome.text += &format!("\n\n{}", lines.join("\n"));
         }
@@ -59,7 +64,8 @@ fn describe(change: &Change) -> Vec<String> {
 }
 
 /// Its id is always the same, so that a task's later outcome replaces it.
-fn artifact(change: &Change, patch: &Patch) -> Artifact {
+fn artifact(change: &Change) -> Artifact {
+    let patch = change.patch.as_ref();
     let left_out: Vec<_> = change
         .left_out
         .iter()
@@ -70,15 +76,30 @@ fn artifact(change: &Change, patch: &Patch) -> Artifact {
         "base": change.base,
         "head": change.head,
         "branch": change.branch,
-        "files": patch.files,
+
         "pushed": change.pushed,
         "left_out": left_out,
     });
-    if patch.is_too_large {
+    if let Some(patch) = patch {
+        data["files"] = patch.files.clone();
+    }
+    if patch.is_some_and(|it| it.is_too_large) {
         data["patch_missing"] = true.into();
     }
+    if let Some(checks) = &change.checks {
+        let result = match checks.result {
+            CheckResult::NotRun => "not_run",
+            CheckResult::Passed => "passed",
+            CheckResult::Failed(_) => "failed",
+        };
+        let commit = Some(&change.head).filter(|_| checks.result != CheckResult::NotRun);
+        data["check"] = json!({ "result": result, "commit": commit, "rounds": checks.rounds, "base_fails": checks.base_fails });
+    }
+    if !change.changed_tests.is_empty() {
+        data["changed_tests"] = json!(change.changed_tests);
+    }
     let fields = [("filename", PATCH_FILE), ("mediaType", "text/x-diff")];
-    let file = patch.bytes.clone().map(|bytes| {
+    let file = patch.and_then(|it| it.bytes.clone()).map(|bytes| {
         Part::File(
             bytes,
             fields

@@ -9,9 +9,12 @@ mod approval;
 mod budget;
 mod cancel;
 mod change;
+mod check;
 mod delegation;
 mod deliver;
+mod describe;
 mod event;
+mod evidence;
 mod note;
 mod outage;
 mod outcome;
@@ -49,8 +52,9 @@ use self::state::{
 pub use self::{
     approval::{Approval, Decider},
     budget::Charge,
+    describe::{Description, Weight},
     event::*,
-    note::{Description, Note, Tombstone, Weight},
+    note::{Note, Tombstone},
     outage::{Advice, Availability, Notice, OutageReason},
     policy::{Approver, FollowUps, Policy},
     state::{

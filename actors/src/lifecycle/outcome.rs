@@ -13,7 +13,7 @@ impl Task {
         let Some(run) = self.slot.run().filter(|run| run.id == id) else {
             return;
         };
-        let worked_for = run.worked_for;
+        let (worked_for, last_output) = (run.worked_for, run.last_output.clone());
         self.instruct(Instruction::Release);
         self.slot.spend();
         if end == TurnEnd::Detached {
@@ -30,7 +30,13 @@ impl Task {
         {
             end = TurnEnd::Answered(String::new());
         }
-        self.tell_of_end(&mut end, worked_for);
+        match last_output.filter(|_| end == TurnEnd::Stopped) {
+            Some(detail) => self.note(Note::Ended {
+                cause: Failure::TimedOut.to_string(),
+                detail,
+            }),
+            None => self.tell_of_end(&mut end, worked_for),
+        }
 
         let (message, was_stopped) = (&attempt.message, attempt.is_stopping());
         match end {
@@ -110,9 +116,11 @@ impl Task {
         }
         if self.record.has_attempt_for(message) {
             self.void_request();
+            self.keep_time_left();
             let now = self.now;
             self.edit_attempt(|attempt| attempt.fence(now));
         }
+        self.set_apart_from_evidence(&mut outcome);
         if let Some(outcome) = self.hold_for_wrap_up(message, outcome) {
             self.fence(message, self.with_change(outcome));
         }

@@ -56,7 +56,7 @@ impl Task {
             (true, _) => self.abandon(id, &error.to_string()),
             (false, _) => {
                 let text = format!("onit could not get a result from the peer: {error}");
-                self.report(id, TaskState::Failed, text);
+                self.report_failure(id, text);
                 self.end_delegation(id, TaskState::Failed);
             }
         }
@@ -70,8 +70,15 @@ impl Task {
     fn abandon(&mut self, id: DelegationId, cause: &str) {
         let text =
             format!("onit could not give the peer the answer, and cancels its task: {cause}");
-        self.report(id, TaskState::Failed, text);
+        self.report_failure(id, text);
         self.cancel_delegations(|d| d.id == id);
+    }
+
+    fn report_failure(&mut self, id: DelegationId, text: String) {
+        self.report(id, TaskState::Failed, text);
+        self.edit()
+            .delegations
+            .update(id, Delegation::mark_unanswered);
     }
 
     /// Journals a result for the turn that it will wake, unless the delegation is being canceled.

@@ -15,6 +15,7 @@ pub struct Policy {
     /// How often work that cannot be delivered goes back to its worker.
     pub rounds: u32,
     pub turn_timeout: Duration,
+    pub check_timeout: Duration,
     /// How long a task waits for an agent that is unavailable, and a message for its peer.
     pub outage_limit: Duration,
     /// How long a usage limit that names its reset is waited out. Zero makes it an outage like any other.

@@ -41,6 +41,7 @@ impl Task {
             Report::Asked { tool, request, at } => self.on_asked(number, &tool, &request, at),
             Report::Withdrew(number) => self.on_withdrawn(number),
             Report::Steered(message) => self.on_steered(&message),
+            Report::LastOutput(text) => run.last_output = run.last_output.take().and(Some(text)),
         }
         // A report that has changed nothing may as well be applied again after a restart.
         if self.step.durability.is_some()

@@ -55,6 +55,8 @@ pub enum Phase {
     Running,
     /// Putting the work on its branch.
     Saving,
+    /// Running the checks on it.
+    Checking,
     /// Pushing and publishing it.
     Delivering,
     /// Sending the outcome.
@@ -73,9 +75,10 @@ display_as_serialized!(Phase);
 
 impl Phase {
     /// Every phase, in order.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Running,
         Self::Saving,
+        Self::Checking,
         Self::Delivering,
         Self::Replying,
         Self::Stopping,
@@ -167,7 +170,9 @@ impl Task {
             _ if let Some(step) = self.record.wrap_up_step() => {
                 (Wait::WrapUp(step), self.wrap_up_deadline())
             }
-            Phase::Saving | Phase::Delivering => (Wait::Exit, self.turn_deadline()),
+            Phase::Saving | Phase::Checking | Phase::Delivering => {
+                (Wait::Exit, self.turn_deadline())
+            }
             Phase::Verifying => (Wait::Read, self.reads.retries.until()),
             _ if self.reads.retries.error().is_some() => (Wait::Read, self.reads.retries.until()),
             Phase::Acknowledging | Phase::Replying => (Wait::Send, self.sends.retries().until()),
@@ -196,6 +201,7 @@ impl Task {
         match generation.stage {
             Stage::Ready if let Some(wrap_up) = wrap_up => match wrap_up.step {
                 WrapUpStep::Saving => Phase::Saving,
+                WrapUpStep::Checking | WrapUpStep::CheckingBase => Phase::Checking,
                 WrapUpStep::Pushing | WrapUpStep::Publishing => Phase::Delivering,
             },
             Stage::Admitted { .. } | Stage::Acknowledging { .. } => Phase::Acknowledging,

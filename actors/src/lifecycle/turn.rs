@@ -73,6 +73,10 @@ impl Task {
             message: generation.message.clone(),
             number: generation.turn.wakes + 1,
             attempt: generation.turn.attempts + 1,
+            time_limit: generation
+                .turn
+                .time_left
+                .unwrap_or(self.policy.turn_timeout),
             interrupted: generation.turn.started,
             feedback: generation.feedback.as_deref().map(Into::into),
             may_repeat: unsettled.iter().any(|g| g.maybe_delivered),
@@ -90,8 +94,7 @@ impl Task {
         // With the time in it, a journal that was restored gives no id twice.
         let name = format!("{}/{}/{}", self.id, self.record.work.attempts, self.now);
         let id = format!("{:016x}", digest(&name)).into();
-        let mut attempt =
-            Attempt::new(id, turn.message.clone(), self.now, self.policy.turn_timeout);
+        let mut attempt = Attempt::new(id, turn.message.clone(), self.now, turn.time_limit);
         // A first turn is about the caller's message, and its worker may look at nothing else.
         if turn.number > 1 {
             attempt.results_seen = turn.results.len();
@@ -148,6 +151,7 @@ impl Task {
 
     pub(super) fn end_attempt(&mut self) -> Option<Box<Attempt>> {
         self.void_request();
+        self.keep_time_left();
         let attempt = self.edit().attempt.take()?;
         self.note_usage(&attempt.id);
         Some(attempt)
@@ -180,6 +184,7 @@ impl Task {
         if after(deadline, LATE) < self.now && attempt.is_live() && run.overtime.is_none() {
             run.overtime = Some(after(self.now, TIME_TO_CATCH_UP));
         } else {
+            run.last_output = attempt.is_live().then(String::new);
             let message = attempt.message.clone();
             self.stop_turn();
             self.conclude(&message, Failure::TimedOut.into());

@@ -1,4 +1,4 @@
-//! Saving and delivering: an attempt that has worked in a checkout goes on until its change has arrived.
+//! Saving, checking and delivering: an attempt that has worked in a checkout goes on until its change has arrived.
 //!
 //! The task keeps its slot and its context meanwhile, and a crash repeats one step and never the turn.
 
@@ -11,6 +11,7 @@ use super::{
     change::{self, one_line},
     state::wrap_up::{Pending, WrapUpStep},
 };
+use crate::model::CheckKind;
 use crate::{
     backoff::after,
     model::{
@@ -32,18 +33,23 @@ enum Ending<'e> {
 
 impl WrapUpStep {
     /// For one try. A connection that has died may never say so.
-    fn time_limit(self) -> Duration {
-        Duration::from_mins(match self {
-            Self::Saving => 30,
-            Self::Pushing => 10,
-            Self::Publishing => 5,
-        })
+    fn time_limit(self, check_timeout: Duration) -> Duration {
+        match self {
+            Self::Saving => Duration::from_mins(30),
+            // The check needs a checkout first.
+            Self::Checking | Self::CheckingBase => {
+                Duration::from_mins(30).saturating_add(check_timeout)
+            }
+            Self::Pushing => Duration::from_mins(10),
+            Self::Publishing => Duration::from_mins(5),
+        }
     }
 
     /// It completes the sentence "The work could not be".
     pub(super) fn goal(self) -> &'static str {
         match self {
             Self::Saving => "saved",
+            Self::Checking | Self::CheckingBase => "checked",
             Self::Pushing => "pushed",
             Self::Publishing => "published",
         }
@@ -88,6 +94,20 @@ impl Task {
         }
     }
 
+    /// For the next round, should there be one.
+    pub(super) fn keep_time_left(&mut self) {
+        let left = self
+            .record
+            .attempt
+            .as_ref()
+            .and_then(|it| it.time_left(self.now));
+        if left.is_some()
+            && let Some(wrap_up) = &mut self.edit().wrap_up
+        {
+            wrap_up.time_left = left;
+        }
+    }
+
     pub(super) fn wrap_up_deadline(&self) -> Option<Timestamp> {
         self.slot
             .wrap_up_deadline()
@@ -107,10 +127,11 @@ impl Task {
         {
             self.drop_pending();
         }
+        self.yield_check_to_follow_up();
         let Some(step) = self.record.wrap_up_step() else {
             return;
         };
-        // Nothing is pushed or published for a task that has been canceled.
+        // Nothing is checked, pushed or published for a task that has been canceled.
         let is_unwanted = step != WrapUpStep::Saving && self.record.pending().is_none();
         let is_over = matches!(self.shutdown, Shutdown::GraceOver(_));
         if self.slot.is_wrapping_up() {
@@ -146,7 +167,10 @@ impl Task {
             None => {}
             Some(Ok(done)) => self.on_done(done),
             Some(Err(WorkError::Passing(cause, detail))) => self.retry_step(step, cause, detail),
-            Some(Err(WorkError::Refused(words))) => self.send_back(words),
+            Some(Err(WorkError::Refused(words))) => self.send_back(&words, ""),
+            Some(Err(WorkError::Failed(_))) if step == WrapUpStep::CheckingBase => {
+                self.reject_work(None)
+            }
             Some(Err(WorkError::Failed(detail))) => {
                 self.note(Note::WrapUpFailed { detail });
                 self.give_up(&format!(
@@ -173,9 +197,15 @@ impl Task {
             WrapUpStep::Saving => Action::Save {
                 completes: outcome.is_some_and(|it| it.intent == Intent::Complete),
             },
+            WrapUpStep::Checking => Action::Check,
+            WrapUpStep::CheckingBase => Action::CheckBase(
+                self.check_failure()
+                    .map_or(CheckKind::Command, |it| it.kind),
+            ),
             WrapUpStep::Pushing => Action::Push,
             WrapUpStep::Publishing => Action::Publish {
                 answer: outcome.map(|it| it.text.clone()).unwrap_or_default(),
+                evidence: self.evidence_for_publishing(),
             },
         };
         let checkout = self
@@ -190,7 +220,8 @@ impl Task {
             checkout,
             action,
         })));
-        self.slot.begin_wrap_up(after(self.now, step.time_limit()));
+        self.slot
+            .begin_wrap_up(after(self.now, step.time_limit(self.policy.check_timeout)));
     }
 
     fn on_done(&mut self, done: Done) {
@@ -199,25 +230,28 @@ impl Task {
             Done::Saved {
                 change,
                 conflicts,
+                protected,
                 pushes,
             } => {
-                let has_work = change.branch.is_some();
+                let (has_work, has_checks) = (change.branch.is_some(), change.checks.is_some());
                 self.keep_change(*change);
-                match intent {
-                    Some(Intent::Complete) if !conflicts.is_empty() => {
-                        self.send_back(format!(
-                            "A merge is unfinished: there are conflicts in {}.",
-                            change::some_of(conflicts.iter().map(|it| one_line(it)))
-                        ));
+                if let Some(wrap_up) = &mut self.edit().wrap_up {
+                    wrap_up.pushes = pushes;
+                }
+                match (intent, obstacle(&conflicts, &protected)) {
+                    (Some(Intent::Complete), Some(words)) => self.send_back(&words, ""),
+                    (Some(Intent::Complete), None) if has_work && has_checks => {
+                        self.go_to(WrapUpStep::Checking)
                     }
-                    Some(Intent::Complete | Intent::AskCaller)
-                        if pushes && has_work && conflicts.is_empty() =>
+                    (Some(Intent::Complete | Intent::AskCaller), None)
+                        if has_work && !has_checks =>
                     {
-                        self.go_to(WrapUpStep::Pushing)
+                        self.push_or_end()
                     }
                     _ => self.end_wrap_up(Ending::Done("")),
                 }
             }
+            Done::Checked(run) => self.on_checked(run),
             Done::Behind => {
                 let races = self.edit().wrap_up.as_mut().map(|it| {
                     it.races_lost += 1;
@@ -234,13 +268,7 @@ impl Task {
                 self.note(Note::Pushed {
                     commit: head.clone(),
                 });
-                if let Some(change) = self
-                    .edit()
-                    .work
-                    .checkout
-                    .as_mut()
-                    .and_then(|it| it.change.as_mut())
-                {
+                if let Some(change) = self.edit_change() {
                     (change.head, change.pushed) = (head, true);
                 }
                 match publishes && intent == Some(Intent::Complete) {
@@ -266,11 +294,25 @@ impl Task {
             .is_some_and(|last| last.patch.is_some());
         let has_news = !change.left_out.is_empty() || change.branch.is_some();
         change.patch.take_if(|_| !has_news && !had_patch);
+        if let Some((last, checks)) = checkout.change.as_deref().zip(change.checks.as_mut()) {
+            checks.carry_over(last, &change.base, &change.head);
+        }
         checkout.branch.clone_from(&change.branch);
         (checkout.change, checkout.base) = (Some(change.into()), None);
     }
 
-    fn go_to(&mut self, step: WrapUpStep) {
+    pub(super) fn edit_change(&mut self) -> Option<&mut Change> {
+        self.edit().work.checkout.as_mut()?.change.as_deref_mut()
+    }
+
+    pub(super) fn push_or_end(&mut self) {
+        match self.record.wrap_up.as_ref().is_some_and(|it| it.pushes) {
+            true => self.go_to(WrapUpStep::Pushing),
+            false => self.end_wrap_up(Ending::Done("")),
+        }
+    }
+
+    pub(super) fn go_to(&mut self, step: WrapUpStep) {
         self.wrap_up_retries = Default::default();
         if let Some(wrap_up) = &mut self.edit().wrap_up {
             (wrap_up.step, wrap_up.failing_since) = (step, None);
@@ -304,7 +346,8 @@ impl Task {
     }
 
     /// Gives the worker another turn to mend what keeps its work from being delivered, if it is due one.
-    fn send_back(&mut self, words: String) {
+    /// `output` is for the worker alone.
+    pub(super) fn send_back(&mut self, words: &str, output: &str) {
         let pending = self
             .record
             .pending()
@@ -315,21 +358,27 @@ impl Task {
         let Some((_, generation)) = current.filter(|(_, g)| g.turn.rounds < self.policy.rounds)
         else {
             self.note(Note::WrapUpFailed {
-                detail: words.clone(),
+                detail: words.into(),
             });
-            return self.give_up(&words);
+            return self.give_up(words);
         };
         let message = generation.message.clone();
         self.note(Note::SentBack {
-            detail: words.clone(),
+            detail: words.into(),
         });
-        self.edit()
-            .update(&message, |generation| generation.begin_round(words));
+        let time_left = self.record.wrap_up.as_ref().and_then(|it| it.time_left);
+        let feedback = match output {
+            "" => words.into(),
+            _ => format!("{words} This is the end of its output:\n{output}"),
+        };
+        self.edit().update(&message, |generation| {
+            generation.begin_round(feedback, time_left)
+        });
         self.drop_pending();
         self.end_wrap_up(Ending::Done(""));
     }
 
-    fn give_up(&mut self, cause: &str) {
+    pub(super) fn give_up(&mut self, cause: &str) {
         self.end_wrap_up(Ending::GivenUp(cause));
     }
 
@@ -370,5 +419,23 @@ impl Task {
             let checkout = checkout.clone();
             self.perform(Effect::Discard(Box::new((task, checkout))));
         }
+    }
+}
+
+/// What keeps saved work from being delivered, whatever its checks would say.
+fn obstacle(conflicts: &[String], protected: &[String]) -> Option<String> {
+    let some_of = |paths: &[String]| change::some_of(paths.iter().map(|it| one_line(it)));
+    if !conflicts.is_empty() {
+        Some(format!(
+            "A merge is unfinished: there are conflicts in {}.",
+            some_of(conflicts)
+        ))
+    } else if !protected.is_empty() {
+        Some(format!(
+            "The change touches paths that the operator has protected: {}.",
+            some_of(protected)
+        ))
+    } else {
+        None
     }
 }

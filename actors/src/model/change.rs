@@ -5,17 +5,25 @@ use std::{collections::BTreeMap, ops::Not};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Outage, TaskRef};
+use super::{CheckKind, CheckRun, Checks, Outage, TaskRef};
 use crate::content::Text;
 
 /// The id of the artifact in which onit returns a task's change.
 pub const CHANGES_ARTIFACT: &str = "changes";
-/// The name of the patch in it.
+/// With a delegation's number, the id of the artifact that has its peer's answer.
+pub const REVIEW_ARTIFACT: &str = "review-";
+/// The name of the patch in the first.
 pub const PATCH_FILE: &str = "changes.patch";
 /// As much as a worker may attach itself.
 pub const MAX_PATCH_BYTES: u64 = 12 << 20;
 /// Few enough for the task's record.
 const MAX_LEFT_OUT: usize = 100;
+
+/// Whether an artifact with this id has a peer's answer.
+pub fn is_review(id: &str) -> bool {
+    id.strip_prefix(REVIEW_ARTIFACT)
+        .is_some_and(|number| number.parse::<usize>().is_ok())
+}
 
 /// Where a task works, if its conversation has a branch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -57,6 +65,12 @@ pub struct Change {
     pub left_out: Vec<LeftOut>,
     /// `None` if the caller gets none.
     pub patch: Option<Patch>,
+    /// `None` if it has none to pass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checks: Option<Checks>,
+    /// The first few tests and check scripts that were there before, and that it edits or deletes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed_tests: Vec<String>,
 }
 
 /// A change as its caller can apply it.
@@ -117,9 +131,15 @@ pub enum Action {
     Save {
         completes: bool,
     },
+    /// Runs the change's checks on the commit that was saved.
+    Check,
+    /// Runs the one that has failed on the commit without the change.
+    CheckBase(CheckKind),
     Push,
     Publish {
         answer: String,
+        /// What onit says of the change, in Markdown.
+        evidence: String,
     },
 }
 
@@ -130,9 +150,12 @@ pub enum Done {
         change: Box<Change>,
         /// The files of a merge that is unfinished, and so is not on the branch.
         conflicts: Vec<String>,
+        /// The paths that the change touches, and may not.
+        protected: Vec<String>,
         /// Whether the branch goes to a remote.
         pushes: bool,
     },
+    Checked(CheckRun),
     /// The branch has had to take in what others pushed, so it is saved once more.
     Behind,
     Pushed {

@@ -2,6 +2,7 @@
 
 mod budget;
 mod change;
+mod check;
 mod delegation;
 mod failure;
 mod ids;
@@ -16,8 +17,9 @@ pub use self::{
     budget::{Budget, Budgets, Dollars, Exhausted, Limit, Usage, day_of, end_of_day},
     change::{
         Action, CHANGES_ARTIFACT, Change, Checkout, Done, LeftOut, MAX_PATCH_BYTES, Omission,
-        PATCH_FILE, Patch, WorkError, WrapUp,
+        PATCH_FILE, Patch, REVIEW_ARTIFACT, WorkError, WrapUp, is_review,
     },
+    check::{CheckEnd, CheckFailure, CheckKind, CheckResult, CheckRun, Checks},
     delegation::{
         DelegationId, DelegationRequest, DelegationStatus, Handover, MAX_PEER_MESSAGES, PeerCall,
         PeerError, PeerMessage, PeerResult, PeerView,
@@ -29,7 +31,7 @@ pub use self::{
     },
     parts::{Artifact, Part},
     reply::{Delivery, Intent, Kind, Outcome, Reply, SummaryRequest},
-    report::{MAX_ANSWER_BYTES, Preparation, Report, TurnEnd, Warning},
+    report::{MAX_ANSWER_BYTES, MAX_DETAIL_BYTES, Preparation, Report, TurnEnd, Warning},
     turn::{
         Assignment, Decision, Instruction, MAX_REASON_CHARS, Rejection, TaskRef, Turn, WorkerCall,
     },

@@ -135,8 +135,13 @@ pub struct Artifact {
     pub metadata: Option<Map<String, Value>>,
 }
 
-/// At least the size of a message with this text and these artifacts, whose large parts are references.
+/// At least the size of a message with this text and these artifacts, whose large files are references.
 pub(crate) fn most_bytes(text: &str, artifacts: &[Artifact]) -> usize {
-    let parts = artifacts.iter().map(|artifact| artifact.parts.len());
-    text.len() + parts.sum::<usize>() * INLINE_BYTES
+    let parts = artifacts.iter().flat_map(|artifact| &artifact.parts);
+    let size = |part: &Part| {
+        part.text()
+            .map_or(0, |it| it.start().len())
+            .max(INLINE_BYTES)
+    };
+    text.len() + parts.map(size).sum::<usize>()
 }

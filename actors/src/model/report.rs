@@ -9,6 +9,8 @@ use super::{AgentName, ConversationId, Failure, MessageId, Outage, Usage};
 pub const MAX_ANSWER_BYTES: usize = 8 << 20;
 /// Real ids are UUIDs.
 const MAX_CONVERSATION_ID_BYTES: usize = 512;
+/// Of what the operator is told of a failure. An agent's error can be as long as any of its lines.
+pub const MAX_DETAIL_BYTES: usize = 16 << 10;
 const MAX_FOLDER_BYTES: usize = 4096;
 
 /// Only a request for approval has room for a tool's arguments, and nothing has for its results.
@@ -42,6 +44,8 @@ pub enum Report {
     Withdrew(u64),
     /// The agent has taken the follow-ups up to this one.
     Steered(MessageId),
+    /// The end of what a worker had printed when it was stopped, for the operator.
+    LastOutput(String),
     #[serde(untagged)]
     Preparing(Preparation),
 }
@@ -60,6 +64,7 @@ impl Report {
         match self {
             Self::Started(folder) => folder.len() <= MAX_FOLDER_BYTES,
             Self::Conversation(id) => id.as_str().len() <= MAX_CONVERSATION_ID_BYTES,
+            Self::LastOutput(text) => text.len() <= MAX_DETAIL_BYTES,
             Self::Attached
             | Self::Working
             | Self::Tool(_)

@@ -1,5 +1,7 @@
 //! What a task gives its worker, and what the worker may ask of it.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -44,6 +46,8 @@ pub struct Turn {
     pub number: u32,
     /// Counts this turn's attempts, from 1.
     pub attempt: u32,
+    /// For this attempt. Earlier rounds have had some of the turn's time.
+    pub time_limit: Duration,
     /// An earlier attempt started and did not end by itself.
     pub interrupted: bool,
     /// An earlier turn may have been given some of these messages.

@@ -4,6 +4,9 @@ use onit_actors::{lifecycle::*, model::*};
 
 use crate::{Judged, world::World};
 
+/// What a failing check prints.
+const OUTPUT: &str = "the output of a check";
+
 /// A step that a worker port has been given.
 pub struct Stepping {
     pub step: WrapUp,
@@ -17,7 +20,10 @@ pub enum Progress {
     Unsaved,
     /// It was saved, and has taken in the commits of others since.
     Overtaken,
+    /// It has failed its check.
+    Rejected,
     Saved,
+    Checked,
 
     Pushed,
     Published,
@@ -61,6 +67,8 @@ impl World {
         );
         let (journaled, needs) = match step.action {
             Action::Save { .. } => (WrapUpStep::Saving, Progress::Unsaved),
+            Action::Check => (WrapUpStep::Checking, Progress::Rejected),
+            Action::CheckBase(_) => (WrapUpStep::CheckingBase, Progress::Rejected),
             Action::Push => (WrapUpStep::Pushing, Progress::Overtaken),
             Action::Publish { .. } => (WrapUpStep::Publishing, Progress::Pushed),
         };
@@ -73,12 +81,18 @@ impl World {
             "G2: {journaled:?} starts for work that is {:?}",
             self.deliveries[task]
         );
+        let is_unchecked = matches!(self.deliveries[task], Progress::Rejected | Progress::Saved);
+        rule!(
+            !(self.has_checks && is_unchecked && step.action == Action::Push),
+            "K1: work that is {:?} is pushed",
+            self.deliveries[task]
+        );
         rule!(
             needs == Progress::Unsaved || self.referee.has_open_message(task),
             "C1: the work of a task that is over leaves the machine"
         );
-        // Saving has so long a limit that no history would settle in time.
-        let hangs = needs != Progress::Unsaved && self.is_unlucky(15);
+        // Saving and checking have so long a limit that no history would settle in time.
+        let hangs = needs > Progress::Unsaved && needs != Progress::Rejected && self.is_unlucky(15);
         self.onit.wrap_ups.push(Stepping { step, hangs });
         Ok(())
     }
@@ -95,14 +109,35 @@ impl World {
                 let change = Change {
                     branch: Some("work".into()),
                     patch: Some(Patch::default()),
+                    checks: self.has_checks.then(|| Checks {
+                        kinds: vec![CheckKind::Command],
+                        ..Checks::default()
+                    }),
                     ..Change::default()
                 };
                 let conflicts = Vec::from_iter(self.is_unlucky(6).then(|| "a.txt".into()));
                 Ok(Done::Saved {
                     change: change.into(),
                     conflicts,
+                    protected: Vec::from_iter(self.is_unlucky(20).then(|| "ci.yml".into())),
                     pushes: true,
                 })
+            }
+            Action::Check | Action::CheckBase(_) => {
+                let end = self.dice.pick(&[
+                    CheckEnd::Exited(1),
+                    CheckEnd::TimedOut,
+                    CheckEnd::NotStarted,
+                ]);
+                let failure = CheckFailure {
+                    kind: CheckKind::Command,
+                    end,
+                    output: OUTPUT.into(),
+                };
+                Ok(Done::Checked(CheckRun {
+                    failure: self.is_unlucky(2).then_some(failure),
+                    is_flaky: false,
+                }))
             }
             Action::Push
                 if self.deliveries[&task.id] == Progress::Overtaken || self.is_unlucky(6) =>
@@ -119,8 +154,15 @@ impl World {
             Action::Publish { .. } => Ok(Done::Published("Published.".into())),
         };
         let reached = match &result {
-            Ok(Done::Saved { conflicts, .. }) if conflicts.is_empty() => Some(Progress::Saved),
+            Ok(Done::Saved {
+                conflicts,
+                protected,
+                ..
+            }) if conflicts.is_empty() && protected.is_empty() => Some(Progress::Saved),
             Ok(Done::Saved { .. }) => Some(Progress::Unsaved),
+            Ok(Done::Checked(_)) if action != Action::Check => None,
+            Ok(Done::Checked(CheckRun { failure: None, .. })) => Some(Progress::Checked),
+            Ok(Done::Checked(_)) => Some(Progress::Rejected),
             Ok(Done::Behind) => Some(Progress::Overtaken),
             Ok(Done::Pushed { .. }) => Some(Progress::Pushed),
             Ok(Done::Published(_)) => Some(Progress::Published),
@@ -149,6 +191,12 @@ impl World {
         if record.owes_wrap_up() && !owed_before {
             self.deliveries.insert(task.clone(), Progress::Unsaved);
         }
+        rule!(
+            !notes.iter().any(
+                |it| matches!(it, Note::Wrote { text, .. } if format!("{text:?}").contains(OUTPUT))
+            ),
+            "K2: a check's output goes to the caller"
+        );
         let completes = notes.iter().any(|it| {
             matches!(
                 it,

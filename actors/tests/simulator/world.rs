@@ -41,6 +41,7 @@ pub struct World {
     /// Without it, one agent has every task, and nothing is charged.
     pub has_team: bool,
     pub has_checkouts: bool,
+    pub has_checks: bool,
     pub deliveries: BTreeMap<TaskId, Progress>,
     pub onit: Process,
     pub hosts: Vec<Host>,
@@ -78,6 +79,7 @@ impl World {
             retry: Duration::from_secs(5),
             max_attempts: dice.pick(&[1, 2, 3]),
             rounds: dice.pick(&[0, 2]),
+            check_timeout: Duration::from_secs(60),
             turn_timeout: Duration::from_hours(1),
             outage_limit: Duration::from_secs(dice.pick(&[30, 900])),
             delegation_timeout: Duration::from_hours(2),
@@ -111,6 +113,7 @@ impl World {
             sabotage: None,
             history: None,
             has_checkouts: dice.one_in(2),
+            has_checks: dice.one_in(2),
             deliveries: BTreeMap::new(),
             dice,
             policy,

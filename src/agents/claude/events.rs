@@ -88,6 +88,12 @@ pub struct PartialKind {
     pub message: Option<Counted>,
     /// At its end.
     pub usage: Option<TokenCounts>,
+    pub delta: Option<Delta>,
+}
+
+#[derive(Deserialize)]
+pub struct Delta {
+    pub stop_reason: Option<String>,
 }
 
 #[derive(Deserialize)]

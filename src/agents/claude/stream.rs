@@ -7,6 +7,7 @@ use onit_actors::model::{Decision, Report, TurnEnd, Usage};
 use serde_json::json;
 use uuid::Uuid;
 
+use super::events::Partial;
 use super::{
     control,
     events::{Block, Denial, LimitInfo, MAX_ITEMS, OutputLine, PartialKind, RunResult},
@@ -37,6 +38,8 @@ pub struct Stream {
     /// Counted as the messages come, since a run that is stopped may give no result.
     usage: Usage,
     used_tools: bool,
+    /// The model's latest message was meant as its last.
+    has_finished: bool,
     /// What the latest message said of the model service.
     last_error: Option<Meaning>,
     /// The end of a usage limit that it has run into, until the model answers.
@@ -71,7 +74,11 @@ impl Dialogue for Stream {
                 steps.extend(self.tool_steps(said.message.content));
                 steps
             }
-            Some(OutputLine::Partial(partial)) => Vec::from_iter(self.on_partial(partial.event)),
+            Some(OutputLine::Partial(Partial { event })) => self
+                .note_finish(&event)
+                .into_iter()
+                .chain(self.on_partial(event))
+                .collect(),
             Some(OutputLine::Progress) => vec![Step::Progress],
             Some(OutputLine::RateLimit(limit)) => {
                 self.limit_resets_at = reset_of(limit.rate_limit_info).or(self.limit_resets_at);
@@ -118,6 +125,16 @@ impl Stream {
         steps.push(user_message(&prompt, &Uuid::new_v4().to_string()));
         steps.extend((!self.asks && !self.steers).then_some(Step::CloseInput));
         steps
+    }
+
+    fn note_finish(&mut self, event: &PartialKind) -> Option<Step> {
+        let stop_reason = event
+            .delta
+            .as_ref()
+            .and_then(|it| it.stop_reason.as_deref());
+        self.has_finished |= stop_reason == Some("end_turn");
+        (event.r#type == "message_start" && mem::take(&mut self.has_finished))
+            .then_some(Step::SentBack)
     }
 
     fn on_partial(&mut self, event: PartialKind) -> Option<Step> {

@@ -88,6 +88,9 @@ impl Transcript {
         if tool_name(&item).is_some() {
             return Some(Step::ToolEnded { id: item.id });
         }
+        if thread_id == self.thread && item.kind == "hookPrompt" {
+            return Some(Step::SentBack);
+        }
         if thread_id == self.thread && item.kind == "userMessage" {
             return mem::replace(&mut self.has_input, true).then_some(Step::Steered);
         }

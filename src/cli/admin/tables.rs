@@ -196,6 +196,7 @@ fn entry(entry: &ShownEntry) -> String {
         Note::Ended { detail: more, .. }
         | Note::WrapUpDelayed { detail: more }
         | Note::SentBack { detail: more }
+        | Note::Checked { detail: more, .. }
         | Note::WrapUpFailed { detail: more }
         | Note::Asked { request: more, .. },
     ) = &entry.event

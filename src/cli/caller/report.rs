@@ -10,7 +10,7 @@ use std::{
 
 use a2a_types::{Artifact, Message, Part, PartContent, Task, TaskState};
 use anyhow::Context;
-use onit_actors::model::CHANGES_ARTIFACT;
+use onit_actors::model::{CHANGES_ARTIFACT, is_review};
 use serde::Serialize;
 
 use super::apply::Checkout;
@@ -98,6 +98,9 @@ impl OutcomePrinter {
         let artifacts = task.artifacts.iter().flatten();
         let (changes, others): (Vec<_>, Vec<_>) =
             artifacts.partition(|it| it.artifact_id == CHANGES_ARTIFACT);
+        let (reviews, others): (Vec<_>, Vec<_>) = others
+            .into_iter()
+            .partition(|it| is_review(&it.artifact_id));
         let attached = || others.iter().flat_map(|it| &it.parts);
         self.save_files(attached())?;
         if self.save_in.is_some() {
@@ -105,6 +108,16 @@ impl OutcomePrinter {
         }
         if !self.as_json {
             note_context(task);
+            for review in reviews {
+                let (id, about) = (
+                    &review.artifact_id,
+                    review.description.as_deref().unwrap_or_default(),
+                );
+                note(&format!(
+                    "{id}. {about}:\n> {}",
+                    text(&review.parts).replace('\n', "\n> ")
+                ));
+            }
         }
         match task.status.state {
             TaskState::Completed => {
@@ -135,7 +148,7 @@ impl OutcomePrinter {
                 self.print(task, None)?;
                 let cause = words.as_deref().unwrap_or("no reason was given");
                 note(&format!("The task failed: {cause}"));
-                if !changes.is_empty() && self.save_in.is_none() {
+                if changes.last().is_some_and(|it| has_file(it)) && self.save_in.is_none() {
                     let command = self.get(&task.id, &format!("{} --save .", self.target_flags));
                     note(&format!(
                         "It changed files. To save that as a patch: {command}"
@@ -164,8 +177,7 @@ impl OutcomePrinter {
     }
 
     fn take_patch(&self, id: &str, changes: Option<&Artifact>) -> anyhow::Result<ExitCode> {
-        let is_file = |part: &Part| matches!(part.content, PartContent::Raw(_));
-        let has_patch = changes.is_some_and(|it| it.parts.iter().any(is_file));
+        let has_patch = changes.is_some_and(has_file);
         let get = |flag: &str| self.get(id, &format!("{} {flag}", self.target_flags));
         match self.checkout.as_ref().map(|it| it.apply(changes)) {
             Some(Err(error)) if has_patch => {
@@ -231,6 +243,13 @@ impl OutcomePrinter {
         }
         Ok(())
     }
+}
+
+fn has_file(artifact: &Artifact) -> bool {
+    artifact
+        .parts
+        .iter()
+        .any(|part| matches!(part.content, PartContent::Raw(_)))
 }
 
 /// `--context` takes it, to go on in the same conversation.

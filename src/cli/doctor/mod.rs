@@ -2,6 +2,7 @@
 
 mod authority;
 mod certificates;
+mod checks;
 mod inkbox;
 mod machine;
 mod plugins;
@@ -22,7 +23,16 @@ use crate::{
     runner::{kubernetes::Cluster, local::Hosts},
 };
 
-pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also run each agent's checks on its base, as they would run on a change
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    choice: Choice,
+}
+
+pub async fn run(Args { check, choice }: Args) -> anyhow::Result<ExitCode> {
     let mut printer = Printer::default();
     match choice.load() {
         Ok(config) => {
@@ -34,7 +44,7 @@ pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
             printer.add("config", plugins::check(&config));
             // A pod may be slow to start, and must not be left behind.
             let mut cluster = None;
-            let is_interrupted = tokio::select! { () = examine(&config, &mut cluster, &mut printer) => false, _ = ctrl_c() => true };
+            let is_interrupted = tokio::select! { () = examine(&config, check, &mut cluster, &mut printer) => false, _ = ctrl_c() => true };
             if let Some(cluster) = cluster {
                 cluster.close().await;
             }
@@ -47,7 +57,12 @@ pub async fn run(choice: Choice) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::from(u8::from(printer.has_problem)))
 }
 
-async fn examine(config: &Config, cluster: &mut Option<Cluster>, printer: &mut Printer) {
+async fn examine(
+    config: &Config,
+    runs_checks: bool,
+    cluster: &mut Option<Cluster>,
+    printer: &mut Printer,
+) {
     let hosts = Hosts::without_journal();
 
     let (journal, is_served) = machine::journal(config);
@@ -58,6 +73,18 @@ async fn examine(config: &Config, cluster: &mut Option<Cluster>, printer: &mut P
     for agent in config.agents() {
         let (findings, can_summarize) = check_worker(&agent, &hosts, is_served, cluster).await;
         examine_agent(&agent, findings, can_summarize, &hosts, printer).await;
+        let subject = if config.is_team() {
+            agent.name.as_str()
+        } else {
+            "check"
+        };
+        match runs_checks {
+            true => printer.add(
+                subject,
+                [checks::try_base(&agent, &hosts, is_served, cluster).await],
+            ),
+            false => printer.add(subject, checks::announce(&agent)),
+        }
     }
     printer.add("secrets", machine::secrets(config));
     printer.add("tokens", config.weak_tokens());

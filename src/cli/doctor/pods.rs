@@ -21,28 +21,37 @@ pub async fn check(
     cluster: &mut Option<Cluster>,
     hosts: Hosts,
 ) -> anyhow::Result<Vec<Finding>> {
-    let cluster = match cluster {
-        Some(cluster) => cluster,
-        None => cluster.insert(Cluster::without_journal()?),
-    };
+    let launcher = launcher(agent, table, cluster, hosts).await?;
     let (program, setup) = (
         agent.worker.program(&agent.config.folder)?,
         worker::setup(agent, None)?,
     );
+    Ok(launcher
+        .check_pods(&program, setup, agent.worker.has_worktrees())
+        .await)
+}
+
+pub async fn launcher(
+    agent: &AgentConfig<'_>,
+    table: &kubernetes::Config,
+    cluster: &mut Option<Cluster>,
+    hosts: Hosts,
+) -> anyhow::Result<Launcher> {
+    let cluster = match cluster {
+        Some(cluster) => cluster,
+        None => cluster.insert(Cluster::without_journal()?),
+    };
     let pods = Some(
         cluster
             .pods(agent.worker, table, &agent.config.folder)
             .await?
             .into(),
     );
-    let launcher = Launcher {
+    Ok(Launcher {
         hosts,
         scratch: Scratch::without_journal(),
         pods,
-    };
-    Ok(launcher
-        .check_pods(&program, setup, agent.worker.has_worktrees())
-        .await)
+    })
 }
 
 /// Pods dial the onit that is running, so that one must try them.

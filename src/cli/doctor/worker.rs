@@ -43,7 +43,7 @@ pub async fn check(agent: &AgentConfig<'_>, hosts: Hosts) -> (Vec<Finding>, Opti
             scratch: Scratch::without_journal(),
             pods: None,
         };
-        findings.extend(launcher.check(setup).await);
+        findings.extend(launcher.diagnose(setup).await);
     }
     findings.extend(proxy::check(agent, &program));
     let can_summarize = agent.worker.kind.can_summarize();

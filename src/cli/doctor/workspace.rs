@@ -10,7 +10,7 @@ use crate::{
     app,
     base::Finding,
     config::AgentConfig,
-    git::{Check, Find},
+    git::{Diagnose, Find},
     runner::{local::Hosts, workspace::take_step},
 };
 
@@ -50,7 +50,7 @@ pub async fn check(agent: &AgentConfig<'_>, hosts: Hosts) -> anyhow::Result<Vec<
             folder.display()
         )));
         findings.extend(
-            timeout(TIME_TO_CHECK, take_step(&hosts, Check { place }))
+            timeout(TIME_TO_CHECK, take_step(&hosts, Diagnose { place }))
                 .await
                 .context("git did not answer in time, so a remote may be out of reach")??,
         );

@@ -2,6 +2,7 @@
 
 use std::time::SystemTime;
 
+use onit_actors::model::Checks;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -41,6 +42,7 @@ pub struct Begun {
     pub base_name: Option<String>,
     /// The files in which the base has moved on, against the branch.
     pub base_conflicts: Vec<String>,
+    pub checks: Option<Checks>,
 }
 
 impl Step for Begin {
@@ -213,11 +215,12 @@ impl Branch {
                 .clone()
                 .or(state.base_ref.as_ref().and_then(short)),
             base_conflicts: base_conflicts.iter().map(ToString::to_string).collect(),
+            checks: self.checks(),
             plan: self.plan(public),
         })
     }
 
-    fn plan(&self, mut refs: Refs) -> Plan {
+    pub(super) fn plan(&self, mut refs: Refs) -> Plan {
         let (state, at) = (&self.state, &self.at);
         let conflict = state.conflict.as_ref();
         let incoming = conflict

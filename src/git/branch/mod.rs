@@ -2,6 +2,7 @@
 
 mod adopt;
 mod begin;
+mod checks;
 mod collect;
 mod incoming;
 mod pack;
@@ -12,6 +13,7 @@ mod save;
 mod seal;
 mod start;
 mod state;
+mod test_files;
 
 use std::{fs, os::unix::fs::symlink, path::PathBuf};
 
@@ -20,6 +22,7 @@ use anyhow::Context;
 use self::state::State;
 pub use self::{
     begin::{Begin, Begun},
+    checks::{PlanCheck, PlannedCheck},
     collect::{Collect, Tidy},
     pack::Pack,
     patch::PatchFile,

@@ -9,9 +9,10 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use super::Branch;
-use crate::git::{Place, Worktree, folders::files_in, helper::Step, lfs};
+use crate::git::{Hooks, Place, Worktree, folders::files_in, helper::Step, lfs};
 
 const COPIES: &str = "copies";
+const HOOKS: &str = "hooks";
 const BRANCH: &str = "branch";
 const STORE: &str = "store";
 
@@ -19,9 +20,16 @@ const STORE: &str = "store";
 #[derive(Serialize, Deserialize)]
 pub struct Pack {
     pub place: Place,
+    /// For a check.
+    pub hooks: Hooks,
 }
 
 impl Pack {
+    /// The root of its hooks.
+    pub fn hooks(unpacked: &Path) -> PathBuf {
+        unpacked.join(HOOKS)
+    }
+
     /// A worktree at `folder` that borrows from the archive, unpacked at `unpacked`, and the folder to copy from.
     pub fn worktree(folder: &Path, unpacked: &Path) -> (Worktree, PathBuf) {
         let (branch, store) = (unpacked.join(BRANCH), unpacked.join(STORE));
@@ -69,6 +77,12 @@ impl Step for Pack {
                         .append_file(Path::new(name).join(file.strip_prefix(folder)?), &mut open)?;
                 }
             }
+        }
+        for file in self.hooks.files() {
+            archive.append_path_with_name(
+                self.hooks.root.join(&*file),
+                Path::new(HOOKS).join(&*file),
+            )?;
         }
         archive.follow_symlinks(false);
         for name in &at.place.config.copy {

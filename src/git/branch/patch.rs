@@ -24,11 +24,10 @@ pub struct PatchFile {
 }
 
 impl Branch {
-    pub(super) fn write_patch(&self) -> anyhow::Result<PatchFile> {
-        let (git, state) = (&self.at.git, &self.state);
-        let changes = git.changes(&state.patch_base, &state.tip)?.into_iter();
-        let (submodules, files): (Vec<_>, Vec<_>) =
-            changes.partition(|it| it.old.is_submodule() || it.new.is_submodule());
+    pub(super) fn write_patch(&self, changes: Vec<Changed>) -> anyhow::Result<PatchFile> {
+        let (submodules, files): (Vec<_>, Vec<_>) = changes
+            .into_iter()
+            .partition(|it| it.old.is_submodule() || it.new.is_submodule());
         let bytes = match files.is_empty() {
             true => Some(Vec::new()),
             false => self.patch_of(&files)?,

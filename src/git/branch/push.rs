@@ -203,7 +203,7 @@ impl Branch {
         Ok(())
     }
 
-    fn squash_onto(&mut self, onto: &Oid, title: &str) -> anyhow::Result<()> {
+    pub(super) fn squash_onto(&mut self, onto: &Oid, title: &str) -> anyhow::Result<()> {
         let parents = self.squashed_parents(onto, std::slice::from_ref(&self.state.tip), None)?;
         self.state.tip = self.commit(
             &self.at.git.tree_of(&self.state.tip)?,

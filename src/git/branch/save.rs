@@ -47,6 +47,8 @@ pub struct Saved {
     /// `None` without `git.patch`.
     pub patch: Option<PatchFile>,
     pub conflicts: Vec<String>,
+    /// The paths that it touches, and may not.
+    pub protected: Vec<String>,
 }
 
 /// During a turn, so that a peer can see the work so far.
@@ -68,6 +70,7 @@ impl Step for Save {
             is_taken || !self.needs_snapshot || branch.state.turn.is_none(),
             "the worktree is gone"
         );
+        branch.drop_unjudged_history(&self.title)?;
         branch.close_turn();
         branch.apply_fates(&self.fates)?;
         branch.state.offered = self.completes;
@@ -85,20 +88,35 @@ impl Step for Save {
                 state.branch
             )));
         }
+        let has_work = state.tip != state.settled;
+        let changes = match state.patch_base == state.tip {
+            true => Vec::new(),
+            false => branch.at.git.changes(&state.patch_base, &state.tip)?,
+        };
         Ok(Saved {
+            protected: if has_work {
+                branch.protected_paths(&changes)?
+            } else {
+                Vec::new()
+            },
             change: Change {
                 start: state.start.to_string(),
                 base: state.patch_base.to_string(),
                 head: state.tip.to_string(),
-                branch: (state.tip != state.settled).then(|| state.branch.clone()),
+                branch: has_work.then(|| state.branch.clone()),
                 pushed: state.remote.as_ref() == Some(&state.tip),
                 left_out: state.left_out.clone(),
                 patch: None,
+                // With hooks alone, an answer that changes nothing has no word on checks.
+                checks: branch
+                    .checks()
+                    .filter(|_| has_work || !place.check.is_empty()),
+                changed_tests: branch.changed_tests(&changes),
             },
             patch: place
                 .config
                 .patch
-                .then(|| branch.write_patch())
+                .then(|| branch.write_patch(changes))
                 .transpose()?,
             conflicts: state.conflicts(),
         })

@@ -30,7 +30,7 @@ use crate::{
     process::Program,
 };
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Create {
     pub worktree: Worktree,
     pub plan: Plan,

@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    future::pending,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -11,28 +10,25 @@ use anyhow::{Context, ensure};
 use onit_actors::model::{Preparation, Report, Warning};
 use tokio::{task::spawn_blocking, time::timeout};
 
-use super::{PROJECT_FOLDER, workplace::unpack};
+use super::{BORROWED_FOLDER, PROJECT_FOLDER, workplace::unpack};
 use crate::{
     git::{
         Create, Pack, TakeSnapshot, Update, Worktree,
-        helper::{self, AnyStep, Step},
+        helper::{self},
     },
     host::{
         protocol::{BORROWED_FILE, CheckoutJob, MAX_RETURNED_BYTES},
         turn::Turn,
     },
-    process::{capture, output_beside},
+    process::output_beside,
 };
 
-const BORROWED_FOLDER: &str = "/tmp/onit-git";
 /// A filter may hang.
 const TIME_TO_SAVE: Duration = Duration::from_mins(5);
 
 pub async fn prepare(job: &CheckoutJob, scratch: &Path, turn: &Turn) -> anyhow::Result<()> {
     let ((worktree, source), outbox) = (worktree(), &turn.job.outbox);
-    unpack(&scratch.join(BORROWED_FILE), BORROWED_FOLDER.as_ref())
-        .await
-        .context("cannot unpack the repository in the pod")?;
+    unpack_borrowed(scratch).await?;
     if job.setup.is_some() {
         outbox.report(Report::Preparing(Preparation::SettingUp));
     }
@@ -46,10 +42,15 @@ pub async fn prepare(job: &CheckoutJob, scratch: &Path, turn: &Turn) -> anyhow::
         setup,
         in_pod: true,
     };
-    if !take(create).await? {
+    if !helper::take(create).await? {
         outbox.report(Report::Warning(Warning::SetupFailed));
     }
-    take(Update { worktree, plan }).await.map(drop)
+    helper::take(Update { worktree, plan }).await.map(drop)
+}
+
+pub async fn unpack_borrowed(scratch: &Path) -> anyhow::Result<()> {
+    let unpacked = unpack(&scratch.join(BORROWED_FILE), BORROWED_FOLDER.as_ref()).await;
+    unpacked.context("cannot unpack the repository in the pod")
 }
 
 /// The worker may be running.
@@ -78,11 +79,4 @@ pub async fn snapshot() -> anyhow::Result<Vec<u8>> {
 
 fn worktree() -> (Worktree, PathBuf) {
     Pack::worktree(PROJECT_FOLDER.as_ref(), BORROWED_FOLDER.as_ref())
-}
-
-async fn take<S: Step + Into<AnyStep>>(step: S) -> anyhow::Result<S::Output> {
-    let (program, input) = helper::command(step)?;
-    let ran = capture(program, &input, helper::MAX_RESULT_BYTES, pending()).await;
-    helper::result::<S>(&ran.stdout.unwrap_or_default())
-        .with_context(|| "cannot prepare the pod's worktree")
 }

@@ -9,7 +9,7 @@ use std::fs;
 use onit_actors::model::{Failure, TurnEnd};
 
 pub use self::dial::{BREAK_AFTER, Dialer, Greeting, RELEASE, Ticket, notice_breaks};
-pub(super) use self::workplace::Workplace;
+pub(super) use self::{checkout::unpack_borrowed, workplace::Workplace};
 
 /// The name in onit's certificate.
 pub const SERVER_NAME: &str = "onit";
@@ -18,6 +18,7 @@ pub const SERVER_NAME: &str = "onit";
 pub const TEMPORARY_FOLDER: &str = "/tmp";
 pub const SCRATCH_FOLDER: &str = "/tmp/onit-turn";
 pub const DATA_FOLDER: &str = "/tmp/onit-data";
+pub const BORROWED_FOLDER: &str = "/tmp/onit-git";
 pub const PROJECT_FOLDER: &str = "/tmp/project";
 
 const KILLED_IN_A_SHELL: i32 = 137;

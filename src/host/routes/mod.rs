@@ -15,7 +15,7 @@ use actix_web::{
 use futures_util::StreamExt;
 use onit_actors::{
     content::Reference,
-    model::{Decision, Intent, MAX_ANSWER_BYTES, Outcome, Rejection, Report},
+    model::{Decision, Intent, MAX_ANSWER_BYTES, Outcome, Report},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -24,6 +24,7 @@ use tokio::task::spawn_blocking;
 
 pub use self::server::Routes;
 use self::{delegation::Action, server::Current};
+use super::claim::Named;
 use super::{
     attachments,
     protocol::{Event, Refusal},
@@ -32,7 +33,6 @@ use super::{
 use crate::{
     a2a::parse_artifacts,
     base::received::{Received, Upload},
-    host::protocol::Call,
 };
 
 /// The largest answer, and as much again for escapes and artifacts.
@@ -159,7 +159,8 @@ async fn about_peers(
 }
 
 impl OutcomeBody {
-    async fn name(self, turn: &Turn, mut upload: Upload) -> Result<(), RouteError> {
+    /// Says whether it is final.
+    async fn name(self, turn: &Turn, mut upload: Upload) -> Result<bool, RouteError> {
         check_text(&self.text)?;
         let (mut artifacts, directory) = (self.artifacts, turn.directory.clone());
         let read = spawn_blocking(move || {
@@ -169,26 +170,18 @@ impl OutcomeBody {
             Ok((artifacts, upload))
         });
         let read = read.await.unwrap_or_else(|error| Err(error.to_string()));
-        let (artifacts, upload) = read.map_err(RouteError::Malformed)?;
+        let (artifacts, mut upload) = read.map_err(RouteError::Malformed)?;
         let outcome = Outcome {
             intent: self.intent,
             text: self.text,
             artifacts,
             title: self.title,
         };
-        let contents: Vec<_> = upload.contents.iter().collect();
-        let event = Event::Call(Call::Outcome(
-            outcome,
-            contents.iter().map(|bytes| bytes.len()).collect(),
-        ));
-        let mut has_outcome = turn.has_outcome.lock().await;
-        if *has_outcome {
-            return Err(Refusal::from(Rejection::AlreadyDecided).into());
+        let contents = std::mem::take(&mut upload.contents);
+        match turn.claim.hold(Named { outcome, contents }) {
+            Some(named) => Ok(turn.name_outcome(named).await.map(|()| true)?),
+            None => Ok(false),
         }
-        turn.show_work().await;
-        turn.job.outbox.call(event, contents.concat()).await?;
-        *has_outcome = true;
-        Ok(())
     }
 }
 

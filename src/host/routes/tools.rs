@@ -169,6 +169,8 @@ async fn name_outcome(
         text,
         artifacts,
     };
-    body.name(turn, upload).await?;
-    Ok("The caller will get this. Your turn is over: use no more tools.".into())
+    Ok(match body.name(turn, upload).await? {
+        true => "The caller will get this. Your turn is over: use no more tools.".into(),
+        false => "Now end your turn. If a hook then sends you back to work, do that work, and end with an outcome tool again.".into(),
+    })
 }

@@ -55,7 +55,7 @@ impl Launcher {
             }
         };
         if let Some(setup) = agent {
-            findings.extend(self.check(setup).await);
+            findings.extend(self.diagnose(setup).await);
         }
         findings
     }

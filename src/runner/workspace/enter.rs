@@ -12,11 +12,11 @@ use onit_actors::{
 use serde_json::{Value, json};
 
 use super::{handover::Commits, on_disk, summary_of};
+use crate::git::Hooks;
 use crate::{
     a2a::start::{self, Asked},
     git::{self, Author, Begin, Begun, Create, Directory, Oid, Pack, Place, Plan, Start, Update},
     host::protocol::CheckoutJob,
-    process::Program,
     runner::{Runner, prompt},
 };
 
@@ -98,13 +98,14 @@ impl Runner {
             patch_base,
         };
         let begun = self.workspaces.take(begin).await?;
-        work_dir.briefing = prompt::briefing(&begun);
+        work_dir.briefing = prompt::briefing(&begun, &place.config.protected);
         work_dir.feedback = turn.feedback.clone().or(prompt::conflicts(&begun));
         let Begun { plan, .. } = begun;
         if place.in_pod {
             self.workspaces
                 .take(Pack {
                     place: place.clone(),
+                    hooks: Hooks::default(),
                 })
                 .await?;
             let setup = self
@@ -177,10 +178,7 @@ impl Runner {
                     path.display()
                 );
             }
-            // It is looked for in the worktree, which is not there yet.
-            let setup = Program::named(&config.setup, &place.served)
-                .ok()
-                .map(|it| self.config.with_variables(it));
+            let setup = self.config.setup_of(place);
             let (agent, source, copy) = (
                 place.agent.clone(),
                 place.served.clone(),

@@ -1,11 +1,13 @@
 //! Having hosts take the steps with git, one at a time for each conversation.
 //!
 //! ```text
-//! begin ─> create, update ─> the attempt ─> snapshot ─> save ─> push ─> publish
+//! begin ─> create, update ─> the attempt ─> snapshot ─> save ─> check ─> push ─> publish
 //! ```
 
+mod check;
 mod enter;
 mod handover;
+mod results;
 mod sweep;
 mod wrap_up;
 
@@ -21,12 +23,13 @@ use anyhow::Context;
 use onit_actors::{
     journal::Journal,
     lifecycle::Record,
-    model::{Checkout, Outage, TaskRef, WorkError},
+    model::{Checkout, TaskRef},
 };
 use serde::Deserialize;
 use tokio::{sync::Mutex, task::spawn_blocking};
 
 pub use self::{
+    check::Checker,
     enter::WorkDir,
     handover::handover_part,
     sweep::{Swept, sweep, sweep_forever},
@@ -38,7 +41,7 @@ use crate::{
         Worktree,
         helper::{self, AnyStep, Step},
     },
-    process::{Exit, Program},
+    process::Program,
     sandbox::{self, Mount, Sandbox},
 };
 
@@ -72,13 +75,19 @@ impl Workspaces {
             let lock = File::open(&folder)?;
             lock.try_lock()
                 .with_context(|| format!("another onit uses {}", folder.display()))?;
+            // A host that was killed has left its check's.
+            let _ = crate::base::folders::remove_all(&data.running_checks());
             owned.insert(data.clone(), lock);
         }
         Ok(())
     }
 
     fn lock_of(&self, place: &Place) -> Arc<Mutex<()>> {
-        let (mut locks, folder) = (self.locks.lock(), place.worktree().folder);
+        self.lock_at(place.worktree().folder)
+    }
+
+    fn lock_at(&self, folder: PathBuf) -> Arc<Mutex<()>> {
+        let mut locks = self.locks.lock();
         locks.retain(|_, lock| lock.strong_count() > 0);
         let lock = locks
             .get(&folder)
@@ -246,18 +255,7 @@ async fn run_helper<S: Step>(
     let ran = hosts
         .capture(program, input, helper::MAX_RESULT_BYTES, pending())
         .await;
-    let detail = || format!("git's helper: {}. {}", ran.exit, ran.stderr);
-    match &ran.exit {
-        Exit::Code(0) => {
-            spawn_blocking(move || helper::result::<S>(&ran.stdout.unwrap_or_default())).await?
-        }
-        Exit::Shortage(_) => Err(WorkError::Passing(Outage::Shortage, detail()).into()),
-        // A sandbox reports a signal as a shell does.
-        Exit::Signal(_) | Exit::Code(129..) | Exit::HostLost => {
-            Err(WorkError::Passing(Outage::Interrupted, detail()).into())
-        }
-        Exit::Code(_) | Exit::NotStarted(_) => Err(WorkError::Failed(detail()).into()),
-    }
+    spawn_blocking(move || helper::outcome::<S>(ran)).await?
 }
 
 async fn summary_of(place: &Place) -> anyhow::Result<Option<Summary>> {

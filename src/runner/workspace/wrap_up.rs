@@ -19,8 +19,8 @@ use crate::{
 const MAX_PUBLISH_BYTES: usize = 1 << 20;
 /// `EX_TEMPFAIL`, by which `publish` asks to be run again.
 const TRY_AGAIN: i32 = 75;
-/// How a shell reports that SIGHUP, SIGINT, SIGKILL or SIGTERM ended its command.
-const SIGNALED_IN_A_SHELL: [i32; 4] = [129, 130, 137, 143];
+/// How a shell reports that SIGKILL ended its command.
+const KILLED_IN_A_SHELL: i32 = 137;
 
 impl Runner {
     pub(in crate::runner) async fn take_wrap_up_step(
@@ -38,6 +38,11 @@ impl Runner {
         let _alone = self.workspaces.lock_of(&place).lock_owned().await;
         match action {
             Action::Save { completes } => self.save(place, &task, checkout, completes).await,
+            Action::Check => self.check(&place, &checkout, None).await.map(Done::Checked),
+            Action::CheckBase(kind) => self
+                .check(&place, &checkout, Some(kind))
+                .await
+                .map(Done::Checked),
             Action::Push => {
                 let publishes = !place.config.publish.is_empty();
                 let head = Oid::parse(&checkout.change.context("nothing is saved")?.head)?;
@@ -51,8 +56,8 @@ impl Runner {
                     .await?;
                 Ok(pushed.map_or(Done::Behind, |head| Done::Pushed { head, publishes }))
             }
-            Action::Publish { answer } => self
-                .publish(&place, &task, &checkout, &answer)
+            Action::Publish { answer, evidence } => self
+                .publish(&place, &task, &checkout, &answer, &evidence)
                 .await
                 .map(Done::Published),
         }
@@ -110,6 +115,7 @@ impl Runner {
             return Ok(Done::Saved {
                 change: Box::default(),
                 conflicts: Vec::new(),
+                protected: Vec::new(),
                 pushes,
             });
         }
@@ -128,6 +134,7 @@ impl Runner {
             mut change,
             patch,
             conflicts,
+            protected,
         } = match self.workspaces.take(save.clone()).await {
             // The fault may lie in a commit of the worker's, which no later turn could take back.
             Err(error) if git::is_lasting(&error) && !place.in_pod => {
@@ -141,6 +148,9 @@ impl Runner {
             }
             other => other?,
         };
+        if let Some(checks) = &mut change.checks {
+            checks.command = self.clean(&checks.command);
+        }
         if let Some(mut found) = patch {
             let named = change.left_out.drain(..).map(|it| (it.path, it.reason));
             change.left_out = LeftOut::list(found.left_out.drain(..).chain(named));
@@ -151,6 +161,7 @@ impl Runner {
         Ok(Done::Saved {
             change: change.into(),
             conflicts,
+            protected,
             pushes,
         })
     }
@@ -166,6 +177,7 @@ impl Runner {
             false => Ok(Done::Saved {
                 change: Box::<Change>::default(),
                 conflicts: Vec::new(),
+                protected: Vec::new(),
                 pushes: false,
             }),
         }
@@ -178,6 +190,7 @@ impl Runner {
         task: &TaskRef,
         checkout: &Checkout,
         answer: &str,
+        evidence: &str,
     ) -> anyhow::Result<String> {
         let key = place.agent.key("git.publish");
         let base_branch = summary_of(place).await?.and_then(|it| it.base_branch);
@@ -189,6 +202,7 @@ impl Runner {
                 checkout.branch.as_deref().unwrap_or_default(),
             )
             .with_variable("ONIT_BASE_BRANCH", base_branch.unwrap_or_default())
+            .with_variable("ONIT_EVIDENCE", evidence)
             .with_variable("ONIT_TITLE", &checkout.title)
             .with_variable("ONIT_TASK_ID", &task.id)
             .with_variable("ONIT_CALLER", &task.caller.handle);
@@ -204,8 +218,8 @@ impl Runner {
         let cause = match ran.exit {
             Exit::Code(0) => return Ok(printed),
             Exit::Code(TRY_AGAIN) => Outage::RemoteDown,
-            Exit::Code(code) if SIGNALED_IN_A_SHELL.contains(&code) => Outage::Interrupted,
-            Exit::Signal(_) | Exit::HostLost => Outage::Interrupted,
+            _ if ran.exit.is_terminated() => Outage::Interrupted,
+            Exit::Code(KILLED_IN_A_SHELL) | Exit::Signal(_) | Exit::HostLost => Outage::Interrupted,
             Exit::Shortage(_) => Outage::Shortage,
             Exit::Code(_) | Exit::NotStarted(_) => return Err(WorkError::Failed(detail).into()),
         };

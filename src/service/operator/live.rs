@@ -60,6 +60,7 @@ impl Live {
             Phase::Queued => "queued",
             Phase::Running => "running",
             Phase::Saving => "saving work",
+            Phase::Checking => "checking work",
             Phase::Delivering => "delivering work",
             Phase::Parked => "delegated",
             Phase::Replying => "sending result",
@@ -91,6 +92,10 @@ fn words(status: &Status, gate: Gate, agent: &AgentStatus) -> String {
         Wait::Turn => format!("the worker to finish attempt {}", status.attempt),
         Wait::Exit => "the worker to exit".into(),
         Wait::WrapUp(WrapUpStep::Saving) => "its work to be saved".into(),
+        Wait::WrapUp(WrapUpStep::Checking) => "its work to be checked".into(),
+        Wait::WrapUp(WrapUpStep::CheckingBase) => {
+            "the check that has failed to be tried on the base".into()
+        }
         Wait::WrapUp(WrapUpStep::Pushing) => "the remote to take its branch".into(),
         Wait::WrapUp(WrapUpStep::Publishing) => status.agent.key("git.publish"),
         Wait::Peers => {

@@ -158,6 +158,13 @@ impl Setup {
         self
     }
 
+    /// The sandbox refuses to serve the home folder, which is the test's own otherwise.
+    pub fn with_home_apart(self) -> Self {
+        let home = self.folder.join("home");
+        fs::create_dir_all(&home).expect("a folder");
+        self.with_env("HOME", &home.to_string_lossy())
+    }
+
     /// A command that is given onit's own as its last arguments, and must `exec` it.
     pub fn under(mut self, wrapper: &[&str]) -> Self {
         self.wrapper = wrapper.iter().map(|&word| word.into()).collect();

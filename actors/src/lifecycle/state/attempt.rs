@@ -120,15 +120,23 @@ impl Attempt {
         }
     }
 
+    /// `None` once it is on its way out.
+    pub fn time_left(&self, now: Timestamp) -> Option<Duration> {
+        match self.state {
+            State::Running { deadline } => {
+                Some(now.duration_until(deadline).try_into().unwrap_or_default())
+            }
+            State::AwaitingApproval { time_left, .. } => Some(time_left),
+            State::Exiting { .. } | State::Stopping { .. } => None,
+        }
+    }
+
     /// `since` is when the worker began to wait, which may be before onit heard of it.
     pub fn await_approval(&mut self, request: PendingRequest, since: Timestamp) {
-        if let State::Running { deadline } = self.state {
+        if let (State::Running { .. }, Some(time_left)) = (&self.state, self.time_left(since)) {
             self.state = State::AwaitingApproval {
                 request: request.into(),
-                time_left: since
-                    .duration_until(deadline)
-                    .try_into()
-                    .unwrap_or_default(),
+                time_left,
             };
         }
     }

@@ -6,6 +6,7 @@
 //!    └─────  Asking
 //! ```
 
+use std::ops::Not;
 use std::{mem, sync::Arc};
 
 use jiff::Timestamp;
@@ -37,6 +38,9 @@ pub struct Delegation {
     last_question_id: Option<String>,
     /// The result or the open question, for any turn that checks.
     last_text: Option<Arc<str>>,
+    /// That text is onit's own, on why the peer gave none.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    is_unanswered: bool,
     /// Of each message to the peer: the turn that sent it and its text.
     fingerprints: Vec<u64>,
     last_sent_at: Timestamp,
@@ -126,6 +130,7 @@ impl Delegations {
             state: State::Awaited { refusal: None },
             last_question_id: None,
             last_text: None,
+            is_unanswered: false,
             fingerprints: Vec::new(),
             last_sent_at: Timestamp::UNIX_EPOCH,
         });
@@ -163,6 +168,15 @@ impl Delegation {
 
     pub fn last_text(&self) -> Option<&Arc<str>> {
         self.last_text.as_ref()
+    }
+
+    /// What the peer itself has said last.
+    pub fn last_answer(&self) -> Option<&str> {
+        self.last_text.as_deref().filter(|_| !self.is_unanswered)
+    }
+
+    pub fn mark_unanswered(&mut self) {
+        self.is_unanswered = true;
     }
 
     pub fn last_sent_at(&self) -> Timestamp {

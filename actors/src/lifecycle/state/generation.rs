@@ -1,6 +1,7 @@
 //! One task with one caller message: the unit of admission.
 
 use std::ops::Not;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -35,6 +36,9 @@ pub struct TurnCount {
     /// How often its work has been sent back to the worker.
     #[serde(default)]
     pub rounds: u32,
+    /// What earlier rounds have left of this turn's time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_left: Option<Duration>,
     /// Attempts spent on this turn. One that onit itself stops is given back.
     pub attempts: u32,
     /// Whether any attempt at this turn was ever launched.
@@ -91,11 +95,13 @@ impl Generation {
             Stage::Fenced | Stage::Canceled | Stage::Stopped => {}
         }
         (self.turn.attempts, self.turn.started, self.feedback) = (0, false, None);
+        self.turn.time_left = None;
     }
 
     /// Its work goes back to the worker, for a turn that has attempts of its own.
-    pub fn begin_round(&mut self, feedback: String) {
+    pub fn begin_round(&mut self, feedback: String, time_left: Option<Duration>) {
         self.turn.rounds += 1;
+        self.turn.time_left = time_left.or(self.turn.time_left);
         (self.turn.attempts, self.turn.started) = (0, false);
         (self.feedback, self.maybe_delivered) = (Some(feedback.into()), true);
     }

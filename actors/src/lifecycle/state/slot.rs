@@ -62,6 +62,8 @@ pub struct Run {
     pub worked_for: Duration,
     /// What its deadline was put off to, because onit was late to look.
     pub overtime: Option<Timestamp>,
+    /// Once it has been stopped for its time: what it had printed by then.
+    pub last_output: Option<String>,
     tools: VecDeque<String>,
 }
 
@@ -206,6 +208,7 @@ impl Slot {
             reported,
             worked_for: Duration::ZERO,
             overtime: None,
+            last_output: None,
             tools: VecDeque::new(),
         });
         id

@@ -1,14 +1,17 @@
 //! What is owed after an attempt that has worked in a checkout, as it is journaled.
 //!
 //! ```text
-//! Saving ─> Pushing ─> Publishing ─> the outcome
-//!    ^─────────┘ others have pushed
+//! Saving ─> Checking ─> Pushing ─> Publishing ─> the outcome
+//!    ^─────────┼───────────┘ others have pushed
+//!              └─> CheckingBase ─> another turn, or a failure
 //! ```
+
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{MessageId, Outcome};
+use crate::model::{CheckFailure, MessageId, Outcome};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -19,6 +22,12 @@ pub struct WrapUp {
     pub failing_since: Option<Timestamp>,
     /// How often others have pushed first.
     pub races_lost: u32,
+    /// Whether the branch goes to a remote, as saving has found.
+    pub pushes: bool,
+    /// The change's, while the base is tried.
+    pub failure: Option<CheckFailure>,
+    /// What the attempt has left of its turn's time.
+    pub time_left: Option<Duration>,
 }
 
 /// A step of a wrap-up.
@@ -28,6 +37,8 @@ pub enum WrapUpStep {
     /// It begins once the attempt has ended.
     #[default]
     Saving,
+    Checking,
+    CheckingBase,
     Pushing,
     Publishing,
 }

@@ -11,6 +11,7 @@ fn saved(conflicts: &[&str]) -> Result<Done, WorkError> {
     Ok(Done::Saved {
         change: change.into(),
         conflicts: conflicts.iter().map(|it| it.to_string()).collect(),
+        protected: Vec::new(),
         pushes: true,
     })
 }

@@ -14,9 +14,12 @@ const OUTCOMES = { completed: "complete", failed: "fail", input_required: "ask_c
 export function resultOf({ task_id, state, messages, timeline }) {
   const message = state in OUTCOMES && messages.findLast((it) => it.kind === OUTCOMES[state]);
   if (!message) return null;
-  const output = state === "failed" ? timeline.findLast((it) => it.event === "ended")?.detail : "";
+  const output = state === "failed" ? timeline.findLast(hasOutput)?.detail : "";
   return { task_id, message, output };
 }
+
+/** A worker's end, or a check of its work. @param {any} entry */
+const hasOutput = ({ event, is_base }) => event === "ended" || (event === "checked" && !is_base);
 
 /** @param {any} result */
 export function drawResult(result) {

@@ -29,7 +29,7 @@ pub struct Find {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Check {
+pub struct Diagnose {
     pub place: Place,
 }
 
@@ -67,7 +67,7 @@ impl Step for Find {
     }
 }
 
-impl Step for Check {
+impl Step for Diagnose {
     type Output = Vec<Finding>;
 
     fn take(self) -> anyhow::Result<Vec<Finding>> {
@@ -87,7 +87,7 @@ impl Step for Check {
     }
 }
 
-impl Check {
+impl Diagnose {
     fn check_remotes(&self, served: &Served) -> Vec<Finding> {
         let (config, git) = (&self.place.config, &served.git);
         let base = config.base.as_ref().map(|base| match served.split(base) {
