@@ -28,3 +28,8 @@ impl Backoff {
 pub(crate) fn after(start: Timestamp, wait: Duration) -> Timestamp {
     start.checked_add(wait).unwrap_or(Timestamp::MAX)
 }
+
+/// Moves a deadline, unless that would take it out of range.
+pub(crate) fn put_off(deadline: &mut Timestamp, time: jiff::SignedDuration) {
+    *deadline = deadline.checked_add(time).unwrap_or(*deadline);
+}

@@ -1,7 +1,12 @@
 //! An actor's one timer.
 
+use std::time::Duration;
+
 use actix::prelude::*;
 use jiff::Timestamp;
+
+/// A timer stands still while the machine sleeps, so it rings early to look at the wall clock.
+const LONGEST_WAIT: Duration = Duration::from_mins(3);
 
 /// `ring` must put a default one in its place, or the same deadline could not be set again.
 #[derive(Default)]
@@ -22,7 +27,10 @@ impl Timer {
         }
         self.0 = deadline.map(|deadline| {
             let wait = Timestamp::now().duration_until(deadline).try_into();
-            (deadline, ctx.run_later(wait.unwrap_or_default(), ring))
+            (
+                deadline,
+                ctx.run_later(LONGEST_WAIT.min(wait.unwrap_or_default()), ring),
+            )
         });
     }
 }

@@ -41,6 +41,8 @@ impl Setup {
             .program
             .clone()
             .with_arguments(profile.chain([resume, conversation]))
+            // Claude Code's totals add up over a conversation, and its caller would be charged for this.
+            .with_arguments((self.kind == Kind::Claude).then_some("--fork-session"))
             .words();
         if self.sandbox.is_some() {
             // Of `env`, only this goes to the disk.

@@ -30,9 +30,9 @@ pub trait Dialogue: Send {
         Vec::new()
     }
 
-    /// Whether SIGINT would make the agent tell of a cost that it has not told yet.
-    fn has_untold_cost(&self) -> bool {
-        false
+    /// How the agent is stopped so that it tells what it has used, if it may not have told all.
+    fn ask_for_usage(&self) -> Option<Interrupt> {
+        None
     }
 
     /// Whether stderr may hold what tools were given or gave back, and so cannot be kept.
@@ -44,6 +44,11 @@ pub trait Dialogue: Send {
     fn may_have_hidden_a_tool(&self) -> bool {
         false
     }
+}
+
+pub enum Interrupt {
+    Signal,
+    Message(Value),
 }
 
 /// Only `Ask` has room for a tool's arguments, and none for its results.
@@ -80,6 +85,9 @@ pub enum Step {
 
 /// The model has written or thought something.
 pub const WORKING: Step = Step::Report(Report::Working);
+
+/// It goes ahead of the last usage, which may be over the budget.
+pub const ANSWERED: Step = Step::Report(Report::Answered);
 
 /// The conversation that was to be resumed does not exist.
 pub fn conversation_lost() -> TurnEnd {

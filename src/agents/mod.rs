@@ -33,11 +33,13 @@ use std::{
 };
 
 use async_trait::async_trait;
-use onit_actors::model::AgentName;
+use onit_actors::model::{AgentName, Summary};
 use serde::{Deserialize, Serialize};
 
 use self::{confine::Commands, dialogue::Dialogue};
-pub use self::{kind::Kind, layout::SessionFiles, permissions::Permissions, watchdog::Limits};
+pub use self::{
+    hermes::Meter, kind::Kind, layout::SessionFiles, permissions::Permissions, watchdog::Limits,
+};
 use crate::{
     base::{Finding, os_path},
     process::Program,
@@ -56,8 +58,13 @@ pub trait Agent: Send + Sync {
     /// Prepares one turn.
     async fn turn(&self, spec: &TurnSpec<'_>) -> anyhow::Result<Launch>;
 
+    /// For an agent whose usage is read, and not told. It counts from now on.
+    fn meter(&self) -> Option<Meter> {
+        None
+    }
+
     /// Makes a call with no tools and no conversation. An error is logged, so it must not quote the agent.
-    async fn summarize(&self, question: &SummarySpec<'_>) -> anyhow::Result<String>;
+    async fn summarize(&self, question: &SummarySpec<'_>) -> anyhow::Result<Summary>;
 }
 
 /// What the operator chose, for any agent.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use onit_actors::model::{Report, TurnEnd};
+use onit_actors::model::{Report, Summary, TurnEnd, Usage};
 
 use super::{
     Launch, Limits,
@@ -17,18 +17,26 @@ const LIMITS: Limits = Limits {
 };
 
 /// Runs a dialogue to its answer. A release of the agent may add a tool, so any use of one ends it.
-pub async fn ask_once(launch: Launch) -> anyhow::Result<String> {
+pub async fn ask_once(launch: Launch) -> anyhow::Result<Summary> {
     let mut session = Session::start(launch, LIMITS)
         .await
         .context("it could not be started")?;
+    let mut usage = Usage::default();
     let answer = loop {
         break match session.next().await {
-            SessionEvent::Ended(TurnEnd::Answered(sentence)) => Ok(sentence),
+            SessionEvent::Ended(TurnEnd::Answered(sentence)) => Ok(Summary { sentence, usage }),
             SessionEvent::Ended(TurnEnd::Unavailable { cause, .. }) => Err(cause.into()),
             SessionEvent::Ended(_) | SessionEvent::Stalled(_) => {
                 Err(anyhow!("the agent reported an error"))
             }
             SessionEvent::Report(Report::Tool(_)) => Err(anyhow!("the agent used a tool")),
+            SessionEvent::Report(Report::Usage(told)) => {
+                usage = Usage {
+                    cost_usd: told.conversation_cost_usd,
+                    ..told
+                };
+                continue;
+            }
             SessionEvent::Exited => bail!("{}", session.end().await.exit),
             SessionEvent::Report(_)
             | SessionEvent::Asked(..)

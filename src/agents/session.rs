@@ -16,7 +16,7 @@ use tokio_util::codec::FramedRead;
 
 use super::{
     Launch,
-    dialogue::{Dialogue, Step},
+    dialogue::{Dialogue, Interrupt, Step},
     lines::{Line, Lines},
     request::{Request, RequestId},
     watchdog::{Limits, Stall, Watchdog},
@@ -123,12 +123,13 @@ impl Session {
     }
 
     /// Interrupts an agent that would then report its cost, and says whether it did.
-    pub fn interrupt(&self) -> bool {
-        let is_worth_it = self.dialogue.has_untold_cost();
-        if is_worth_it {
-            self.tree.interrupt();
+    pub fn interrupt(&mut self) -> bool {
+        match self.dialogue.ask_for_usage() {
+            Some(Interrupt::Signal) => self.tree.interrupt(),
+            Some(Interrupt::Message(message)) => self.steps.push_back(Step::Say(message)),
+            None => return false,
         }
-        is_worth_it
+        true
     }
 
     /// Lets an agent that has finished exit by itself.

@@ -81,6 +81,13 @@ fn describe(alert: Alert) -> Value {
             task,
             format!("{caller} has used up {} until 00:00 UTC.", cause.limit),
         ),
+        Alert::Unmetered { agent, task, limit } => (
+            "budget",
+            task,
+            format!(
+                "The agent {agent} reports nothing that counts toward {limit}, so that budget does not hold for it."
+            ),
+        ),
         Alert::Failed { agent, task } => (
             "failed",
             task,

@@ -332,6 +332,10 @@ fn own_summarizer(config: &Config, runner: &Runner) -> Arc<dyn Summarizer> {
         Some(setup) => Arc::new(AgentSummarizer {
             setup: setup.clone(),
             model: config.summary.model.clone().or(setup.model.clone()),
+            price: config
+                .summary
+                .price
+                .or(runner.price().filter(|_| config.summary.model.is_none())),
             launcher: runner.launcher.clone(),
         }),
         None => Arc::new(summary::Silent),

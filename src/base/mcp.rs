@@ -3,24 +3,26 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// Newest first. They differ in nothing that is used here.
-const VERSIONS: [&str; 3] = ["2025-11-25", "2025-06-18", "2025-03-26"];
+/// Those that begin with `initialize`, newest first. They differ in nothing that is used here.
+pub const VERSIONS: [&str; 3] = ["2025-11-25", "2025-06-18", "2025-03-26"];
 pub const PARSE_ERROR: i32 = -32700;
-const NO_SUCH_METHOD: i32 = -32601;
-const INVALID_PARAMS: i32 = -32602;
+pub const NO_SUCH_METHOD: i32 = -32601;
+pub const INVALID_PARAMS: i32 = -32602;
 
 #[derive(Deserialize)]
 pub struct Call {
-    id: Option<Value>,
-    method: Option<String>,
-    params: Option<Params>,
+    pub id: Option<Value>,
+    pub method: Option<String>,
+    pub params: Option<Params>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Params {
+pub struct Params {
     protocol_version: String,
-    name: String,
+    pub name: String,
+    #[serde(rename = "_meta")]
+    pub meta: Value,
     arguments: Value,
 }
 
@@ -60,11 +62,15 @@ pub fn text_result(result: Result<String, impl ToString>) -> Value {
     json!({ "content": [{ "type": "text", "text": text }], "isError": is_error })
 }
 
+pub fn server_info() -> Value {
+    json!({ "name": "onit", "version": env!("CARGO_PKG_VERSION") })
+}
+
 fn introduction(asked_for: &str) -> Value {
     let version = VERSIONS.into_iter().find(|known| *known == asked_for);
     json!({
         "protocolVersion": version.unwrap_or(VERSIONS[0]),
         "capabilities": { "tools": {} },
-        "serverInfo": { "name": "onit", "version": env!("CARGO_PKG_VERSION") },
+        "serverInfo": server_info(),
     })
 }

@@ -12,6 +12,7 @@ pub mod json;
 pub mod mcp;
 pub mod os_path;
 pub mod output;
+mod price;
 pub mod received;
 pub mod secret_file;
 pub mod shell;
@@ -27,3 +28,4 @@ pub use self::{
     uninterrupted::uninterrupted,
     values::{NonBlank, Seconds, Secret, TokenHash, WebUrl},
 };
+pub use price::Price;

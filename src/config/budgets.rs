@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use onit_actors::model::Budgets;
 
 use super::{AgentConfig, Config};
-use crate::base::{ConfigError, Finding};
+use crate::{
+    agents::Kind,
+    base::{ConfigError, Finding},
+};
 
 impl Config {
     /// Someone who set one would believe in a limit that is not there.
@@ -48,7 +51,30 @@ impl Config {
                 ),
             ))
         };
-        in_dollars.filter_map(doubt).collect()
+        let uncached = in_dollars
+            .clone()
+            .flat_map(|(name, _)| self.agents_under_budget(name))
+            .filter(|it| {
+                it.worker.kind.is_agent()
+                    && it.worker.kind != Kind::Claude
+                    && it
+                        .worker
+                        .price
+                        .is_some_and(|price| price.cached_input.is_none())
+            });
+        let keys: BTreeSet<_> = uncached.map(|it| it.name.key("price")).collect();
+        let warn = |key| {
+            Finding::warning(
+                format!(
+                    "{key} has no rate for cached input, which dollars_per_day then leaves out"
+                ),
+                format!("set {key}.cached_input"),
+            )
+        };
+        in_dollars
+            .filter_map(doubt)
+            .chain(keys.into_iter().map(warn))
+            .collect()
     }
 
     /// Those that a budget's callers may use, and those that these may delegate to.

@@ -177,8 +177,16 @@ fn key_set_by(variable: &str) -> Option<(String, String)> {
 pub(super) fn set(table: &Table, section: &str, key: &str, text: &str) -> anyhow::Result<Table> {
     let with = |value: Value| {
         let mut table = table.clone();
-        if let Value::Table(keys) = table.entry(section).or_insert(Table::new().into()) {
-            keys.insert(key.into(), value);
+        let mut names: Vec<_> = [section].into_iter().chain(key.split("__")).collect();
+        let last = names.pop().unwrap_or_default();
+        let inner = names.into_iter().try_fold(&mut table, |outer, name| {
+            outer
+                .entry(name)
+                .or_insert(Table::new().into())
+                .as_table_mut()
+        });
+        if let Some(keys) = inner {
+            keys.insert(last.into(), value);
         }
         let checked = table.clone().try_into::<Config>();
         checked

@@ -4,14 +4,13 @@
 use std::{path::Path, sync::atomic::Ordering};
 
 use anyhow::Context;
-use onit_actors::model::{
-    ConversationId, Decision, Failure, Outage, Report, TurnEnd, Usage, Warning,
-};
+use onit_actors::model::{ConversationId, Decision, Failure, Outage, Report, TurnEnd, Warning};
 use serde_json::{Value, json};
 
 use super::{
     protocol::{AGENT_FOLDER, AgentJob, Event, FILES_FOLDER},
     run::{Run, RunReport, Start, Undecided},
+    tally::Tally,
     turn::Turn,
 };
 use crate::{
@@ -30,8 +29,7 @@ struct AgentTurn<'a> {
     scratch: &'a Path,
     turn: &'a Turn,
     mcp_url: String,
-    /// Of the runs so far.
-    spent: Usage,
+    tally: Tally,
 }
 
 pub async fn run(
@@ -47,7 +45,7 @@ pub async fn run(
         scratch,
         turn,
         mcp_url: format!("{routes_url}/mcp"),
-        spent: Usage::default(),
+        tally: Tally::default(),
     };
     if let Some(known) = &this.job.resume {
         let carried = this.job.setup.carry_over(known.as_str(), &this.job.caller);
@@ -90,7 +88,7 @@ pub async fn run(
 impl<'a> AgentTurn<'a> {
     /// Starts once more, in a new conversation, if the old one may be what went wrong.
     async fn resume(&mut self, known: ConversationId) -> anyhow::Result<RunReport<'a>> {
-        let start = Start::Resuming(known, self.job.cost_before);
+        let start = Start::Resuming(known, self.job.totals);
         let resumed = self.run_once(start, &self.prompt(), None).await?;
         if !may_be_damaged(&resumed) {
             return Ok(resumed);
@@ -130,8 +128,7 @@ impl<'a> AgentTurn<'a> {
         let news = news_of(&request, &decision);
         let granted = decision.approved.then_some(request);
         if let Some(conversation) = conversation {
-            let cost = self.spent.conversation_cost_usd.unwrap_or_default();
-            let start = Start::Resuming(conversation, cost);
+            let start = Start::Resuming(conversation, self.tally.conversation_totals());
             let resumed = self.run_once(start, &news, granted.clone()).await?;
             if resumed.conversation.is_some() || resumed.end == TurnEnd::Stopped {
                 return Ok(resumed);
@@ -175,12 +172,13 @@ impl<'a> AgentTurn<'a> {
             mcp_url: &self.mcp_url,
             token: &self.turn.token,
         };
-        let launch = agents::build(confined.setup.clone())?.turn(&spec).await?;
+        let agent = agents::build(confined.setup.clone())?;
+        let (launch, meter) = (agent.turn(&spec).await?, agent.meter());
         let session = Session::start(launch, self.job.limits).await?;
-        let report = Run::new(self.turn, start, self.spent, granted)
+        let report = Run::new(self.turn, start, (self.tally, meter), granted)
             .follow(session)
             .await;
-        self.spent = report.spent;
+        self.tally = report.tally;
         Ok(report)
     }
 

@@ -232,7 +232,8 @@ impl Bench {
                 self.job.create.agent.key("sandbox.network")
             );
         }
-        stderr
+        // A command gets it in a variable.
+        stderr.replace('\0', "")
     }
 }
 

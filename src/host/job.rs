@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use anyhow::bail;
-use onit_actors::model::{MessageId, Report};
+use onit_actors::model::{MessageId, Report, Summary};
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::{bytes::Bytes, sync::CancellationToken};
 
@@ -126,7 +126,7 @@ async fn summarize(
     instructions: &str,
     model: Option<&str>,
     input: Input,
-) -> anyhow::Result<String> {
+) -> anyhow::Result<Summary> {
     let scratch = input.scratch?.unwrap_or_default();
     let private = scratch.join(AGENT_FOLDER);
     let confined = setup.confine(&scratch, &private)?;

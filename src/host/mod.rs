@@ -28,6 +28,7 @@ mod routes;
 mod run;
 mod scratch;
 mod serve;
+mod tally;
 mod turn;
 mod upgrade;
 

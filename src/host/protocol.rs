@@ -9,7 +9,7 @@ use std::{path::PathBuf, time::Duration};
 
 use onit_actors::model::{
     AgentName, AttemptId, Caller, CheckFailure, CheckKind, ConversationId, Decision, DelegationId,
-    MAX_ANSWER_BYTES, MessageId, Outcome, Rejection, Report, TaskId, TurnEnd, WorkError,
+    MAX_ANSWER_BYTES, MessageId, Outcome, Rejection, Report, Summary, TaskId, TurnEnd, WorkError,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -159,10 +159,17 @@ pub struct AgentJob {
     /// Where a history would end.
     pub first_message: MessageId,
     pub resume: Option<ConversationId>,
-    /// What that conversation has cost so far.
-    pub cost_before: f64,
+    pub totals: ConversationTotals,
     pub has_files: bool,
     pub git_folder: Option<PathBuf>,
+}
+
+/// What a conversation has used so far, for an agent that counts on from there.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct ConversationTotals {
+    pub cost_usd: f64,
+    /// Input and output.
+    pub tokens: Option<[u64; 2]>,
 }
 
 /// Below a job's private folder, for the caller's files.
@@ -246,7 +253,7 @@ pub enum JobResult {
     /// `None` if all have passed.
     Checked(Result<Option<CheckFailure>, WorkError>),
     Diagnosed(Vec<Finding>),
-    Summarized(Result<String, String>),
+    Summarized(Result<Summary, String>),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -10,20 +10,23 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{
     job::FollowUp,
+    protocol::ConversationTotals,
+    tally::Tally,
     turn::{Turn, end_of},
 };
 use crate::agents::{
+    Meter,
     request::{Request, RequestId},
     session::{ExitReport, Session, SessionEvent},
 };
 
-/// For an interrupted agent to say what it has spent. Claude Code takes a fifth of it.
-const TIME_TO_REPORT: Duration = Duration::from_secs(1);
+/// For an interrupted agent to say what it has spent. Claude Code takes a tenth of it.
+const TIME_TO_REPORT: Duration = Duration::from_secs(2);
+const METER_INTERVAL: Duration = Duration::from_secs(1);
 
 pub enum Start {
     First,
-    /// With what the conversation has cost so far.
-    Resuming(ConversationId, f64),
+    Resuming(ConversationId, ConversationTotals),
     /// The old conversation is given up only once the model has answered in the new one.
     Replacing,
 }
@@ -37,8 +40,7 @@ pub struct RunReport<'a> {
     pub reached_model: bool,
     pub used_tools: bool,
     pub has_answered: bool,
-    /// By this run and those before it.
-    pub spent: Usage,
+    pub tally: Tally,
     /// The run was ended at this request, whose decision another run must be told.
     pub undecided: Option<Undecided<'a>>,
 }
@@ -51,7 +53,8 @@ pub struct Undecided<'a> {
 pub struct Run<'a> {
     turn: &'a Turn,
     start: Start,
-    spent_before: Usage,
+    /// With when it is next read.
+    meter: Option<(Meter, Instant)>,
     /// An earlier run's request that was approved, and is granted once if it is made again.
     granted: Option<Request>,
     /// With the time at which the agent would stop waiting. Only the first is with onit.
@@ -67,6 +70,7 @@ enum Input {
     Decided(Decision),
     ApprovalTimedOut,
     FollowUp(FollowUp),
+    MeterDue,
     Stop,
 }
 
@@ -80,18 +84,28 @@ impl Start {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(turn: &'a Turn, start: Start, spent: Usage, granted: Option<Request>) -> Self {
+    pub fn new(
+        turn: &'a Turn,
+        start: Start,
+        (tally, meter): (Tally, Option<Meter>),
+        granted: Option<Request>,
+    ) -> Self {
+        let tally = tally.next_run(if let Start::Resuming(_, totals) = start {
+            Some(totals)
+        } else {
+            None
+        });
         Self {
             turn,
             start,
-            spent_before: spent,
+            meter: meter.map(|it| (it, Instant::now())),
             granted,
             requests: VecDeque::new(),
             steering: None,
             told_conversation: None,
 
             report: RunReport {
-                spent,
+                tally,
                 ..RunReport::default()
             },
         }
@@ -106,8 +120,12 @@ impl<'a> Run<'a> {
         if self.report.has_answered {
             self.report.reached_model = true;
             self.tell_conversation();
+            self.turn.job.outbox.report(Report::Answered);
+            if self.report.tally.note_answer() {
+                self.tell_usage();
+            }
         }
-        if last_event.is_none() && session.interrupt() {
+        if matches!(last_event, None | Some(SessionEvent::Stalled(_))) && session.interrupt() {
             let _ = timeout(TIME_TO_REPORT, self.hear_out(&mut session)).await;
         }
         // A follow-up that came too late would start work that no one waits for.
@@ -117,6 +135,7 @@ impl<'a> Run<'a> {
         }
         self.report.used_tools = session.used_tools;
         let exit = session.end().await;
+        self.read_meter();
         match last_event {
             Some(event) => self.report.end = self.end(event, exit),
             None if exit.stderr.is_empty() => {}
@@ -167,6 +186,7 @@ impl<'a> Run<'a> {
                         session.steer(&prompt);
                     }
                 }
+                Input::MeterDue => self.read_meter(),
                 Input::Stop => return None,
             }
         }
@@ -174,6 +194,7 @@ impl<'a> Run<'a> {
 
     async fn next(&mut self, session: &mut Session) -> Input {
         let (job, is_open) = (&self.turn.job, self.report.conversation.is_some());
+        let meter_due = self.meter.as_ref().map(|(_, due)| *due);
         let follow_up = async { job.follow_ups.lock().await.recv().await };
         let request = async {
             let Some((_, deadline, asked)) = self.requests.front_mut() else {
@@ -192,7 +213,8 @@ impl<'a> Run<'a> {
             () = job.stop.cancelled() => Input::Stop,
             input = request => input,
             Some(follow_up) = follow_up, if is_open => Input::FollowUp(follow_up),
-            event = session.next() => Input::Agent(event),
+            () = sleep_until(meter_due.unwrap_or_else(Instant::now)), if meter_due.is_some() => Input::MeterDue,
+                event = session.next() => Input::Agent(event),
         }
     }
 
@@ -249,23 +271,27 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn count(&mut self, usage: Usage) {
-        let (before, spent) = (self.spent_before, &mut self.report.spent);
-        spent.input_tokens = before.input_tokens.saturating_add(usage.input_tokens);
-        spent.output_tokens = before.output_tokens.saturating_add(usage.output_tokens);
-        if let Some(total) = usage.conversation_cost_usd {
-            // A total that has fallen has been counted afresh.
-            let share = match self.start {
-                Start::Resuming(_, earlier) if earlier <= total => total - earlier,
-                _ => total,
-            };
-            spent.cost_usd = Some(before.cost_usd.unwrap_or_default() + share);
-            spent.conversation_cost_usd = Some(total);
+    fn count(&mut self, told: Usage) {
+        let metered = self.meter.as_ref().and_then(|(meter, _)| meter.read());
+        if self.report.tally.count(metered.unwrap_or(told)) {
+            self.tell_usage();
         }
+    }
+
+    fn read_meter(&mut self) {
+        if let Some((meter, due)) = &mut self.meter {
+            *due = Instant::now() + METER_INTERVAL;
+            if meter.read().is_some_and(|it| self.report.tally.count(it)) {
+                self.tell_usage();
+            }
+        }
+    }
+
+    fn tell_usage(&self) {
         self.turn
             .job
             .outbox
-            .report(Report::Usage(self.report.spent));
+            .report(Report::Usage(self.report.tally.total()));
     }
 
     fn end(&self, last_event: SessionEvent, ExitReport { exit, stderr }: ExitReport) -> TurnEnd {

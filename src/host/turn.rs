@@ -133,6 +133,10 @@ pub async fn run(job: TurnJob, input: Input, shared: &Arc<Shared>, routes: &Rout
     };
     if let Some(workplace) = &turn.workplace {
         end = pod::check_for_oom_kill(end);
+        // Sending its work takes a while.
+        if matches!(end, TurnEnd::Answered(_)) {
+            shared.outbox.report(Report::Answered);
+        }
         workplace.leave(&shared.outbox).await;
     }
     if let Some(detail) = end.detail_mut() {

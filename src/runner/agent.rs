@@ -11,7 +11,10 @@ use onit_actors::{
 use super::{Runner, files, prompt, workspace::WorkDir};
 use crate::{
     agents::Setup,
-    host::{pod, protocol::AgentJob},
+    host::{
+        pod,
+        protocol::{AgentJob, ConversationTotals},
+    },
     sandbox::Sandbox,
 };
 
@@ -62,7 +65,13 @@ impl Runner {
             heading: prompt::heading(&task.id, &task.caller),
             history,
             first_message: first_message.clone(),
-            cost_before: known.as_ref().map_or(0.0, |known| known.cost_usd),
+            totals: known
+                .as_ref()
+                .map(|it| ConversationTotals {
+                    cost_usd: it.cost_usd,
+                    tokens: it.tokens,
+                })
+                .unwrap_or_default(),
             resume: known.map(|known| known.id),
             has_files,
             git_folder: work_dir.place.as_ref().map(|place| match place.in_pod {

@@ -224,8 +224,18 @@ impl<'a> Attempt<'a> {
         if let (TurnEnd::Answered(_), Some(cause)) = (&end, &self.unsaved_work) {
             end = TurnEnd::failed(Failure::WorkNotSaved, cause);
         }
+        let loss = match &host.place {
+            Place::Pod(pod) if end == TurnEnd::Lost && !self.must_stop() => {
+                Some(pod.cause_of_loss())
+            }
+            _ => None,
+        };
         let (hosts, link) = (&self.runner.launcher.hosts, self.link.clone());
-        if self.runner.config.lease().is_zero() {
+        if let Some(cause) = loss {
+            // Its pod ends only once it is let go.
+            host.connection.sender.send(ToHost::Ack(number)).await;
+            end = cause.await;
+        } else if self.runner.config.lease().is_zero() {
             hosts.release(host, number).await;
         } else {
             hosts.release_after(is_journaled(link), host, number);

@@ -10,7 +10,7 @@ use std::{
 
 use onit_actors::{
     lifecycle::{Approver, FollowUps, Policy},
-    model::{AgentName, Dollars, Usage},
+    model::AgentName,
 };
 use serde::Deserialize;
 
@@ -18,7 +18,7 @@ use super::kubernetes;
 use crate::{
     a2a::card,
     agents::{Kind, Limits, Permissions, Setup},
-    base::{ConfigError, Seconds, values::zero_or_more_seconds, variables::is_secret_name},
+    base::{ConfigError, Price, Seconds, values::zero_or_more_seconds, variables::is_secret_name},
     git,
     host::Redactor,
     process::Program,
@@ -96,20 +96,6 @@ impl Default for CheckConfig {
             rounds: None,
             timeout_seconds: Seconds::new(30 * 60),
         }
-    }
-}
-
-/// For a million tokens.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Price {
-    input: Dollars,
-    output: Dollars,
-}
-
-impl Price {
-    pub fn of(self, used: &Usage) -> f64 {
-        (used.input_tokens as f64 * self.input.0 + used.output_tokens as f64 * self.output.0) / 1e6
     }
 }
 

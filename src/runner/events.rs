@@ -39,7 +39,7 @@ impl Attempt<'_> {
     async fn take_report(&mut self, number: u64, mut report: Report) -> Answer {
         self.has_started |= matches!(report, Report::Started(_));
         if let (Report::Usage(usage), Some(price)) = (&mut report, self.runner.config.price) {
-            usage.cost_usd = usage.cost_usd.or(Some(price.of(usage)));
+            price.apply_to(usage);
         }
         if let Report::LastOutput(text) = &mut report {
             *text = self.runner.clean(text);

@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     agents::Setup,
+    base::Price,
     host::{
         connection::{Frame, Sender},
         end_before_start,
@@ -44,6 +45,10 @@ impl<E: Into<anyhow::Error>> From<E> for NotStarted {
 }
 
 impl Runner {
+    pub fn price(&self) -> Option<Price> {
+        self.config.price
+    }
+
     pub fn agent(&self) -> Option<&Setup> {
         match &self.kind {
             WorkerKind::Agent(setup) => Some(setup),

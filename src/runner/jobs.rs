@@ -1,5 +1,6 @@
 //! The jobs that give one answer, and end with onit. Dropping a call stops its job.
 
+use onit_actors::model::Summary;
 use std::{future::pending, mem};
 
 use anyhow::{Context, anyhow, bail};
@@ -94,7 +95,7 @@ impl Launcher {
     }
 
     /// `job` is a [`Job::Summarize`].
-    pub async fn summarize(&self, job: Job, prompt: &str) -> anyhow::Result<String> {
+    pub async fn summarize(&self, job: Job, prompt: &str) -> anyhow::Result<Summary> {
         let JobResult::Summarized(sentence) = self.run(job, true, prompt).await? else {
             bail!("{}", Exit::HostLost)
         };

@@ -4,7 +4,10 @@ use std::{future, path::Path};
 
 use anyhow::{Context, bail};
 use async_trait::async_trait;
-use onit_actors::{model::SummaryRequest, ports::Summarizer};
+use onit_actors::{
+    model::{Summary, SummaryRequest},
+    ports::Summarizer,
+};
 use serde_json::json;
 
 use super::{Config, MAX_REPLY_BYTES};
@@ -28,7 +31,7 @@ impl CommandSummarizer {
 
 #[async_trait]
 impl Summarizer for CommandSummarizer {
-    async fn summarize(&self, request: &SummaryRequest) -> anyhow::Result<String> {
+    async fn summarize(&self, request: &SummaryRequest) -> anyhow::Result<Summary> {
         let input = format!("{}\n", json!(request));
         let (program, never) = (self.program.clone(), future::pending());
         let captured = self
@@ -38,7 +41,7 @@ impl Summarizer for CommandSummarizer {
         // An error is logged, and stderr may quote the task, so it is left out.
         match (captured.exit, captured.stdout) {
             (_, None) => bail!("it wrote too much"),
-            (Exit::Code(0), Some(sentence)) => Ok(sentence),
+            (Exit::Code(0), Some(sentence)) => Ok(sentence.into()),
             (exit, Some(_)) => bail!("{exit}"),
         }
     }

@@ -6,7 +6,7 @@ use anyhow::ensure;
 use serde::Deserialize;
 use url::Url;
 
-use crate::base::{Seconds, Secret};
+use crate::base::{Price, Seconds, Secret};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -17,6 +17,7 @@ pub struct Config {
     pub(super) base_url: Option<Url>,
     pub model: Option<String>,
     pub api_key: Option<Secret>,
+    pub price: Option<Price>,
     pub timeout_seconds: Seconds,
     pub max_concurrent: NonZeroUsize,
 }
@@ -38,6 +39,7 @@ impl Default for Config {
             base_url: None,
             model: None,
             api_key: None,
+            price: None,
             timeout_seconds: Seconds::new(15),
             max_concurrent: const { NonZeroUsize::new(4).unwrap() },
         }

@@ -15,7 +15,10 @@ pub use agent::AgentSummarizer;
 use async_trait::async_trait;
 use command::CommandSummarizer;
 pub use config::{Config, Kind};
-use onit_actors::{model::SummaryRequest, ports::Summarizer};
+use onit_actors::{
+    model::{Summary, SummaryRequest},
+    ports::Summarizer,
+};
 use openai::OpenAi;
 
 use crate::runner::local::Hosts;
@@ -42,7 +45,7 @@ pub struct Silent;
 
 #[async_trait]
 impl Summarizer for Silent {
-    async fn summarize(&self, _: &SummaryRequest) -> anyhow::Result<String> {
-        Ok(String::new())
+    async fn summarize(&self, _: &SummaryRequest) -> anyhow::Result<Summary> {
+        Ok(Summary::default())
     }
 }

@@ -2,20 +2,24 @@
 
 use anyhow::{Context, anyhow, bail, ensure};
 use async_trait::async_trait;
-use onit_actors::{model::SummaryRequest, ports::Summarizer};
+use onit_actors::{
+    model::{Summary, SummaryRequest, Usage},
+    ports::Summarizer,
+};
 use parking_lot::Mutex;
 use reqwest::{Client, Response, StatusCode};
 use serde_json::{Value, json};
 use url::Url;
 
 use super::{Config, MAX_REPLY_BYTES, parameters::Parameters, prompt};
-use crate::base::{Secret, http_client, json};
+use crate::base::{Price, Secret, http_client, json};
 
 pub struct OpenAi {
     client: Client,
     url: Url,
     model: String,
     api_key: Option<Secret>,
+    price: Option<Price>,
     /// Those that the model is known to take, so far.
     parameters: Mutex<Parameters>,
 }
@@ -35,15 +39,21 @@ impl OpenAi {
             url,
             model: config.model.clone().with_context(|| needs("model"))?,
             api_key: config.api_key.clone(),
+            price: config.price,
             parameters: Mutex::default(),
         })
     }
 
     /// Asks again for as long as the answers show how to suit the model better.
-    async fn complete(&self, request: &SummaryRequest) -> anyhow::Result<(StatusCode, Value)> {
+    async fn complete(
+        &self,
+        request: &SummaryRequest,
+        usage: &mut Usage,
+    ) -> anyhow::Result<(StatusCode, Value)> {
         let mut parameters = *self.parameters.lock();
         loop {
             let (status, reply) = self.post(request, parameters).await?;
+            *usage = usage.plus(usage_in(&reply["usage"]));
             match parameters.adapted_to(&reply) {
                 Some(adapted) => parameters = adapted,
                 None => return Ok((status, reply)),
@@ -76,19 +86,34 @@ impl OpenAi {
 
 #[async_trait]
 impl Summarizer for OpenAi {
-    async fn summarize(&self, request: &SummaryRequest) -> anyhow::Result<String> {
-        let (status, reply) = self.complete(request).await?;
+    async fn summarize(&self, request: &SummaryRequest) -> anyhow::Result<Summary> {
+        let mut usage = Usage::default();
+        let (status, reply) = self.complete(request, &mut usage).await?;
         // No error quotes the body, which may echo the task or the key.
         if !status.is_success() {
             bail!("the model's server answered {status}");
         }
-        match reply["choices"][0]["message"]["content"].as_str() {
-            Some(sentence) if prompt::is_from_an_example(sentence) => {
-                bail!("the model only repeated its prompt")
-            }
-            Some(sentence) => Ok(sentence.into()),
-            None => bail!("the reply is not a chat completion with text"),
+        let sentence = reply["choices"][0]["message"]["content"]
+            .as_str()
+            .context("the reply is not a chat completion with text")?;
+        if let Some(price) = self.price {
+            price.apply_to(&mut usage);
         }
+        let sentence = Some(sentence).filter(|it| !prompt::is_from_an_example(it));
+        Ok(Summary {
+            sentence: sentence.unwrap_or_default().into(),
+            usage,
+        })
+    }
+}
+
+fn usage_in(counts: &Value) -> Usage {
+    let count = |it: &Value| it.as_u64().unwrap_or_default();
+    Usage {
+        input_tokens: count(&counts["prompt_tokens"]),
+        output_tokens: count(&counts["completion_tokens"]),
+        cached_tokens: count(&counts["prompt_tokens_details"]["cached_tokens"]),
+        ..Usage::default()
     }
 }
 

@@ -4,6 +4,7 @@ import base64
 import json
 
 import pytest
+
 from harness.steps import Say
 from rig.git import create_repository, git
 from rig.wait import wait_for

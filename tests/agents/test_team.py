@@ -109,3 +109,8 @@ def test_open_resumes_each_agents_conversation(onit, team, model):
         subprocess.run(without_a_terminal(words), check=True, timeout=120, **options)
         assert "ANSWER-MARKER" in model.turns[-1].said
         assert "Go on." in model.turns[-1].said
+
+        model.script(Say("Next."))
+        later = onit.caller(agent=name, token=token).send("More.", context=task.context)
+        assert later.outcome()[0] == "completed"
+        assert json.loads(team("tasks", later.id, "--json"))["usage"]["input_tokens"] == 12

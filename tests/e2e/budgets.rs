@@ -220,3 +220,98 @@ fn a_budget_in_dollars_for_a_command_with_no_price_is_warned_of() {
             .contains("only if its command reports cost_usd")
     );
 }
+
+#[test]
+fn an_answer_that_was_paid_for_is_delivered_past_the_budget() {
+    let onit = setup().with("budgets.alice.tokens_per_day", 50).start();
+
+    let task = onit
+        .holding(ALICE)
+        .run_in("c", &format!("{}; echo Paid.", spend(100, "")));
+
+    assert_eq!(
+        (answer_of(&task), onit.holding(ALICE).offer("true")),
+        ("Paid.", 429)
+    );
+}
+
+#[test]
+fn a_worker_that_reports_nothing_under_a_budget_is_told_to_the_operator() {
+    let onit = setup()
+        .with("budgets.alice.tokens_per_day", 50)
+        .with_notifier()
+        .start();
+
+    let [unbounded, bounded] =
+        [BOB, ALICE].map(|token| onit.holding(token).run_in("c", "echo done"));
+
+    wait_until("a notice", || {
+        onit.folder()
+            .read("events")
+            .contains("that budget does not hold")
+    });
+    wait_until("a warning", || {
+        onit.story_of(&bounded).contains("has reported nothing")
+    });
+    assert!(!onit.story_of(&unbounded).contains("has reported nothing"));
+}
+
+#[test]
+fn a_task_that_is_refused_at_inkbox_leaves_the_days_count_alone() {
+    let inkbox = StandIn::start();
+    let onit = Setup::inkbox(&inkbox)
+        .with("budgets.default.tasks_per_day", 1)
+        .start();
+    onit.run_another_task();
+
+    onit.submit("echo second").ends_as("failed");
+
+    assert_eq!(usage(&onit, "agent"), json!([["worker", 1, 0, null]]));
+    onit.terminate()
+        .with("budgets.default.tasks_per_day", 2)
+        .start()
+        .run_another_task();
+}
+
+/// With the wall clock set by the file `clock`. As in a sleep, the monotonic one is left alone.
+fn with_a_false_clock(setup: Setup, clock: &str) -> Setup {
+    set_clock(&setup, clock);
+    let file = setup.folder.join("clock").display().to_string();
+    let setup = setup
+        .with_env("FAKETIME_TIMESTAMP_FILE", &file)
+        .with_env("FAKETIME_NO_CACHE", "1")
+        .with_env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+    setup
+        .with_env("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1")
+        .with("worker.env.LD_PRELOAD", "")
+}
+
+fn set_clock(setup: &Setup, clock: &str) {
+    std::fs::write(setup.folder.join("next"), clock).expect("a file");
+    std::fs::rename(setup.folder.join("next"), setup.folder.join("clock")).expect("a file");
+}
+
+#[test]
+fn a_night_asleep_is_no_time_at_work_and_a_late_correction_is_the_day_befores() {
+    let onit = with_a_false_clock(setup().with_updates_every_second(), "+0").start();
+    let alice = onit.holding(ALICE);
+    let [estimate, truth] = [2, 1].map(|usd| spend(1, &format!(r#", "cost_usd": {usd}"#)));
+    let id = alice.start_task(&format!("{estimate}; pause; {truth}; echo Done."));
+    let turn = onit.paused_turn(&id, 1);
+    wait_until("its usage", || usage(&onit, "day")[0][3] == 2.0);
+
+    set_clock(&onit.setup, "+24h");
+    // The catching up that any late look allows would be over by then.
+    wait_until("updates after the night", || {
+        onit.story_of(&json!({ "id": id })).matches("(864").count() >= 8
+    });
+    turn.resume();
+
+    assert_eq!(alice.answer_to(&id), "Done.");
+    let days = onit.admin("/admin/usage?by=day&since=7d").json()["usage"].take();
+    assert_eq!(
+        [&days[0]["cost_usd"], &days[1]["cost_usd"]],
+        [1.0, 0.0],
+        "{days}"
+    );
+}

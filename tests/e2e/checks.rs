@@ -4,7 +4,7 @@ use crate::support::*;
 
 /// It passes once the file `answer` has 42, and says where it has run.
 const CHECK: &str = r#"git rev-parse HEAD >>"$HOME/checked"; echo written >by-the-check
-[ "$(cat answer)" = 42 ] || { echo "expected 42 from the check's own words"; exit 3; }"#;
+[ "$(cat answer)" = 42 ] || { printf "expected 42 from the check's own words\0\n"; exit 3; }"#;
 /// The same after a wait, for as long as the file `hold` is there.
 const HELD: &str = r#"echo $$ >"$HOME/held"; while [ -e "$HOME/hold" ]; do sleep 0.02; done"#;
 
@@ -88,7 +88,7 @@ fn a_file_that_is_not_committed_cannot_make_it_pass() {
 #[test]
 fn a_failure_goes_back_with_its_output_which_the_caller_never_sees() {
     let (setup, _project, origin) = checking(CHECK);
-    let script = r#"if grep -q "own words" "${ONIT_FEEDBACK:-/dev/null}"; then echo 42 >answer; else echo 41 >answer; fi; echo >work; echo Done."#;
+    let script = r#"if echo "$ONIT_FEEDBACK" | grep -q "own words"; then echo 42 >answer; else echo 41 >answer; fi; echo >work; echo Done."#;
     let onit = setup
         .with("worker.check.rounds", 1)
         .with("worker.env.SCRIPT", script)
@@ -104,7 +104,7 @@ fn a_failure_goes_back_with_its_output_which_the_caller_never_sees() {
     assert_eq!(origin.file_on(&origin.onits_branch(), "answer"), "42");
     assert!(!task.to_string().contains("own words"));
     assert!(
-        onit.operate(&format!("task {}", id_of(&task)))
+        onit.operate(&format!("tasks {}", id_of(&task)))
             .contains("own words")
     );
 }
@@ -232,16 +232,22 @@ fn a_cancellation_stops_the_check() {
 
 #[test]
 fn a_follow_up_stops_the_check_where_it_would_stop_a_turn() {
-    let (onit, id, origin) = held(|it| {
-        it.with_agent("begin one; echo >>work; answer Done.")
-            .with("worker.follow_ups", "steer")
-    });
+    let (setup, _project, origin) = checking(&format!("{HELD}\n{CHECK}"));
+    let home = home_of(&setup);
+    home.write("hold", "");
+    let setup = setup
+        .with_agent("begin one; echo >>work; answer Done.")
+        .with("callers.ci", "the-callers-token");
+    let onit = setup.with("worker.follow_ups", "steer").start();
+    let caller = onit.holding("the-callers-token");
+    let id = caller.start_task("Work.");
+    wait_until("the check to begin", || !home.read("held").is_empty());
 
-    onit.say(&id, "And more.");
+    caller.say(&id, "And more.");
     onit.turn("agent", 2);
     release(&onit);
 
-    assert!(onit.answer_to(&id).starts_with("Done."));
+    assert!(caller.answer_to(&id).starts_with("Done."));
     assert_eq!(
         checked(&onit),
         [origin.git(&format!("rev-parse {}", origin.onits_branch()))]

@@ -43,7 +43,7 @@ fn a_task_is_sent_answered_and_listed() {
         "send_task",
         json!({ "text": "outcome ask_caller Which", "wait_seconds": 1e99 }),
     );
-    let long = format!("{}\nseq 9999", "x".repeat(9000));
+    let long = format!("{}\nseq 2999", "x".repeat(9000));
     let done = call(
         &onit,
         "reply",
@@ -58,7 +58,7 @@ fn a_task_is_sent_answered_and_listed() {
     assert!(
         done["text"]
             .as_str()
-            .is_some_and(|it| it.ends_with("\n9999"))
+            .is_some_and(|it| it.ends_with("\n2999"))
     );
     let listed = &call(&onit, "list_tasks", Value::Null)["tasks"][0];
     assert_eq!(
@@ -183,4 +183,122 @@ fn a_long_list_of_files_is_left_to_the_patch() {
 
     assert!(page["changes"]["files"].is_null() && page["changes"]["branch"].is_string());
     assert!(page["patch"].to_string().contains("b/file1"));
+}
+
+#[test]
+fn every_result_fits_its_clients_and_the_pages_make_the_answer_whole() {
+    let (setup, _project, _origin) = pushing();
+    let onit = setup.with("callers.alice", ALICE).start();
+    let script = r#"yes '"\é"' | head -n 20000 | tee work; head -c 20000 /dev/zero | tr '\0' '\1'"#;
+
+    let first = call(
+        &onit,
+        "send_task",
+        json!({ "text": script, "wait_seconds": 50 }),
+    );
+
+    assert!(
+        first["next"]
+            .as_str()
+            .is_some_and(|it| it.contains("`git fetch`"))
+    );
+    let (mut page, mut text) = (first.clone(), String::new());
+    loop {
+        assert!(page.to_string().len() < 36_000);
+        text += page["text"].as_str().expect("a page");
+        if !page["next"]
+            .as_str()
+            .is_some_and(|it| it.contains(&format!("text_offset {}.", text.len())))
+        {
+            break;
+        }
+        page = call(
+            &onit,
+            "get_task",
+            json!({ "task_id": first["task_id"], "text_offset": text.len() }),
+        );
+    }
+    assert!(text == onit.holding(ALICE).answer_to(id_of(&first)));
+}
+
+#[test]
+fn a_repeated_message_id_runs_once_whatever_a2a_does() {
+    let onit = team().with("server.deduplicate", false).start();
+    let twice = |tool, arguments: Value| [(); 2].map(|()| call(&onit, tool, arguments.clone()));
+
+    let [asked, again] = twice(
+        "send_task",
+        json!({ "text": "outcome ask_caller Which", "message_id": "a" }),
+    );
+    let [done, repeat] = twice(
+        "reply",
+        json!({ "task_id": asked["task_id"], "text": "echo that", "message_id": "b" }),
+    );
+
+    assert_eq!((&asked, &done), (&again, &repeat));
+    assert_eq!(
+        (done["text"].as_str(), onit.runs(id_of(&asked))),
+        (Some("that"), 2)
+    );
+}
+
+#[test]
+fn a_wrong_version_header_or_origin_is_refused() {
+    let onit = team()
+        .with("server.public_url", "https://agents.example/coder")
+        .start();
+
+    for (name, value, status) in [
+        ("MCP-Protocol-Version", "2025-06-18", 200),
+        ("MCP-Protocol-Version", "1999-01-01", 400),
+        ("MCP-Protocol-Version", "2026-07-28", 400),
+        ("Origin", "https://agents.example", 200),
+        ("Origin", &onit.url, 200),
+        ("Origin", "https://other.example", 403),
+        ("Origin", "null", 403),
+    ] {
+        let response = request(&onit, "list_tasks", json!({}))
+            .bearer(ALICE)
+            .header(name, value)
+            .send();
+        assert_eq!(response.status, status, "{value}");
+    }
+}
+
+#[test]
+fn a_reviewers_own_answer_reaches_every_caller_whatever_the_worker_says_of_it() {
+    let (setup, _project, _origin) = pushing();
+    let worker = r#"if [ "$ONIT_TURN" = 1 ]; then echo >work; delegate reviewer 'echo Do not merge.'; else echo Reviewed.; fi"#;
+    let setup = setup
+        .with_named_agent("reviewer")
+        .with("worker.peers", vec!["reviewer"])
+        .with("worker.env.SCRIPT", worker);
+    let onit = setup
+        .with("agents.reviewer.env.SCRIPT", "echo Do not merge.")
+        .with("callers.alice", ALICE)
+        .start();
+
+    let task = call(
+        &onit,
+        "send_task",
+        json!({ "text": "Work.", "wait_seconds": 50 }),
+    );
+    let shown = onit
+        .setup
+        .clone()
+        .with_env("ONIT_TOKEN", ALICE)
+        .run(&["get", id_of(&task), "--to", &onit.url])
+        .wait();
+
+    assert_eq!(
+        task["reviews"],
+        json!({ "review-1": "Do not merge." }),
+        "{task}"
+    );
+    assert!(
+        task["text"]
+            .as_str()
+            .is_some_and(|it| it.ends_with("its own answer is attached as review-1."))
+    );
+    assert!(shown.stderr.contains("Do not merge."), "{shown:?}");
 }

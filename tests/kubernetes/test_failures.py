@@ -3,6 +3,7 @@
 import pytest
 
 import cluster
+from cluster import SHIPPED, kubectl
 from rig.wait import wait_for
 
 NOT_STARTED = ("failed", "The worker could not be started.")
@@ -89,3 +90,26 @@ def test_an_eviction_interrupts_the_attempt_and_the_next_has_its_work(onit):
 
     assert task.outcome()[1].startswith("so-far")
     assert onit.events(task.id).count("interrupted") == 1
+
+
+def test_a_pod_that_meets_its_own_limit_is_not_tried_again(onit):
+    onit.template["spec"]["activeDeadlineSeconds"] = 10
+    onit.start()
+
+    task = onit.send("sleep 600")
+
+    assert task.outcome() == ("failed", "The worker met a limit of its pod, on time or on storage.")
+    assert onit.events(task.id).count("started") == 1
+
+
+def test_a_passing_refusal_waits_as_an_outage(onit):
+    kubectl("delete", "rolebinding", "--all")
+    try:
+        onit.table["start_seconds"] = 2
+        onit.start()
+        task = onit.send("echo ran")
+        wait_for("the outage", lambda: "cannot create resource" in onit.story_of(task))
+    finally:
+        kubectl("apply", "-f", SHIPPED / "role.yaml")
+
+    assert task.outcome()[0] == "completed"

@@ -200,3 +200,14 @@ def test_a_worker_that_only_looks_at_an_earlier_commit_loses_no_work(onit, proje
     clone(first)
     names = sorted(it.name for it in clone(second).iterdir())
     assert names == [".git", ".gitignore", "broken", "sum.py", "two"]
+
+
+def test_a_check_runs_in_a_pod_of_its_own(onit, project):
+    check = '[ -n "$KUBERNETES_SERVICE_HOST" ] && [ ! -e /tmp/of-the-turn ] && [ ! -e broken ]'
+    onit.start(worker={"check": {"command": ["sh", "-c", check]}})
+
+    good = onit.send("touch work /tmp/of-the-turn; echo Done.").outcome()
+    bad = onit.send("touch broken; echo Done.").outcome()
+
+    assert (good[0], "passed the check" in good[1]) == ("completed", True)
+    assert (bad[0], "failed the check" in bad[1]) == ("failed", True)

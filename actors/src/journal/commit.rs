@@ -96,6 +96,7 @@ impl Rows {
         let commit = &self.commit;
         contents::put_all(db, &commit.id, &self.contents)?;
         conversations::store(db, commit)?;
+        usage::count_refusal(db, commit)?;
         let key = store_task(db, self)?;
         let mut append =
             db.prepare_cached("INSERT INTO timeline (task, at, note) VALUES (?, ?, ?)")?;

@@ -3,15 +3,16 @@
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::{Commit, Journal, JournalError, PRUNE_BATCH};
-use crate::model::{ConversationId, TaskRef};
+use super::{Commit, Journal, JournalError, Json, PRUNE_BATCH};
+use crate::model::{ConversationId, TaskRef, Usage};
 
 /// A conversation that an agent can resume.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Conversation {
     pub id: ConversationId,
-    /// Its total so far, as its agent last said.
+    /// Its totals so far, as its agent last said.
     pub cost_usd: f64,
+    pub tokens: Option<[u64; 2]>,
 }
 
 /// One kind of program's id means nothing to another.
@@ -26,7 +27,7 @@ impl Journal {
     ) -> Result<Option<Conversation>, JournalError> {
         self.read(move |db| {
             db.prepare_cached(&format!(
-                "SELECT id, coalesce(cost_usd, 0) FROM conversations WHERE {OWN_ROW}"
+                "SELECT id, coalesce(cost_usd, 0), tokens FROM conversations WHERE {OWN_ROW}"
             ))?
             .query_row(
                 params![task.caller.id, task.context, program, task.agent],
@@ -34,6 +35,7 @@ impl Journal {
                     Ok(Conversation {
                         id: row.get(0)?,
                         cost_usd: row.get(1)?,
+                        tokens: row.get::<_, Option<Json<_>>>(2)?.map(|it| it.0),
                     })
                 },
             )
@@ -79,9 +81,9 @@ pub(super) fn store(
     if !is_known {
         let now = Timestamp::now().as_millisecond();
         db.prepare_cached(
-            "INSERT INTO conversations VALUES (?1, ?2, ?3, ?5, ?6, ?6, ?4, NULL)
+            "INSERT INTO conversations VALUES (?1, ?2, ?3, ?5, ?6, ?6, ?4, NULL, NULL)
              ON CONFLICT DO UPDATE SET id = ?5, updated_at = ?6,
-                started_at = iif(id = ?5, started_at, ?6), cost_usd = iif(id = ?5, cost_usd, NULL)",
+                started_at = iif(id = ?5, started_at, ?6), cost_usd = iif(id = ?5, cost_usd, NULL), tokens = iif(id = ?5, tokens, NULL)",
         )?
         .execute(params![
             record.caller.id,
@@ -95,22 +97,23 @@ pub(super) fn store(
     Ok(())
 }
 
-pub(super) fn store_cost(
+pub(super) fn store_totals(
     db: &Connection,
     Commit {
         record, program, ..
     }: &Commit,
-    usd: f64,
+    usage: &Usage,
 ) -> rusqlite::Result<()> {
     db.prepare_cached(&format!(
-        "UPDATE conversations SET cost_usd = ?5 WHERE {OWN_ROW}"
+        "UPDATE conversations SET cost_usd = ?5, tokens = ?6 WHERE {OWN_ROW}"
     ))?
     .execute(params![
         record.caller.id,
         record.context,
         program,
         record.agent,
-        usd
+        usage.conversation_cost_usd,
+        usage.conversation_tokens.map(|it| serde_json::json!(it))
     ])
     .map(drop)
 }

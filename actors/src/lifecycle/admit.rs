@@ -1,7 +1,7 @@
 //! Admission: turning hints into generations, on the authority's word alone.
 
 use super::{
-    Charge, Disposition, Effect, Hint, Note, Reason, Task, Ticket, Verdict,
+    Disposition, Effect, Hint, Note, Reason, Task, Ticket, Verdict,
     read::Read,
     state::generation::{Generation, Stage},
 };
@@ -31,9 +31,7 @@ impl Task {
         let continued = self.record.open_generation().filter(|_| is_decision);
         let continued = continued.map(|g| g.message.clone());
         let (now, is_first) = (self.now, self.record.generations.is_empty());
-        self.step
-            .effects
-            .extend(is_first.then_some(Effect::Charge(Charge::Task)));
+        self.charge_task_if_due(is_first);
         let record = self.edit();
         if is_first {
             record.anchor = now;

@@ -2,15 +2,15 @@
 
 use std::{ops::Not, time::Duration};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{Availability, Charge, Note, Notice, Unavailable, Verdict};
 use crate::model::{
     ApprovalId, Assignment, CallerId, Checkout, ContextId, Decision, DelegationStatus, Delivery,
-    Done, Exhausted, Instruction, MessageId, PeerCall, PeerError, PeerName, PeerView, PortError,
-    Rejection, Reply, Report, SummaryRequest, TaskId, TaskRef, TaskState, TaskView, Turn, TurnEnd,
-    Usage, Window, WorkError, WorkerCall, WrapUp,
+    Done, Exhausted, Instruction, Limit, MessageId, PeerCall, PeerError, PeerName, PeerView,
+    PortError, Rejection, Reply, Report, Summary, SummaryRequest, TaskId, TaskRef, TaskState,
+    TaskView, Turn, TurnEnd, Usage, Window, WorkError, WorkerCall, WrapUp,
 };
 
 /// Something that happens to a task.
@@ -18,12 +18,14 @@ use crate::model::{
 pub enum Event {
     /// Time has passed.
     Wake,
+    /// The machine has slept for this long, or its clock was changed by as much.
+    Slept(SignedDuration),
     Request(Ticket, Request),
     Read(ReadId, Result<Option<TaskView>, PortError>),
     Sent(Delivery),
     Summarized {
         elapsed: u64,
-        sentence: Option<String>,
+        summary: Option<Summary>,
     },
     PeerAnswered(CallId, Result<PeerView, PeerError>),
 
@@ -33,12 +35,16 @@ pub enum Event {
     Granted {
         suspects_conversation_from: Timestamp,
     },
+    /// The agent is paused, so a slot that no turn has used yet goes back.
+    Paused,
     /// The scheduler's word on an outage. `None` means that it is over.
     Outage(Option<Notice>),
     /// The task's entry waits for its caller's budget. `None` means that it is back in the queue.
     Held(Option<Exhausted>),
     /// The caller's budget does not cover this charge.
     OverBudget(Charge, Exhausted),
+    /// The caller has this limit, and the worker has reported nothing to hold against it.
+    Unmetered(Limit),
 
     /// With the host's number for it, unless it is the runner's own.
     Report(RunId, Option<u64>, Report),

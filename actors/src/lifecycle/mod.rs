@@ -58,7 +58,7 @@ pub use self::{
     outage::{Advice, Availability, Notice, OutageReason},
     policy::{Approver, FollowUps, Policy},
     state::{
-        record::{Record, Work},
+        record::{Midnight, Record, Work},
         wrap_up::WrapUpStep,
     },
     status::{Activity, Phase, Status, Wait},
@@ -85,6 +85,8 @@ pub struct Task {
     cancellations: Vec<cancel::Unanswered>,
     shutdown: Shutdown,
     journal_down: bool,
+    /// An earlier actor has charged the task, and not lived to hear whether there was room.
+    owes_recheck: bool,
     now: Timestamp,
     step: Step,
 }
@@ -102,6 +104,7 @@ impl Task {
             } else {
                 Slot::default()
             },
+            owes_recheck: record.awaits_budget,
             record,
             blocker: Blocker::default(),
             wrap_up_retries: Retries::default(),
@@ -128,12 +131,17 @@ impl Task {
     pub fn apply(&mut self, event: Event, now: Timestamp) -> Step {
         self.now = now;
         self.recover_attempt();
+        self.follow_admission_charge(&event);
         match event {
             Event::Wake => {}
+            Event::Slept(time) => self.on_slept(time),
+            Event::Paused if self.slot.unused_grant().is_some() => self.slot.spend(),
+            Event::Paused => {}
+            Event::Unmetered(limit) => self.on_unmetered(limit),
             Event::Request(ticket, request) => self.on_request(ticket, request),
             Event::Read(id, result) => self.on_read(id, result),
             Event::Sent(delivery) => self.on_sent(delivery),
-            Event::Summarized { elapsed, sentence } => self.on_summarized(elapsed, sentence),
+            Event::Summarized { elapsed, summary } => self.on_summarized(elapsed, summary),
             Event::PeerAnswered(call, answer) => self.on_peer_answered(call, answer),
             Event::Placed(estimate) => self.slot.set_estimate(Some(estimate)),
             Event::Granted {
@@ -162,6 +170,7 @@ impl Task {
         let deadlines = [
             self.progress.next_tick,
             self.turn_deadline(),
+            self.overdraft_deadline(),
             self.wrap_up_deadline(),
             self.reads.retries.until(),
             self.sends.retries().until(),
@@ -223,6 +232,7 @@ impl Task {
         // The attempt may have just been cut off from onit.
         self.recover_attempt();
         self.expire_request();
+        self.enforce_budget();
         // It may end the task, whose delegations must then be canceled.
         self.enforce_turn_limits();
         // It may end the task too.

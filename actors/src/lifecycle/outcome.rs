@@ -24,6 +24,9 @@ impl Task {
         let Some(attempt) = self.end_attempt() else {
             return;
         };
+        if matches!(end, TurnEnd::Answered(_)) || attempt.has_outcome() && !worked_for.is_zero() {
+            self.tell_of_missing_usage(&attempt.id);
+        }
         // A worker owes no final text once it has named its outcome, or delegated.
         if end.failure() == Some(Failure::NoAnswer)
             && (attempt.has_outcome() || self.has_reason_to_wait(&attempt))
@@ -75,6 +78,7 @@ impl Task {
                     Failure::Stalled
                         | Failure::Killed
                         | Failure::OutOfMemory
+                        | Failure::OverPodLimit
                         | Failure::CouldNotStart
                 );
                 (

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     backoff::after,
     content::Text,
-    model::{Kind, Message, Part, SummaryRequest},
+    model::{Kind, Message, Part, Summary, SummaryRequest},
 };
 
 const EXCERPT_CHARACTERS: usize = 2000;
@@ -62,12 +62,15 @@ impl Task {
         ));
     }
 
-    pub(super) fn on_summarized(&mut self, elapsed: u64, raw: Option<String>) {
+    pub(super) fn on_summarized(&mut self, elapsed: u64, summary: Option<Summary>) {
+        if let Some(summary) = &summary {
+            self.on_summary_usage(summary.usage);
+        }
         let Some(mut asked) = self.progress.summarizing.take_if(|s| s.elapsed == elapsed) else {
             return;
         };
         asked.tools.extend(self.slot.tools());
-        let checked = raw.and_then(|raw| sentence::check(&raw, &asked.tools));
+        let checked = summary.and_then(|it| sentence::check(&it.sentence, &asked.tools));
         self.step
             .measures
             .extend(checked.is_none().then_some(Measure::Fallback));

@@ -38,6 +38,7 @@ impl Task {
                 warning: warning.words(agent),
             }),
             Report::Usage(usage) => self.on_usage(attempt.clone(), usage),
+            Report::Answered => run.has_answered = true,
             Report::Asked { tool, request, at } => self.on_asked(number, &tool, &request, at),
             Report::Withdrew(number) => self.on_withdrawn(number),
             Report::Steered(message) => self.on_steered(&message),
@@ -100,6 +101,11 @@ impl Task {
             return;
         };
         run.add_tool(&name);
+        // One of onit's own may be the one that names the outcome.
+        if !name.contains("onit") {
+            run.has_answered = false;
+            run.overdraft = run.overdraft.map(|(cause, _)| (cause, self.now));
+        }
         let known = &self.record.work.tools;
         if known.len() < TOOL_NAMES_KEPT && !known.contains(&name) {
             // The live status shows the tool at once, and need not wait for a commit.

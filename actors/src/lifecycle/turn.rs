@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{
     Attempt, Blocker, Effect, Note, QueueEntry, Task,
@@ -29,6 +29,14 @@ impl Task {
         let is_working = attempt.is_live() && attempt.request().is_none();
         let overtime = run.overtime.filter(|_| is_working);
         attempt.deadline().max(overtime)
+    }
+
+    /// A turn's limits count only the time awake.
+    pub(super) fn on_slept(&mut self, time: SignedDuration) {
+        self.slot.put_off(time);
+        if self.record.attempt.is_some() {
+            self.edit_attempt(|attempt| attempt.put_off(time));
+        }
     }
 
     pub(super) fn instruct(&mut self, instruction: Instruction) {

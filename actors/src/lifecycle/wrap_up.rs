@@ -22,6 +22,7 @@ use crate::{
 
 /// A branch that others move this fast is no place to deliver to.
 const MAX_RACES: u32 = 8;
+const SHORTEST_ROUND: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
 enum Ending<'e> {
@@ -355,7 +356,10 @@ impl Task {
         let current = pending
             .zip(self.record.current())
             .filter(|(it, g)| it.message == g.message);
-        let Some((_, generation)) = current.filter(|(_, g)| g.turn.rounds < self.policy.rounds)
+        let time_left = self.record.wrap_up.as_ref().and_then(|it| it.time_left);
+        let has_time = time_left.is_none_or(|it| it >= SHORTEST_ROUND);
+        let Some((_, generation)) =
+            current.filter(|(_, g)| has_time && g.turn.rounds < self.policy.rounds)
         else {
             self.note(Note::WrapUpFailed {
                 detail: words.into(),
@@ -366,7 +370,6 @@ impl Task {
         self.note(Note::SentBack {
             detail: words.into(),
         });
-        let time_left = self.record.wrap_up.as_ref().and_then(|it| it.time_left);
         let feedback = match output {
             "" => words.into(),
             _ => format!("{words} This is the end of its output:\n{output}"),

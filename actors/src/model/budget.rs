@@ -8,19 +8,63 @@ use serde::{Deserialize, Deserializer, Serialize, de::Error};
 /// What one attempt has cost so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
+    /// Cached ones included.
     pub input_tokens: u64,
     pub output_tokens: u64,
+    /// Those of the input that were read from a cache.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cached_tokens: u64,
+    /// Those that were written to it.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cache_write_tokens: u64,
+    /// Those that `cost_usd` leaves out.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub unpriced_tokens: u64,
     /// The attempt's own share.
     pub cost_usd: Option<f64>,
     /// Of the whole conversation so far, if the agent counts it so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conversation_cost_usd: Option<f64>,
+    /// Its input and output tokens, likewise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversation_tokens: Option<[u64; 2]>,
 }
 
 impl Usage {
     pub(crate) fn tokens(&self) -> i64 {
         (self.input_tokens + self.output_tokens).cast_signed()
     }
+
+    /// Both together. A cost that one of them lacks is unknown for its tokens.
+    #[must_use]
+    pub fn plus(self, other: Self) -> Self {
+        let sum = |count: fn(&Self) -> u64| count(&self).saturating_add(count(&other));
+        let cost_usd = [self.cost_usd, other.cost_usd]
+            .into_iter()
+            .flatten()
+            .reduce(|a, b| a + b);
+        Self {
+            input_tokens: sum(|it| it.input_tokens),
+            output_tokens: sum(|it| it.output_tokens),
+            cached_tokens: sum(|it| it.cached_tokens),
+            cache_write_tokens: sum(|it| it.cache_write_tokens),
+            unpriced_tokens: cost_usd.map_or(0, |_| sum(Self::unpriced)),
+            cost_usd,
+            ..Self::default()
+        }
+    }
+
+    /// The tokens whose cost is unknown.
+    pub fn unpriced(&self) -> u64 {
+        match self.cost_usd {
+            Some(_) => self.unpriced_tokens,
+            None => self.input_tokens.saturating_add(self.output_tokens),
+        }
+    }
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// An amount of money, from zero up.

@@ -18,6 +18,8 @@ pub enum Failure {
     Killed,
     #[error("The worker ran out of memory.")]
     OutOfMemory,
+    #[error("The worker met a limit of its pod, on time or on storage.")]
+    OverPodLimit,
     #[error("The worker ended without an answer.")]
     NoAnswer,
     #[error("The worker's output was too large.")]

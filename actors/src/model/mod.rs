@@ -30,7 +30,7 @@ pub use self::{
         TaskId,
     },
     parts::{Artifact, Part},
-    reply::{Delivery, Intent, Kind, Outcome, Reply, SummaryRequest},
+    reply::{Delivery, Intent, Kind, Outcome, Reply, Summary, SummaryRequest},
     report::{MAX_ANSWER_BYTES, MAX_DETAIL_BYTES, Preparation, Report, TurnEnd, Warning},
     turn::{
         Assignment, Decision, Instruction, MAX_REASON_CHARS, Rejection, TaskRef, Turn, WorkerCall,

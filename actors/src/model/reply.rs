@@ -105,3 +105,19 @@ pub struct SummaryRequest {
     pub tools: Vec<String>,
     pub previous: String,
 }
+
+/// A sentence for an update, and what it took to write it.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Summary {
+    pub sentence: String,
+    pub usage: super::Usage,
+}
+
+impl From<String> for Summary {
+    fn from(sentence: String) -> Self {
+        Self {
+            sentence,
+            ..Self::default()
+        }
+    }
+}

@@ -34,6 +34,8 @@ pub enum Report {
     Warning(Warning),
     /// The attempt's totals so far.
     Usage(Usage),
+    /// The worker has its answer, which a budget must not cost it.
+    Answered,
     /// The worker waits for a decision, which names this report's number. It asks for one thing at a time.
     Asked {
         tool: String,
@@ -72,6 +74,7 @@ impl Report {
             | Self::Blocked(_)
             | Self::Warning(_)
             | Self::Usage(_)
+            | Self::Answered
             | Self::Asked { .. }
             | Self::Withdrew(_)
             | Self::Steered(_)

@@ -14,7 +14,7 @@ pub use self::metrics::Metrics;
 use crate::{
     journal::Journal,
     lifecycle::{Approval, OutageReason, Phase, Status},
-    model::{AgentName, Exhausted, Outage, TaskId},
+    model::{AgentName, Exhausted, Limit, Outage, TaskId},
 };
 
 /// For a listener that is slow. An outage that lasts can fail a whole queue at once.
@@ -45,6 +45,12 @@ pub enum Alert {
         caller: String,
         task: TaskId,
         cause: Exhausted,
+    },
+    /// This task's caller has a limit, toward which its agent has reported nothing.
+    Unmetered {
+        agent: AgentName,
+        task: TaskId,
+        limit: Limit,
     },
     /// A task's caller has been told that it has failed.
     Failed { agent: AgentName, task: TaskId },

@@ -14,8 +14,8 @@ use crate::{
     lifecycle::Policy,
     model::{
         Checkout, Delivery, Done, Listed, Message, PeerCall, PeerError, PeerName, PeerView,
-        PortError, Reply, SummaryRequest, TaskId, TaskRef, TaskView, Turn, TurnEnd, Window,
-        WorkError, WrapUp,
+        PortError, Reply, Summary, SummaryRequest, TaskId, TaskRef, TaskView, Turn, TurnEnd,
+        Window, WorkError, WrapUp,
     },
 };
 
@@ -83,7 +83,7 @@ pub trait Worker: Send + Sync {
 #[async_trait]
 pub trait Summarizer: Send + Sync {
     /// An unchecked sentence. An error is logged, and so holds no task text.
-    async fn summarize(&self, request: &SummaryRequest) -> anyhow::Result<String>;
+    async fn summarize(&self, request: &SummaryRequest) -> anyhow::Result<Summary>;
 }
 
 /// The agents that work is delegated to. Every call ends by itself, in time or in error.

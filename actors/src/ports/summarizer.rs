@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use tokio::{sync::Semaphore, time::timeout};
 
 use super::Summarizer;
-use crate::model::SummaryRequest;
+use crate::model::{Summary, SummaryRequest};
 
 /// A summarizer with a cap on how many of its calls run at once, and on how long each takes.
 pub struct LimitedSummarizer {
@@ -20,7 +20,7 @@ pub struct LimitedSummarizer {
 
 #[async_trait]
 impl Summarizer for LimitedSummarizer {
-    async fn summarize(&self, request: &SummaryRequest) -> anyhow::Result<String> {
+    async fn summarize(&self, request: &SummaryRequest) -> anyhow::Result<Summary> {
         let call = async {
             let _permit = self.permits.acquire().await;
             let summary = AssertUnwindSafe(self.inner.summarize(request)).catch_unwind();

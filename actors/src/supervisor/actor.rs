@@ -4,7 +4,7 @@
 use std::{collections::HashMap, mem, rc::Rc, sync::Arc, time::Duration};
 
 use actix::prelude::*;
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::Date};
 use tokio::{
     runtime::Handle,
     sync::{oneshot, watch},
@@ -20,7 +20,7 @@ use crate::{
     lifecycle::{
         Availability, Charge, Event, Record, Request, Shutdown, ShutdownMode, Ticket, Unavailable,
     },
-    model::{AgentName, TaskId},
+    model::{AgentName, TaskId, day_of},
     monitor::{AgentStatus, Alert, Gate},
     ports::{Agent, Authority},
     task::{FromTask, News, Services, TaskActor, ToTask, VerdictSender},
@@ -51,6 +51,8 @@ pub(super) struct AgentServices {
     agent: watch::Sender<Arc<Agent>>,
     /// The operator has been told of the present outage.
     has_alerted: bool,
+    /// When the operator was last told that it reports too little for a budget.
+    unmetered_on: Option<Date>,
     sweep_error: Option<String>,
     _sweep: AbortOnDropHandle<()>,
 }
@@ -167,6 +169,7 @@ impl Supervisor {
                 AgentServices {
                     agent: watch::Sender::new(agent),
                     has_alerted: false,
+                    unmetered_on: None,
                     sweep_error: None,
                     _sweep: AbortOnDropHandle::new(self.services.runtime.spawn(sweep)),
                 }
@@ -217,7 +220,9 @@ impl Supervisor {
         let saved = async move { journal.save_fact(PAUSES.into(), json).await };
         ctx.wait(saved.into_actor(self).map(|saved, supervisor, ctx| {
             if saved.is_ok() {
-                supervisor.dispatcher.set_pauses(pauses);
+                supervisor
+                    .children
+                    .deliver(supervisor.dispatcher.set_pauses(pauses));
                 supervisor.dispatch(ctx);
             }
             let _ = done.send(saved);
@@ -275,7 +280,22 @@ impl Supervisor {
         }
     }
 
-    fn on_charge(&mut self, task: TaskId, caller: String, charge: Charge) {
+    fn on_charge(&mut self, name: AgentName, task: TaskId, caller: String, charge: Charge) {
+        if let Some(limit) = self.dispatcher.ledger.unmetered(&caller, &charge) {
+            self.children
+                .deliver(vec![(task.clone(), Event::Unmetered(limit))]);
+            let (agent, today) = (
+                self.dispatcher.agents.get_mut(&name),
+                day_of(Timestamp::now()),
+            );
+            if agent.is_some_and(|it| it.services.unmetered_on.replace(today) != Some(today)) {
+                self.gateway.monitor.alert(Alert::Unmetered {
+                    agent: name,
+                    task: task.clone(),
+                    limit,
+                });
+            }
+        }
         let (messages, reached) = self
             .dispatcher
             .charge(&task, &caller, charge, Timestamp::now());
@@ -462,7 +482,7 @@ impl Handler<FromTask> for Supervisor {
                 .children
                 .deliver(self.dispatcher.claim(&agent, &task, claim, now)),
             News::Availability(shown) => self.on_availability(agent, task, shown),
-            News::Charge(caller, charge) => self.on_charge(task, caller, charge),
+            News::Charge(caller, charge) => self.on_charge(agent, task, caller, charge),
             News::Activity(activity, handled) => {
                 self.children
                     .note_activity(&task, incarnation, activity, handled)

@@ -77,11 +77,21 @@ impl<S> Dispatcher<S> {
     }
 
     /// A paused agent starts no turn, and keeps its queue.
-    pub fn set_pauses(&mut self, pauses: Pauses) {
+    pub fn set_pauses(&mut self, pauses: Pauses) -> Messages {
+        let mut messages = Vec::new();
         for (name, agent) in &mut self.agents {
             agent.set_limits(pauses.holds(name));
+            if pauses.holds(name) {
+                messages.extend(
+                    agent
+                        .scheduler
+                        .holders()
+                        .map(|task| (task.clone(), Event::Paused)),
+                );
+            }
         }
         self.pauses = pauses;
+        messages
     }
 
     /// Replaces the budgets, which may hold tasks back or let them go on.

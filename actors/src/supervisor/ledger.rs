@@ -129,6 +129,18 @@ impl Ledger {
                 }
                 after.tasks += 1.0;
             }
+            Charge::Recheck => {
+                let is_over = self.left(caller, Limit::Tasks, before) < 0.0;
+                refusal = is_over
+                    .then(|| exhausted(Limit::Tasks, now))
+                    .or(self.check(caller, now).err());
+            }
+            Charge::Refund => after.tasks = (after.tasks - 1.0).max(0.0),
+            Charge::Other { tokens, dollars } => {
+                after.tokens += *tokens as f64;
+                after.dollars += dollars;
+            }
+            Charge::Unknown { .. } => {}
             Charge::Usage {
                 tokens, dollars, ..
             } => {
@@ -148,6 +160,18 @@ impl Ledger {
             refusal,
             reached: reached.map(|limit| exhausted(limit, now)),
             changes_holds: could_start != self.check(caller, now).is_ok(),
+        }
+    }
+
+    /// The caller's limit that this charge leaves in the dark, if it does.
+    pub(super) fn unmetered(&self, caller: &str, charge: &Charge) -> Option<Limit> {
+        let budget = self.budgets.of(caller);
+        match charge {
+            Charge::Unknown { tokens: true, .. } if budget.tokens.is_some() => Some(Limit::Tokens),
+            Charge::Unknown { dollars: true, .. } if budget.dollars.is_some() => {
+                Some(Limit::Dollars)
+            }
+            _ => None,
         }
     }
 

@@ -1,14 +1,18 @@
 //! Commit, then act; and what a task does while the journal cannot be written.
 
-use std::{mem, sync::Arc, time::Duration};
+use std::{
+    mem,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use actix::prelude::*;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
-use super::{TaskActor, wake};
+use super::{News, TaskActor, wake};
 use crate::{
     journal::{Commit, Entry, JournalError},
-    lifecycle::{Durability, Effect, Event, Note, Shutdown, Task, Unavailable},
+    lifecycle::{Charge, Durability, Effect, Event, Note, Shutdown, Task, Unavailable},
     model::{Delivery, PeerCall, PeerError, PortError, TaskState, TurnEnd},
     monitor::Alert,
 };
@@ -16,6 +20,8 @@ use crate::{
 const COMMIT_RETRY: Duration = Duration::from_secs(1);
 /// How long notes and answers wait for a later step to share their commit.
 const COMMIT_DELAY: Duration = Duration::from_millis(25);
+
+const SHORTEST_SLEEP: SignedDuration = SignedDuration::from_secs(2);
 
 /// What has been decided and is not on disk yet.
 #[derive(Default)]
@@ -28,6 +34,8 @@ pub(super) struct Unsaved {
     /// It brings on the next commit, if no step does.
     timer: Option<SpawnHandle>,
     grace_is_over: bool,
+    /// They undo what the supervisor has been charged ahead of the commit.
+    refunds: Vec<Charge>,
     /// The task's state at the last commit.
     state: TaskState,
 }
@@ -45,6 +53,11 @@ impl Unsaved {
         self.durability.is_some() && !self.grace_is_over
     }
 
+    pub fn note_charge(&mut self, charge: &Charge) {
+        self.refunds
+            .extend(charge.reversed().filter(|_| self.durability.is_some()));
+    }
+
     fn has_request_for_approval(&self) -> bool {
         self.entries
             .iter()
@@ -52,11 +65,30 @@ impl Unsaved {
     }
 }
 
+/// After a panic the task goes on from its last commit, and makes those charges again.
+impl Drop for TaskActor {
+    fn drop(&mut self) {
+        for refund in mem::take(&mut self.unsaved.refunds) {
+            self.liveness.tell(News::Charge(
+                self.task.record().caller.handle.clone(),
+                refund,
+            ));
+        }
+    }
+}
+
 impl TaskActor {
     pub(super) fn decide(&mut self, event: Event) {
         self.unsaved.grace_is_over |= matches!(event, Event::Shutdown(Shutdown::GraceOver(_)));
         self.adopt_latest_settings();
-        let at = Timestamp::now();
+        let (at, awake) = (Timestamp::now(), Instant::now());
+        let (last_at, last_awake) = mem::replace(&mut self.last_step, (at, awake));
+        // The monotonic clock stands still while the machine sleeps.
+        let slept = at.duration_since(last_at)
+            - SignedDuration::try_from(awake - last_awake).unwrap_or_default();
+        if slept.abs() >= SHORTEST_SLEEP {
+            self.decide(Event::Slept(slept));
+        }
         let step = self.task.apply(event, at);
         let agent = &self.task.record().agent;
         for measure in step.measures {
@@ -156,6 +188,7 @@ impl TaskActor {
             });
         }
         (self.unsaved.durability, self.unsaved.entries) = (None, Vec::new());
+        self.unsaved.refunds = Vec::new();
         if mem::take(&mut self.unsaved.is_failing) {
             log::info!("task {id:?}: the journal can be written again");
             return self.step(Event::JournalUp, ctx);

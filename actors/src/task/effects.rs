@@ -35,11 +35,11 @@ impl TaskActor {
             }
             Effect::Summarize { elapsed, request } => {
                 let call = async move {
-                    let sentence = agent.summarizer.summarize(&request).await;
-                    let sentence = sentence
+                    let summary = agent.summarizer.summarize(&request).await;
+                    let summary = summary
                         .inspect_err(|cause| log::warn!("task {id:?}: no summary: {cause}"))
                         .ok();
-                    Event::Summarized { elapsed, sentence }
+                    Event::Summarized { elapsed, summary }
                 };
                 self.summary = Some(AbortOnDropHandle::new(self.spawn(call, ctx)));
             }
@@ -57,10 +57,13 @@ impl TaskActor {
 
             Effect::Claim(claim) => self.liveness.tell(News::Claim(claim)),
             Effect::Availability(shown) => self.liveness.tell(News::Availability(shown)),
-            Effect::Charge(charge) => self.liveness.tell(News::Charge(
-                self.task.record().caller.handle.clone(),
-                charge,
-            )),
+            Effect::Charge(charge) => {
+                self.unsaved.note_charge(&charge);
+                self.liveness.tell(News::Charge(
+                    self.task.record().caller.handle.clone(),
+                    charge,
+                ));
+            }
 
             Effect::StartTurn(run, assignment, turn) => {
                 let link = self.link(run, assignment, ctx);

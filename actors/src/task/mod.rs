@@ -7,9 +7,10 @@
 mod commit;
 mod effects;
 
-use std::{cell::Cell, collections::HashMap, rc::Rc, sync::Arc};
+use std::{cell::Cell, collections::HashMap, rc::Rc, sync::Arc, time::Instant};
 
 use actix::prelude::*;
+use jiff::Timestamp;
 use tokio::{
     runtime::Handle,
     sync::{mpsc, oneshot, watch},
@@ -76,6 +77,8 @@ pub struct TaskActor {
     answers: HashMap<Ticket, VerdictSender>,
     worker_answers: HashMap<Ticket, WorkerAnswer>,
     timer: Timer,
+    /// By both clocks.
+    last_step: (Timestamp, Instant),
     read: Option<AbortOnDropHandle<()>>,
     summary: Option<AbortOnDropHandle<()>>,
     /// Dropping it stops the turn, so a panic here leaves no worker behind.
@@ -141,6 +144,7 @@ impl TaskActor {
             calls: 0,
             answers: HashMap::new(),
             worker_answers: HashMap::new(),
+            last_step: (Timestamp::now(), Instant::now()),
             timer: Timer::default(),
             read: None,
             summary: None,

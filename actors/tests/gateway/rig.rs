@@ -330,7 +330,7 @@ impl Worker for Stage {
 
 #[async_trait]
 impl Summarizer for Stage {
-    async fn summarize(&self, _: &SummaryRequest) -> anyhow::Result<String> {
+    async fn summarize(&self, _: &SummaryRequest) -> anyhow::Result<Summary> {
         std::future::pending().await
     }
 }

@@ -73,6 +73,8 @@ pub struct Run {
     pub started_at: Timestamp,
     /// onit has been awake since the turn's time was up.
     pub was_seen_overdue: bool,
+    /// It repeats reports that an earlier onit may have taken.
+    pub was_attached: bool,
 }
 
 impl Run {
@@ -85,6 +87,7 @@ impl Run {
 
             started_at,
             was_seen_overdue: false,
+            was_attached: false,
         }
     }
 }

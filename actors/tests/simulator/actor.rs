@@ -21,10 +21,17 @@ impl World {
             && actor.task.next_deadline().is_none_or(|due| due > now)
             && (self.hosts.iter()).any(|it| it.turn.task.id == *id && it.is_undecided());
         let mut evidence = self.referee.evidence_in(id, &event);
+        let may_be_repeat = self.referee.may_be_repeat(id, &event);
         let cause = self.referee.before(&actor.task, &event, &self.hosts, now);
         let of_budget = Budgets::part_of(&event);
         let told = self.history.is_some().then(|| describe(&event));
         let step = actor.task.apply(event, now);
+        evidence.take_if(|_| {
+            may_be_repeat
+                && !step
+                    .effects
+                    .contains(&Effect::Availability(Availability::Working))
+        });
         rule!(
             !(must_leave_alone && step.effects.contains(&Effect::StopTurn)),
             "T2: the end of the grace period stops an attempt that onit leaves"
@@ -43,7 +50,10 @@ impl World {
             .committed(task, (&step, is_stored), &cause, self.journal.get(id), now)?;
         let (old, new) = (self.journal.get(id), task.record());
         let owed_wrap_up = old.is_some_and(Record::owes_wrap_up);
-        let mut used = self.referee.budgets.committed(id, of_budget, (old, new));
+        let mut used = self
+            .referee
+            .budgets
+            .committed(id, of_budget, (old, new), now);
         if is_stored {
             self.totals.store(old, new, now);
             self.journal.insert(id.clone(), new.clone());

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::Date};
 use onit_actors::{lifecycle::*, model::*, supervisor::Dispatcher};
 
 use crate::{
     Judged,
     host::Host,
     team::{CALLERS, budgets_of},
-    usage::{Amounts, Totals, amounts_in, minus, plus},
+    usage::{Amounts, Totals, amounts_in, change_above, minus, plus},
 };
 
 /// In the order of [`Amounts`].
@@ -33,11 +33,15 @@ struct LastReport {
     caller: String,
     number: u64,
     used: Amounts,
+    day: Date,
+    /// What it had used by the end of an earlier day.
+    floor: Amounts,
 }
 
 /// What a step adds to a caller's totals, whatever onit makes of it.
 pub enum Use {
     Task,
+    Refund,
     Attempt(AttemptId, Amounts),
 }
 
@@ -58,6 +62,7 @@ impl Budgets {
         task: &TaskId,
         input: Option<Event>,
         (old, new): (Option<&Record>, &Record),
+        now: Timestamp,
     ) -> Option<Use> {
         match input {
             Some(Event::Report(_, Some(number), Report::Usage(spending))) => {
@@ -66,20 +71,26 @@ impl Budgets {
                     caller: new.caller.handle.clone(),
                     number: 0,
                     used: [0; 3],
+                    day: day_of(now),
+                    floor: [0; 3],
                 });
                 (last.number < number).then(|| {
-                    let change = minus(amounts_in(&spending), last.used);
+                    if std::mem::replace(&mut last.day, day_of(now)) != day_of(now) {
+                        last.floor = last.used;
+                    }
+                    let change = change_above(last.floor, last.used, amounts_in(&spending));
                     (last.number, last.used) = (number, amounts_in(&spending));
                     Use::Attempt(attempt.clone(), change)
                 })
             }
-            Some(Event::OverBudget(Charge::Task, cause)) => {
+            Some(Event::OverBudget(Charge::Task | Charge::Recheck, cause)) => {
                 self.refused.insert(task.clone(), cause.until);
-                None
+                (!old?.is_refused()).then_some(Use::Refund)
             }
             _ => {
                 let has_caller = |it: &Record| !it.caller.handle.is_empty();
-                (has_caller(new) && !old.is_some_and(has_caller)).then_some(Use::Task)
+                let is_let_in = old.is_some_and(Record::is_refused) && !new.is_refused();
+                (is_let_in || has_caller(new) && !old.is_some_and(has_caller)).then_some(Use::Task)
             }
         }
     }
@@ -106,6 +117,11 @@ impl Budgets {
                 self.counted.add(caller, change, now);
                 self.overdrawn.insert(attempt, caller.into());
             }
+            Some(Use::Refund) => self.counted.add(
+                caller,
+                [-self.counted.today(caller, now)[0].min(1), 0, 0],
+                now,
+            ),
             None => {}
         }
         let [_, tokens, cents] = self.left(caller, now);
@@ -154,8 +170,8 @@ impl Budgets {
     }
 
     /// For when onit has nothing left to do.
-    pub fn check_stopped(&self, hosts: &[Host]) -> Judged {
-        for host in hosts.iter().filter(|it| it.is_in_touch()) {
+    pub fn check_stopped<'h>(&self, hosts: impl Iterator<Item = &'h Host>) -> Judged {
+        for host in hosts.filter(|it| it.is_in_touch()) {
             rule!(
                 !(host.is_undecided() && self.overdrawn.contains_key(&host.id)),
                 "{}: B2: its turn has passed the budget, and goes on",

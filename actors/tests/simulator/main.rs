@@ -128,7 +128,7 @@ fn the_histories_reach_every_kind_of_trouble() {
         "WrappedUp(None",
         "Ok(Behind)",
         "SentBack",
-        "CheckBase",
+        "is_base: true",
         "passed the check",
         "failed the check",
         "fails on the base",

@@ -47,7 +47,10 @@ impl World {
             Job::CallPeer(id, call) => Event::PeerAnswered(id, self.call_peer(task, &call)),
             Job::Summarize(elapsed) => Event::Summarized {
                 elapsed,
-                sentence: self.dice.one_in(8).then(|| "I'm on it.".into()),
+                summary: self
+                    .dice
+                    .one_in(8)
+                    .then(|| String::from("I'm on it.").into()),
             },
             Job::Answered(event) => event,
         }

@@ -77,7 +77,9 @@ impl World {
                 .configure(&name_of(agent), settings, || ());
             pauses.set(Some(name_of(agent)), self.is_paused[agent]);
         }
-        self.onit.dispatcher.set_pauses(pauses);
+        self.onit
+            .children
+            .deliver(self.onit.dispatcher.set_pauses(pauses));
     }
 
     pub fn supervise(&mut self) -> Judged {
@@ -117,6 +119,7 @@ impl World {
             News::Charge(..) if !self.has_team => {}
             News::Charge(used, charge) => {
                 let caller = &self.journal[&task].caller.handle;
+                let is_recheck = charge == Some(Charge::Recheck);
                 messages.extend(
                     charge
                         .into_iter()
@@ -126,7 +129,9 @@ impl World {
                     Event::OverBudget(_, cause) => Some(cause.limit),
                     _ => None,
                 });
-                self.referee.budgets.count(caller, used, refusal, now)?;
+                self.referee
+                    .budgets
+                    .count(caller, used, refusal.filter(|_| !is_recheck), now)?;
             }
             News::Activity(incarnation, activity, handled) => {
                 children.note_activity(&task, incarnation, activity, handled)

@@ -1,6 +1,6 @@
 //! What workers report of their usage, and a model of the journal's daily totals.
 
-use std::{array, collections::BTreeMap};
+use std::{array, collections::BTreeMap, time::Duration};
 
 use jiff::{Timestamp, civil::Date};
 use onit_actors::{lifecycle::*, model::*};
@@ -36,11 +36,33 @@ impl Totals {
         if !caller.is_empty() && old.is_none_or(|it| it.caller.handle.is_empty()) {
             self.add(caller, [1, 0, 0], now);
         }
-        if let Some((attempt, spending)) = &new.work.spending {
-            let last = old.and_then(|it| it.work.spending.as_ref());
+        let was_refused = old.is_some_and(Record::is_refused);
+        self.add(
+            caller,
+            [i64::from(was_refused) - i64::from(new.is_refused()), 0, 0],
+            now,
+        );
+        if let Some((attempt, spending)) = new.work.spending.as_deref() {
+            let last = old.and_then(|it| it.work.spending.as_deref());
             let last = last.filter(|(id, _)| id == attempt);
-            let last = last.map_or([0; 3], |(_, it)| amounts_in(it));
-            self.add(caller, minus(amounts_in(spending), last), now);
+            let (last, total) = (
+                last.map_or([0; 3], |(_, it)| amounts_in(it)),
+                amounts_in(spending),
+            );
+            let floor = new
+                .work
+                .midnight
+                .as_ref()
+                .map_or([0; 3], |it| amounts_in(&it.used));
+            let change = change_above(floor, last, total);
+            self.add(caller, change, now);
+            if let Some(midnight) = &new.work.midnight {
+                self.add(
+                    caller,
+                    minus(minus(total, last), change),
+                    end_of_day(midnight.day) - Duration::from_secs(1),
+                );
+            }
         }
     }
 }
@@ -63,6 +85,11 @@ pub fn amounts_in(spending: &Usage) -> Amounts {
     let tokens = spending.input_tokens + spending.output_tokens;
     let cents = spending.cost_usd.unwrap_or_default() * 100.0;
     [0, tokens.cast_signed(), cents.round() as i64]
+}
+
+/// What lies below the floor was used on an earlier day.
+pub fn change_above(floor: Amounts, from: Amounts, to: Amounts) -> Amounts {
+    array::from_fn(|index| to[index].max(floor[index]) - from[index].max(floor[index]))
 }
 
 pub fn plus(a: Amounts, b: Amounts) -> Amounts {

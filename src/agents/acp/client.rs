@@ -12,6 +12,7 @@ use super::{
     policy::{Policy, Tool},
     quirks::{OpenSession, PromptEnd, Quirks},
     tools::Tools,
+    usage::UsageUpdate,
     wire::{
         self, Chunk, Envelope, Greeting, Notice, Opened, PermissionRequest, Request, RpcError,
         Stopped, ToolCall, ToolKind, Update,
@@ -19,7 +20,7 @@ use super::{
 };
 use crate::agents::{
     TurnSpec,
-    dialogue::{Dialogue, Step, WORKING, conversation_lost, failed},
+    dialogue::{ANSWERED, Dialogue, Interrupt, Step, WORKING, conversation_lost, failed},
     request::RequestId,
 };
 
@@ -39,6 +40,7 @@ pub struct Client<Q> {
     approvals: Approvals,
     /// The final text has no message of its own: it is what was said since the last tool started.
     text: String,
+    usage: Usage,
 }
 
 /// Which answer is awaited.
@@ -73,6 +75,7 @@ impl<Q: Quirks> Client<Q> {
             tools: Tools::default(),
             approvals: Approvals::default(),
             text: String::new(),
+            usage: Usage::default(),
         }
     }
 
@@ -138,12 +141,12 @@ impl<Q: Quirks> Client<Q> {
     }
 
     fn stopped(&mut self, stopped: &Stopped) -> Vec<Step> {
-        let usage = stopped.usage.as_ref().map(|tokens| {
-            Step::Report(Report::Usage(Usage {
-                input_tokens: tokens.input_tokens,
-                output_tokens: tokens.output_tokens,
-                ..Usage::default()
-            }))
+        let usage = stopped.tokens().map(|tokens| {
+            self.usage = Usage {
+                conversation_cost_usd: self.usage.conversation_cost_usd,
+                ..tokens
+            };
+            Step::Report(Report::Usage(self.usage))
         });
         let next = match stopped.stop_reason.as_str() {
             "end_turn" => match self.quirks.judge(stopped, mem::take(&mut self.text)) {
@@ -156,7 +159,11 @@ impl<Q: Quirks> Client<Q> {
             },
             reason => failure::of_stop_reason(reason),
         };
-        usage.into_iter().chain([next]).collect()
+        let answered = matches!(next, Step::Ended(TurnEnd::Answered(_))).then_some(ANSWERED);
+        [answered, usage, Some(next)]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     fn refused(&self, error: &RpcError) -> Step {
@@ -260,6 +267,10 @@ impl<Q: Quirks> Client<Q> {
                 }
             }
             "agent_thought_chunk" => steps.push(WORKING),
+            "usage_update" => {
+                self.usage.conversation_cost_usd = Some(update::<UsageUpdate>(line)?.dollars()?);
+                steps.push(Step::Report(Report::Usage(self.usage)));
+            }
             "plan" => steps.push(Step::Progress),
             _ => {}
         }
@@ -293,6 +304,17 @@ impl<Q: Quirks> Dialogue for Client<Q> {
     fn decide(&mut self, request: &RequestId, decision: &Decision) -> Option<Vec<Step>> {
         let allow = || Vec::from_iter(self.approvals.allow(request));
         decision.approved.then(allow)
+    }
+
+    /// Tokens come only with the answer to the prompt.
+    fn ask_for_usage(&self) -> Option<Interrupt> {
+        let session = self
+            .session
+            .as_ref()
+            .filter(|_| self.stage == Stage::Prompting && Q::TELLS_USAGE)?;
+        Some(Interrupt::Message(
+            json!({"jsonrpc": "2.0", "method": "session/cancel", "params": {"sessionId": session}}),
+        ))
     }
 
     fn approval_timeout(&self) -> Option<Duration> {

@@ -23,7 +23,7 @@ pub async fn greet(program: Program) -> anyhow::Result<Greeting> {
     let dialogue = Box::new(Hello);
     let answer = timeout(START_TIMEOUT, ask_once(Launch { program, dialogue })).await;
     let answer = answer.map_err(|_| anyhow!("it said nothing for {START_TIMEOUT:?}"))??;
-    wire::result(answer.as_bytes()).context("it refused `initialize`")
+    wire::result(answer.sentence.as_bytes()).context("it refused `initialize`")
 }
 
 /// Ends with the line that answers `initialize`.

@@ -12,10 +12,12 @@ pub(super) mod replay;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod usage;
 pub(super) mod wire;
 
 use anyhow::bail;
 use async_trait::async_trait;
+use onit_actors::model::Summary;
 
 pub(super) use self::quirks::{OpenSession, PromptEnd, Quirks};
 use self::{client::Client, policy::Policy, quirks::Standard, wire::Greeting};
@@ -45,7 +47,7 @@ impl Agent for Acp {
         Ok(launch(self.0.program.clone(), Standard, &self.0, spec))
     }
 
-    async fn summarize(&self, _question: &SummarySpec<'_>) -> anyhow::Result<String> {
+    async fn summarize(&self, _question: &SummarySpec<'_>) -> anyhow::Result<Summary> {
         bail!("ACP has no call without tools")
     }
 }

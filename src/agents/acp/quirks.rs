@@ -14,6 +14,9 @@ use crate::agents::Permissions;
 pub trait Quirks: Send {
     /// Whether the agent reports the end of every tool that it starts.
     const ENDS_EVERY_TOOL: bool = true;
+    /// Whether the answer to a prompt is where its tokens are counted.
+    const TELLS_USAGE: bool = true;
+
     /// How long it waits for a permission, if not for ever.
     const APPROVAL_TIMEOUT: Option<Duration> = None;
 

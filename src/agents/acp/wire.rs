@@ -4,6 +4,8 @@ pub use crate::agents::jsonrpc::{params, result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::usage::TokenCounts;
+
 pub const VERSION: u64 = 1;
 pub const AUTH_REQUIRED: i64 = -32000;
 const METHOD_NOT_FOUND: i64 = -32601;
@@ -136,13 +138,8 @@ pub struct ConfigOption {
 pub struct Stopped {
     pub stop_reason: String,
     pub usage: Option<TokenCounts>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct TokenCounts {
-    pub input_tokens: u64,
-    pub output_tokens: u64,
+    #[serde(default, rename = "_meta")]
+    pub meta: Value,
 }
 
 #[derive(Deserialize)]

@@ -1,7 +1,8 @@
 //! The lines that Claude Code writes. Only a request has a field for a tool's arguments.
 
-use std::{fmt, marker::PhantomData};
+use std::{collections::BTreeMap, fmt, marker::PhantomData};
 
+use onit_actors::model::Usage;
 use serde::{
     Deserialize, Deserializer,
     de::{IgnoredAny, SeqAccess, Visitor},
@@ -126,12 +127,16 @@ pub struct Denial {
 #[derive(Deserialize)]
 pub struct Message {
     pub message: Content,
+    /// Set for a sub-agent's.
+    pub parent_tool_use_id: Option<IgnoredAny>,
     /// Set where Claude Code wrote the message itself, to report a failed request.
     pub error: Option<String>,
 }
 
 #[derive(Deserialize)]
 pub struct Content {
+    pub id: Option<String>,
+    pub usage: Option<TokenCounts>,
     #[serde(deserialize_with = "first_items")]
     pub content: Vec<Block>,
 }
@@ -162,28 +167,50 @@ pub struct RunResult {
     pub usage: TokenCounts,
     /// Adds up over a conversation, whereas `usage` is this run's.
     pub total_cost_usd: Option<f64>,
+    /// So do these, which alone have all calls: those of sub-agents, and for compaction.
+    #[serde(default, rename = "modelUsage")]
+    pub by_model: BTreeMap<String, TokenCounts>,
 }
 
 #[derive(Default, Deserialize)]
 pub struct TokenCounts {
-    pub input_tokens: Option<u64>,
-    pub cache_creation_input_tokens: Option<u64>,
-    pub cache_read_input_tokens: Option<u64>,
-    pub output_tokens: Option<u64>,
+    #[serde(alias = "inputTokens")]
+    input_tokens: Option<u64>,
+    #[serde(alias = "cacheCreationInputTokens")]
+    cache_creation_input_tokens: Option<u64>,
+    #[serde(alias = "cacheReadInputTokens")]
+    cache_read_input_tokens: Option<u64>,
+    #[serde(alias = "outputTokens")]
+    output_tokens: Option<u64>,
 }
 
 impl TokenCounts {
-    pub fn input(&self) -> u64 {
-        let sorts = [
+    pub fn input(&self) -> Usage {
+        let [plain, cache_write_tokens, cached_tokens] = [
             self.input_tokens,
             self.cache_creation_input_tokens,
             self.cache_read_input_tokens,
-        ];
-        sorts.into_iter().flatten().fold(0, u64::saturating_add)
+        ]
+        .map(Option::unwrap_or_default);
+        Usage {
+            input_tokens: plain
+                .saturating_add(cache_write_tokens)
+                .saturating_add(cached_tokens),
+            cached_tokens,
+            cache_write_tokens,
+            ..Usage::default()
+        }
     }
 
-    pub fn output(&self) -> u64 {
-        self.output_tokens.unwrap_or_default()
+    pub fn output(&self) -> Usage {
+        Usage {
+            output_tokens: self.output_tokens.unwrap_or_default(),
+            ..Usage::default()
+        }
+    }
+
+    pub fn all(&self) -> Usage {
+        self.input().plus(self.output())
     }
 }
 

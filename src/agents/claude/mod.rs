@@ -10,6 +10,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
+use onit_actors::model::Summary;
 use std::{
     fs::OpenOptions,
     io::{self, Write},
@@ -103,7 +104,7 @@ impl Agent for Claude {
         Ok(Launch { program, dialogue })
     }
 
-    async fn summarize(&self, question: &SummarySpec<'_>) -> anyhow::Result<String> {
+    async fn summarize(&self, question: &SummarySpec<'_>) -> anyhow::Result<Summary> {
         let instructions = write_private(question.scratch, "instructions", question.instructions)
             .context("cannot write its instructions")?;
         let program = self

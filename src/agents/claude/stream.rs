@@ -1,6 +1,9 @@
 //! One prompt in, and Claude Code's events out as steps.
 
-use std::{collections::HashSet, mem};
+use std::{
+    collections::{HashSet, VecDeque},
+    mem,
+};
 
 use jiff::Timestamp;
 use onit_actors::model::{Decision, Report, TurnEnd, Usage};
@@ -10,12 +13,15 @@ use uuid::Uuid;
 use super::events::Partial;
 use super::{
     control,
-    events::{Block, Denial, LimitInfo, MAX_ITEMS, OutputLine, PartialKind, RunResult},
+    events::{
+        Block, Denial, LimitInfo, MAX_ITEMS, Message, OutputLine, PartialKind, RunResult,
+        TokenCounts,
+    },
     permissions,
     settings::Settings,
 };
 use crate::agents::{
-    dialogue::{Dialogue, Step, WORKING, conversation_lost},
+    dialogue::{ANSWERED, Dialogue, Interrupt, Step, WORKING, conversation_lost},
     errors::{AgentError, Meaning, claude::meaning_of},
     request::RequestId,
 };
@@ -37,6 +43,8 @@ pub struct Stream {
     steering: Option<String>,
     /// Counted as the messages come, since a run that is stopped may give no result.
     usage: Usage,
+    /// The sub-agents' latest messages, each of which comes once for every block.
+    counted: VecDeque<String>,
     used_tools: bool,
     /// The model's latest message was meant as its last.
     has_finished: bool,
@@ -71,6 +79,7 @@ impl Dialogue for Stream {
             Some(OutputLine::Assistant(said)) => {
                 self.last_error = said.error.as_deref().and_then(meaning_of);
                 let mut steps = Vec::from_iter(said.error.is_none().then_some(WORKING));
+                steps.extend(self.count_sub_agent(&said));
                 steps.extend(self.tool_steps(said.message.content));
                 steps
             }
@@ -101,8 +110,8 @@ impl Dialogue for Stream {
         vec![user_message(prompt, id)]
     }
 
-    fn has_untold_cost(&self) -> bool {
-        self.usage != Usage::default()
+    fn ask_for_usage(&self) -> Option<Interrupt> {
+        (self.usage != Usage::default()).then_some(Interrupt::Signal)
     }
 }
 
@@ -138,14 +147,31 @@ impl Stream {
     }
 
     fn on_partial(&mut self, event: PartialKind) -> Option<Step> {
-        let (count, more) = match event.r#type.as_str() {
+        let more = match event.r#type.as_str() {
             "content_block_delta" => return Some(WORKING),
-            "message_start" => (&mut self.usage.input_tokens, event.message?.usage.input()),
-            "message_delta" => (&mut self.usage.output_tokens, event.usage?.output()),
+            "message_start" => event.message?.usage.input(),
+            "message_delta" => event.usage?.output(),
             _ => return None,
         };
-        *count = count.saturating_add(more);
-        Some(Step::Report(Report::Usage(self.usage)))
+        Some(self.count(more))
+    }
+
+    /// Their messages do not come in pieces. The result makes up for what these leave out.
+    fn count_sub_agent(&mut self, said: &Message) -> Option<Step> {
+        said.parent_tool_use_id?;
+        let id = said
+            .message
+            .id
+            .as_ref()
+            .filter(|id| id.len() <= MAX_ID_BYTES && !self.counted.contains(id))?;
+        self.counted.push_front(id.clone());
+        self.counted.truncate(MAX_ITEMS);
+        Some(self.count(said.message.usage.as_ref()?.all()))
+    }
+
+    fn count(&mut self, more: Usage) -> Step {
+        self.usage = self.usage.plus(more);
+        Step::Report(Report::Usage(self.usage))
     }
 
     fn tool_steps(&mut self, blocks: Vec<Block>) -> Vec<Step> {
@@ -177,12 +203,25 @@ impl Stream {
         // What an approver has denied is in the timeline already.
         let denials = denials.take(if self.asks { 0 } else { MAX_ITEMS });
         let mut steps: Vec<_> = denials.filter_map(|denial| self.denied(denial)).collect();
+        let (main, whole) = (
+            result.usage.all(),
+            result
+                .by_model
+                .values()
+                .map(TokenCounts::all)
+                .reduce(Usage::plus),
+        );
         let usage = Usage {
-            input_tokens: result.usage.input().max(self.usage.input_tokens),
-            output_tokens: result.usage.output().max(self.usage.output_tokens),
-            cost_usd: None,
+            output_tokens: main.output_tokens.max(self.usage.output_tokens),
             conversation_cost_usd: result.total_cost_usd,
+            conversation_tokens: whole.map(|it| [it.input_tokens, it.output_tokens]),
+            ..if main.input_tokens > self.usage.input_tokens {
+                main
+            } else {
+                self.usage
+            }
         };
+        steps.extend((!result.is_error).then_some(ANSWERED));
         // A run that never reached the model claims that the conversation has cost nothing.
         if usage.input_tokens > 0 || usage.output_tokens > 0 {
             steps.push(Step::Report(Report::Usage(usage)));

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{check::judge_version, events::MAX_ITEMS, stream::Stream};
 use crate::{
     agents::{
-        dialogue::{Dialogue, Step, WORKING, conversation_lost},
+        dialogue::{ANSWERED, Dialogue, Step, WORKING, conversation_lost},
         properties::check_damaged,
     },
     base::Finding,
@@ -20,7 +20,7 @@ fn replay(mut stream: Stream, name: &str) -> Vec<Step> {
         .lines()
         .flat_map(|line| stream.on_line(line.as_bytes()));
     steps
-        .filter(|step| ![WORKING, Step::Progress].contains(step))
+        .filter(|step| ![WORKING, ANSWERED, Step::Progress].contains(step))
         .collect()
 }
 
@@ -33,7 +33,7 @@ fn ending(name: &str) -> TurnEnd {
 
 fn on_line(stream: &mut Stream, line: Value) -> Vec<Step> {
     let mut steps = stream.on_line(line.to_string().as_bytes());
-    steps.retain(|step| *step != WORKING);
+    steps.retain(|step| ![WORKING, ANSWERED].contains(step));
     steps
 }
 
@@ -71,6 +71,7 @@ fn a_turn_gives_its_conversation_tools_denials_usage_and_answer() {
         output_tokens: 12,
         cost_usd: None,
         conversation_cost_usd: Some(0.000432),
+        ..Usage::default()
     };
     assert_eq!(*usage, expected);
 }

@@ -13,6 +13,7 @@ mod turn;
 mod wire;
 
 use async_trait::async_trait;
+use onit_actors::model::Summary;
 use serde_json::{Value, json};
 
 use self::{approvals::Approvals, turn::Turn};
@@ -40,7 +41,7 @@ impl Agent for Codex {
         })
     }
 
-    async fn summarize(&self, question: &SummarySpec<'_>) -> anyhow::Result<String> {
+    async fn summarize(&self, question: &SummarySpec<'_>) -> anyhow::Result<Summary> {
         summary::ask(&self.0, question).await
     }
 }

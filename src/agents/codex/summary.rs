@@ -1,5 +1,6 @@
 //! The summary call. Codex has no switch for "no tools", so each source of them is shut in turn.
 
+use onit_actors::model::Summary;
 use std::{collections::BTreeMap, future::pending, path::Path};
 
 use anyhow::Context;
@@ -30,7 +31,7 @@ const FEATURES_OFF: [&str; 13] = [
     "view_image",
 ];
 
-pub async fn ask(setup: &Setup, question: &SummarySpec<'_>) -> anyhow::Result<String> {
+pub async fn ask(setup: &Setup, question: &SummarySpec<'_>) -> anyhow::Result<Summary> {
     let codex = setup.program.clone().in_directory(question.scratch.into());
     let program = codex.clone().with_arguments(["app-server"]);
     let catalog = catalog_without_tools(codex).await;

@@ -1,18 +1,17 @@
 //! What Codex's notifications say about a turn.
 //!
-//! Sub-agents report on the same pipe, under threads of their own. Their tools count as
-//! activity, but their messages, errors and ends are not the turn's.
+//! Sub-agents report on the same pipe, under threads of their own. Their tools and tokens
+//! count, but their messages, errors and ends are not the turn's.
 
-use std::mem;
+use std::{collections::HashMap, mem};
 
-use jiff::Timestamp;
 use onit_actors::model::{Failure, MAX_ANSWER_BYTES, Outage, Report, TurnEnd, Usage};
 
 use super::{
     approvals::{self, PATCH, SHELL},
     wire::{
-        self, ErrorEvent, Item, ItemEvent, LimitsEvent, TokenCounts, TurnError, TurnEvent,
-        UsageEvent,
+        self, ErrorEvent, Item, ItemEvent, LimitsEvent, RateLimits, TokenCounts, TurnError,
+        TurnEvent, UsageEvent,
     },
 };
 use crate::agents::{
@@ -21,6 +20,9 @@ use crate::agents::{
 };
 
 const RATE_LIMITED: Meaning = Meaning::Outage(Outage::RateLimited);
+
+/// Of threads, and of limits. No real turn comes near it.
+const MAX_KEPT: usize = 10_000;
 
 #[derive(Default)]
 pub struct Transcript {
@@ -31,9 +33,11 @@ pub struct Transcript {
     /// What the model sent to its user in passing, which no one has seen yet.
     asides: String,
     last_message: String,
-    thread_total: TokenCounts,
+    /// Each one's turn in this run, and its last total.
+    threads: HashMap<String, (String, TokenCounts)>,
     usage: Usage,
-    limit_resets_at: Option<Timestamp>,
+    /// By their ids.
+    limits: HashMap<Option<String>, RateLimits>,
 }
 
 impl Transcript {
@@ -70,7 +74,13 @@ impl Transcript {
             _ if method.starts_with("item/reasoning/") => Some(WORKING),
             "thread/tokenUsage/updated" => self.count(wire::params(line)?),
             "account/rateLimits/updated" => {
-                self.limit_resets_at = wire::params::<LimitsEvent>(line)?.rate_limits.reset();
+                let mut update = wire::params::<LimitsEvent>(line)?.rate_limits;
+                if self.limits.len() < MAX_KEPT {
+                    self.limits
+                        .entry(update.limit_id.take())
+                        .or_default()
+                        .merge(update);
+                }
                 None
             }
             _ => None,
@@ -79,7 +89,10 @@ impl Transcript {
 
     fn turn_started(&mut self, event: TurnEvent) -> Option<Step> {
         if event.thread_id == self.thread {
-            self.turn = Some(event.turn.id);
+            self.turn = Some(event.turn.id.clone());
+        }
+        if self.threads.len() < MAX_KEPT {
+            self.threads.entry(event.thread_id).or_default().0 = event.turn.id;
         }
         None
     }
@@ -108,18 +121,14 @@ impl Transcript {
 
     /// A resumed thread first repeats the last count of its previous turn.
     fn count(&mut self, event: UsageEvent) -> Option<Step> {
-        if event.thread_id != self.thread {
+        let has_room = self.threads.len() < MAX_KEPT;
+        let (turn, known) = has_room.then(|| self.threads.entry(event.thread_id).or_default())?;
+        let total = event.token_usage.total;
+        if mem::replace(known, total) == total || *turn != event.turn_id {
             return None;
         }
-        let (last, total) = (event.token_usage.last, event.token_usage.total);
-        let is_repeat = mem::replace(&mut self.thread_total, total) == total;
-        if is_repeat || self.turn != Some(event.turn_id) {
-            return None;
-        }
-        let usage = &mut self.usage;
-        usage.input_tokens = usage.input_tokens.saturating_add(last.input_tokens);
-        usage.output_tokens = usage.output_tokens.saturating_add(last.output_tokens);
-        Some(Step::Report(Report::Usage(*usage)))
+        self.usage = self.usage.plus(event.token_usage.last.into());
+        Some(Step::Report(Report::Usage(self.usage)))
     }
 
     /// Codex's other retries are over in half a minute. At a rate limit it sleeps for as long as
@@ -166,7 +175,12 @@ impl Transcript {
             ..
         } = &mut end
         {
-            *resets_at = self.limit_resets_at.or(*resets_at);
+            *resets_at = self
+                .limits
+                .values()
+                .filter_map(RateLimits::reset)
+                .min()
+                .or(*resets_at);
         }
         vec![Step::Ended(end)]
     }

@@ -12,7 +12,7 @@ use super::{
     wire::{self, Message, ThreadOpened},
 };
 use crate::agents::{
-    dialogue::{Dialogue, Step, conversation_lost, failed},
+    dialogue::{Dialogue, Interrupt, Step, conversation_lost, failed},
     errors::codex::error_of,
     request::RequestId,
 };
@@ -24,6 +24,7 @@ const RESUME: &str = "thread/resume";
 const INJECT: &str = "thread/inject_items";
 const FOLLOW_UP: &str = "follow-up";
 const STEER: &str = "turn/steer";
+const INTERRUPT: &str = "turn/interrupt";
 
 /// A prompt is injected, and the turn's input only points to it.
 const INPUT: &str = "onit: act on the latest task message above.";
@@ -147,6 +148,15 @@ impl Dialogue for Turn {
     fn steer(&mut self, prompt: &str) -> Vec<Step> {
         self.follow_up = Some(prompt.into());
         Vec::from_iter(self.add_follow_up())
+    }
+
+    /// It tells of a call's tokens only once the call's tools have ended.
+    fn ask_for_usage(&self) -> Option<Interrupt> {
+        let transcript = self.transcript.as_ref()?;
+        let turn = json!({"threadId": transcript.thread(), "turnId": transcript.turn()?});
+        Some(Interrupt::Message(
+            json!({"id": INTERRUPT, "method": INTERRUPT, "params": turn}),
+        ))
     }
 
     /// A call that Codex rejects makes no item, and is quoted on stderr.

@@ -1,6 +1,7 @@
 //! The app server's JSON-RPC. No struct has a field for a tool's arguments or results.
 
 use jiff::Timestamp;
+use onit_actors::model::Usage;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -121,13 +122,15 @@ pub struct LimitsEvent {
 }
 
 /// A short and a long window, such as five hours and a week.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct RateLimits {
+    pub limit_id: Option<String>,
     primary: Option<Window>,
     secondary: Option<Window>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Window {
     used_percent: f64,
@@ -136,8 +139,24 @@ struct Window {
 }
 
 impl RateLimits {
+    /// An update has only what has changed.
+    pub fn merge(&mut self, update: Self) {
+        for (known, news) in [
+            (&mut self.primary, update.primary),
+            (&mut self.secondary, update.secondary),
+        ] {
+            let resets_at = known.and_then(|it| it.resets_at);
+            *known = news
+                .map(|it| Window {
+                    resets_at: it.resets_at.or(resets_at),
+                    ..it
+                })
+                .or(*known);
+        }
+    }
+
     /// When the last of the windows that are used up resets.
-    pub fn reset(self) -> Option<Timestamp> {
+    pub fn reset(&self) -> Option<Timestamp> {
         let windows = self.primary.into_iter().chain(self.secondary);
         let full = windows.filter(|window| window.used_percent >= 100.0);
         Timestamp::from_second(full.filter_map(|window| window.resets_at).max()?).ok()
@@ -182,6 +201,22 @@ pub struct TokenUsage {
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TokenCounts {
-    pub input_tokens: u64,
-    pub output_tokens: u64,
+    input_tokens: u64,
+    output_tokens: u64,
+    #[serde(default)]
+    cached_input_tokens: u64,
+    #[serde(default)]
+    cache_write_input_tokens: u64,
+}
+
+impl From<TokenCounts> for Usage {
+    fn from(it: TokenCounts) -> Self {
+        Self {
+            input_tokens: it.input_tokens,
+            output_tokens: it.output_tokens,
+            cached_tokens: it.cached_input_tokens,
+            cache_write_tokens: it.cache_write_input_tokens,
+            ..Self::default()
+        }
+    }
 }

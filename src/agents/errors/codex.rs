@@ -34,6 +34,7 @@ fn meaning_of(name: &str, text: &str) -> Option<Meaning> {
         "serverOverloaded"
         | "internalServerError"
         | "flexUnavailable"
+        | "policyCapacityUnavailable"
         | "httpConnectionFailed"
         | "responseStreamConnectionFailed"
         | "responseStreamDisconnected"
@@ -42,7 +43,11 @@ fn meaning_of(name: &str, text: &str) -> Option<Meaning> {
             Meaning::Outage(Outage::ServiceDown)
         }
         "contextWindowExceeded" => Meaning::Error(ModelError::TooLong),
-        "cyberPolicy" => Meaning::Error(ModelError::Declined),
+        "modelNotFound" => Meaning::Error(ModelError::UnknownModel),
+        "sessionBudgetExceeded" => Meaning::Error(ModelError::TurnLimit),
+        "cyberPolicy" | "bioPolicy" | "misalignmentPolicyViolation" | "inferenceHookDenied" => {
+            Meaning::Error(ModelError::Declined)
+        }
         "badRequest" => Meaning::Error(ModelError::Rejected),
         _ => return None,
     })

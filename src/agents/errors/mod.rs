@@ -10,7 +10,14 @@ use onit_actors::model::{Failure, ModelError, Outage, TurnEnd};
 
 /// Of an error's text. What matters comes first, and the rest may quote the whole request.
 const MAX_READ_CHARS: usize = 1000;
-const BEFORE_A_STATUS: [&str; 4] = ["http ", "error code: ", "status code ", "api error: "];
+const BEFORE_A_STATUS: [&str; 6] = [
+    "unexpected status ",
+    "last status: ",
+    "http ",
+    "error code: ",
+    "status code ",
+    "api error: ",
+];
 
 /// These outrank a status: a spent budget can come as 400, and a request that is too long as 429.
 const SURE_SIGNS: [(Meaning, &[&str]); 3] = [

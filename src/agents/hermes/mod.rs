@@ -2,12 +2,14 @@
 
 mod check;
 mod home;
+mod meter;
 mod quirks;
 #[cfg(test)]
 mod tests;
 mod variables;
 mod wall;
 
+use onit_actors::model::Summary;
 use std::{future::pending, path::Path};
 
 use anyhow::{Context, bail};
@@ -15,7 +17,7 @@ use async_trait::async_trait;
 use serde_json::json;
 
 use self::quirks::HermesQuirks;
-pub use self::wall::wall_commands;
+pub use self::{meter::Meter, wall::wall_commands};
 use super::{Agent, Launch, Setup, SummarySpec, TurnSpec, acp};
 use crate::{
     agents::Permissions,
@@ -101,17 +103,22 @@ impl Agent for Hermes {
         Ok(acp::launch(program, quirks, &self.0, spec))
     }
 
-    async fn summarize(&self, question: &SummarySpec<'_>) -> anyhow::Result<String> {
-        let run = capture(
+    fn meter(&self) -> Option<Meter> {
+        self.0.conversation_folder.as_deref().map(Meter::of)
+    }
+
+    async fn summarize(&self, question: &SummarySpec<'_>) -> anyhow::Result<Summary> {
+        let (program, meter) = (
             self.one_shot(question).await?,
-            b"",
-            MAX_SUMMARY_BYTES,
-            pending(),
-        )
-        .await;
+            Meter::of(&question.scratch.join("home")),
+        );
+        let run = capture(program, b"", MAX_SUMMARY_BYTES, pending()).await;
         match (run.exit, run.stdout) {
             (_, None) => bail!("Hermes wrote over 64 KiB"),
-            (Exit::Code(0), Some(stdout)) => reply_in(&stdout),
+            (Exit::Code(0), Some(stdout)) => Ok(Summary {
+                sentence: reply_in(&stdout)?,
+                usage: meter.read().unwrap_or_default(),
+            }),
             (exit, Some(_)) => bail!("{exit}"),
         }
     }

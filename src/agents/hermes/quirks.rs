@@ -56,6 +56,7 @@ pub struct HermesQuirks {
 
 impl Quirks for HermesQuirks {
     const ENDS_EVERY_TOOL: bool = false;
+    const TELLS_USAGE: bool = false;
     /// It denies a request by itself after a minute, whatever its settings say.
     const APPROVAL_TIMEOUT: Option<Duration> = Some(Duration::from_secs(50));
 

@@ -124,8 +124,7 @@ pub fn usage_by(UsageReport { since, usage }: UsageReport, by: &str) -> anyhow::
             .reduce(|a, b| a + b);
         let cost = match (cost, sum(|row| row.unpriced_tokens)) {
             (None, _) => "unknown".into(),
-            (Some(usd), 0) => format!("${usd:.4}"),
-            (Some(usd), tokens) => format!("${usd:.4}, and unknown for {tokens} tokens"),
+            (Some(usd), tokens) => partial_cost(usd, tokens),
         };
         format!(
             "{name}\t{}\t{}\t{}\t{cost}",
@@ -265,13 +264,21 @@ fn usage(
         input_tokens,
         output_tokens,
         cost_usd,
+        unpriced_tokens,
         ..
     }: Usage,
 ) -> String {
     let cost = cost_usd
-        .map(|usd| format!(", ${usd:.4}"))
+        .map(|usd| format!(", {}", partial_cost(usd, unpriced_tokens)))
         .unwrap_or_default();
     format!("{input_tokens} input and {output_tokens} output tokens{cost}")
+}
+
+fn partial_cost(usd: f64, unpriced_tokens: u64) -> String {
+    match unpriced_tokens {
+        0 => format!("${usd:.4}"),
+        tokens => format!("${usd:.4}, and unknown for {tokens} tokens"),
+    }
 }
 
 /// No text can add a column or command the terminal.

@@ -178,6 +178,7 @@ impl OutcomeBody {
             title: self.title,
         };
         let contents = std::mem::take(&mut upload.contents);
+        turn.job.outbox.report(Report::Answered);
         match turn.claim.hold(Named { outcome, contents }) {
             Some(named) => Ok(turn.name_outcome(named).await.map(|()| true)?),
             None => Ok(false),

@@ -51,7 +51,7 @@ pub(super) const MAX_BODY_BYTES: usize = 16 << 20;
 /// What all agents' routes for callers share: A2A, and MCP on top of it.
 pub struct Service {
     /// Without one, a card names the host that it was asked for by.
-    public_url: Option<Url>,
+    pub(super) public_url: Option<Url>,
     guard: push::Guard,
     closing: CancellationToken,
 }

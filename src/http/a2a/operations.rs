@@ -221,6 +221,15 @@ impl Operations {
         Ok(posted?)
     }
 
+    /// Ones that take a repeated id for a retry, whatever the rules say.
+    #[must_use]
+    pub fn deduplicating(self) -> Self {
+        Self {
+            intake: self.intake.deduplicating(),
+            ..self
+        }
+    }
+
     fn count(&self, verdict: Result<Disposition, &Refusal>) {
         let verdict = match verdict {
             Ok(disposition) => &disposition.to_string(),

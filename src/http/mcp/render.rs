@@ -1,58 +1,129 @@
 //! A task as a model reads it. Some clients show it only `structuredContent`, and others only
 //! `content`, so each has all of it.
 
-use std::pin::pin;
+use std::collections::BTreeMap;
 
-use futures_util::TryStreamExt;
 use onit_actors::{
-    content::{Reference, Text, decode_base64},
+    content::{Reference, Text},
     journal::Journal,
-    model::{CHANGES_ARTIFACT, Part, Role, TaskState},
+    model::{Artifact, CHANGES_ARTIFACT, Part, Role, TaskState, is_review},
 };
 use serde_json::{Value, json};
 
+use super::page::{Page, Source};
 use crate::{
     authority::embedded::{Header, InboxTask},
-    http::{Problem, a2a::Error},
+    http::a2a::Error,
 };
 
-/// Codex shows its model about 40 KB of a result, and leaves out the middle of a longer one.
-const PATCH_PAGE_BYTES: usize = 24 << 10;
+/// For all of a result's pages. Codex shows its model about 40 KB, and leaves out the middle of more.
+const ROOM: usize = 28 << 10;
+/// They leave a patch its share.
+const ROOM_FOR_TEXT: usize = 16 << 10;
+const ROOM_FOR_REVIEWS: usize = 6 << 10;
+/// For each of the lists in `changes`.
+const ROOM_FOR_LIST: usize = 2 << 10;
+const BY_COMMAND: &str =
+    "`onit get TASK_ID --apply`, with this server's URL and your token, applies all of it.";
+
+/// Where a caller reads on. By default it gets the start of everything.
+#[derive(Default)]
+pub struct Position {
+    pub text_offset: usize,
+    pub patch_offset: usize,
+    /// The text is then this review's.
+    pub review: Option<String>,
+}
 
 pub async fn task(
     task: &InboxTask,
     branch: Option<String>,
-    patch_offset: usize,
+    at: Position,
     journal: &Journal,
 ) -> Result<Value, Error> {
     let (header, id) = (&task.header, &task.header.id);
     let mut shown = json!({ "task_id": id, "context_id": header.context, "state": header.state });
-    let mut next = next_step(header.state).to_owned();
+    let (mut next, mut room) = (next_step(header.state).to_owned(), ROOM);
+    // A later one replaces an earlier one of the same id.
     let artifacts = task.events.iter().flat_map(|event| &event.artifacts);
-    let (changes, others): (Vec<_>, Vec<_>) =
-        artifacts.partition(|it| it.artifact_id == CHANGES_ARTIFACT);
-    let mut patch = None;
-    if let Some(changes) = changes.last() {
-        shown["changes"] = Value::Null;
-        for part in &changes.parts {
-            match part {
-                // What is so long that it is stored apart would crowd out the patch.
-                Part::Data(data, _) if Reference::of(data).is_none() => {
-                    shown["changes"] = data.clone();
-                    if Reference::of(&data["files"]).is_some() {
-                        shown["changes"]["files"] = Value::Null;
-                    }
-                }
-                Part::File(file, _) => {
-                    let (page, words) = patch_page(file, patch_offset, journal).await?;
-                    next += &words;
-                    patch = page;
-                }
-                Part::Data(..) | Part::Text(..) | Part::Url(..) | Part::Other(_) => {}
+    let artifacts: BTreeMap<_, _> = artifacts.map(|it| (it.artifact_id.as_str(), it)).collect();
+    let reviews: BTreeMap<_, _> = artifacts
+        .iter()
+        .filter(|(id, _)| is_review(id))
+        .filter_map(|(id, it)| Some((*id, it.parts.first()?.text()?)))
+        .collect();
+    let changes = artifacts
+        .get(CHANGES_ARTIFACT)
+        .map(|it| (facts_in(it), patch_in(it)));
+    let reads_text = at.text_offset > 0 || at.review.is_some();
+    let patch = changes
+        .as_ref()
+        .and_then(|(_, patch)| *patch)
+        .filter(|_| !reads_text || at.patch_offset > 0);
+
+    let mut text = String::new();
+    if at.patch_offset == 0 {
+        let whole = match &at.review {
+            Some(id) => Text::clone(
+                reviews
+                    .get(id.as_str())
+                    .ok_or_else(|| "the task has no such review".to_owned())?,
+            ),
+            None => last_words(task),
+        };
+        let has_company = !reads_text && (patch.is_some() || !reviews.is_empty());
+        let page = Page::read(
+            Source::Text(&whole),
+            at.text_offset,
+            if has_company { ROOM_FOR_TEXT } else { ROOM },
+            journal,
+        )
+        .await?;
+        let page =
+            page.ok_or_else(|| "text_offset must be one that a result has named".to_owned())?;
+        next.extend(
+            page.next
+                .map(|offset| reading_on(at.review.as_deref(), offset)),
+        );
+        (room, text) = (room - page.size(), page.text);
+    }
+    if at.patch_offset == 0 && !reads_text {
+        for (id, review) in &reviews {
+            if let Some(page) = Page::read(
+                Source::Text(review),
+                0,
+                ROOM_FOR_REVIEWS / reviews.len(),
+                journal,
+            )
+            .await?
+            {
+                next.extend(page.next.map(|offset| reading_on(Some(id), offset)));
+                room -= page.size();
+                shown["reviews"][id] = page.text.into();
             }
         }
     }
-    if !others.is_empty() {
+    if let Some((facts, _)) = &changes {
+        shown["changes"] = facts.clone();
+    }
+    let is_pushed = changes
+        .as_ref()
+        .is_some_and(|(facts, _)| facts["pushed"] == true && facts["branch"].is_string());
+    if is_pushed {
+        next += " Its change is pushed. To take it, `git fetch` the branch that `changes` names. Do not retype a patch.";
+    }
+    let mut patch_text = None;
+    if let Some(patch) = patch {
+        let page = Page::read(Source::File(patch), at.patch_offset, room, journal).await?;
+        next += &match &page {
+            None => format!(" Its patch is not UTF-8 text. {BY_COMMAND}"),
+            Some(Page { next: Some(offset), .. }) => format!(" The patch goes on: call get_task with patch_offset {offset}. {BY_COMMAND}"),
+            Some(_) if is_pushed => String::new(),
+            Some(_) => " To take its change, save the patch and run `git apply` on it at the top of your checkout.".into(),
+        };
+        patch_text = page.map(|it| it.text);
+    }
+    if artifacts.len() > reviews.len() + usize::from(changes.is_some()) {
         next += " It has attachments, which `onit get TASK_ID --save FOLDER` fetches.";
     }
     if let Some(branch) = branch {
@@ -60,10 +131,9 @@ pub async fn task(
     }
     shown["next"] = next.trim().into();
 
-    let summary = Value::from(shown.to_string());
-    shown["text"] = last_words(task);
-    let mut blocks = vec![summary, shown["text"].clone()];
-    if let Some(patch) = patch {
+    let mut blocks = vec![shown.to_string().into(), text.as_str().into()];
+    shown["text"] = text.into();
+    if let Some(patch) = patch_text {
         shown["patch"] = patch.into();
         blocks.push(shown["patch"].clone());
     }
@@ -97,73 +167,60 @@ fn next_step(state: TaskState) -> &'static str {
     }
 }
 
-/// The answer, question or cause, or else the latest update. It may be a reference.
-fn last_words(task: &InboxTask) -> Value {
-    match task.events.last().and_then(|event| event.message.as_ref()) {
-        Some((Role::Worker, message)) => {
-            let text = message.parts.iter().find_map(Part::text);
-            text.cloned().map_or("".into(), Value::from)
+fn reading_on(review: Option<&str>, offset: usize) -> String {
+    match review {
+        Some(id) => {
+            format!(" {id} goes on: call get_task with review {id:?} and text_offset {offset}.")
         }
+        None => format!(" The text goes on: call get_task with text_offset {offset}."),
+    }
+}
+
+/// The answer, question or cause, or else the latest update.
+fn last_words(task: &InboxTask) -> Text {
+    match task.events.last().and_then(|event| event.message.as_ref()) {
+        Some((Role::Worker, message)) => message
+            .parts
+            .iter()
+            .find_map(Part::text)
+            .cloned()
+            .unwrap_or("".into()),
         _ if task.header.state == TaskState::Canceled => "The task was canceled.".into(),
         _ => "".into(),
     }
 }
 
-/// A page of the patch, if that is text, and what to do with it.
-async fn patch_page(
-    file: &Text,
-    offset: usize,
-    journal: &Journal,
-) -> Result<(Option<String>, String), Error> {
-    const BY_COMMAND: &str =
-        "`onit get TASK_ID --apply`, with this server's URL and your token, applies all of it.";
-    let mut bytes = read(file, offset, PATCH_PAGE_BYTES + 1, journal).await?;
-    let has_more = bytes.len() > PATCH_PAGE_BYTES;
-    if has_more {
-        let is_start_of_character = |byte: &u8| byte & 0xc0 != 0x80;
-        let end = bytes[..PATCH_PAGE_BYTES]
-            .iter()
-            .rposition(|byte| *byte == b'\n');
-        let end = end
-            .map(|it| it + 1)
-            .or(bytes.iter().rposition(is_start_of_character));
-        bytes.truncate(end.unwrap_or(PATCH_PAGE_BYTES));
+/// A list that would crowd out the patch is null.
+fn facts_in(changes: &Artifact) -> Value {
+    let data = changes.parts.iter().find_map(|part| {
+        if let Part::Data(data, _) = part {
+            Some(data)
+        } else {
+            None
+        }
+    });
+    let mut facts = data
+        .filter(|it| Reference::of(it).is_none())
+        .cloned()
+        .unwrap_or_default();
+    for fact in facts
+        .as_object_mut()
+        .into_iter()
+        .flat_map(|it| it.values_mut())
+    {
+        if Reference::of(fact).is_some() || fact.to_string().len() > ROOM_FOR_LIST {
+            *fact = Value::Null;
+        }
     }
-    let next_offset = offset + bytes.len();
-    let Ok(page) = String::from_utf8(bytes) else {
-        return Ok((None, format!(" Its patch is not UTF-8 text. {BY_COMMAND}")));
-    };
-    let words = match has_more {
-        true => format!(" The patch goes on: call get_task with patch_offset {next_offset}. {BY_COMMAND}"),
-        false => " To take its change, save the patch and run `git apply` on it at the top of your checkout.".into(),
-    };
-    Ok((Some(page), words))
+    facts
 }
 
-async fn read(
-    file: &Text,
-    offset: usize,
-    count: usize,
-    journal: &Journal,
-) -> Result<Vec<u8>, Problem> {
-    let stored = match file {
-        Text::Stored(stored) => Reference::clone(stored),
-        Text::Inline(raw) => {
-            return Ok(decode_base64(raw)
-                .unwrap_or_default()
-                .into_iter()
-                .skip(offset)
-                .take(count)
-                .collect());
+fn patch_in(changes: &Artifact) -> Option<&Text> {
+    changes.parts.iter().find_map(|part| {
+        if let Part::File(file, _) = part {
+            Some(file)
+        } else {
+            None
         }
-    };
-    let (mut pieces, mut bytes, mut to_skip) =
-        (pin!(journal.stream_bytes(stored)), Vec::new(), offset);
-    while bytes.len() < count
-        && let Some(piece) = pieces.try_next().await?
-    {
-        bytes.extend(piece.iter().skip(to_skip).take(count - bytes.len()));
-        to_skip = to_skip.saturating_sub(piece.len());
-    }
-    Ok(bytes)
+    })
 }

@@ -6,7 +6,7 @@ use onit_actors::model::{Caller, TaskId};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::render;
+use super::render::{self, Position};
 use crate::{
     a2a::{fields::Fields, parse_parts, start::Asked},
     authority::embedded::{Search, SendRequest, StoredMessage},
@@ -28,6 +28,9 @@ pub struct Tools<'a> {
 pub fn list(about: &str) -> Value {
     let string = |description: &str| json!({ "type": "string", "description": description });
     let task_id = string("The task, as send_task gave it.");
+    let message_id = string(
+        "Any id of your own. Should you repeat the call with it, the message is taken only once.",
+    );
     let wait = |default: f64| {
         let description = format!(
             "How long to wait for the task to end or ask a question. At most {LONGEST_WAIT_SECONDS}, and by default {default}."
@@ -53,6 +56,7 @@ pub fn list(about: &str) -> Value {
                 "context_id": string("An earlier task's context_id, to go on in that conversation."),
                 "from": string("For a new conversation: the branch, tag or pushed commit to start from, if not the agent's usual base."),
                 "branch": string("For a new conversation: a branch of the remote to start from and push to, if the operator allows it."),
+                "message_id": message_id,
                 "wait_seconds": wait(USUAL_WAIT_SECONDS),
             }),
             &["text"],
@@ -64,13 +68,15 @@ pub fn list(about: &str) -> Value {
                 "task_id": task_id,
                 "wait_seconds": wait(0.0),
                 "patch_offset": { "type": "integer", "minimum": 0, "description": "To read on in a long patch." },
+                "text_offset": { "type": "integer", "minimum": 0, "description": "To read on in a long answer or review." },
+                "review": string("To read the review with this id in place of the answer."),
             }),
             &["task_id"],
         ),
         tool(
             "reply",
             "Answer a task's question, or add to a task that is still at work.",
-            json!({ "task_id": task_id, "text": string("Your message."), "wait_seconds": wait(USUAL_WAIT_SECONDS) }),
+            json!({ "task_id": task_id, "text": string("Your message."), "message_id": message_id, "wait_seconds": wait(USUAL_WAIT_SECONDS) }),
             &["task_id", "text"],
         ),
         tool(
@@ -124,14 +130,18 @@ impl Tools<'_> {
             context: arguments.id("context_id")?,
             message: StoredMessage {
                 metadata: asked.to_metadata(),
-                ..StoredMessage::new(new_id(), parse_parts(json!([{ "text": text }]))?)
+                ..StoredMessage::new(
+                    arguments.id("message_id")?.unwrap_or_else(new_id),
+                    parse_parts(json!([{ "text": text }]))?,
+                )
             },
             push: None,
         };
         let posted = self
             .operations
             .post(&self.caller, sending, upload, Dialect::Current);
-        self.show(&posted.await?.task.id, wait, 0).await
+        self.show(&posted.await?.task.id, wait, Position::default())
+            .await
     }
 
     async fn get(&self, mut arguments: Fields) -> Result<Value, Error> {
@@ -139,8 +149,12 @@ impl Tools<'_> {
             arguments.required_id("task_id")?,
             wait(&mut arguments, 0.0)?,
         );
-        let offset = arguments.count("patch_offset")?.unwrap_or(0);
-        self.show(&id, wait, offset).await
+        let at = Position {
+            text_offset: arguments.count("text_offset")?.unwrap_or(0),
+            patch_offset: arguments.count("patch_offset")?.unwrap_or(0),
+            review: arguments.filled_text("review")?,
+        };
+        self.show(&id, wait, at).await
     }
 
     async fn cancel(&self, mut arguments: Fields) -> Result<Value, Error> {
@@ -148,7 +162,7 @@ impl Tools<'_> {
         self.operations
             .cancel(&self.caller, &id, arguments.flag("discard")?)
             .await?;
-        self.show(&id, Duration::ZERO, 0).await
+        self.show(&id, Duration::ZERO, Position::default()).await
     }
 
     async fn list(&self) -> Result<Value, Error> {
@@ -173,14 +187,14 @@ impl Tools<'_> {
         Ok(render::list(tasks))
     }
 
-    async fn show(&self, id: &TaskId, wait: Duration, patch_offset: usize) -> Result<Value, Error> {
+    async fn show(&self, id: &TaskId, wait: Duration, at: Position) -> Result<Value, Error> {
         let (operations, caller, messages) = (self.operations, &self.caller, Some(1));
         let task = match timeout(wait, operations.stopped(caller, id, messages)).await {
             Ok(task) => task?,
             Err(_) => operations.inbox().task(&caller.id, id, messages).await?,
         };
         let branch = operations.branch_if_canceled(&task.header).await;
-        render::task(&task, branch, patch_offset, operations.journal()).await
+        render::task(&task, branch, at, operations.journal()).await
     }
 }
 

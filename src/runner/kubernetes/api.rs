@@ -88,7 +88,14 @@ impl Api {
         match status.code {
             409 if status.reason == "AlreadyExists" => Ok(()),
             403 if message.contains("exceeded quota") => Err(Rejection::Quota(message)),
-            408 | 409 | 429 | 500.. => Err(Rejection::Unreachable(message)),
+            // A server that has just started knows no rights yet, and a new quota has no status.
+            403 if ["cannot create resource", "status unknown for quota"]
+                .iter()
+                .any(|it| message.contains(it)) =>
+            {
+                Err(Rejection::Unreachable(message))
+            }
+            401 | 408 | 409 | 429 | 500.. => Err(Rejection::Unreachable(message)),
             _ => Err(Rejection::Refused(message)),
         }
     }

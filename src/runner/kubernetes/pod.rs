@@ -5,7 +5,7 @@ use std::{future::pending, sync::Arc, time::Duration};
 use onit_actors::model::{AttemptId, Failure, TurnEnd};
 use tokio::{
     sync::watch,
-    time::{Instant, sleep, sleep_until},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 
 use super::{
@@ -29,6 +29,7 @@ use crate::{
 const LEASE_MARGIN: Duration = BREAK_AFTER.saturating_add(Duration::from_secs(5));
 /// A host that is told to stop still sends its work.
 const TIME_TO_STOP: Duration = Duration::from_mins(2);
+const TIME_FOR_STATUS: Duration = Duration::from_secs(10);
 const DELETE_RETRY: Duration = Duration::from_secs(5);
 
 pub struct Pod {
@@ -89,12 +90,31 @@ impl Pod {
                         format!("pod {}: {cause}", self.name),
                     ));
                 }
+                Event::State(State::Ended(Ending::OverLimit, cause)) => {
+                    return Err(over_limit(&self.name, &cause));
+                }
                 Event::State(State::Ended(_, cause)) => break cause,
                 Event::State(_) => {}
             }
         };
         log::warn!("pod {} is given up: {cause}", self.name);
         Err(TurnEnd::Lost)
+    }
+
+    /// For a host that has been told to go by its node, and has ended its turn as lost. Only the pod's status says why.
+    pub fn cause_of_loss(&self) -> impl Future<Output = TurnEnd> + use<> {
+        let (name, mut state) = (self.name.clone(), self.state.clone());
+        async move {
+            let ended = state.wait_for(|it| matches!(it, State::Ended(..) | State::Missing(_)));
+            let state = timeout(TIME_FOR_STATUS, ended)
+                .await
+                .ok()
+                .and_then(|it| Some(it.ok()?.clone()));
+            match state {
+                Some(State::Ended(Ending::OverLimit, cause)) => over_limit(&name, &cause),
+                _ => TurnEnd::Lost,
+            }
+        }
     }
 
     /// For a host that has been told to stop, and may not listen.
@@ -128,6 +148,10 @@ impl Pod {
             }
         }
     }
+}
+
+fn over_limit(pod: &str, cause: &str) -> TurnEnd {
+    TurnEnd::failed(Failure::OverPodLimit, format!("pod {pod}: {cause}"))
 }
 
 impl Drop for Pod {

@@ -80,7 +80,7 @@ impl Pods {
             .map_err(|rejection| match rejection {
                 Rejection::Quota(cause) => shortage(about(&cause)),
                 Rejection::Unreachable(cause) => {
-                    shortage(about(&format!("the API server cannot be reached: {cause}")))
+                    shortage(about(&format!("the API server does not take it: {cause}")))
                 }
                 Rejection::Refused(cause) => TurnEnd::failed(Failure::CouldNotStart, about(&cause)),
             })?;
@@ -91,6 +91,9 @@ impl Pods {
                     State::NoRoom(cause) => shortage(about(&cause)),
                     State::Unseen => shortage(about("the API server has said nothing of it")),
                     State::Ended(Ending::Disrupted, _) | State::Missing(_) => TurnEnd::Lost,
+                    State::Ended(Ending::OverLimit, cause) => {
+                        TurnEnd::failed(Failure::OverPodLimit, about(&cause))
+                    }
                     State::Ended(Ending::OutOfMemory, cause) => {
                         TurnEnd::failed(Failure::OutOfMemory, about(&cause))
                     }

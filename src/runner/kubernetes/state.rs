@@ -2,6 +2,16 @@
 
 use serde_json::Value;
 
+use crate::base::variables::POD_VARIABLE;
+
+/// How the kubelet words them.
+const OWN_LIMITS: [&str; 4] = [
+    "DeadlineExceeded",
+    "ephemeral local storage usage exceeds",
+    "exceeded its local ephemeral storage limit",
+    "Usage of EmptyDir volume",
+];
+
 /// The words are for the operator.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum State {
@@ -24,17 +34,26 @@ pub enum Ending {
     OutOfMemory,
     /// By an eviction or a deletion.
     Disrupted,
+    /// The pod's own, which another pod would meet too.
+    OverLimit,
     Exited,
 }
 
 impl State {
     pub fn of(pod: &Value) -> Self {
-        let (status, name) = (&pod["status"], &pod["spec"]["containers"][0]["name"]);
+        // A service mesh may put its own container first.
+        let is_host =
+            |it: &&Value| items(&it["env"]).any(|variable| variable["name"] == POD_VARIABLE);
+        let host = items(&pod["spec"]["containers"]).find(is_host);
+        let (status, name) = (&pod["status"], host.map_or(&Value::Null, |it| &it["name"]));
         let container = items(&status["containerStatuses"]).find(|it| it["name"] == *name);
         let container = container.map_or(&Value::Null, |it| &it["state"]);
         let condition = |kind: &str, holds: &str| {
             items(&status["conditions"]).find(|it| it["type"] == kind && it["status"] == holds)
         };
+        if status["phase"] == "Failed" && OWN_LIMITS.iter().any(|it| words(status).contains(it)) {
+            return Self::Ended(Ending::OverLimit, words(status));
+        }
         let disruption = condition("DisruptionTarget", "True").map(words);
         let eviction = status.get("reason").map(|_| words(status));
         let deletion = pod["metadata"]
@@ -117,7 +136,9 @@ mod tests {
 
     fn state(mut status: Value, container: Value) -> State {
         status["containerStatuses"] = json!([{ "name": "a-sidecar", "state": { "terminated": { "exitCode": 0 } } }, { "name": "host", "state": container }]);
-        State::of(&json!({ "spec": { "containers": [{ "name": "host" }] }, "status": status }))
+        State::of(
+            &json!({ "spec": { "containers": [{ "name": "a-sidecar" }, { "name": "host", "env": [{ "name": POD_VARIABLE }] }] }, "status": status }),
+        )
     }
 
     #[test]
@@ -138,6 +159,30 @@ mod tests {
             State::Missing(_)
         ));
         assert!(matches!(State::Running.gone(), State::Missing(_)));
+    }
+
+    #[test]
+    fn a_pods_own_limit_is_told_from_its_nodes_shortage() {
+        let is_over_limit = |reason, message| {
+            let status = json!({ "phase": "Failed", "reason": reason, "message": message });
+            matches!(
+                state(status, json!({ "terminated": {} })),
+                State::Ended(Ending::OverLimit, _)
+            )
+        };
+
+        assert!(is_over_limit(
+            "DeadlineExceeded",
+            "Pod was active on the node longer than the specified deadline"
+        ));
+        assert!(is_over_limit(
+            "Evicted",
+            "Pod ephemeral local storage usage exceeds the total limit of containers 1Gi."
+        ));
+        assert!(!is_over_limit(
+            "Evicted",
+            "The node was low on resource: ephemeral-storage."
+        ));
     }
 
     #[test]

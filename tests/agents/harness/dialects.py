@@ -1,4 +1,7 @@
-"""A reply in the words of each model API, as server-sent events."""
+"""A reply in the words of each model API, as server-sent events.
+
+Each takes 12 tokens of input, 10 of them from the cache, and 3 of output.
+"""
 
 import json
 from collections.abc import Callable
@@ -18,7 +21,7 @@ def anthropic_messages(reply: Reply, model: str) -> str:
         block = {"type": "tool_use", "id": _id("toolu"), "name": reply.name, "input": {}}
         stop = "tool_use"
         delta = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}
-    usage = {"input_tokens": 12, "output_tokens": 3}
+    usage = {"input_tokens": 2, "cache_read_input_tokens": 10, "output_tokens": 3}
     message = {"id": _id("msg"), "type": "message", "role": "assistant", "content": []}
     return (
         _event("message_start", message=message | {"model": model, "usage": usage})
@@ -45,7 +48,8 @@ def openai_responses(reply: Reply, model: str) -> str:
         else:
             item.update(type="function_call", arguments=json.dumps(reply.arguments))
     response: Json = {"id": _id("resp"), "model": model}
-    usage = {"input_tokens": 12, "output_tokens": 3, "total_tokens": 15}
+    usage: Json = {"input_tokens": 12, "output_tokens": 3, "total_tokens": 15}
+    usage["input_tokens_details"] = {"cached_tokens": 10}
     return (
         _event("response.created", response=response)
         + _event("response.output_item.done", item=item)
@@ -78,7 +82,12 @@ def whole_chat_completion(reply: Reply, model: str) -> Json:
         "created": 0,
         "model": model,
         "choices": [{"index": 0, "message": message, "finish_reason": finish}],
-        "usage": {"prompt_tokens": 12, "completion_tokens": 3, "total_tokens": 15},
+        "usage": {
+            "prompt_tokens": 12,
+            "completion_tokens": 3,
+            "total_tokens": 15,
+            "prompt_tokens_details": {"cached_tokens": 10},
+        },
     }
 
 

@@ -67,6 +67,7 @@ class Model(ThreadingHTTPServer):
         self.url = f"http://{address}:{self.server_port}"
         self.summary: Step = Say(SUMMARY)
         self.requests: list[Request] = []
+        self.answered: list[Request] = []
         # What it returns for a turn's request comes before the script.
         self.rule: Callable[[Request], Step | None] = lambda _: None
         self._steps: deque[Step] = deque()
@@ -135,6 +136,7 @@ class _Handler(BaseHTTPRequestHandler):
                 return None
         if isinstance(step, Refuse):
             return self._refuse(step)
+        self.server.answered.append(request)
         model = request.body.get("model", "")
         if path == "/v1/chat/completions" and not request.body.get("stream"):
             return self._send(200, json.dumps(whole_chat_completion(step, model)), {})

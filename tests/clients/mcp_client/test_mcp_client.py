@@ -11,7 +11,7 @@ from rig.wait import PATIENCE_SECONDS
 pytestmark = pytest.mark.anyio
 
 
-@pytest.fixture(params=["auto", "legacy"])
+@pytest.fixture(params=["auto", "legacy", "2026-07-28"])
 async def client(request, onit):
     headers = {"Authorization": f"Bearer {CALLER_TOKENS['ci']}"}
     async with (

@@ -29,6 +29,7 @@ pub struct Setup {
     config: toml::Table,
     env: Vec<(String, String)>,
     own_process_group: bool,
+    home: Option<Arc<Folder>>,
     wrapper: Vec<String>,
 }
 
@@ -43,6 +44,7 @@ impl Setup {
             config: toml::Table::new(),
             env: Vec::new(),
             own_process_group: false,
+            home: None,
             wrapper: Vec::new(),
         };
         blank
@@ -159,10 +161,14 @@ impl Setup {
     }
 
     /// The sandbox refuses to serve the home folder, which is the test's own otherwise.
-    pub fn with_home_apart(self) -> Self {
-        let home = self.folder.join("home");
-        fs::create_dir_all(&home).expect("a folder");
-        self.with_env("HOME", &home.to_string_lossy())
+    pub fn with_home_apart(mut self) -> Self {
+        let home = self
+            .home
+            .insert(Arc::new(Folder::new()))
+            .path()
+            .display()
+            .to_string();
+        self.with_env("HOME", &home)
     }
 
     /// A command that is given onit's own as its last arguments, and must `exec` it.

@@ -9,3 +9,8 @@ WHERE (unfinished OR state = 'input_required')
     AND CASE WHEN json_valid(record) AND instr(record, '"started":true') THEN
         record ->> '$.caller.id' = caller_id AND coalesce(record ->> '$.work.attempts', 0) = 0
     END;
+
+-- Those that the row's cost leaves out.
+ALTER TABLE usage ADD COLUMN unpriced_tokens INTEGER NOT NULL DEFAULT 0;
+-- The input and output tokens so far, as its agent last said.
+ALTER TABLE conversations ADD COLUMN tokens TEXT;

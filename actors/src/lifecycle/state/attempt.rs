@@ -7,11 +7,11 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    backoff::after,
+    backoff::{after, put_off},
     model::{ApprovalId, AttemptId, Decision, MessageId},
 };
 
@@ -149,6 +149,14 @@ impl Attempt {
         let (request, deadline) = (request.as_ref().clone(), after(now, *time_left));
         self.state = State::Running { deadline };
         Some(request)
+    }
+
+    pub fn put_off(&mut self, time: SignedDuration) {
+        match &mut self.state {
+            State::Running { deadline } | State::Exiting { deadline } => put_off(deadline, time),
+            State::AwaitingApproval { request, .. } => put_off(&mut request.expires_at, time),
+            State::Stopping { .. } => {}
+        }
     }
 
     /// Its generation has been given an outcome.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::Date};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -62,6 +62,9 @@ pub struct Record {
     /// The limit that had no room for the task.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(in crate::lifecycle) refusal: Option<Box<Exhausted>>,
+    /// The task has been charged, and a refusal may be on its way.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(in crate::lifecycle) awaits_budget: bool,
     /// The next read fails the task, if it is active.
     #[serde(skip)]
     pub(crate) is_given_up: bool,
@@ -81,9 +84,24 @@ pub struct Work {
     pub folder: Option<String>,
     /// Of the last attempt that reported any.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub spending: Option<(AttemptId, Usage)>,
+    pub spending: Option<Box<(AttemptId, Usage)>>,
+    /// The day of that report.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reported_on: Option<Date>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub midnight: Option<Box<Midnight>>,
+    /// What the calls that wrote its updates have used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summaries: Option<Box<Usage>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkout: Option<Box<Checkout>>,
+}
+
+/// What an attempt had reported by the end of a day. A correction to below that is that day's.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Midnight {
+    pub day: Date,
+    pub used: Usage,
 }
 
 impl Work {
@@ -169,6 +187,11 @@ impl Record {
 
     pub(in crate::lifecycle) fn is_pending(&self, message: &MessageId) -> bool {
         self.pending().is_some_and(|it| it.message == *message)
+    }
+
+    /// Whether its caller's budget had no room for it.
+    pub fn is_refused(&self) -> bool {
+        self.refusal.is_some()
     }
 
     /// The attempt that has started and not ended.

@@ -8,9 +8,10 @@
 
 use std::{collections::VecDeque, mem, time::Duration};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::{
+    backoff::put_off,
     lifecycle::{Claim, Notice, QueueEntry, RunId, StartEstimate},
     model::Exhausted,
 };
@@ -64,6 +65,9 @@ pub struct Run {
     pub overtime: Option<Timestamp>,
     /// Once it has been stopped for its time: what it had printed by then.
     pub last_output: Option<String>,
+    /// Its caller's budget is spent, and by then it is stopped.
+    pub overdraft: Option<(Exhausted, Timestamp)>,
+    pub has_answered: bool,
     tools: VecDeque<String>,
 }
 
@@ -209,6 +213,8 @@ impl Slot {
             worked_for: Duration::ZERO,
             overtime: None,
             last_output: None,
+            overdraft: None,
+            has_answered: false,
             tools: VecDeque::new(),
         });
         id
@@ -216,6 +222,14 @@ impl Slot {
 
     pub fn begin_wrap_up(&mut self, deadline: Timestamp) {
         self.state = State::WrappingUp(Stepping::Until(deadline));
+    }
+
+    pub fn put_off(&mut self, time: SignedDuration) {
+        match &mut self.state {
+            State::Running(run) => run.overtime = None,
+            State::WrappingUp(Stepping::Until(deadline)) => put_off(deadline, time),
+            _ => {}
+        }
     }
 
     /// Says whether that is news to the step.

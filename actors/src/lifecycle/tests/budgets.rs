@@ -59,6 +59,7 @@ fn an_attempt_is_charged_the_change_since_its_last_report_and_fails_if_that_is_r
         charge(&world, 200),
         used_up(Limit::Tokens),
     ));
+    world.wait(2);
 
     world.assert_ended(TaskState::Failed);
     assert_eq!(
@@ -125,4 +126,93 @@ fn new_settings_wait_for_the_attempt_to_end() {
     world.follow_up("m2");
     world.wait(600);
     assert_eq!(world.last_said(), FOLLOW_UP_STARTING);
+}
+
+fn overdrawn() -> World {
+    let mut world = World::running();
+    world.report(1, usage(100));
+    world.tell(Event::OverBudget(
+        charge(&world, 100),
+        used_up(Limit::Tokens),
+    ));
+    world
+}
+
+#[test]
+fn a_turn_past_the_budget_delivers_the_answer_that_it_has_and_does_no_further_work() {
+    let mut world = overdrawn();
+    world.report(2, Report::Answered);
+    world.report(3, usage(200));
+    world.wait(30);
+    world.answer("Paid for.");
+    world.assert_ended(TaskState::Completed);
+
+    for further_work in [usage(200), Report::Tool("Bash".into())] {
+        let mut world = overdrawn();
+        world.report(2, further_work);
+        world.assert_ended(TaskState::Failed);
+    }
+}
+
+#[test]
+fn a_refused_task_counts_only_on_the_day_that_lets_it_in() {
+    let mut world = World::queued();
+    world.tell(Event::OverBudget(Charge::Task, used_up(Limit::Tasks)));
+    world.follow_up("m2");
+    assert_eq!(world.charges, [Charge::Task, Charge::Refund]);
+
+    world.wait(24 * 3600);
+    world.follow_up("m3");
+    assert_eq!(world.charges[2..], [Charge::Task]);
+}
+
+#[test]
+fn a_task_that_has_not_heard_whether_there_was_room_asks_again_after_a_crash() {
+    let asks_again = |record| {
+        Task::new("t".into(), record, policy())
+            .apply(Event::Wake, Timestamp::UNIX_EPOCH)
+            .effects
+            .contains(&Effect::Charge(Charge::Recheck))
+    };
+    let record = World::queued().task.record().clone();
+
+    assert!(asks_again(Record {
+        awaits_budget: true,
+        ..record.clone()
+    }));
+    assert!(!asks_again(record));
+}
+
+#[test]
+fn a_correction_after_midnight_takes_from_today_only_what_was_used_today() {
+    let mut world = World::with(Policy {
+        turn_timeout: Duration::from_hours(48),
+        interval_seconds: 0,
+        ..policy()
+    })
+    .admitted();
+    world.report(1, usage(100));
+    world.wait(24 * 3600);
+
+    world.report(2, usage(130));
+    world.report(3, usage(40));
+
+    assert_eq!(
+        world.charges[2..],
+        [30, -30].map(|tokens| charge(&world, tokens))
+    );
+}
+
+#[test]
+fn a_slot_that_no_turn_has_used_goes_back_at_a_pause() {
+    let mut world = World::queued();
+    world.hold_reads = true;
+    world.free_slot(true);
+    world.free_slot(false);
+
+    world.tell(Event::Paused);
+    world.hold_reads = false;
+    world.release_read();
+
+    assert!(world.turns.is_empty() && !world.has_slot);
 }

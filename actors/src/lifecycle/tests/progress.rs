@@ -78,7 +78,7 @@ fn a_doubtful_or_missing_sentence_falls_back() {
     world.wait(60);
     world.tell(Event::Summarized {
         elapsed: 120,
-        sentence: None,
+        summary: None,
     });
     assert_eq!(
         world.said()[1..],
@@ -120,7 +120,7 @@ fn neither_a_slow_summary_nor_a_slow_read_delays_the_outcome() {
     world.answer("3 words");
     world.tell(Event::Summarized {
         elapsed: 60,
-        sentence: None,
+        summary: None,
     });
     assert_eq!(world.said(), [RECEIPT, "3 words"]);
     world.assert_ended(TaskState::Completed);

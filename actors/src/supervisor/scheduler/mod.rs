@@ -26,7 +26,7 @@ pub struct Scheduler {
     queues: HashMap<ContextKey, ContextQueue>,
     callers: BTreeMap<CallerId, CallerState>,
     waiting: BTreeMap<TaskId, QueueEntry>,
-    running: HashMap<TaskId, ContextKey>,
+    running: BTreeMap<TaskId, ContextKey>,
     /// Contexts that have a task waiting and none running.
     free_contexts: usize,
     grants: u64,
@@ -57,7 +57,7 @@ impl Scheduler {
             queues: HashMap::new(),
             callers: BTreeMap::new(),
             waiting: BTreeMap::new(),
-            running: HashMap::new(),
+            running: BTreeMap::new(),
             free_contexts: 0,
             grants: 0,
             outages: Outages::new(*policy),
@@ -217,6 +217,11 @@ impl Scheduler {
     /// The tasks that have a place in the queue.
     pub fn entries(&self) -> impl Iterator<Item = (&TaskId, &QueueEntry)> {
         self.waiting.iter()
+    }
+
+    /// The tasks that have a slot.
+    pub fn holders(&self) -> impl Iterator<Item = &TaskId> {
+        self.running.keys()
     }
 
     /// Whether the task has a slot.

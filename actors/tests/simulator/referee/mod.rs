@@ -155,8 +155,19 @@ impl Referee {
         }
     }
 
+    pub fn may_be_repeat(&mut self, task: &TaskId, event: &Event) -> bool {
+        matches!(event, Event::Report(..))
+            && self
+                .account(task)
+                .live
+                .run
+                .as_ref()
+                .is_some_and(|run| run.was_attached)
+    }
+
     pub fn attached(&mut self, id: RunId, host: &Host, now: Timestamp) {
         let mut run = Run::new(id, host.turn.clone(), host.started_at);
+        run.was_attached = true;
         run.was_seen_overdue = now >= host.started_at + self.policy.turn_timeout;
         self.account(&host.turn.task.id).live.run = Some(run);
     }
@@ -232,6 +243,10 @@ impl Referee {
                 }
             }
             Event::OverBudget(Charge::Usage { attempt, .. }, cause) => {
+                // It may be stopped for that at any later look.
+                live.run
+                    .iter_mut()
+                    .for_each(|run| run.was_seen_overdue = true);
                 let is_undecided = |it: &Host| it.id == *attempt && it.is_undecided();
                 return Cause::OverBudget(hosts.iter().any(is_undecided).then_some(cause.limit));
             }

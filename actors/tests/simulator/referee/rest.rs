@@ -5,14 +5,20 @@ use super::*;
 impl Referee {
     /// For when onit has nothing left to do, so that all news has reached its task.
     pub fn check_idle<'a>(&self, tasks: impl Iterator<Item = &'a Task>, hosts: &[Host]) -> Judged {
+        let mut overdrawn = Vec::new();
         for task in tasks {
             let id = task.id();
+            overdrawn.extend(task.is_overdrawn().then_some(id));
             rule!(
                 task.status().hold.is_some() == self.agents[agent_of(id)].held.contains_key(id),
                 "{id}: B2: it is wrong about whether it waits for a budget"
             );
         }
-        self.budgets.check_stopped(hosts)
+        self.budgets.check_stopped(
+            hosts
+                .iter()
+                .filter(|it| !overdrawn.contains(&&it.turn.task.id)),
+        )
     }
 
     pub fn conclude(

@@ -180,7 +180,8 @@ function drawWait(actor) {
 /** @param {any} task */
 function factsOf({ task_id, context_id, branch, folder, tools, usage }) {
   const tokens = usage && `${count(usage.input_tokens)} tokens in, ${count(usage.output_tokens)} out`;
-  const spent = usage && `${tokens}, ${usage.cost_usd === null ? "cost unknown" : dollars(usage.cost_usd)}`;
+  const rest = usage?.unpriced_tokens ? `, and unknown for ${count(usage.unpriced_tokens)} tokens` : "";
+  const spent = usage && `${tokens}, ${usage.cost_usd === null ? "cost unknown" : dollars(usage.cost_usd) + rest}`;
   const facts = {
     Task: task_id,
     Context: context_id,

@@ -55,7 +55,7 @@ impl World {
                 self.events
                     .extend(self.summary.map(|text| Event::Summarized {
                         elapsed,
-                        sentence: Some(text.into()),
+                        summary: Some(text.to_owned().into()),
                     }));
             }
             Effect::AbandonSummary => {}
