@@ -98,7 +98,7 @@ fn open_prints_a_command_that_resumes_the_conversation_in_its_folder() {
     let folder = folder.as_str().expect("a folder");
     assert!(
         command.starts_with(&format!("cd {folder} && "))
-            && command.ends_with(r"--resume 'it'\''s'"),
+            && command.ends_with(r"--resume 'it'\''s' --fork-session"),
         "{command}"
     );
     assert!(std::path::Path::new(folder).join("readme").exists());

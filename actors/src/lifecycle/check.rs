@@ -92,6 +92,9 @@ impl Task {
             let answered = pending.message.clone();
             self.edit()
                 .update(&answered, |it| it.maybe_delivered = true);
+            self.note(Note::SentBack {
+                detail: "A follow-up has come while it was being checked.".into(),
+            });
             self.drop_pending();
         }
     }

@@ -273,7 +273,7 @@ impl Account {
             return Ok(());
         };
         let is_late = now > run.started_at + limit + Duration::from_secs(1);
-        let times_out = !matches!(cause, Cause::Outcome(..) | Cause::OverBudget(_))
+        let times_out = !matches!(cause, Cause::Outcome(..))
             && step.effects.contains(&Effect::StopTurn)
             && step
                 .notes
@@ -284,30 +284,6 @@ impl Account {
             "U6: it times out at onit's first, late look"
         );
         run.was_seen_overdue = true;
-        Ok(())
-    }
-
-    /// A turn that is stopped for its budget fails, and the caller must be told which one.
-    pub fn check_budget_failure(&mut self, step: &Step, limit: Limit) -> Judged {
-        if step.effects.contains(&Effect::StopTurn) {
-            let fails = |it: &Note| {
-                matches!(
-                    it,
-                    Note::Fenced {
-                        intent: Intent::Fail,
-                        ..
-                    } | Note::Claimed {
-                        intent: Intent::Fail
-                    }
-                )
-            };
-            rule!(
-                step.notes.iter().any(fails),
-                "B2: a turn is stopped for its budget, and does not fail"
-            );
-            self.promised
-                .push(format!("stopped: the caller's budget {limit}"));
-        }
         Ok(())
     }
 

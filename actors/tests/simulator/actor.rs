@@ -22,7 +22,7 @@ impl World {
             && (self.hosts.iter()).any(|it| it.turn.task.id == *id && it.is_undecided());
         let mut evidence = self.referee.evidence_in(id, &event);
         let may_be_repeat = self.referee.may_be_repeat(id, &event);
-        let cause = self.referee.before(&actor.task, &event, &self.hosts, now);
+        let cause = self.referee.before(&actor.task, &event, now);
         let of_budget = Budgets::part_of(&event);
         let told = self.history.is_some().then(|| describe(&event));
         let step = actor.task.apply(event, now);

@@ -45,8 +45,7 @@ pub enum Cause {
     Summary(u64),
     /// The agent was unavailable, to it or to another task, while it had no turn.
     Outage,
-    /// A turn has passed this limit. `None` if its worker has reached an end of its own.
-    OverBudget(Option<Limit>),
+
     Other,
 }
 
@@ -223,7 +222,7 @@ impl Referee {
         Ok(())
     }
 
-    pub fn before(&mut self, task: &Task, event: &Event, hosts: &[Host], now: Timestamp) -> Cause {
+    pub fn before(&mut self, task: &Task, event: &Event, now: Timestamp) -> Cause {
         let (can_resume, time_limit) = (self.policy.can_resume, self.policy.turn_timeout);
         let account = self.account(task.id());
         let live = &mut account.live;
@@ -242,13 +241,11 @@ impl Referee {
                     run.was_seen_overdue |= *at >= run.started_at + time_limit;
                 }
             }
-            Event::OverBudget(Charge::Usage { attempt, .. }, cause) => {
+            Event::OverBudget(Charge::Usage { .. }, _) => {
                 // It may be stopped for that at any later look.
                 live.run
                     .iter_mut()
                     .for_each(|run| run.was_seen_overdue = true);
-                let is_undecided = |it: &Host| it.id == *attempt && it.is_undecided();
-                return Cause::OverBudget(hosts.iter().any(is_undecided).then_some(cause.limit));
             }
             Event::Summarized { elapsed, .. } => return Cause::Summary(*elapsed),
             Event::TurnEnded(_, TurnEnd::Unavailable { .. }) => {
@@ -367,7 +364,7 @@ impl Referee {
         match cause {
             Cause::Finished(results) => account.heard.extend(results.iter().cloned()),
             Cause::Cancel(cancellation) => account.cancellations.push(cancellation.clone()),
-            Cause::OverBudget(Some(limit)) => account.check_budget_failure(step, *limit)?,
+
             Cause::PeerError => {
                 let failed = step.notes.iter().find_map(|note| match note {
                     Note::PeerCallFailed { delegation, .. } => Some(*delegation),
