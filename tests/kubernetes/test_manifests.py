@@ -25,11 +25,11 @@ def test_onit_runs_in_its_statefulset_and_starts_a_turn_by_its_service_account(
     start = "sed s/onit.agents/$(hostname -i)/ /etc/onit/config.toml >/tmp/config.toml; "
     start += "cp /etc/onit/pod.yaml /tmp; exec onit --config /tmp/config.toml"
     for name, old, new in [
-        ("onit.yaml", "registry.example/onit:0.1.0", IMAGE),
+        ("onit.yaml", "registry.example/onit:0.2.0", IMAGE),
         ("onit.yaml", "https://git.example/team/project.git", "/data/origin"),
         ("onit.yaml", "\n          ports:", variables),
         ("onit.yaml", "[onit, --config, /etc/onit/config.toml]", f"[sh, -c, '{start}']"),
-        ("pod.yaml", "registry.example/onit:0.1.0", IMAGE),
+        ("pod.yaml", "registry.example/onit:0.2.0", IMAGE),
         ("config.toml", 'kind = "claude"\npermissions = "full"', 'command = ["tee", "sum.py"]'),
     ]:
         text = (folder / name).read_text()

@@ -85,9 +85,9 @@ def test_work_that_cannot_be_taken_is_no_success(onit, project):
     task = onit.send(f"""{script}; call outcome '{{"intent": "complete", "text": "ok"}}'""")
 
     state, words = task.outcome()
-    assert (state, words.splitlines()[0]) == (
+    assert (state, words.split(":")[0]) == (
         "failed",
-        "The work could not be saved. The operator has the cause.",
+        "The work has something that git refuses to share",
     )
     assert "missingAuthor" in onit.story_of(task)
     subprocess.run(["git", "fsck", "--strict"], cwd=project, check=True)
