@@ -14,6 +14,9 @@ from .releases import TODAY
 
 def upgrade(onit: Onit) -> None:
     """Kills the released binary if it still runs, and starts today's."""
+    if onit.config.get("worker", {}).get("kind") == "claude":
+        # The stand-in agent keeps its records in the home folder.
+        onit.environment["ONIT_WORKER__SANDBOX__ENABLED"] = "false"
     onit.kill()
     released_format = journal_format(onit.journal)
     onit.binary = TODAY
