@@ -16,6 +16,7 @@ system_programs=(
     mktemp mv node printf ps pwd readlink rm sed setsid sh sleep socat sort stat tail tee test
     touch tr true uname wc which
 )
+suite=${SUITE:-agents}
 cache=$("$(dirname "$0")/install-agents.sh")
 
 ONIT_BINARY=${ONIT_BINARY:+$(realpath -e "$ONIT_BINARY")}
@@ -46,22 +47,27 @@ run_as() {
         sh -c 'PATH=$PATH:/usr/sbin ip link set lo up && "$@"; exit $?' sh \
         unshare --map-user="$user" --map-group="$user" \
         env -i PATH="$cache/bin:$scratch/bin" HOME="$scratch" LANG=C.UTF-8 ONIT_BINARY="$ONIT_BINARY" \
-        "$cache/venv/bin/python" -B -m pytest --basetemp "$files" "${@#tests/agents/}" ||
+        "$cache/venv/bin/python" -B -m pytest --basetemp "$files" "${@#tests/"$suite"/}" ||
         { echo "The tests' files are kept in $files" >&2 && exit 1; }
 }
 
-cd tests/agents
+# The suite's two halves run side by side. Hermes takes as long as the other two agents.
+if [[ $suite == agents ]]; then half=hermes; else half='chaos or whole_way'; fi
+run_half() {
+    run_as 1000 -k "$half"
+    [[ $suite != agents ]] || run_as 0 test_sandbox.py -k 'canary or approval or package'
+}
+
+cd "tests/$suite"
 if (($# > 0)); then
     run_as "${USER_ID:-1000}" "$@"
 else
-    # Hermes takes as long as the other two.
-    { run_as 1000 -k hermes && run_as 0 test_sandbox.py -k 'canary or approval or package'; } >"$scratch/beside" 2>&1 &
+    run_half >"$scratch/beside" 2>&1 &
     status=0
-    (run_as 1000 -k 'not hermes') || status=1
+    (run_as 1000 -k "not ($half)") || status=1
     wait $! || status=1
     cat "$scratch/beside"
     ((status == 0)) || exit 1
 fi
-
 
 rm -rf "$scratch"

@@ -9,6 +9,8 @@ mod authority;
 mod base;
 mod cli;
 mod config;
+mod connector;
+mod forge;
 mod git;
 mod host;
 mod http;

@@ -2,18 +2,20 @@
 
 use std::{fs, io, path::Path};
 
-const OF_BINARY: [&str; 16] = [
+const OF_BINARY: [&str; 18] = [
     "cli",
     "app",
     "config",
     "http",
     "service",
+    "connector",
     "peers",
     "authority",
     "summary",
     "runner",
     "host",
     "agents",
+    "forge",
     "git",
     "sandbox",
     "process",

@@ -20,6 +20,9 @@ pub struct Asked {
     pub from: Option<String>,
     #[serde(rename = "onit.branch", skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
+    /// For its commit, unless the worker gives one.
+    #[serde(rename = "onit.title", skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
     /// The caller's own commit, and some of those before it, nearest first.
     #[serde(rename = "onit.ancestors", skip_serializing_if = "Vec::is_empty")]
     pub ancestors: Vec<String>,
@@ -31,7 +34,7 @@ impl Asked {
         let asked = serde_json::from_str(metadata)
             .ok()
             .filter(|it: &Self| it.ancestors.len() <= MAX_ANCESTORS);
-        asked.ok_or(format!("In a message's metadata, onit.from and onit.branch must be text, and onit.ancestors a list of up to {MAX_ANCESTORS} commits."))
+        asked.ok_or(format!("In a message's metadata, onit.from, onit.branch and onit.title must be text, and onit.ancestors a list of up to {MAX_ANCESTORS} commits."))
     }
 
     /// `None` if it asks for nothing.

@@ -112,6 +112,7 @@ impl Listeners {
 fn routes_of_an_agent(routes: &mut web::ServiceConfig) {
     routes
         .service(web::resource("/webhook").post(http::webhook::receive))
+        .service(web::resource("/forge").post(http::forge::receive))
         .configure(a2a::configure);
 }
 

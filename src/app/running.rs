@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{anyhow, ensure};
+use futures_util::future::join_all;
 use jiff::Timestamp;
 use onit_actors::{
     journal::{Action, ActionKind, Journal},
@@ -25,13 +26,17 @@ use super::{
     team::{Builder, Built},
 };
 use crate::{
-    authority::inkbox::Inkbox,
+    authority::{
+        embedded::{Intake, Rules},
+        inkbox::Inkbox,
+    },
     base::Finding,
     config::Config,
+    connector::Connector,
     process::Program,
     runner::workspace::sweep_forever,
     service::{
-        Access, Admission, Agents, Listener, OPERATOR, Served,
+        Access, Admission, Agents, Listener, OPERATOR, Served, ServedAgent,
         callers::{Callers, Configured},
         operator::{ReloadRequest, answers::Reloaded},
     },
@@ -89,7 +94,7 @@ impl Running {
             notify_program.subscribe(),
             builder.hosts.clone(),
         ));
-        let upkeep = start_upkeep(&served).into();
+        let upkeep = start_upkeep(&served, connectors(&served, &builder, &gateway).await).into();
         let agents = Agents::new(
             served,
             config.budgets.clone(),
@@ -172,7 +177,10 @@ impl Running {
 
         self.operator.admit(operator);
         self.notify_program.send_replace(notify_program);
-        self.upkeep.replace(start_upkeep(&served));
+        self.upkeep.replace(start_upkeep(
+            &served,
+            connectors(&served, &self.builder, &self.gateway).await,
+        ));
         self.agents.replace(served, config.budgets.clone());
         self.journal
             .record_action(Action {
@@ -223,8 +231,20 @@ fn explain(error: TeamError) -> anyhow::Error {
     }
 }
 
-/// Keeps the workspaces tidy and checks the agents' logins, until the guard is dropped.
-fn start_upkeep(served: &Served) -> DropGuard {
+async fn connectors(served: &Served, builder: &Builder, gateway: &Gateway) -> Vec<Connector> {
+    let connect = |agent: &Arc<ServedAgent>| {
+        Connector::new(
+            &agent.runner,
+            Intake::new(&agent.name, &builder.inbox, gateway, Rules::default()),
+        )
+    };
+    let mut all: Vec<_> = served.values().filter_map(connect).collect();
+    join_all(all.iter_mut().map(Connector::begin)).await;
+    all
+}
+
+/// Keeps the workspaces tidy, checks the agents' logins and follows their forges, until the guard is dropped.
+fn start_upkeep(served: &Served, connectors: Vec<Connector>) -> DropGuard {
     let runners: Vec<_> = served.values().map(|agent| agent.runner.clone()).collect();
     let tidy = sweep_forever(runners.clone());
     // A login can be mended while onit runs and tasks wait, so it does not stop the start.
@@ -240,9 +260,12 @@ fn start_upkeep(served: &Served) -> DropGuard {
         }
     };
     let stop = CancellationToken::new();
-    actix::spawn(
-        stop.clone()
-            .run_until_cancelled_owned(async { tokio::join!(tidy, check) }),
-    );
+    actix::spawn(stop.clone().run_until_cancelled_owned(async {
+        tokio::join!(
+            tidy,
+            check,
+            join_all(connectors.into_iter().map(Connector::run))
+        )
+    }));
     stop.drop_guard()
 }

@@ -26,7 +26,7 @@ use crate::{
     },
     base::ConfigError,
     config::{AgentConfig, Config},
-    git::Find,
+    git::{Find, Place},
     peers::{Directory, Local, LocalPeer, Remote},
     runner::{
         Launcher, PeerDirectory, Runner, Scratch, Sessions, ShutdownSignals, Survivors, WorkerKind,
@@ -255,13 +255,21 @@ impl Builder {
         } else if lasts {
             launcher.hosts = self.lasting_hosts()?;
         }
+        let forge = worker::forge(agent)?;
+        let place = worker::place(agent, &self.journal_path)
+            .ok()
+            .map(|place| Place {
+                login: forge.clone().map(|it| it as _),
+                ..place
+            });
         Ok(Runner {
             config: worker.clone(),
             kind,
             directory: worker.directory(folder)?,
             sandbox,
             sessions: Sessions::beside(&self.journal_path),
-            place: worker::place(agent, &self.journal_path).ok(),
+            place,
+            forge,
             workspaces: self.workspaces.clone(),
             retention: agent.config.retention(),
 

@@ -1,6 +1,9 @@
 //! What an agent's table asks for: its program and its workspace.
 
-use std::path::{self, Path, PathBuf};
+use std::{
+    path::{self, Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::{Context, ensure};
 use onit_actors::journal::sibling;
@@ -9,7 +12,8 @@ use crate::{
     agents::Setup,
     base::ConfigError,
     config::AgentConfig,
-    git::{DataFolder, Name, Place},
+    forge::{self, Forge},
+    git::{DataFolder, Git, Name, Place},
     host::pod,
     process::Program,
     sandbox::{self, Mount, Sandbox},
@@ -100,6 +104,16 @@ pub fn setup(
     )))
 }
 
+pub fn forge(agent: &AgentConfig<'_>) -> anyhow::Result<Option<Arc<Forge>>> {
+    let made = agent
+        .worker
+        .forge
+        .as_ref()
+        .map(|it| Forge::new(agent.name, it, &agent.config.folder));
+    made.transpose()
+        .with_context(|| agent.worker.error("forge", "cannot be used"))
+}
+
 /// Where the agent's conversations would have their worktrees. The name in it stands for none of them.
 pub fn place(agent: &AgentConfig<'_>, journal: &Path) -> anyhow::Result<Place> {
     let (worker, folder) = (agent.worker, &agent.config.folder);
@@ -108,6 +122,19 @@ pub fn place(agent: &AgentConfig<'_>, journal: &Path) -> anyhow::Result<Place> {
             .with_context(|| worker.error("git.publish", "cannot be run"))?;
     }
     let served = worker.directory(folder)?;
+    let mut config = worker.git.clone();
+    if let Some(remote) = config
+        .push
+        .as_ref()
+        .filter(|_| worker.forge.is_some() && config.base.is_none())
+    {
+        let default_branch = Git::at(&served).run(&[
+            "symbolic-ref",
+            "--short",
+            &format!("refs/remotes/{remote}/HEAD"),
+        ]);
+        config.base = Some(default_branch.unwrap_or(format!("{remote}/HEAD")));
+    }
     Ok(Place {
         agent: agent.name.clone(),
         name: Name::of(
@@ -120,7 +147,9 @@ pub fn place(agent: &AgentConfig<'_>, journal: &Path) -> anyhow::Result<Place> {
         data: DataFolder(without_links(&agent.data_folder()?)),
         config_folder: path::absolute(folder.join("."))?,
         old_notes: sibling(journal, "git"),
-        config: worker.git.clone(),
+        config,
+        forge_url: worker.forge.as_ref().map(forge::Config::git_url),
+        login: forge(agent)?.map(|it| it as _),
         check: worker.check.command.clone(),
         in_pod: worker.kubernetes.is_some(),
         is_confined: worker.is_confined(),

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 
-use crate::{agents::Kind, base::shell::for_a_shell, git::Git};
+use crate::{agents::Kind, base::shell::for_a_shell, forge, git::Git};
 
 const FOR_AGENTS: &str = r#"# permissions = "edit"         # or "read-only", "full"
 follow_ups = "steer"           # a follow-up goes into the running turn. Or "queue"
@@ -54,6 +54,8 @@ pub struct Args {
 struct Repository {
     /// The default branch of its remote, if it has one.
     base: Option<String>,
+    /// The kind, the site and the repository that its remote seems to be.
+    forge: Option<(forge::Kind, String, String)>,
     test_command: Option<&'static [&'static str]>,
 }
 
@@ -73,6 +75,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let name = args.config.to_string_lossy();
     let repository = look_at_repository(&args.config).filter(|_| kind.is_agent());
     let test_command = repository.as_ref().and_then(|it| it.test_command);
+    let repository_name = repository
+        .as_ref()
+        .and_then(|it| Some(it.forge.as_ref()?.2.clone()));
     // Private, since this is where tokens go.
     let mut options = OpenOptions::new();
     let created = options.write(true).create_new(true).mode(0o600);
@@ -90,6 +95,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             "To have each change pass `{}`, take the # off the command under [worker.check].",
             command.join(" ")
         );
+    }
+    if let Some(repository) = repository_name {
+        println!("To take work from the issues of {repository}, fill in [worker.forge].");
     }
     println!("Wrote {name}. Next:");
     println!("  onit doctor --config {file}");
@@ -124,6 +132,7 @@ fn look_at_repository(file: &Path) -> Option<Repository> {
         .iter()
         .find(|(name, word, _)| is_sign(name, *word));
     Some(Repository {
+        forge: remote.and_then(|it| forge::recognize(&git.run(&["remote", "get-url", it]).ok()?)),
         base,
         test_command: found.map(|(.., command)| *command),
     })
@@ -137,6 +146,10 @@ fn compose(kind: Kind, command: Vec<String>, repository: Option<Repository>) -> 
         )
     };
     let test_command = repository.as_ref().and_then(|it| it.test_command);
+    let forge = repository.as_ref().and_then(|it| it.forge.clone()).map(|(kind, url, name)| {
+ let [url, name] = [url, name].map(toml::Value::from);
+ format!("# With a token of an account of its own, it takes work from issues, and opens pull requests.\n# [worker.forge]\n# kind = {}\n# url = {url}\n# repository = {name}\n# token = \"...\"\n\n", serde_json::json!(kind))
+});
     let (has_git, base) = (repository.is_some(), repository.and_then(|it| it.base));
     let named = toml::Value::from(base.as_deref().unwrap_or("origin/main"));
     let command = if command.is_empty() {
@@ -148,6 +161,7 @@ fn compose(kind: Kind, command: Vec<String>, repository: Option<Repository>) -> 
         include_str!("init.toml.in"),
         kind = kind.name(),
         command = command,
+        forge = forge.unwrap_or_default(),
         check = toml::Value::from(test_command.unwrap_or(&["make", "test"]).to_vec()),
         workspace = setting(
             has_git,

@@ -51,7 +51,13 @@ impl Config {
         let own = folders
             .map(|it| it.join("onit"))
             .chain(self.file.clone())
-            .chain(self.journal_path());
+            .chain(self.journal_path())
+            .chain(self.agents.values().filter_map(|it| {
+                Some(
+                    self.folder
+                        .join(it.forge.as_ref()?.private_key_file.as_ref()?),
+                )
+            }));
         let with_keys = self.agents().map(|it| it.served_folder().join(".env"));
         let own =
             own.chain(with_keys.filter(|file| crate::base::env_file::sets(file, "INKBOX_API_KEY")));
@@ -73,6 +79,7 @@ impl Config {
                 ));
             }
             agent.name = name.clone();
+            agent.resolve();
             let card = agent.card.get_or_insert_default();
             card.name = card
                 .name
@@ -80,6 +87,7 @@ impl Config {
                 .or_else(|| name.to_string().try_into().ok());
         }
         if let Some(mut worker) = self.worker.take() {
+            worker.resolve();
             if worker.card.replace(mem::take(&mut self.card)).is_some() {
                 return Err(
                     worker.error("card", "is not read: the worker's card is the [card] table")

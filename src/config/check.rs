@@ -30,12 +30,11 @@ impl Config {
 
     /// A slip in a name would leave a caller with no budget, or shut it out.
     pub fn unknown_callers(&self, has_token: impl Fn(&str) -> bool) -> Vec<Finding> {
-        // Inkbox's handles have budgets too.
-        let budgets = self
-            .budgets
-            .0
-            .keys()
-            .filter(|_| self.authority.kind == AuthorityKind::Embedded);
+        // Inkbox's handles have budgets too, and so do the people on a forge.
+        let budgets = self.budgets.0.keys().filter(|_| {
+            self.authority.kind == AuthorityKind::Embedded
+                && self.agents().all(|it| it.worker.forge.is_none())
+        });
         let mut named: Vec<_> = budgets
             .map(|name| (format!("budgets.{name}"), name))
             .collect();
@@ -76,6 +75,12 @@ impl AgentConfig<'_> {
             return refuse(
                 "callers",
                 "is not for Inkbox, where authority.allowed_callers says who may call",
+            );
+        }
+        if self.is_at_inkbox() && self.worker.forge.is_some() {
+            return refuse(
+                "forge",
+                "needs an agent that is not Inkbox's: move this table's keys to an [agents.NAME]",
             );
         }
         let may_edit = |it: &AgentConfig<'_>| {

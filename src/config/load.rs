@@ -77,11 +77,13 @@ impl Config {
         ];
         !self.callers.is_empty()
             || self.peers.values().any(|peer| peer.token.is_some())
-            || self
-                .agents
-                .values()
-                .chain(&self.worker)
-                .any(|agent| agent.env.has_secrets())
+            || self.agents.values().chain(&self.worker).any(|agent| {
+                agent.env.has_secrets()
+                    || agent
+                        .forge
+                        .as_ref()
+                        .is_some_and(|it| it.token.is_some() || it.webhook_secret.is_some())
+            })
             || secrets.iter().any(|secret| secret.is_some())
     }
 }

@@ -22,7 +22,7 @@ pub struct Config {
     pub branches: Vec<String>,
     pub publish: Vec<String>,
     /// Patterns of the paths that a delivered change may not touch, from the top of the repository.
-    pub protected: Vec<String>,
+    pub protected: Option<Vec<String>>,
     /// Whether the repository's hooks count as checks. They do by default.
     pub hooks: Option<bool>,
 }
@@ -36,10 +36,14 @@ impl Config {
             ("setup", !self.setup.is_empty()),
             ("patch", self.patch),
             ("push", self.push.is_some()),
-            ("protected", !self.protected.is_empty()),
+            ("protected", !self.protected().is_empty()),
         ];
         keys.into_iter()
             .find_map(|(key, is_set)| is_set.then_some(key))
+    }
+
+    pub fn protected(&self) -> &[String] {
+        self.protected.as_deref().unwrap_or_default()
     }
 
     /// No pattern covers another conversation's branch.
@@ -51,7 +55,7 @@ impl Config {
     /// Case does not count, as on some systems it does not.
     pub fn protects(&self, path: &str) -> bool {
         let path = path.to_lowercase();
-        self.protected.iter().any(|pattern| {
+        self.protected().iter().any(|pattern| {
             let pattern = pattern.to_lowercase();
             let pattern = pattern.trim_start_matches("./").trim_matches('/');
             let mut folders = path.match_indices('/').map(|(at, _)| &path[..at]);
@@ -89,7 +93,7 @@ impl Config {
             it.split('/').all(|step| matches!(step, "" | "."))
                 || it.split('/').any(|step| step == "..")
         };
-        if let Some(path) = self.protected.iter().find(is_no_path) {
+        if let Some(path) = self.protected().iter().find(is_no_path) {
             return refuse(
                 "protected",
                 &format!("has {path:?}, which must be a path from the top of the repository"),
@@ -132,7 +136,7 @@ mod tests {
     fn a_protected_path_is_covered_however_it_is_written() {
         let protects = |pattern: &str, path| {
             Config {
-                protected: vec![pattern.into()],
+                protected: Some(vec![pattern.into()]),
                 ..Config::default()
             }
             .protects(path)

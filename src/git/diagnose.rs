@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Git, Place, Repository,
+    Git, Login, Place, Repository,
     folders::entries,
     helper::Step,
     ids::{GitPath, fields},
@@ -70,8 +70,12 @@ impl Step for Find {
 impl Step for Diagnose {
     type Output = Vec<Finding>;
 
+    fn login(&self) -> Option<&dyn Login> {
+        self.place.login.as_deref()
+    }
+
     fn take(self) -> anyhow::Result<Vec<Finding>> {
-        let served = Served::open(&self.place.served)?;
+        let served = Served::of(&self.place)?;
         let mut findings = check_filters(&served.git)?;
         findings.extend(self.check_remotes(&served));
         findings.extend(check_signing(&served)?);
@@ -89,7 +93,13 @@ impl Step for Diagnose {
 
 impl Diagnose {
     fn check_remotes(&self, served: &Served) -> Vec<Finding> {
-        let (config, git) = (&self.place.config, &served.git);
+        let (config, git) = (&self.place.config, served.git.clone().logged_in());
+        let forge = self.place.forge_url.as_deref();
+        let address_of = |remote| {
+            forge
+                .filter(|_| config.push.as_deref() == Some(remote))
+                .unwrap_or(remote)
+        };
         let base = config.base.as_ref().map(|base| match served.split(base) {
             Some((remote, branch)) => {
                 let wanted = if branch == "HEAD" {
@@ -97,7 +107,7 @@ impl Diagnose {
                 } else {
                     format!("refs/heads/{branch}")
                 };
-                let found = git.run(&["ls-remote", "--", remote, &wanted])?;
+                let found = git.run(&["ls-remote", "--", address_of(remote), &wanted])?;
                 ensure!(!found.is_empty(), "it has no {wanted}");
                 Ok(())
             }
@@ -105,10 +115,10 @@ impl Diagnose {
                 format!("{base:?} is neither a commit nor the branch of a remote")
             }),
         });
-        let push = config
-            .push
-            .as_ref()
-            .map(|remote| git.run(&["ls-remote", "--", remote, "HEAD"]).map(drop));
+        let push = config.push.as_ref().map(|remote| {
+            git.run(&["ls-remote", "--", address_of(remote), "HEAD"])
+                .map(drop)
+        });
         let judge = |(key, found): (&str, Option<anyhow::Result<()>>)| {
             let key = self.place.agent.key(key);
             Some(match found? {

@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{
-    Begin, Collect, Create, Diagnose, Find, HandOver, Pack, PlanCheck, Push, Remove, Save, Survey,
-    TakeSnapshot, Tidy, Update, classify,
+    Begin, Collect, Compare, Create, Diagnose, Find, HandOver, Login, Pack, PlanCheck, Push,
+    Remove, Save, Survey, TakeSnapshot, Tidy, Update, classify,
 };
 use crate::process::{Captured, Exit, Program, capture, platform};
 
@@ -26,6 +26,11 @@ pub const MAX_RESULT_BYTES: usize = 256 << 20;
 /// Something that a helper does. Each is safe to repeat, wherever it was cut off.
 pub trait Step: Serialize + DeserializeOwned {
     type Output: Serialize + DeserializeOwned + Send + 'static;
+
+    /// For a step that fetches or pushes, and runs no program of a project's.
+    fn login(&self) -> Option<&dyn Login> {
+        None
+    }
 
     fn take(self) -> anyhow::Result<Self::Output>;
 }
@@ -58,6 +63,7 @@ steps!(
     Diagnose,
     Begin,
     PlanCheck,
+    Compare,
     Pack,
     Create,
     Update,
@@ -82,9 +88,12 @@ pub fn run_if_asked() -> Option<ExitCode> {
 
 /// The helper for this step, and its input.
 pub fn command(step: impl Into<AnyStep>) -> anyhow::Result<(Program, Vec<u8>)> {
+    Ok((program()?, serde_json::to_vec(&step.into())?))
+}
+
+pub fn program() -> anyhow::Result<Program> {
     let binary = platform::own_binary()?.to_string_lossy().into_owned();
-    let program = Program::named(&[binary, ARGUMENT.into()], Path::new("/"))?;
-    Ok((program, serde_json::to_vec(&step.into())?))
+    Program::named(&[binary, ARGUMENT.into()], Path::new("/"))
 }
 
 /// The result in what a helper has printed, if it lived to give one.

@@ -18,6 +18,7 @@ pub mod helper;
 mod ids;
 mod leftovers;
 mod lfs;
+mod login;
 mod name;
 mod place;
 mod served;
@@ -31,8 +32,8 @@ mod worktree;
 
 pub use self::{
     branch::{
-        Author, Begin, Begun, Collect, Fates, HandOver, Pack, PatchFile, PlanCheck, PlannedCheck,
-        Push, Save, Saved, Start, Summary, Tidy,
+        Author, Begin, Begun, Collect, Compare, Compared, Fates, HandOver, Pack, PatchFile,
+        PlanCheck, PlannedCheck, Push, Save, Saved, Start, Summary, TASK_TRAILER, Tidy,
     },
     command::{Git, Output, REPOSITORY_VARIABLES},
     config::Config,
@@ -40,6 +41,7 @@ pub use self::{
     error::{classify, failure_in_words, is_lasting},
     hooks::{Hooks, hooks_folder},
     ids::Oid,
+    login::{Login, with_login},
     name::Name,
     place::{DataFolder, Place},
     served::Repository,

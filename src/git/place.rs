@@ -1,11 +1,14 @@
 //! Where a conversation's repositories are.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use onit_actors::model::AgentName;
 use serde::{Deserialize, Serialize};
 
-use super::{Config, Name, Worktree, folders::entries};
+use super::{Config, Login, Name, Worktree, folders::entries};
 use crate::base::os_path;
 
 const WORKTREES: &str = "worktrees";
@@ -36,6 +39,11 @@ pub struct Place {
     /// Its worker has a sandbox, and so whatever reads its worktree has one too.
     #[serde(default)]
     pub is_confined: bool,
+    /// Where its branch is pushed, if that is a forge's repository.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forge_url: Option<String>,
+    #[serde(skip)]
+    pub login: Option<Arc<dyn Login>>,
 }
 
 /// One agent's folder for one served folder.

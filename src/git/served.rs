@@ -8,7 +8,7 @@ use std::{
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
-use super::{Git, Name, Oid, folders::remove_all, ids::GitPath, settings::Settings};
+use super::{Git, Name, Oid, Place, folders::remove_all, ids::GitPath, settings::Settings};
 use crate::base::os_path;
 
 /// By their full names.
@@ -68,11 +68,20 @@ impl Served {
         })
     }
 
+    /// With a forge, the remote that branches go to is that, whatever the user's own has as its address.
+    pub fn of(place: &Place) -> anyhow::Result<Self> {
+        let mut served = Self::open(&place.served)?;
+        if let Some((remote, url)) = place.config.push.as_ref().zip(place.forge_url.as_ref()) {
+            served.settings.replace_remote(remote, url);
+        }
+        Ok(served)
+    }
+
     /// A git for onit's own repositories, with the operator's remotes and keys. Its settings are kept in `folder`.
     pub fn git_for_onit(&self, folder: &Path) -> anyhow::Result<Git> {
         let file = folder.join("config");
         std::fs::write(&file, self.settings.for_onit())?;
-        Ok(self.git.configured_by(&file))
+        Ok(self.git.configured_by(&file).logged_in())
     }
 
     pub fn list(&self) -> anyhow::Result<Listing> {

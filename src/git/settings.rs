@@ -89,6 +89,16 @@ impl Settings {
             .filter_map(|(key, _)| key.strip_prefix("remote.")?.strip_suffix(".url"))
     }
 
+    pub fn replace_remote(&mut self, name: &str, url: &str) {
+        self.0
+            .retain(|(key, _)| !key.starts_with(&format!("remote.{name}.")));
+        self.0.push((format!("remote.{name}.url"), url.into()));
+        // The longest match wins, so no rule of the operator's leads to another address.
+        self.0.extend(
+            ["insteadof", "pushinsteadof"].map(|rule| (format!("url.{url}.{rule}"), url.into())),
+        );
+    }
+
     /// As a config file.
     pub fn for_onit(&self) -> String {
         self.render(&FOR_ONIT)

@@ -8,6 +8,7 @@ mod body;
 
 mod document;
 
+pub mod forge;
 mod mcp;
 mod problem;
 pub mod webhook;

@@ -19,7 +19,7 @@ use crate::{
     a2a::card,
     agents::{Kind, Limits, Permissions, Setup},
     base::{ConfigError, Price, Seconds, values::zero_or_more_seconds, variables::is_secret_name},
-    git,
+    forge, git,
     host::Redactor,
     process::Program,
     sandbox::{self, Sandbox},
@@ -52,6 +52,7 @@ pub struct Config {
     pub git: git::Config,
     pub sandbox: sandbox::Config,
     pub check: CheckConfig,
+    pub forge: Option<forge::Config>,
     /// With it, turns run in pods.
     pub kubernetes: Option<kubernetes::Config>,
     pub model: Option<String>,
@@ -146,6 +147,7 @@ impl Default for Config {
             git: git::Config::default(),
             sandbox: sandbox::Config::default(),
             check: CheckConfig::default(),
+            forge: None,
             kubernetes: None,
             model: None,
             allow_tools: Vec::new(),
@@ -180,6 +182,16 @@ impl Config {
             DEFAULT_SLOTS
         };
         self.max_concurrent.map_or(default, NonZeroUsize::get)
+    }
+
+    /// Sets the keys that follow from a forge.
+    pub fn resolve(&mut self) {
+        if self.forge.is_some() {
+            self.git.push.get_or_insert("origin".into());
+            self.git
+                .protected
+                .get_or_insert(forge::Config::WORKFLOWS.map(Into::into).into());
+        }
     }
 
     /// Whether its turns all work in the served folder.
@@ -296,6 +308,12 @@ impl Config {
             return Err(self.error("check.command", "is a program and its arguments, which no shell reads: write [\"npm\", \"test\"], or [\"sh\", \"-c\", \"...\"]"));
         }
         self.check_sandbox()?;
+        if let Some(forge) = &self.forge {
+            forge.check(&self.name)?;
+            if self.approvals == Approver::Caller {
+                return Err(self.error("approvals", "cannot be \"caller\" with a forge, where a request would be shown to all who can read the thread: set \"operator\""));
+            }
+        }
         self.git.check(&self.name)
     }
 
@@ -313,15 +331,16 @@ impl Config {
 
     fn key_that_needs_worktrees(&self) -> Option<String> {
         let of_check = (!self.check.command.is_empty()).then(|| "check.command".into());
-        self.git
-            .any_key()
-            .map(|key| format!("git.{key}"))
+        let of_forge = self.forge.as_ref().map(|_| "forge".into());
+        of_forge
+            .or(self.git.any_key().map(|key| format!("git.{key}")))
             .or(of_check)
     }
 
     /// The key that an error about worktrees is shown at.
     pub fn key_of_worktrees(&self) -> &'static str {
         match self.workspace {
+            None if self.forge.is_some() => "forge",
             None if self.git.patch => "git.patch",
             None if !self.check.command.is_empty() => "check.command",
             _ => "workspace",

@@ -18,6 +18,7 @@ use super::{
     job::NotStarted, local::Survivor, workspace::Workspaces,
 };
 use crate::{
+    forge::Forge,
     git::{self, Place},
     sandbox::Sandbox,
 };
@@ -28,6 +29,7 @@ pub struct Runner {
     pub directory: PathBuf,
     /// It has no project yet.
     pub sandbox: Option<Sandbox>,
+    pub forge: Option<Arc<Forge>>,
     pub sessions: Sessions,
     /// Where its conversations would have their worktrees. The name in it stands for none of them.
     pub place: Option<Place>,

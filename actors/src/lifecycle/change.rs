@@ -29,7 +29,7 @@ impl Task {
         if let Some(change) = &checkout.change {
             lines.extend(describe(change));
             let has_checked_work = change.checks.is_some() && change.branch.is_some();
-            if change.patch.is_some() || has_checked_work {
+            if change.patch.is_some() || has_checked_work || change.pull_request.is_some() {
                 outcome.artifacts.push(artifact(change));
             }
         }
@@ -47,6 +47,12 @@ fn describe(change: &Change) -> Vec<String> {
     if change.pushed && change.branch.is_some() {
         lines.push("The branch is pushed.".into());
     }
+    lines.extend(
+        change
+            .pull_request
+            .iter()
+            .map(|url| format!("Pull request: {}", one_line(url))),
+    );
     if !change.left_out.is_empty() {
         let all = change
             .left_out
@@ -94,6 +100,9 @@ fn artifact(change: &Change) -> Artifact {
         };
         let commit = Some(&change.head).filter(|_| checks.result != CheckResult::NotRun);
         data["check"] = json!({ "result": result, "commit": commit, "rounds": checks.rounds, "base_fails": checks.base_fails });
+    }
+    if let Some(url) = &change.pull_request {
+        data["pull_request"] = url.as_str().into();
     }
     if !change.changed_tests.is_empty() {
         data["changed_tests"] = json!(change.changed_tests);

@@ -277,7 +277,15 @@ impl Task {
                     false => self.end_wrap_up(Ending::Done("")),
                 }
             }
-            Done::Published(printed) => self.end_wrap_up(Ending::Done(printed.trim())),
+            Done::Published {
+                pull_request,
+                printed,
+            } => {
+                if let Some(change) = self.edit_change() {
+                    change.pull_request = pull_request;
+                }
+                self.end_wrap_up(Ending::Done(printed.trim()));
+            }
         }
     }
 

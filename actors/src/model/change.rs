@@ -71,6 +71,9 @@ pub struct Change {
     /// The first few tests and check scripts that were there before, and that it edits or deletes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changed_tests: Vec<String>,
+    /// The URL of the one that it is in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<String>,
 }
 
 /// A change as its caller can apply it.
@@ -162,8 +165,12 @@ pub enum Done {
         head: String,
         publishes: bool,
     },
-    /// With what the operator's program has printed.
-    Published(String),
+    Published {
+        /// Its URL.
+        pull_request: Option<String>,
+        /// By the operator's program.
+        printed: String,
+    },
 }
 
 /// Why a step with git has failed.

@@ -151,7 +151,10 @@ impl World {
                 head: "head".into(),
                 publishes: true,
             }),
-            Action::Publish { .. } => Ok(Done::Published("Published.".into())),
+            Action::Publish { .. } => Ok(Done::Published {
+                pull_request: None,
+                printed: "Published.".into(),
+            }),
         };
         let reached = match &result {
             Ok(Done::Saved {
@@ -165,7 +168,7 @@ impl World {
             Ok(Done::Checked(_)) => Some(Progress::Rejected),
             Ok(Done::Behind) => Some(Progress::Overtaken),
             Ok(Done::Pushed { .. }) => Some(Progress::Pushed),
-            Ok(Done::Published(_)) => Some(Progress::Published),
+            Ok(Done::Published { .. }) => Some(Progress::Published),
             Err(_) => None,
         };
         self.deliveries

@@ -29,4 +29,5 @@ pub use self::{
     listing::{Cursor, Search},
     subscriptions::{Backlog, Due, MAX_PER_TASK as MAX_PUSH_TARGETS, PushCursor, PushTarget},
     task::{Header, InboxEvent, InboxTask, StoredMessage},
+    watch::Watch,
 };

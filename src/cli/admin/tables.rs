@@ -16,8 +16,9 @@ use crate::{
     service::{
         callers::{ListedCaller, Source},
         operator::answers::{
-            AgentList, Approvals, CallerList, DeliveryState, Live, MessageDetails, ShownEntry,
-            ShownMessage, TaskOverview, TaskPage, TaskReport, TimelineEvent, UsageReport,
+            AgentList, Approvals, CallerList, DeliveryState, EndedPull, Live, MessageDetails,
+            ShownEntry, ShownMessage, TaskOverview, TaskPage, TaskReport, TimelineEvent,
+            UsageReport,
         },
     },
 };
@@ -112,8 +113,15 @@ pub fn callers(CallerList { callers }: CallerList) -> anyhow::Result<String> {
     table("CALLER\tKEPT IN\tISSUED", callers.into_iter().map(row))
 }
 
-pub fn usage_by(UsageReport { since, usage }: UsageReport, by: &str) -> anyhow::Result<String> {
-    if usage.is_empty() {
+pub fn usage_by(
+    UsageReport {
+        since,
+        usage,
+        pull_requests,
+    }: UsageReport,
+    by: &str,
+) -> anyhow::Result<String> {
+    if usage.is_empty() && pull_requests.is_empty() {
         return Ok(format!("Nothing was used since {since}."));
     }
     let line = |name: String, rows: &[&Totals]| {
@@ -143,10 +151,42 @@ pub fn usage_by(UsageReport { since, usage }: UsageReport, by: &str) -> anyhow::
         format!("(all since {since})"),
         &Vec::from_iter(usage.iter().map(|row| &row.totals)),
     );
-    table(
+    let totals = table(
         &format!("{}\tTASKS\tINPUT\tOUTPUT\tCOST", by.to_uppercase()),
         each.chain([all]),
-    )
+    )?;
+    if pull_requests.is_empty() {
+        return Ok(totals);
+    }
+    Ok(format!("{totals}\n\n{}", ended_pulls(&pull_requests)?))
+}
+
+fn ended_pulls(pulls: &[EndedPull]) -> anyhow::Result<String> {
+    let row = |EndedPull {
+                   url,
+                   caller,
+                   ending,
+                   ..
+               }: &EndedPull| {
+        let cost = ending.cost_usd.map_or("unknown".into(), |usd| {
+            partial_cost(usd, ending.unpriced_tokens)
+        });
+        format!(
+            "{}\t{}\t{}\t{}\t{cost}",
+            cell(url),
+            if ending.merged { "merged" } else { "closed" },
+            cell(caller),
+            ending.tokens
+        )
+    };
+    let (rows, merged) = (
+        table(
+            "PULL REQUEST\tEND\tCALLER\tTOKENS\tCOST",
+            pulls.iter().map(row),
+        )?,
+        pulls.iter().filter(|it| it.ending.merged).count(),
+    );
+    Ok(format!("{rows}\n{merged} of {} were merged.", pulls.len()))
 }
 
 fn message(message: &ShownMessage) -> String {

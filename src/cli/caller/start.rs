@@ -40,6 +40,7 @@ impl Start {
             .transpose()?
             .unwrap_or_default();
         let mut asked = Asked {
+            title: None,
             from: self.from,
             branch: self.branch,
             ancestors,

@@ -3,6 +3,7 @@
 mod authority;
 mod certificates;
 mod checks;
+mod forge;
 mod inkbox;
 mod machine;
 mod plugins;
@@ -130,6 +131,7 @@ async fn examine_agent(
         )
     };
     add("worker", findings);
+    add("forge", Vec::from_iter(forge::check(agent).await));
     let fix = format!(
         "mend that, or set {} = \"shared\"",
         agent.name.key("workspace")

@@ -11,7 +11,7 @@ use super::{
     state::{OpenTurn, State},
 };
 use crate::git::{
-    Oid, Place, Plan,
+    Login, Oid, Place, Plan,
     folders::remove_all,
     helper::Step,
     served::{Listing, Refs},
@@ -47,6 +47,10 @@ pub struct Begun {
 
 impl Step for Begin {
     type Output = Begun;
+
+    fn login(&self) -> Option<&dyn Login> {
+        self.place.login.as_deref().filter(|_| !self.is_offline)
+    }
 
     fn take(self) -> anyhow::Result<Begun> {
         let at = Repositories::open(self.place.clone())?;

@@ -113,7 +113,7 @@ impl Branch {
     /// Commits that a caller has sent, or a delegator made, count too if a push would bring them along.
     pub(super) fn protected_paths(&self, changes: &[Changed]) -> anyhow::Result<Vec<String>> {
         let (git, state, config) = (&self.at.git, &self.state, &self.at.place.config);
-        if config.protected.is_empty() {
+        if config.protected().is_empty() {
             return Ok(Vec::new());
         }
         let brings_start =
@@ -142,7 +142,7 @@ impl Branch {
     pub(super) fn drop_unjudged_history(&mut self, title: &str) -> anyhow::Result<()> {
         let (git, state, config) = (&self.at.git, &self.state, &self.at.place.config);
         let onto = state.remote.clone().unwrap_or(state.start.clone());
-        let is_guarded = !config.protected.is_empty() || !self.hooks().kinds.is_empty();
+        let is_guarded = !config.protected().is_empty() || !self.hooks().kinds.is_empty();
         if config.push.is_none() || !is_guarded || state.conflict.is_some() || state.tip == onto {
             return Ok(());
         }

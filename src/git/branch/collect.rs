@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Branch, Fates, Repositories};
 use crate::git::{
-    Git, Name, Oid, Place, folders::remove_all, helper::Step, leftovers, served::Served,
+    Git, Login, Name, Oid, Place, folders::remove_all, helper::Step, leftovers, served::Served,
     store::Store, workbench::Workbench,
 };
 
@@ -110,13 +110,17 @@ impl Step for Tidy {
     /// The base, if `git.base` names one that can be had.
     type Output = Option<Oid>;
 
+    fn login(&self) -> Option<&dyn Login> {
+        self.place.login.as_deref()
+    }
+
     fn take(self) -> anyhow::Result<Option<Oid>> {
         let place = &self.place;
         if !self.is_dry_run {
             leftovers::tidy(place)?;
         }
         let bench = Workbench::take(&place.data.0, &place.data.0)?;
-        let served = Served::open(&place.served)?;
+        let served = Served::of(place)?;
         let store = Store::open(
             place.data.store(),
             &served,

@@ -4,6 +4,7 @@ mod adopt;
 mod begin;
 mod checks;
 mod collect;
+mod compare;
 mod incoming;
 mod pack;
 mod patch;
@@ -24,10 +25,12 @@ pub use self::{
     begin::{Begin, Begun},
     checks::{PlanCheck, PlannedCheck},
     collect::{Collect, Tidy},
+    compare::{Compare, Compared},
     pack::Pack,
     patch::PatchFile,
     push::Push,
     save::{HandOver, Save, Saved},
+    seal::TASK_TRAILER,
     start::Start,
     state::{Author, Fates, Summary},
 };
@@ -61,7 +64,7 @@ impl Repositories {
     fn open(place: Place) -> anyhow::Result<Self> {
         let folder = place.branch_folder();
         let bench = Workbench::take(&folder, &folder)?;
-        let served = Served::open(&place.served)?;
+        let served = Served::of(&place)?;
         let git = served.git_for_onit(&bench.temporary)?;
         let store = Store::open(place.data.store(), &served, &git)?;
         if !folder.join("shallow").is_symlink() {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Branch;
 use crate::git::{
-    Oid, Place,
+    Login, Oid, Place,
     error::{refusal, remote_down},
     helper::Step,
     lfs, one_line,
@@ -45,6 +45,10 @@ enum Verdict {
 impl Step for Push {
     /// The commit that the remote has. `None` if the branch has first had to take in what others added.
     type Output = Option<String>;
+
+    fn login(&self) -> Option<&dyn Login> {
+        self.place.login.as_deref()
+    }
 
     fn take(self) -> anyhow::Result<Option<String>> {
         let mut branch = Branch::open(self.place)?;

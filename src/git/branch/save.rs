@@ -107,6 +107,7 @@ impl Step for Save {
                 pushed: state.remote.as_ref() == Some(&state.tip),
                 left_out: state.left_out.clone(),
                 patch: None,
+                pull_request: None,
                 // With hooks alone, an answer that changes nothing has no word on checks.
                 checks: branch
                     .checks()

@@ -9,7 +9,7 @@ use crate::git::{Git, Oid, ids::GitPath, one_line};
 
 /// More than anyone would review. Each costs a few processes.
 const MAX_COMMITS_KEPT: usize = 500;
-const TASK_TRAILER: &str = "Onit-Task: ";
+pub const TASK_TRAILER: &str = "Onit-Task: ";
 
 /// What a worker has left.
 pub struct Work<'w> {

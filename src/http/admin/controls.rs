@@ -54,6 +54,7 @@ pub async fn actors(
         "now": Timestamp::now(),
         "supervisor": monitor.supervisor(),
         "agents": monitor.agents(),
+        "forges": Vec::from_iter(operator.agents.runners().iter().filter_map(|it| Some(it.forge.as_ref()?.status.lock().clone()))),
         "journal": operator.journal.status(),
         "phases": monitor.phases(),
         "tasks": operator.live_tasks(limit.unwrap_or(usize::MAX)),

@@ -5,15 +5,19 @@ use actix_web::{
     web::{Data, Json},
 };
 use jiff::{Span, Timestamp, civil::Date};
-use onit_actors::{journal::Grouping, model::day_of};
+use onit_actors::{
+    journal::Grouping,
+    model::{day_of, end_of_day},
+};
 use serde::Deserialize;
 
 use super::{Answer, query};
 use crate::{
+    forge::store::{Pull, pulls_ended_since},
     http::{Authenticated, Problem},
     service::{
         Operator,
-        operator::answers::{UsageReport, UsageRow},
+        operator::answers::{EndedPull, UsageReport, UsageRow},
     },
 };
 
@@ -50,7 +54,24 @@ pub async fn show(
         .into_iter()
         .map(row)
         .collect();
-    Ok(Json(UsageReport { since, usage }))
+    let pulls = pulls_ended_since(
+        &operator.journal,
+        end_of_day(since.yesterday().unwrap_or(since)),
+    )
+    .await?;
+    let show = |it: Pull| {
+        Some(EndedPull {
+            ending: it.ending?,
+            url: it.url,
+            agent: it.agent,
+            caller: it.person,
+        })
+    };
+    Ok(Json(UsageReport {
+        since,
+        usage,
+        pull_requests: pulls.into_iter().filter_map(show).collect(),
+    }))
 }
 
 /// Usage is kept by the day, and today is one of the days that are asked for.

@@ -72,7 +72,7 @@ impl Runner {
             .map(|it| it.branch.clone())
             .or(asked.branch.clone());
         link.call(WorkerCall::CheckOut(Checkout {
-            title: title(&checkout, &turn.messages),
+            title: title(&checkout, asked.title.as_deref(), &turn.messages),
             branch: Some(branch.unwrap_or(place.name.branch())),
             place: json!(place),
             ..checkout
@@ -98,7 +98,7 @@ impl Runner {
             patch_base,
         };
         let begun = self.workspaces.take(begin).await?;
-        work_dir.briefing = prompt::briefing(&begun, &place.config.protected);
+        work_dir.briefing = prompt::briefing(&begun, place.config.protected());
         work_dir.feedback = turn.feedback.clone().or(prompt::conflicts(&begun));
         let Begun { plan, .. } = begun;
         if place.in_pod {
@@ -250,8 +250,8 @@ impl Runner {
     }
 }
 
-/// The task's own so far, or else the first line of its request.
-fn title(checkout: &Checkout, messages: &[Message]) -> String {
+/// The task's own so far, or the one that it asks for, or else the first line of its request.
+fn title(checkout: &Checkout, asked: Option<&str>, messages: &[Message]) -> String {
     let texts = messages
         .iter()
         .flat_map(|message| &message.parts)
@@ -259,6 +259,7 @@ fn title(checkout: &Checkout, messages: &[Message]) -> String {
         .map(Text::start);
     let title = [checkout.title.as_str()]
         .into_iter()
+        .chain(asked)
         .chain(texts)
         .find_map(git::title_of);
     title.unwrap_or("Save the work of a task".into())

@@ -7,6 +7,7 @@
 mod check;
 mod enter;
 mod handover;
+mod pull_request;
 mod results;
 mod sweep;
 mod wrap_up;
@@ -233,7 +234,10 @@ impl Runner {
     pub(super) fn place_of(&self, task: &TaskRef, checkout: &Checkout) -> anyhow::Result<Place> {
         match checkout.place.is_null() {
             true => self.place_for(task),
-            false => Ok(Place::deserialize(&checkout.place)?),
+            false => Ok(Place {
+                login: self.place.as_ref().and_then(|it| it.login.clone()),
+                ..Place::deserialize(&checkout.place)?
+            }),
         }
     }
 }
@@ -243,7 +247,11 @@ pub async fn take_step<S: Step + Into<AnyStep>>(
     hosts: &Hosts,
     step: S,
 ) -> anyhow::Result<S::Output> {
-    let (program, input) = helper::command(step)?;
+    let mut program = helper::program()?;
+    if let Some(login) = step.login() {
+        program = git::with_login(program, login).await?;
+    }
+    let input = serde_json::to_vec(&step.into())?;
     run_helper::<S>(hosts, program, &input).await
 }
 

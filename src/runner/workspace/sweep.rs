@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, fmt, fs, path::Path, sync::Arc, time::Duration};
 
+use onit_actors::model::TaskRef;
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
 
@@ -132,6 +133,38 @@ pub async fn sweep(runners: &[Arc<Runner>], is_dry_run: bool) -> Vec<Swept> {
         found.extend(sweep.run().await);
     }
     found
+}
+
+impl Runner {
+    /// Sweeps the task's conversation now, however lately it was used. `false` while it is in use.
+    pub async fn release(&self, task: &TaskRef) -> bool {
+        let Ok(place) = self.place_for(task) else {
+            return true;
+        };
+        if self.workspaces.lock_of(&place).try_lock().is_err()
+            || self.workspaces.is_in_use(&place).await.unwrap_or(true)
+        {
+            return false;
+        }
+        let (workspaces, shared) = (
+            &*self.workspaces,
+            self.place.clone().unwrap_or(place.clone()),
+        );
+        let mut sweep = Sweep {
+            workspaces,
+            place: shared,
+            is_orphaned: false,
+            idle_limit: Duration::ZERO,
+            retention: self.retention,
+            is_dry_run: false,
+            base: None,
+            found: Vec::new(),
+        };
+        if let Err(error) = sweep.sweep_conversation(place).await {
+            log::warn!("cannot free a worktree now: {error:#}");
+        }
+        true
+    }
 }
 
 impl Sweep<'_> {

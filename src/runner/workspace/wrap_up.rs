@@ -44,7 +44,7 @@ impl Runner {
                 .await
                 .map(Done::Checked),
             Action::Push => {
-                let publishes = !place.config.publish.is_empty();
+                let publishes = !place.config.publish.is_empty() || place.forge_url.is_some();
                 let head = Oid::parse(&checkout.change.context("nothing is saved")?.head)?;
                 let pushed = self
                     .workspaces
@@ -56,10 +56,14 @@ impl Runner {
                     .await?;
                 Ok(pushed.map_or(Done::Behind, |head| Done::Pushed { head, publishes }))
             }
-            Action::Publish { answer, evidence } => self
-                .publish(&place, &task, &checkout, &answer, &evidence)
-                .await
-                .map(Done::Published),
+            Action::Publish { answer, evidence } => Ok(Done::Published {
+                pull_request: self
+                    .open_pull_request(&place, &task, &checkout, &answer, &evidence)
+                    .await?,
+                printed: self
+                    .publish(&place, &task, &checkout, &answer, &evidence)
+                    .await?,
+            }),
         }
     }
 
@@ -192,6 +196,9 @@ impl Runner {
         answer: &str,
         evidence: &str,
     ) -> anyhow::Result<String> {
+        if place.config.publish.is_empty() {
+            return Ok(String::new());
+        }
         let key = place.agent.key("git.publish");
         let base_branch = summary_of(place).await?.and_then(|it| it.base_branch);
         let program = Program::find(&place.config.publish, &place.config_folder)

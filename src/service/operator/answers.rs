@@ -7,13 +7,16 @@ use onit_actors::{
     content::Text,
     journal::{ActionKind, Grouping, TaskRow, Totals},
     lifecycle::{Approval, Note, Status},
-    model::{Artifact, ConversationId, Kind, MessageId, Part, Role, TaskId, TaskState, Usage},
+    model::{
+        AgentName, Artifact, ConversationId, Kind, MessageId, Part, Role, TaskId, TaskState, Usage,
+    },
     monitor::AgentStatus,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::{
     base::Finding,
+    forge::store::Ending,
     runner::{Opening, workspace::Swept},
     service::callers::ListedCaller,
 };
@@ -184,6 +187,18 @@ pub struct Findings {
 pub struct UsageReport {
     pub since: Date,
     pub usage: Vec<UsageRow>,
+    /// Those of onit's that have ended since.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pull_requests: Vec<EndedPull>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct EndedPull {
+    pub url: String,
+    pub agent: AgentName,
+    pub caller: String,
+    #[serde(flatten)]
+    pub ending: Ending,
 }
 
 #[derive(Serialize, Deserialize)]

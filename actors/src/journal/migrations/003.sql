@@ -14,3 +14,28 @@ WHERE (unfinished OR state = 'input_required')
 ALTER TABLE usage ADD COLUMN unpriced_tokens INTEGER NOT NULL DEFAULT 0;
 -- The input and output tokens so far, as its agent last said.
 ALTER TABLE conversations ADD COLUMN tokens TEXT;
+
+-- What has been asked on a forge. `forge` names the agent and the repository, and `id` the event.
+CREATE TABLE forge_requests (
+    key     INTEGER PRIMARY KEY,
+    forge   TEXT NOT NULL,
+    id      TEXT NOT NULL,
+    thread  INTEGER NOT NULL,
+    context TEXT NOT NULL,
+    is_open INTEGER NOT NULL,
+    at      INTEGER NOT NULL,
+    request TEXT NOT NULL,
+    UNIQUE (forge, id)
+) STRICT;
+CREATE INDEX forge_requests_open ON forge_requests (forge) WHERE is_open;
+CREATE INDEX forge_requests_thread ON forge_requests (forge, thread);
+CREATE INDEX forge_requests_context ON forge_requests (forge, context);
+
+-- Those that onit has opened. They outlive their tasks.
+CREATE TABLE pull_requests (
+    forge    TEXT NOT NULL,
+    number   INTEGER NOT NULL,
+    ended_at INTEGER,
+    pull     TEXT NOT NULL,
+    PRIMARY KEY (forge, number)
+) STRICT, WITHOUT ROWID;

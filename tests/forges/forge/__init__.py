@@ -1,0 +1,1 @@
+"""The forges, and the people on them."""
