@@ -166,7 +166,7 @@ def test_the_readmes_example_ends_with_the_fix_in_the_readers_clone(onit, agent,
     create_repository(home / "my-project", {"answer": "41\n"})
     model.script(agent.shell("echo 42 >answer"), Say("Fixed."))
     blocks = re.findall(r"```sh\n(.*?)```", README.read_text(), re.DOTALL)
-    [serving] = [it.split("\n", 1)[1] for it in blocks if it.startswith("cargo install")]
+    [serving] = [it[it.index("cd ~/") :] for it in blocks if "cargo install" in it]
     [calling] = [it for it in blocks if it.startswith("git clone")]
     (home / "bin").mkdir()
     (home / "bin/onit").symlink_to(onit.binary)

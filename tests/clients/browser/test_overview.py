@@ -110,7 +110,7 @@ def test_an_outage_is_shown_with_its_agent(page, onit):
     (onit.folder / "refuse").write_text(f"echo '{refusal}'; exit 1")
     onit.stop()
     coder = {"kind": "claude", "command": ["sh", "refuse"], "price": {"input": 1, "output": 1}}
-    onit.start(agents={"coder": coder})
+    onit.start(agents={"coder": coder | {"sandbox": {"enabled": False}}})
 
     onit.start_task("Work.", agent="coder")
 

@@ -41,7 +41,7 @@ def test_progress_shows_while_the_work_goes_on_and_chunks_make_the_answer(
     finally:
         send.kill()
 
-    assert notes.read_text() == "Reading.\nWriting.\n"
+    assert re.fullmatch(r"Reading.\nWriting.\nContext: \S+\n", notes.read_text())
     assert (send.returncode, answer) == (0, "One.\nTwo.\n")
 
 
@@ -51,13 +51,14 @@ def test_a_question_is_answered_with_the_task_that_it_names(command):
 
     answered = run(*command, "--task", re.search(r"--task (\S+)", asked.stderr)[1], "main")
 
-    assert (answered.returncode, answered.stdout, answered.stderr) == (0, "MAIN\n", "")
+    assert (answered.returncode, answered.stdout) == (0, "MAIN\n")
+    assert re.fullmatch(r"Context: \S+\n", answered.stderr)
 
 
 def test_a_failure_gives_its_reason(command):
     failed = run(*command, "fail")
 
-    assert failed.stderr == "The task failed: The build is broken.\n"
+    assert re.fullmatch(r"Context: \S+\nThe task failed: The build is broken.\n", failed.stderr)
     assert (failed.returncode, failed.stdout) == (1, "")
 
 
