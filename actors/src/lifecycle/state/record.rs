@@ -272,6 +272,8 @@ impl Record {
     pub(in crate::lifecycle) fn forget_old_generations(&mut self) {
         let old = self.generations.len().saturating_sub(GENERATIONS_KEPT);
         let settled = self.last_settled();
+        // It tells the next turn that a message may be a repeat.
+        let delivered = self.generations.iter().rposition(|g| g.maybe_delivered);
         for index in (0..old).rev() {
             let generation = &self.generations[index];
             let steering = self.attempt.as_ref().and_then(|it| it.steering.as_ref());
@@ -279,6 +281,7 @@ impl Record {
                 || steering == Some(&generation.message)
                 || self.is_pending(&generation.message)
                 || Some(index) == settled
+                || Some(index) == delivered && delivered > settled
                 || self.outbox.has_reply_to(&generation.message);
             if !is_needed {
                 self.generations.remove(index);

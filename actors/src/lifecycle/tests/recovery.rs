@@ -110,3 +110,24 @@ fn a_pending_update_is_not_sent_by_the_start_that_fails_its_task() {
         [RECEIPT, &Failure::TooManyAttempts.to_string()]
     );
 }
+
+#[test]
+fn a_steered_message_stays_marked_however_many_follow_it() {
+    let policy = Policy {
+        follow_ups: FollowUps::Steer,
+        ..policy()
+    };
+    let mut world = World::with(policy).admitted();
+    world.follow_up("m2");
+    world.report(1, Report::Steered("m2".into()));
+    world.free_slot(false);
+    world.restart();
+
+    for number in 3..10 {
+        world.follow_up(&format!("m{number}"));
+    }
+    world.free_slot(true);
+
+    assert_eq!(world.turns.len(), 2);
+    assert!(world.turns[1].may_repeat);
+}
