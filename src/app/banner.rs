@@ -30,14 +30,14 @@ pub async fn compose(
             public.address, agent.name
         ));
     }
-    let callers = running.callers.list().await.unwrap_or_default();
+    let callers = running.people.callers.list().await.unwrap_or_default();
     if callers.iter().any(|it| it.source == Source::TokenFile) {
         lines.push(format!(
             "Caller token: {}",
             Listener::Public.token_file(journal).display()
         ));
     }
-    if running.operator.needs_token() && config.admin.token.is_none() {
+    if running.people.operators.access.needs_token() && config.admin.token.is_none() {
         lines.push(format!(
             "Admin token: {}",
             Listener::Admin.token_file(journal).display()

@@ -25,7 +25,7 @@ use crate::{
     config::Config,
     http::{self, BodyTimeout, a2a, webhook::Webhooks},
     process::platform,
-    service::{Access, Listener, Operator},
+    service::{Listener, Operator},
 };
 
 /// By the time the listeners stop, only answers that are already decided are left to write.
@@ -62,7 +62,6 @@ impl Listeners {
         self,
         config: &Config,
         admin: Operator,
-        operator: Access,
         signing_key: SigningKey,
     ) -> anyhow::Result<Servers> {
         let (agents, gateway) = (
@@ -70,11 +69,14 @@ impl Listeners {
             Data::new(admin.gateway.clone()),
         );
         let a2a = a2a::Service::start(
-            agents.inbox.clone(),
+            admin.agents.clone(),
             config.server.public_url.clone(),
             &config.push,
         );
-        let (a2a, access) = (Data::new(a2a?), Data::new(admin.callers.access.clone()));
+        let (a2a, access) = (
+            Data::new(a2a?),
+            Data::new(admin.people.callers.access.clone()),
+        );
         let webhooks = Data::new(Webhooks {
             gateway: admin.gateway.clone(),
             journal: admin.journal.clone(),
@@ -83,12 +85,11 @@ impl Listeners {
         });
         let (stall, service) = (config.server.stall_seconds.0, a2a.clone());
         let public = self.public.serve(stall, move |routes| {
-            let for_callers = web::scope("")
-                .wrap(from_fn(http::end_when_revoked))
-                .service(
-                    web::scope(&format!("{AGENTS_PATH}/{{agent}}")).configure(routes_of_an_agent),
-                )
-                .configure(routes_of_an_agent);
+            let at = |path: &str| {
+                web::scope(path)
+                    .wrap(from_fn(http::end_when_revoked))
+                    .configure(routes_of_an_agent)
+            };
             routes
                 .app_data(access.clone())
                 .app_data(agents.clone())
@@ -96,11 +97,12 @@ impl Listeners {
                 .app_data(service.clone())
                 .app_data(webhooks.clone())
                 .service(web::resource("/health").get(http::health))
-                .service(for_callers);
+                .service(at(&format!("{AGENTS_PATH}/{{agent}}")))
+                .service(at(""));
         })?;
-        let (admin, operator) = (Data::new(admin), Data::new(operator));
+        let admin = Data::new(admin);
         let admin = self.admin.serve(stall, move |routes| {
-            http::admin::configure(routes.app_data(admin.clone()).app_data(operator.clone()))
+            http::admin::configure(routes.app_data(admin.clone()))
         })?;
         Ok(Servers {
             handles: [public, admin],
@@ -113,6 +115,8 @@ fn routes_of_an_agent(routes: &mut web::ServiceConfig) {
     routes
         .service(web::resource("/webhook").post(http::webhook::receive))
         .service(web::resource("/forge").post(http::forge::receive))
+        .service(web::resource("/tasks").get(http::own::tasks))
+        .service(web::resource("/usage").get(http::own::usage))
         .configure(a2a::configure);
 }
 

@@ -26,7 +26,7 @@ use crate::{
         inkbox::{Inkbox, SigningKey, Subscriber},
     },
     config::Config,
-    service::Operator,
+    service::{OPERATOR, Operator, operator::ReloadRequest},
 };
 
 /// Serves until a signal comes. `file` is the config file as the command line named it.
@@ -63,11 +63,12 @@ pub async fn run(
         gateway: running.gateway.clone(),
         journal: journal.clone(),
         agents: running.agents.clone(),
-        callers: running.callers.clone(),
+        people: running.people.clone(),
+        name: OPERATOR.into(),
         reloads: reloads.clone(),
     };
     let banner = banner::compose(&running, file, &path, &listeners, &signing_key).await;
-    let servers = listeners.serve(config, admin, running.operator.clone(), signing_key.clone())?;
+    let servers = listeners.serve(config, admin, signing_key.clone())?;
     banner::show(&banner);
     running.warn_of(config).await;
     let url = config
@@ -84,7 +85,12 @@ pub async fn run(
     }
 
     let stop = signals
-        .until_stop(|| drop(reloads.try_send(oneshot::channel().0)))
+        .until_stop(|| {
+            drop(reloads.try_send(ReloadRequest {
+                by: None,
+                outcome: oneshot::channel().0,
+            }))
+        })
         .await;
     log::info!("shutting down; a second signal ends onit at once");
     tokio::select! {

@@ -1,4 +1,4 @@
-//! Runs `notify.command`, to tell the operator of a request, an outage, a spent budget or a failure.
+//! Runs `notify.command`, to tell the operator of the events that are asked for.
 
 use std::{sync::Arc, time::Duration};
 
@@ -15,50 +15,59 @@ use tokio::{
 };
 
 use crate::{
+    config::{Notice, Notifier},
     process::{Exit, Program},
     runner::local::Hosts,
 };
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 const AT_ONCE: usize = 4;
+const MAX_WAITING: usize = 1000;
 /// What it prints is not used.
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
 
-/// `program` is the command as the config last had it.
+/// `notifier` is as the config last had it. Events that are not asked for take no room from those that are.
 pub async fn run(
     mut alerts: Receiver<Alert>,
-    program: watch::Receiver<Option<Program>>,
+    notifier: watch::Receiver<Option<Notifier>>,
     hosts: Hosts,
 ) {
-    let permits = Arc::new(Semaphore::new(AT_ONCE));
-    while let Ok(permit) = permits.clone().acquire_owned().await {
-        let alert = match alerts.recv().await {
-            Ok(alert) => alert,
-            Err(RecvError::Lagged(count)) if program.borrow().is_some() => {
+    let [running, waiting] = [AT_ONCE, MAX_WAITING].map(|it| Arc::new(Semaphore::new(it)));
+    loop {
+        let received = alerts.recv().await;
+        let (alert, Notifier { program, events }) = match (received, notifier.borrow().clone()) {
+            (Err(RecvError::Closed), _) => return,
+            (_, None) => continue,
+            (Err(RecvError::Lagged(count)), _) => {
                 log::warn!("notify.command missed {count} events");
                 continue;
             }
-            Err(RecvError::Lagged(_)) => continue,
-            Err(RecvError::Closed) => return,
+            (Ok(alert), Some(notifier)) => (alert, notifier),
         };
-        if let Some(program) = program.borrow().clone() {
-            let (hosts, event) = (hosts.clone(), describe(alert));
-            actix::spawn(async move {
-                tell(program, &event, &hosts).await;
-                drop(permit);
-            });
+        let (notice, event) = describe(alert);
+        if !events.contains(&notice) {
+            continue;
         }
+        let Ok(place) = waiting.clone().try_acquire_owned() else {
+            log::warn!("notify.command missed an event");
+            continue;
+        };
+        let (hosts, running) = (hosts.clone(), running.clone());
+        actix::spawn(async move {
+            let _permits = (place, running.acquire().await);
+            tell(program, &event, &hosts).await;
+        });
     }
 }
 
 /// It holds nothing that a caller or a worker wrote, but for ids.
-fn describe(alert: Alert) -> Value {
+fn describe(alert: Alert) -> (Notice, Value) {
     let (event, task, text) = match alert {
         Alert::Approval(Approval { id, task_id, .. }) => {
             let text = format!(
                 "Approval {id} waits. `onit approvals` shows it, and `onit approve {id}` or `onit deny {id}` decides."
             );
-            ("approval", task_id, text)
+            (Notice::Approval, task_id, text)
         }
         Alert::Outage {
             agent,
@@ -67,7 +76,7 @@ fn describe(alert: Alert) -> Value {
         } => {
             let reason = reason.describe(Timestamp::now());
             (
-                "outage",
+                Notice::Outage,
                 task,
                 format!("The agent {agent} is unavailable: {reason}. Its tasks wait."),
             )
@@ -77,26 +86,41 @@ fn describe(alert: Alert) -> Value {
             task,
             cause,
         } => (
-            "budget",
+            Notice::Budget,
             task,
             format!("{caller} has used up {} until 00:00 UTC.", cause.limit),
         ),
         Alert::Unmetered { agent, task, limit } => (
-            "budget",
+            Notice::Budget,
             task,
             format!(
                 "The agent {agent} reports nothing that counts toward {limit}, so that budget does not hold for it."
             ),
         ),
+        Alert::Question { agent, task } => (
+            Notice::Question,
+            task,
+            format!(
+                "A task of the agent {agent} asks a question. `onit tasks --state input_required` lists it."
+            ),
+        ),
+        Alert::Completed { agent, task } => (
+            Notice::Completed,
+            task,
+            format!("A task of the agent {agent} has completed."),
+        ),
         Alert::Failed { agent, task } => (
-            "failed",
+            Notice::Failed,
             task,
             format!(
                 "A task of the agent {agent} has failed. `onit tasks --state failed` lists it."
             ),
         ),
     };
-    json!({"event": event, "task_id": task, "text": text})
+    (
+        event,
+        json!({"event": event, "task_id": task, "text": text}),
+    )
 }
 
 async fn tell(program: Program, event: &Value, hosts: &Hosts) {

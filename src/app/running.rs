@@ -1,14 +1,9 @@
 //! All that a reload changes, and how a configuration takes effect in it.
 
-use std::{
-    cell::RefCell,
-    path::{Path, PathBuf},
-    rc::Rc,
-    sync::Arc,
-};
+use std::{cell::RefCell, path::PathBuf, rc::Rc, sync::Arc};
 
 use anyhow::{anyhow, ensure};
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join_all};
 use jiff::Timestamp;
 use onit_actors::{
     journal::{Action, ActionKind, Journal},
@@ -31,14 +26,13 @@ use crate::{
         inkbox::Inkbox,
     },
     base::Finding,
-    config::Config,
+    config::{Config, Notifier},
     connector::Connector,
-    process::Program,
     runner::workspace::sweep_forever,
     service::{
-        Access, Admission, Agents, Listener, OPERATOR, Served, ServedAgent,
-        callers::{Callers, Configured},
+        Agents, Served, ServedAgent,
         operator::{ReloadRequest, answers::Reloaded},
+        people::People,
     },
 };
 
@@ -52,9 +46,8 @@ pub struct Running {
     pub builder: Builder,
     pub gateway: Gateway,
     pub agents: Arc<Agents>,
-    pub callers: Arc<Callers>,
-    pub operator: Access,
-    notify_program: watch::Sender<Option<Program>>,
+    pub people: People,
+    notifier: watch::Sender<Option<Notifier>>,
     upkeep: RefCell<DropGuard>,
 }
 
@@ -65,15 +58,17 @@ impl Running {
         journal_path: PathBuf,
         inkbox: Option<Arc<Inkbox>>,
     ) -> anyhow::Result<Self> {
-        let (operator, callers) = (
-            Access::default(),
-            Arc::new(Callers::new(journal.clone(), journal_path.clone())),
-        );
-        operator.admit(operators_admission(&config, &journal_path, true)?);
-        callers
-            .configure(configured_callers(&config), async { Ok(()) })
+        let people = People::open(
+            journal.clone(),
+            &journal_path,
+            config.admin_token(&journal_path, true)?,
+        )
+        .await?;
+        people
+            .callers
+            .configure(config.configured_callers(), async { Ok(()) })
             .await?;
-        let notify_program = watch::Sender::new(config.notify_program()?);
+        let notifier = watch::Sender::new(config.notifier()?);
         let (builder, Built { team, served }) = Builder::start(
             &config,
             journal.clone(),
@@ -91,16 +86,18 @@ impl Running {
         builder.local.connect(gateway.clone());
         actix::spawn(notify::run(
             gateway.monitor.alerts(),
-            notify_program.subscribe(),
+            notifier.subscribe(),
             builder.hosts.clone(),
         ));
-        let upkeep = start_upkeep(&served, connectors(&served, &builder, &gateway).await).into();
+        let upkeep = start_upkeep(&config, &served, &builder, &gateway)
+            .await
+            .into();
         let agents = Agents::new(
             served,
             config.budgets.clone(),
             builder.inbox.clone(),
             gateway.clone(),
-            callers.access.clone(),
+            people.callers.access.clone(),
         );
         Ok(Self {
             started: config,
@@ -109,9 +106,8 @@ impl Running {
             builder,
             gateway,
             agents: agents.into(),
-            callers,
-            operator,
-            notify_program,
+            people,
+            notifier,
             upkeep,
         })
     }
@@ -123,7 +119,7 @@ impl Running {
         mut requests: mpsc::Receiver<ReloadRequest>,
     ) {
         while let Some(request) = requests.recv().await {
-            let outcome = self.reload(load.clone()).await;
+            let outcome = self.reload(load.clone(), request.by).await;
             match &outcome {
                 Ok(Reloaded { needs_restart, .. }) if needs_restart.is_empty() => {
                     log::info!("reloaded the config")
@@ -137,14 +133,14 @@ impl Running {
                 }
             }
             // A signal waits for no answer.
-            let _ = request.send(outcome);
+            let _ = request.outcome.send(outcome);
         }
     }
 
     /// What is amiss in a config that works all the same. It is logged too.
     pub async fn warn_of(&self, config: &Config) -> Vec<String> {
         let mut findings = [config.exposed_secrets(), config.doubtful_budgets()].concat();
-        if let Ok(callers) = self.callers.list().await {
+        if let Ok(callers) = self.people.callers.list().await {
             findings
                 .extend(config.unknown_callers(|name| callers.iter().any(|it| it.name == name)));
         }
@@ -152,7 +148,7 @@ impl Running {
         findings.iter().map(Finding::to_string).collect()
     }
 
-    async fn reload(&self, load: Load) -> anyhow::Result<Reloaded> {
+    async fn reload(&self, load: Load, by: Option<String>) -> anyhow::Result<Reloaded> {
         ensure!(
             self.started.file.is_some(),
             "onit was started with no --config, so there is no file to read"
@@ -162,25 +158,28 @@ impl Running {
         let mut config = spawn_blocking(move || load()).await??;
         let needs_restart = config.keep_from(&self.started)?;
         config.check()?;
-        let notify_program = config.notify_program()?;
+        let notifier = config.notifier()?;
         let Built { team, served } = self.builder.build(&config).await?;
-        let operator =
-            operators_admission(&config, &self.journal_path, !self.operator.needs_token())?;
+        let admin_token = config.admin_token(
+            &self.journal_path,
+            !self.people.operators.access.needs_token(),
+        )?;
         ensure!(
             self.gateway.monitor.gate() == Gate::Open,
             "onit is shutting down"
         );
         let change_agents = async { self.gateway.reconfigure(team).await.map_err(explain) };
-        self.callers
-            .configure(configured_callers(&config), change_agents)
+        self.people
+            .callers
+            .configure(config.configured_callers(), change_agents)
             .await?;
 
-        self.operator.admit(operator);
-        self.notify_program.send_replace(notify_program);
-        self.upkeep.replace(start_upkeep(
-            &served,
-            connectors(&served, &self.builder, &self.gateway).await,
-        ));
+        if let Some(token) = admin_token {
+            self.people.operators.replace_own(token);
+        }
+        self.notifier.send_replace(notifier);
+        self.upkeep
+            .replace(start_upkeep(&config, &served, &self.builder, &self.gateway).await);
         self.agents.replace(served, config.budgets.clone());
         self.journal
             .record_action(Action {
@@ -188,6 +187,7 @@ impl Running {
                 action: ActionKind::Reload,
                 task_id: None,
                 subject: None,
+                by,
             })
             .await;
         Ok(Reloaded {
@@ -195,31 +195,6 @@ impl Running {
             warnings: self.warn_of(&config).await,
         })
     }
-}
-
-fn configured_callers(config: &Config) -> Configured {
-    Configured {
-        tokens: config
-            .callers
-            .iter()
-            .map(|(name, token)| (name.clone(), token.hash()))
-            .collect(),
-        may_be_open: config.allows_anonymous_callers(),
-        has_inbox: config.agents().any(|it| !it.is_at_inkbox()),
-    }
-}
-
-fn operators_admission(
-    config: &Config,
-    journal: &Path,
-    may_be_open: bool,
-) -> anyhow::Result<Admission> {
-    let token = match &config.admin.token {
-        Some(token) => token.hash(),
-        None if may_be_open && config.is_open_mode() => return Ok(Admission::Open),
-        None => Listener::Admin.own_token(journal)?.hash(),
-    };
-    Ok(Admission::Tokens(vec![(OPERATOR.into(), token)]))
 }
 
 fn explain(error: TeamError) -> anyhow::Error {
@@ -243,8 +218,21 @@ async fn connectors(served: &Served, builder: &Builder, gateway: &Gateway) -> Ve
     all
 }
 
-/// Keeps the workspaces tidy, checks the agents' logins and follows their forges, until the guard is dropped.
-fn start_upkeep(served: &Served, connectors: Vec<Connector>) -> DropGuard {
+/// Keeps the workspaces tidy, checks the agents' logins, follows their forges and ends orphaned questions, until the guard is dropped.
+async fn start_upkeep(
+    config: &Config,
+    served: &Served,
+    builder: &Builder,
+    gateway: &Gateway,
+) -> DropGuard {
+    let connectors = connectors(served, builder, gateway).await;
+    let has_peers = config.agents().any(|it| !it.worker.peers.is_empty());
+    let questions = OptionFuture::from(has_peers.then(|| {
+        builder
+            .local
+            .clone()
+            .end_orphaned_questions(config.delegation.clone())
+    }));
     let runners: Vec<_> = served.values().map(|agent| agent.runner.clone()).collect();
     let tidy = sweep_forever(runners.clone());
     // A login can be mended while onit runs and tasks wait, so it does not stop the start.
@@ -264,6 +252,7 @@ fn start_upkeep(served: &Served, connectors: Vec<Connector>) -> DropGuard {
         tokio::join!(
             tidy,
             check,
+            questions,
             join_all(connectors.into_iter().map(Connector::run))
         )
     }));

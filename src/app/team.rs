@@ -222,6 +222,7 @@ impl Builder {
             remote: remote.clone(),
             is_at_inkbox: agent.is_at_inkbox(),
             local: self.local.clone(),
+            rules: agent.config.inbox_rules().among(2),
             local_peers: names.filter_map(describe).collect(),
             journal: self.journal.clone(),
         })

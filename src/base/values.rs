@@ -93,7 +93,7 @@ impl Secret {
 }
 
 /// All that is needed to know a token again. The time that a comparison takes tells nothing.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct TokenHash(pub [u8; 32]);
 
 impl TokenHash {

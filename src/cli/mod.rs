@@ -60,7 +60,7 @@ enum Command {
     Cancel(admin::CancelArgs),
     /// List the requests that wait for a decision
     Approvals(admin::Call),
-    /// Let a request run, once
+    /// Let a request run
     Approve(admin::ApproveArgs),
     /// Refuse a request
     Deny(admin::DenyArgs),
@@ -77,6 +77,9 @@ enum Command {
     /// Add, rotate, remove or list the callers' tokens
     #[command(subcommand)]
     Callers(admin::CallersCommand),
+    /// Add, rotate, remove or list the admin tokens that have a name
+    #[command(subcommand)]
+    Operators(admin::OperatorsCommand),
     /// Show the tasks, tokens and dollars that were used
     Usage(admin::UsageArgs),
     /// Remove idle worktrees and merged branches now, and list what must stay
@@ -109,6 +112,7 @@ impl CommandLine {
             Command::Resume(call) => admin::resume(call).await,
             Command::Reload(call) => admin::reload(call).await,
             Command::Callers(command) => admin::callers(command).await,
+            Command::Operators(command) => admin::operators(command).await,
             Command::Usage(args) => admin::usage(args).await,
             Command::Gc(args) => admin::gc(args).await,
             Command::Backup(args) => backup::run(args),

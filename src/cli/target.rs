@@ -17,12 +17,14 @@ use crate::{
     service::Listener,
 };
 
+const CALLER_VARIABLE: &str = "ONIT_TOKEN";
+
 #[derive(clap::Args)]
 pub struct Target {
     /// The server's URL [default: the gateway of this folder, or else the usual port]
     #[arg(long, value_name = "URL")]
     to: Option<Url>,
-    /// The token to show it [default: $ONIT_TOKEN for a caller's command, or else the local gateway's own]
+    /// The token to show it [default: $ONIT_TOKEN for a caller's command, $ONIT_OPERATOR_TOKEN for an operator's, or else the local gateway's own]
     #[arg(long)]
     token: Option<Secret>,
     /// Take the address and token from this config file
@@ -71,10 +73,13 @@ impl Target {
         );
         // The local gateway's token goes to no other server, unless its config file is named.
         let is_local = url.origin() == local.origin() || self.config.is_some();
+        let variable = match listener {
+            Listener::Public => CALLER_VARIABLE,
+            Listener::Admin => "ONIT_OPERATOR_TOKEN",
+        };
+        let exported = exported_token(variable).filter(|_| self.caller.is_none());
         let exported =
-            exported_token().filter(|_| listener == Listener::Public && self.caller.is_none());
-        let exported =
-            exported.map(|it| it.parse().map_err(|cause| anyhow!("ONIT_TOKEN: {cause}")));
+            exported.map(|it| it.parse().map_err(|cause| anyhow!("{variable}: {cause}")));
         let given = self.token.clone().or(exported.transpose()?);
         let has_chosen = given.is_none() && is_local && self.caller.is_none();
         let chosen_caller = caller.filter(|_| has_chosen).map(|(name, _)| name.clone());
@@ -113,9 +118,19 @@ impl Target {
         Ok(names.pop())
     }
 
+    /// The config that is named, if no address or token is and no onit has its journal.
+    pub fn stopped_config(&self) -> anyhow::Result<Option<Config>> {
+        let file = self
+            .config
+            .as_deref()
+            .filter(|_| self.to.is_none() && self.token.is_none());
+        let config = file.map(|it| Config::load(Some(it))).transpose()?;
+        Ok(config.filter(|it| it.journal_path().is_ok_and(|journal| !is_in_use(&journal))))
+    }
+
     /// Whether the flags or the environment may stand for a caller rather than the operator.
     pub fn may_be_caller(&self) -> bool {
-        self.to.is_some() || self.token.is_some() || exported_token().is_some()
+        self.to.is_some() || self.token.is_some() || exported_token(CALLER_VARIABLE).is_some()
     }
 
     pub fn names_caller(&self) -> bool {
@@ -160,8 +175,8 @@ pub fn nearest_config(file: Option<&Path>) -> anyhow::Result<Config> {
     Ok(config)
 }
 
-fn exported_token() -> Option<String> {
-    env::var("ONIT_TOKEN").ok().filter(|it| !it.is_empty())
+fn exported_token(variable: &str) -> Option<String> {
+    env::var(variable).ok().filter(|it| !it.is_empty())
 }
 
 /// Where a listener is reached from this machine.

@@ -1,11 +1,16 @@
 //! What no single key shows: whether the agents, callers, peers and budgets fit together.
 
+use std::path::Path;
+
 use super::{AgentConfig, Config};
 use crate::{
     agents::Permissions,
     authority::AuthorityKind,
-    base::{ConfigError, Finding},
-    service::callers::RESERVED_NAMES,
+    base::{ConfigError, Finding, TokenHash},
+    service::{
+        Listener,
+        callers::{Configured, RESERVED_NAMES},
+    },
 };
 
 impl Config {
@@ -50,6 +55,31 @@ impl Config {
             )
         };
         named.into_iter().map(warning).collect()
+    }
+
+    pub fn configured_callers(&self) -> Configured {
+        Configured {
+            tokens: self
+                .callers
+                .iter()
+                .map(|(name, token)| (name.clone(), token.hash()))
+                .collect(),
+            may_be_open: self.allows_anonymous_callers(),
+            has_inbox: self.agents().any(|it| !it.is_at_inkbox()),
+        }
+    }
+
+    /// The admin listener's own token, which onit makes if it must. `None` if it can do without.
+    pub fn admin_token(
+        &self,
+        journal: &Path,
+        may_be_open: bool,
+    ) -> anyhow::Result<Option<TokenHash>> {
+        Ok(match &self.admin.token {
+            Some(token) => Some(token.hash()),
+            None if may_be_open && self.is_open_mode() => None,
+            None => Some(Listener::Admin.own_token(journal)?.hash()),
+        })
     }
 
     fn check_tokens(&self) -> Result<(), ConfigError> {

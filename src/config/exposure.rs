@@ -28,7 +28,7 @@ impl Config {
     /// The ways in which a request could be approved by someone that the operator did not mean.
     pub fn approval_risks(&self) -> Vec<Finding> {
         let mut findings = Vec::new();
-        if let Err(error) = self.notify_program() {
+        if let Err(error) = self.notifier() {
             findings.push(Finding::problem(format!("{error:#}"), "correct it"));
         }
         for agent in self.agents() {

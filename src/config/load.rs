@@ -5,7 +5,7 @@ use std::{env, fs, path::Path};
 use anyhow::{Context, anyhow, ensure};
 use toml::{Table, Value};
 
-use super::{Config, Source, drop_in};
+use super::{Config, Source, drop_in, like};
 use crate::{agents::Kind, authority::AuthorityKind, base::variables::section_and_key, runner};
 
 const INKBOX_SKIP_RECONCILE: &str = "INKBOX_SKIP_WEBHOOK_RECONCILE";
@@ -154,7 +154,7 @@ pub(super) fn with_overrides(
         table = set(&table, &section, &key, text.trim())
             .with_context(|| format!("the variable {name}"))?;
     }
-    let mut config: Config = table.try_into()?;
+    let mut config: Config = like::resolve(table)?.try_into()?;
     if config.agents.is_empty() {
         config.worker.get_or_insert_default();
     }

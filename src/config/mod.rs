@@ -5,7 +5,9 @@ mod budgets;
 mod check;
 mod drop_in;
 mod exposure;
+mod like;
 mod load;
+mod notify;
 mod origin;
 mod reload;
 mod source;
@@ -27,16 +29,16 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 pub use self::agent::AgentConfig;
+use self::notify::Notify;
+pub use self::notify::{Notice, Notifier};
 use self::source::Source;
 use crate::{
     a2a::card,
     agents::Kind,
     authority::{self, embedded::Rules},
-    base::{ConfigError, Seconds, Secret, http_client, values},
+    base::{Seconds, Secret, http_client, values},
     http::a2a,
-    peers,
-    process::Program,
-    runner, summary,
+    peers, runner, summary,
 };
 
 #[derive(Debug, Default, Deserialize)]
@@ -160,22 +162,7 @@ impl Default for Shutdown {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Notify {
-    command: Vec<String>,
-}
-
 impl Config {
-    pub fn notify_program(&self) -> anyhow::Result<Option<Program>> {
-        let command = Some(&self.notify.command).filter(|it| !it.is_empty());
-        let found = command.map(|command| Program::find(command, &self.folder));
-        let found = found
-            .transpose()
-            .context(ConfigError::new("notify.command", "cannot be run"));
-        found.map_err(|error| self.with_line(error))
-    }
-
     /// `None` keeps finished tasks for ever.
     pub fn retention(&self) -> Option<Duration> {
         Some(self.journal.retention).filter(|kept| !kept.is_zero())

@@ -32,7 +32,12 @@ impl Approvals {
         let waiting = Waiting {
             approvals: self,
             outbox,
-            number: outbox.report(Report::Asked { tool, request, at }),
+            number: outbox.report(Report::Asked {
+                tool,
+                request,
+                at,
+                approved_by: None,
+            }),
         };
         self.is_waiting.send_replace(true);
         let mut decisions = self.decided.subscribe();

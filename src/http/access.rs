@@ -10,7 +10,10 @@ use actix_web::{
     FromRequest, HttpRequest,
     body::{BodySize, BodyStream, BoxBody, MessageBody},
     dev::{Payload, ServiceRequest, ServiceResponse},
-    http::header::{self, HeaderMap},
+    http::{
+        Method,
+        header::{self, HeaderMap},
+    },
     middleware::Next,
     web,
 };
@@ -18,13 +21,15 @@ use futures_util::{StreamExt, stream};
 use onit_actors::model::Caller;
 use url::Url;
 
-use super::Problem;
+use super::{Problem, agents::name_in};
 use crate::{
     base::{TokenHash, http_client},
     process::platform,
-    service::{Access, Holder, caller_named},
+    service::{Access, Agents, Holder, NOT_LISTED, Operator, caller_named},
 };
 
+/// The name of the one route at which an approver may change anything.
+pub(super) const DECIDING: &str = "decide";
 const FORWARDING_HEADERS: [&str; 5] = [
     "forwarded",
     "via",
@@ -58,25 +63,33 @@ impl Access {
     }
 }
 
-/// Middleware that ends a call, or its stream, as soon as its token is revoked.
+/// Middleware that ends a call, or its stream, as soon as its token is revoked or its caller is taken off the agent.
 pub async fn end_when_revoked(
     access: web::Data<Access>,
+    agents: web::Data<Agents>,
     request: ServiceRequest,
     next: Next<BoxBody>,
 ) -> actix_web::Result<ServiceResponse> {
-    let Ok(Holder { revoked, .. }) = access.find(request.request()) else {
+    let Ok(Holder { name, revoked, .. }) = access.find(request.request()) else {
         return next.call(request).await;
     };
-    let response = revoked.run_until_cancelled(next.call(request)).await;
-    Ok(response
-        .ok_or_else(needs_token)??
-        .map_body(|_, mut body| match body.size() {
-            BodySize::Stream => {
-                let pieces = stream::poll_fn(move |context| Pin::new(&mut body).poll_next(context));
-                BodyStream::new(pieces.take_until(revoked.cancelled_owned())).boxed()
-            }
-            BodySize::None | BodySize::Sized(_) => body,
-        }))
+    let agent = name_in(request.request());
+    // Its card is there for those that it does not list, too.
+    let was_listed = agents.admits(&agent, &name);
+    let mut ended = Box::pin(async move {
+        tokio::select! {
+        () = revoked.cancelled() => needs_token(),
+        () = agents.shut_out(&agent, &name), if was_listed => NOT_LISTED,
+        }
+    });
+    let response = tokio::select! { response = next.call(request) => response?, problem = &mut ended => return Err(problem.into()) };
+    Ok(response.map_body(|_, mut body| match body.size() {
+        BodySize::Stream => {
+            let pieces = stream::poll_fn(move |context| Pin::new(&mut body).poll_next(context));
+            BodyStream::new(pieces.take_until(ended)).boxed()
+        }
+        BodySize::None | BodySize::Sized(_) => body,
+    }))
 }
 
 fn needs_token() -> Problem {
@@ -97,6 +110,32 @@ impl FromRequest for Authenticated {
             Some(access) => access.identify(request).map(Self),
             None => Err(Problem::Forbidden("this listener takes no calls")),
         })
+    }
+}
+
+/// The service, as the operator who has sent the request.
+impl FromRequest for Operator {
+    type Error = Problem;
+    type Future = Ready<Result<Self, Problem>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        let authorize = || {
+            let shared = request
+                .app_data::<web::Data<Self>>()
+                .ok_or(super::NO_SUCH_ROUTE)?;
+            let (operators, mut operator) = (&shared.people.operators, Self::clone(shared));
+            let holder = operators.access.find(request)?;
+            if holder.has_token() {
+                operator.name = holder.name;
+            }
+            let only_reads_or_decides =
+                request.method() == Method::GET || request.match_name() == Some(DECIDING);
+            match only_reads_or_decides || operators.may_act(&operator.name) {
+                true => Ok(operator),
+                false => Err(Problem::Forbidden("an approver may only read and decide")),
+            }
+        };
+        ready(authorize())
     }
 }
 

@@ -12,7 +12,7 @@ use super::Problem;
 use crate::{
     a2a::AGENTS_PATH,
     authority::embedded::Intake,
-    service::{Agents, NO_SUCH_AGENT, ServedAgent},
+    service::{Access, Agents, NO_SUCH_AGENT, ServedAgent},
 };
 
 /// The agent that a request's path names.
@@ -27,26 +27,35 @@ pub struct TargetAgent {
 impl TargetAgent {
     pub(super) fn of(request: &HttpRequest) -> Result<Self, Problem> {
         let agents = request.app_data::<Data<Agents>>().ok_or(NO_SUCH_AGENT)?;
-        let (agent, prefix) = match request.match_info().get("agent") {
-            Some(name) => (
-                agents.get(&name.into()).ok_or(NO_SUCH_AGENT)?,
-                format!("{AGENTS_PATH}/{name}"),
-            ),
-            None => {
-                let unnamed =
-                    Problem::NotFound("this onit has only named agents, each at /agents/NAME");
-                (
-                    agents.get(&AgentName::default()).ok_or(unnamed)?,
-                    String::new(),
-                )
-            }
-        };
+        let named = request.match_info().get("agent");
+        let (name, prefix) = (
+            name_in(request),
+            named
+                .map(|it| format!("{AGENTS_PATH}/{it}"))
+                .unwrap_or_default(),
+        );
+        let agent = agents.get(&name).ok_or_else(|| {
+            let caller = request
+                .app_data::<Data<Access>>()
+                .and_then(|it| it.identify(request).ok());
+            agents.missing(&name, |agent| {
+                caller.as_ref().is_some_and(|it| agent.lists(&it.handle))
+            })
+        })?;
         Ok(Self {
             intake: agents.intake(&agent),
             agent,
             prefix,
         })
     }
+}
+
+pub(super) fn name_in(request: &HttpRequest) -> AgentName {
+    request
+        .match_info()
+        .get("agent")
+        .map(Into::into)
+        .unwrap_or_default()
 }
 
 impl FromRequest for TargetAgent {

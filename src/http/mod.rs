@@ -10,6 +10,7 @@ mod document;
 
 pub mod forge;
 mod mcp;
+pub mod own;
 mod problem;
 pub mod webhook;
 

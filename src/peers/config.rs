@@ -14,7 +14,7 @@ pub struct Peer {
     pub token: Option<Secret>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Delegation {
     pub timeout_seconds: Seconds,

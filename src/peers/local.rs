@@ -2,22 +2,23 @@
 
 use std::{collections::HashSet, sync::Arc};
 
+use jiff::Timestamp;
 use onit_actors::{
     content::Contents,
     journal::ContentReader,
-    lifecycle::Request,
+    lifecycle::{Request, Unavailable},
     model::{
         AgentName, Caller, ContextId, Part, PeerCall, PeerError, PeerMessage, PeerName, PeerView,
-        Role, TaskId, TaskRef,
+        PortError, Role, TaskId, TaskRef,
     },
     supervisor::{Gateway, Route},
 };
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
-use tokio::sync::SetOnce;
+use tokio::{sync::SetOnce, time::sleep};
 
 use super::{
-    unknown,
+    Delegation, unknown,
     view::{PeerReply, file_line, within_limit},
 };
 use crate::{
@@ -57,9 +58,10 @@ impl Local {
         delegator: &TaskRef,
         peer: &PeerName,
         call: &PeerCall,
+        rules: Rules,
     ) -> Result<PeerReply, PeerError> {
         let (gateway, peer) = (self.gateway.wait().await, AgentName::from(peer.as_str()));
-        let intake = Intake::new(&peer, &self.inbox, gateway, Rules::default());
+        let intake = Intake::new(&peer, &self.inbox, gateway, rules);
         let caller = delegating_agent(&delegator.agent, &delegator.caller);
         let id = match call {
             PeerCall::Read(id) => id.clone(),
@@ -96,6 +98,29 @@ impl Local {
             self.watch(intake.inbox().clone(), caller, id, delegator.id.clone());
         }
         self.show(task, &delegator.id).await
+    }
+
+    /// Cancels each delegated task that asks a question after its delegator has ended.
+    pub async fn end_orphaned_questions(self, config: Delegation) {
+        let gateway = self.gateway.wait().await;
+        loop {
+            sleep(config.poll_seconds.0).await;
+            let long_ago = Timestamp::now()
+                .checked_sub(config.timeout_seconds.0)
+                .unwrap_or(Timestamp::MIN);
+            // Whatever fails is found again.
+            for task in self
+                .inbox
+                .orphaned_questions(long_ago)
+                .await
+                .unwrap_or_default()
+            {
+                let intake = Intake::new(&task.agent, &self.inbox, gateway, Rules::default());
+                let _ = intake
+                    .cancel_as_caller(&task.sender(), task.id.clone(), false)
+                    .await;
+            }
+        }
     }
 
     /// Wakes the delegator as soon as the task stops, where it would wait for its next poll.
@@ -189,6 +214,10 @@ fn line(part: &Part, content: ContentReader<'_>) -> rusqlite::Result<String> {
 
 fn judge(refusal: Refusal) -> PeerError {
     match refusal {
+        // It waits for room, so that one caller's delegations cannot fill the queue.
+        Refusal::Unavailable(full @ Unavailable::TooManyOpenTasks) => {
+            PeerError::NotSent(PortError::new(full))
+        }
         Refusal::Unavailable(cause) => unknown(cause),
         lasting => PeerError::Refused(lasting.to_string()),
     }

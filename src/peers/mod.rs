@@ -22,7 +22,10 @@ pub use self::{
     local::{Local, LocalPeer},
     remote::Remote,
 };
-use crate::runner::{PeerDirectory, PeerFiles};
+use crate::{
+    authority::embedded::Rules,
+    runner::{PeerDirectory, PeerFiles},
+};
 
 /// One agent's peers.
 pub struct Directory {
@@ -30,6 +33,8 @@ pub struct Directory {
     /// Only the agent that has the Inkbox identity may speak as it.
     pub is_at_inkbox: bool,
     pub local: Local,
+    /// What those hold each caller's delegations to.
+    pub rules: Rules,
     pub local_peers: BTreeMap<PeerName, LocalPeer>,
     pub journal: Journal,
 }
@@ -78,11 +83,11 @@ impl Peers for Directory {
             files,
             contents,
         } = match self.local_peers.contains_key(peer) {
-            true => self.local.call(delegator, peer, call).await?,
+            true => self.local.call(delegator, peer, call, self.rules).await?,
             false if self.knows(peer) => self.remote.call(peer, call).await?,
             false if matches!(call, PeerCall::Send { .. }) => return Err(no_longer_a_peer()),
             // A reload may have taken an agent off the list while it works for this task.
-            false => match self.local.call(delegator, peer, call).await {
+            false => match self.local.call(delegator, peer, call, self.rules).await {
                 Err(PeerError::Refused(_)) => return Err(no_longer_a_peer()),
                 said => said?,
             },

@@ -40,6 +40,9 @@ pub struct Config {
     /// That of its table.
     #[serde(skip)]
     pub name: AgentName,
+    /// It is written out as the file is read.
+    #[serde(rename = "like")]
+    _like: Option<AgentName>,
     pub kind: Kind,
     /// A program and its arguments. No shell reads them.
     pub command: Vec<String>,
@@ -148,6 +151,7 @@ impl Default for Config {
             sandbox: sandbox::Config::default(),
             check: CheckConfig::default(),
             forge: None,
+            _like: None,
             kubernetes: None,
             model: None,
             allow_tools: Vec::new(),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use onit_actors::{
     content::{Contents, Form},
+    lifecycle::fingerprint,
     model::{Intent, Outcome, Rejection, Report, WorkerCall},
 };
 use serde_json::{Value, json};
@@ -43,6 +44,20 @@ impl Attempt<'_> {
         }
         if let Report::LastOutput(text) = &mut report {
             *text = self.runner.clean(text);
+        }
+        if let Report::Asked {
+            tool,
+            request,
+            approved_by,
+            ..
+        } = &mut report
+        {
+            // If the journal cannot tell, someone is asked again.
+            let found = self.runner.journal.approver_of(
+                self.link.assignment().task.clone(),
+                fingerprint(tool, request),
+            );
+            *approved_by = found.await.unwrap_or_default();
         }
         self.link.report(Some(number), report).await;
         match self.must_stop() {

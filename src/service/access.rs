@@ -34,6 +34,12 @@ pub struct Holder {
     pub revoked: CancellationToken,
 }
 
+impl Holder {
+    pub fn has_token(&self) -> bool {
+        self.token.is_some()
+    }
+}
+
 impl Access {
     /// Ends the calls of whoever is no longer admitted.
     pub fn admit(&self, admission: Admission) {
@@ -61,6 +67,10 @@ impl Access {
 
     pub fn needs_token(&self) -> bool {
         self.0.read().iter().all(|it| it.token.is_some())
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.0.read().iter().any(|it| it.name == name)
     }
 
     pub(super) fn count(&self) -> usize {

@@ -7,6 +7,7 @@ use onit_actors::{
     supervisor::Gateway,
 };
 use parking_lot::RwLock;
+use tokio::sync::watch;
 
 use super::{Access, Problem};
 use crate::{
@@ -17,11 +18,14 @@ use crate::{
 
 pub const NO_SUCH_AGENT: Problem = Problem::NotFound("there is no such agent");
 
+pub const NAME_AN_AGENT: &str = "Name one with --agent";
+pub const NOT_LISTED: Problem = Problem::Forbidden("this caller is not among the agent's callers");
+
 pub struct Agents {
     pub inbox: Inbox,
     pub gateway: Gateway,
     access: Access,
-    current: RwLock<Served>,
+    current: watch::Sender<Served>,
     budgets: RwLock<Budgets>,
 }
 
@@ -50,13 +54,13 @@ impl Agents {
             inbox,
             gateway,
             access,
-            current: served.into(),
+            current: watch::Sender::new(served),
             budgets: budgets.into(),
         }
     }
 
     pub fn replace(&self, served: Served, budgets: Budgets) {
-        *self.current.write() = served;
+        self.current.send_replace(served);
         *self.budgets.write() = budgets;
     }
 
@@ -65,12 +69,44 @@ impl Agents {
     }
 
     pub fn get(&self, name: &AgentName) -> Option<Arc<ServedAgent>> {
-        self.current.read().get(name).cloned()
+        self.current.borrow().get(name).cloned()
+    }
+
+    /// The refusal for a name that no agent has. It lists those that `may_see` lets through.
+    pub fn missing(&self, name: &AgentName, may_see: impl Fn(&ServedAgent) -> bool) -> Problem {
+        let current = self.current.borrow();
+        let names: Vec<_> = current
+            .values()
+            .filter(|it| may_see(it))
+            .map(|it| it.name.as_str())
+            .collect();
+        let cause = if name.is_default() {
+            "this onit has only named agents, each at /agents/NAME"
+        } else {
+            "there is no such agent"
+        };
+        Problem::NoSuchAgent(match names.is_empty() {
+            true => cause.into(),
+            false => format!("{cause}. {NAME_AN_AGENT}: {}", names.join(", ")),
+        })
+    }
+
+    /// Whether the caller has a token, and may use the agent.
+    pub fn admits(&self, agent: &AgentName, caller: &str) -> bool {
+        self.access.has(caller) && self.get(agent).is_some_and(|it| it.lists(caller))
+    }
+
+    /// Waits until a reload takes the caller off the agent.
+    pub async fn shut_out(&self, agent: &AgentName, caller: &str) {
+        let mut served = self.current.subscribe();
+        let _ = served
+            .wait_for(|all| all.get(agent).is_some_and(|it| !it.lists(caller)))
+            .await;
     }
 
     pub fn runners(&self) -> Vec<Arc<Runner>> {
         self.current
-            .read()
+            .borrow()
             .values()
             .map(|agent| agent.runner.clone())
             .collect()
@@ -85,11 +121,17 @@ impl Agents {
 
 impl ServedAgent {
     pub fn admit(&self, caller: Caller) -> Result<Caller, Problem> {
-        match &self.runner.config.callers {
-            Some(listed) if !listed.contains(&caller.handle) => Err(Problem::Forbidden(
-                "this caller is not among the agent's callers",
-            )),
-            _ => Ok(caller),
+        match self.lists(&caller.handle) {
+            true => Ok(caller),
+            false => Err(NOT_LISTED),
         }
+    }
+
+    pub fn lists(&self, caller: &str) -> bool {
+        self.runner
+            .config
+            .callers
+            .as_ref()
+            .is_none_or(|all| all.iter().any(|it| it == caller))
     }
 }

@@ -5,11 +5,14 @@ mod agents;
 pub mod callers;
 mod listener;
 pub mod operator;
+pub mod operators;
+pub mod people;
 mod problem;
+mod tokens;
 
 pub use self::{
     access::{Access, Admission, Holder, OPERATOR, SIGNED_SENDER, caller_named},
-    agents::{Agents, NO_SUCH_AGENT, Served, ServedAgent},
+    agents::{Agents, NAME_AN_AGENT, NO_SUCH_AGENT, NOT_LISTED, Served, ServedAgent},
     listener::Listener,
     operator::Operator,
     problem::{NO_SUCH_TASK, Problem},

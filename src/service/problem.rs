@@ -19,6 +19,8 @@ pub enum Problem {
     #[error("{0}")]
     NotFound(&'static str),
     #[error("{0}")]
+    NoSuchAgent(String),
+    #[error("{0}")]
     Conflict(Cow<'static, str>),
     #[error("the rest of the body never came")]
     Stalled,

@@ -230,3 +230,44 @@ fn a_delegation_goes_on_when_a_reload_takes_its_peer_off_the_list() {
 
     assert_eq!(onit.paused_turn(&id, 2).results()[0]["text"], "Fine.");
 }
+
+#[test]
+fn a_callers_delegations_wait_for_room_under_its_limit() {
+    let setup = team()
+        .with("server.max_open_tasks", 2)
+        .with("delegation.poll_seconds", 0.05);
+    let onit = setup.start();
+    let id =
+        onit.start_task("for n in 1 2 3; do delegate reviewer \"pause; echo $n\"; done; pause");
+    onit.paused_turn(&id, 1);
+    wait_until("the third to be held back", || {
+        onit.inspect(&id)["timeline"]
+            .to_string()
+            .contains("too many open")
+    });
+
+    onit.paused_turn(id_of(&reviews(&onit, 2)[0]), 1).resume();
+
+    reviews(&onit, 3);
+}
+
+#[test]
+fn a_question_is_canceled_only_once_its_delegator_has_ended() {
+    let onit = team().with("delegation.poll_seconds", 0.05).start();
+    let state_of = |task: &Value| onit.inspect(id_of(task))["state"].clone();
+    onit.start_task("delegate reviewer 'outcome ask_caller Which'; pause");
+    let heard = reviews(&onit, 1).remove(0);
+    wait_until("its question", || state_of(&heard) == "input_required");
+    let id = onit.start_task(
+        "delegate reviewer 'pause; outcome ask_caller Which'; pause; outcome complete Done",
+    );
+    let orphan = reviews(&onit, 2).remove(1);
+    let turn = onit.paused_turn(id_of(&orphan), 1);
+    onit.paused_turn(&id, 1).resume();
+    onit.wait_for_state(&id, "COMPLETED");
+
+    turn.resume();
+
+    wait_until("its end", || state_of(&orphan) == "canceled");
+    assert_eq!(state_of(&heard), "input_required");
+}

@@ -50,6 +50,7 @@ mod mcp;
 mod operator;
 mod outages;
 mod outcome;
+mod people;
 mod preparation;
 mod progress;
 mod push;

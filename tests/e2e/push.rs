@@ -149,3 +149,29 @@ fn a_redirect_is_not_followed() {
     wait_until("a retry", || receiver.posts().len() > 1);
     assert!(elsewhere.posts().is_empty());
 }
+
+#[test]
+fn pushes_end_with_their_callers_access() {
+    for is_removed in [true, false] {
+        let mut onit = allowing_loopback().start();
+        let alice = onit.holding(&onit.operate("callers add alice"));
+        let receiver = Receiver::answering("204 No Content");
+        let mut request = without_waiting(user_message("pause; echo private"));
+        request["configuration"]["taskPushNotificationConfig"] = json!({ "url": receiver.url });
+        let id = id_of(&alice.call("SendMessage", request)["result"]["task"]).to_owned();
+        receiver.accepted_through("WORKING");
+
+        if is_removed {
+            onit.operate("callers remove alice");
+        } else {
+            onit.edit(|it| it.with("worker.callers", vec!["bob"]));
+            onit.operate("reload");
+        }
+        onit.paused_turn(&id, 1).resume();
+
+        wait_until("the pushes to end", || {
+            onit.folder().log().contains("has lost access")
+        });
+        assert_eq!(receiver.posts().len(), 2);
+    }
+}

@@ -135,3 +135,80 @@ fn doctor_warns_of_a_short_token_and_of_one_that_looks_like_a_variable() {
     );
     assert!(!report.contains("callers.c") && !report.contains("hunter2"));
 }
+
+#[test]
+fn a_removed_callers_name_goes_to_no_one_until_it_is_freed() {
+    let mut onit = Setup::embedded()
+        .with("callers.ci", "a-token-for-ci-00000")
+        .start();
+    onit.operate("callers add alex");
+    onit.operate("callers remove alex");
+    onit.edit(|it| it.without("callers"));
+    let mut onit = onit.kill().start();
+
+    assert!(
+        onit.refuse("callers add alex")
+            .contains("callers reuse alex")
+    );
+    onit.edit(|it| it.with("callers.ci", "another-token-000000"));
+    assert!(onit.refuse("reload").contains("callers reuse ci"));
+
+    for command in [
+        "callers reuse alex",
+        "callers add alex",
+        "callers reuse ci",
+        "reload",
+    ] {
+        onit.operate(command);
+    }
+    assert_eq!(onit.holding("another-token-000000").offer("true"), 200);
+}
+
+#[test]
+fn a_caller_may_come_back_to_the_file_with_the_token_that_it_had() {
+    let mut onit = Setup::embedded()
+        .with("callers.ci", "a-token-for-ci-00000")
+        .start();
+    onit.edit(|it| it.without("callers"));
+    onit.operate("reload");
+
+    onit.edit(|it| it.with("callers.ci", "a-token-for-ci-00000"));
+    onit.operate("reload");
+
+    assert_eq!(onit.holding("a-token-for-ci-00000").offer("true"), 200);
+}
+
+#[test]
+fn restoring_a_backup_revives_no_token() {
+    let onit = Setup::embedded().start();
+    let [removed, rotated] = ["alice", "bob"].map(|it| onit.operate(&format!("callers add {it}")));
+    onit.operate("backup copy.db");
+    onit.operate("callers remove alice");
+    let new = onit.operate("callers rotate bob");
+    let setup = onit.terminate();
+
+    let restored = setup.shell(
+        ".",
+        "rm -f journal.db-wal journal.db-shm && mv copy.db journal.db",
+    );
+
+    assert_eq!(restored.code, Some(0));
+    let onit = setup.start();
+    assert_eq!(
+        [removed, rotated, new].map(|it| onit.holding(&it).offer("true")),
+        [401, 401, 200]
+    );
+}
+
+#[test]
+fn a_stream_ends_when_its_caller_is_taken_off_the_agent() {
+    let mut onit = Setup::embedded().with_named_agent("api").start();
+    let alice = onit.holding(&onit.operate("callers add alice")).at("api");
+    let id = alice.start_task("pause");
+    let stream = alice.rpc("SubscribeToTask", json!({ "id": id })).stream();
+
+    onit.edit(|it| it.with("agents.api.callers", vec!["bob"]));
+    onit.operate("reload");
+
+    assert!(stream.map(|it| gist(&it)).all(|it| it != "COMPLETED"));
+}

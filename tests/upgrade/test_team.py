@@ -124,6 +124,8 @@ def test_added_callers_keep_their_tokens_and_withdrawn_tokens_stay_so(onit):
     for token in tokens:
         with pytest.raises(HttpError, match="HTTP 401"):
             onit.caller(token=token).send("echo Done.")
+    with pytest.raises(HttpError, match="HTTP 409"):
+        onit.admin("callers", {"name": "bob"})
 
 
 def test_a_task_stays_with_its_agent(onit):

@@ -18,6 +18,8 @@ pub struct Action {
     pub task_id: Option<TaskId>,
     /// What else it concerned: a message, another task, an agent or a caller.
     pub subject: Option<String>,
+    /// The operator's name. A signal has none.
+    pub by: Option<String>,
 }
 
 /// The things that an operator can do.
@@ -34,6 +36,10 @@ pub enum ActionKind {
     AddCaller,
     RotateCaller,
     RemoveCaller,
+    ReuseCaller,
+    AddOperator,
+    RotateOperator,
+    RemoveOperator,
 }
 
 display_as_serialized!(ActionKind);
@@ -47,10 +53,18 @@ impl Journal {
             action,
             task_id,
             subject,
+            by,
         }: Action,
     ) {
-        let insert = "INSERT INTO actions (at, action, task, subject) VALUES (?, ?, ?, ?)";
-        let row = (at.as_millisecond(), action.to_string(), task_id, subject);
+        let insert =
+            "INSERT INTO actions (at, action, task, subject, operator) VALUES (?, ?, ?, ?, ?)";
+        let row = (
+            at.as_millisecond(),
+            action.to_string(),
+            task_id,
+            subject,
+            by,
+        );
         if let Err(error) = self.write(move |db| db.execute(insert, row)).await {
             log::error!("cannot record the operator's {action}: {error}");
         }
@@ -93,5 +107,6 @@ fn read(row: &Row<'_>) -> rusqlite::Result<Action> {
             .map_err(|error| FromSqlError::Other(error.into()))?,
         task_id: row.get("task")?,
         subject: row.get("subject")?,
+        by: row.get("operator")?,
     })
 }

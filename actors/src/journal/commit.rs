@@ -103,8 +103,19 @@ impl Rows {
         for (Entry { at, note }, json) in commit.entries.iter().zip(&self.notes_json) {
             append.execute(params![key, at.as_millisecond(), json])?;
             if let Note::Asked { approval, .. } = note {
-                db.prepare_cached("INSERT OR IGNORE INTO approvals VALUES (?, ?)")?
+                db.prepare_cached("INSERT OR IGNORE INTO approvals (id, task) VALUES (?, ?)")?
                     .execute(params![approval, key])?;
+            } else if let Note::Decided {
+                approval,
+                name,
+                remembered: Some(request),
+                ..
+            } = note
+            {
+                db.prepare_cached(
+                    "UPDATE approvals SET remembered = ?, approver = ? WHERE id = ?",
+                )?
+                .execute(params![request, name, approval])?;
             }
         }
         search::store(db, key, &search::text_in(commit.messages().flatten()))?;

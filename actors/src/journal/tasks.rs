@@ -44,6 +44,20 @@ impl Journal {
         .await
     }
 
+    /// The operator who has approved the request with this fingerprint for the task's whole conversation.
+    pub async fn approver_of(
+        &self,
+        task: crate::model::TaskRef,
+        fingerprint: String,
+    ) -> Result<Option<String>, JournalError> {
+        self.read(move |db| {
+db.prepare_cached(
+                "SELECT approver FROM tasks INDEXED BY tasks_context JOIN approvals ON task = key
+                 WHERE context = ? AND agent = ? AND remembered = ? AND record ->> '$.caller.id' = ?",
+)?.query_row((task.context, task.agent, fingerprint, task.caller.id), |row| row.get(0)).optional()
+}).await
+    }
+
     /// The tasks that wait for their caller while work that they delegated is open.
     pub(crate) async fn asking_tasks_of(
         &self,

@@ -45,8 +45,9 @@ impl Journal {
         &self,
         by: Grouping,
         since: Date,
+        caller: Option<String>,
     ) -> Result<Vec<(String, Totals)>, JournalError> {
-        self.totals(by, since, Date::MAX).await
+        self.totals(by, since, Date::MAX, caller).await
     }
 
     pub(crate) async fn totals(
@@ -54,13 +55,14 @@ impl Journal {
         by: Grouping,
         first: Date,
         last: Date,
+        caller: Option<String>,
     ) -> Result<Vec<(String, Totals)>, JournalError> {
         self.scan(move |db| { db.prepare_cached(&format!(
                 "SELECT {by}, total(tasks), total(input_tokens), total(output_tokens), total(unpriced_tokens),
                     round(max(sum(cost_usd), 0), 9)
-                 FROM daily_usage WHERE day BETWEEN ? AND ? GROUP BY 1 ORDER BY 1"
+                 FROM daily_usage WHERE day BETWEEN ?1 AND ?2 AND (?3 IS NULL OR caller = ?3) GROUP BY 1 ORDER BY 1"
             ))?
-            .query_map([first.to_string(), last.to_string()], |row| {
+            .query_map((first.to_string(), last.to_string(), caller), |row| {
                 let count = |column| row.get(column).map(|sum: f64| sum as u64);
                 let totals = Totals {
                     tasks: count(1)?,

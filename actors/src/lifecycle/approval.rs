@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::{
     Approver, Disposition, Effect, Note, Reason, Task, Ticket, sentence,
@@ -39,6 +40,33 @@ pub enum Decider {
 
 display_as_serialized!(Decider);
 
+/// A decision, and what is journaled with it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ruling {
+    pub decision: Decision,
+    /// The operator's.
+    pub name: Option<String>,
+    /// An approval also covers exactly that request for the rest of the conversation.
+    pub remembers: bool,
+}
+
+impl From<Decision> for Ruling {
+    fn from(decision: Decision) -> Self {
+        Self {
+            decision,
+            name: None,
+            remembers: false,
+        }
+    }
+}
+
+/// The same for two requests only if they are the same.
+pub fn fingerprint(tool: &str, request: &str) -> String {
+    hex::encode(Sha256::digest(
+        serde_json::json!([tool, request]).to_string(),
+    ))
+}
+
 impl Task {
     /// The request that the task's attempt waits for.
     pub(super) fn approval(&self) -> Option<Approval> {
@@ -52,7 +80,14 @@ impl Task {
         })
     }
 
-    pub(super) fn on_asked(&mut self, number: u64, tool: &str, request: &str, at: Timestamp) {
+    pub(super) fn on_asked(
+        &mut self,
+        number: u64,
+        tool: &str,
+        request: &str,
+        at: Timestamp,
+        approved_by: Option<String>,
+    ) {
         // A worker asks for one thing at a time, so it has given up on any other.
         self.void_request();
         let Some(attempt) = &self.record.attempt else {
@@ -71,6 +106,7 @@ impl Task {
             tool: sentence::tool_name(tool).unwrap_or_default(),
             text: make_visible(if is_too_large { "" } else { request }),
             expires_at: after(since, self.policy.approval_timeout),
+            fingerprint: Some(fingerprint(tool, request)),
         };
         self.note(Note::Asked {
             approval: pending.id.clone(),
@@ -82,6 +118,15 @@ impl Task {
         self.abandon_summary();
         if is_too_large {
             self.decide(Decision::new(false, TOO_LARGE), Decider::Onit);
+        } else if approved_by.is_some() {
+            let decision = Decision::new(true, "It was approved earlier in this conversation.");
+            self.decide(
+                Ruling {
+                    name: approved_by,
+                    ..decision.into()
+                },
+                Decider::Operator,
+            );
         }
     }
 
@@ -91,14 +136,14 @@ impl Task {
         }
     }
 
-    pub(super) fn on_decision(&mut self, ticket: Ticket, id: &ApprovalId, decision: Decision) {
+    pub(super) fn on_decision(&mut self, ticket: Ticket, id: &ApprovalId, ruling: Ruling) {
         self.expire_request();
         let verdict = if self.record.request().is_none_or(|it| it.id != *id) {
             Disposition::Stale.because(Reason::RequestOver)
         } else if self.record.approvals.is_asking() && !self.policy.can_resume {
             Disposition::Stale.because(Reason::CallerAsked)
         } else {
-            self.decide(decision, Decider::Operator);
+            self.decide(ruling, Decider::Operator);
             Disposition::Admitted.because(Reason::DecisionStored)
         };
         self.perform(Effect::Answer(ticket, Ok(verdict)));
@@ -112,7 +157,12 @@ impl Task {
         }
     }
 
-    pub(super) fn decide(&mut self, decision: Decision, by: Decider) {
+    pub(super) fn decide(&mut self, ruling: impl Into<Ruling>, by: Decider) {
+        let Ruling {
+            decision,
+            name,
+            remembers,
+        } = ruling.into();
         let Some(request) = self.close_request(match (by, decision.approved) {
             (Decider::Operator, true) => "The operator has approved the request.",
             (Decider::Operator, false) => "The operator has denied the request.",
@@ -125,6 +175,10 @@ impl Task {
             approved: decision.approved,
             by,
             reason: decision.reason.clone(),
+            name,
+            remembered: request
+                .fingerprint
+                .filter(|_| remembers && decision.approved),
         });
         self.tell_decision(request.number, decision);
     }
@@ -151,14 +205,27 @@ impl Task {
     }
 }
 
-/// Spells out whatever could hide or reorder text on an approver's screen.
+/// Spells out whatever could hide or reorder text on an approver's screen, in brackets that a request cannot imitate.
 fn make_visible(text: &str) -> String {
     let mut visible = String::with_capacity(text.len());
     for character in text.chars() {
         match character {
             '\n' | ' '..='~' => visible.push(character),
-            _ => visible.extend(character.escape_debug()),
+            '‹' => visible += "‹\\u{2039}›",
+            _ if character.escape_debug().len() == 1 => visible.push(character),
+            _ => visible += &format!("‹{}›", character.escape_debug()),
         }
     }
     visible
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_request_can_pass_for_another() {
+        let shown = ["a\tb", "a\\tb", "a‹\\t›b"].map(make_visible);
+        assert_eq!(shown, ["a‹\\t›b", "a\\tb", "a‹\\u{2039}›\\t›b"]);
+    }
 }

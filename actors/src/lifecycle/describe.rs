@@ -165,13 +165,21 @@ impl Note {
                 approval,
                 approved,
                 by,
+                name,
+                remembered,
                 reason,
             } => {
                 quote = format!(" {reason}").trim_end().into();
                 let decision = if *approved { "approved" } else { "denied" };
+                let by = name.clone().unwrap_or(by.to_string());
+                let scope = if remembered.is_some() {
+                    ", for the rest of the conversation"
+                } else {
+                    ""
+                };
                 (
                     Ordinary,
-                    format!("Approval {approval}: {decision} by {by}."),
+                    format!("Approval {approval}: {decision} by {by}{scope}."),
                 )
             }
             Self::Voided { approval } => {

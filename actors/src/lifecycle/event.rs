@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Availability, Charge, Note, Notice, Unavailable, Verdict};
 use crate::model::{
-    ApprovalId, Assignment, CallerId, Checkout, ContextId, Decision, DelegationStatus, Delivery,
-    Done, Exhausted, Instruction, Limit, MessageId, PeerCall, PeerError, PeerName, PeerView,
-    PortError, Rejection, Reply, Report, Summary, SummaryRequest, TaskId, TaskRef, TaskState,
-    TaskView, Turn, TurnEnd, Usage, Window, WorkError, WorkerCall, WrapUp,
+    ApprovalId, Assignment, CallerId, Checkout, ContextId, DelegationStatus, Delivery, Done,
+    Exhausted, Instruction, Limit, MessageId, PeerCall, PeerError, PeerName, PeerView, PortError,
+    Rejection, Reply, Report, Summary, SummaryRequest, TaskId, TaskRef, TaskState, TaskView, Turn,
+    TurnEnd, Usage, Window, WorkError, WorkerCall, WrapUp,
 };
 
 /// Something that happens to a task.
@@ -67,7 +67,7 @@ pub enum Request {
         discards: bool,
     },
     /// The operator's decision. It is `Admitted` if it was the first.
-    Decide(ApprovalId, Decision),
+    Decide(ApprovalId, super::Ruling),
     /// Someone says that this task of a peer has stopped.
     PeerHint(TaskId),
 }

@@ -50,7 +50,7 @@ use self::state::{
     slot::{Blocker, Slot},
 };
 pub use self::{
-    approval::{Approval, Decider},
+    approval::{Approval, Decider, Ruling, fingerprint},
     budget::Charge,
     describe::{Description, Weight},
     event::*,
@@ -205,7 +205,7 @@ impl Task {
             Request::Hint(hint) => self.on_hint(ticket, hint),
             Request::Cancel(cancellation) => self.on_cancel(ticket, cancellation),
             Request::OperatorCancel { discards } => self.on_operator_cancel(ticket, discards),
-            Request::Decide(id, decision) => self.on_decision(ticket, &id, decision),
+            Request::Decide(id, ruling) => self.on_decision(ticket, &id, ruling),
             Request::PeerHint(task) => self.on_peer_hint(ticket, &task),
         }
     }

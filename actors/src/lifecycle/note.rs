@@ -142,6 +142,12 @@ pub enum Note {
         approval: ApprovalId,
         approved: bool,
         by: Decider,
+        /// The operator's.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        name: Option<String>,
+        /// The request's fingerprint, if the approval holds for the rest of the conversation.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        remembered: Option<String>,
         reason: String,
     },
     Voided {

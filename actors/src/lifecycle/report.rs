@@ -39,7 +39,12 @@ impl Task {
             }),
             Report::Usage(usage) => self.on_usage(attempt.clone(), usage),
             Report::Answered => run.has_answered = true,
-            Report::Asked { tool, request, at } => self.on_asked(number, &tool, &request, at),
+            Report::Asked {
+                tool,
+                request,
+                at,
+                approved_by,
+            } => self.on_asked(number, &tool, &request, at, approved_by),
             Report::Withdrew(number) => self.on_withdrawn(number),
             Report::Steered(message) => self.on_steered(&message),
             Report::LastOutput(text) => run.last_output = run.last_output.take().and(Some(text)),

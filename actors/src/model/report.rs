@@ -41,6 +41,9 @@ pub enum Report {
         tool: String,
         request: String,
         at: Timestamp,
+        /// The operator who has approved it for the whole conversation. No host can say that.
+        #[serde(skip)]
+        approved_by: Option<String>,
     },
     /// The worker no longer waits for the request with this number.
     Withdrew(u64),

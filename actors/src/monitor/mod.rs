@@ -53,7 +53,19 @@ pub enum Alert {
         limit: Limit,
     },
     /// A task's caller has been told that it has failed.
-    Failed { agent: AgentName, task: TaskId },
+    Failed {
+        agent: AgentName,
+        task: TaskId,
+    },
+    Completed {
+        agent: AgentName,
+        task: TaskId,
+    },
+    /// A task waits for its caller's answer.
+    Question {
+        agent: AgentName,
+        task: TaskId,
+    },
 }
 
 /// One agent's counts.

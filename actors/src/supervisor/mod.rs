@@ -56,7 +56,7 @@ impl Gateway {
         let pauses = pauses.and_then(|json| serde_json::from_str(&json).ok());
         let (mut ledger, now) = (Ledger::default(), Timestamp::now());
         for (caller, used) in journal
-            .totals(Grouping::Caller, day_of(now), day_of(now))
+            .totals(Grouping::Caller, day_of(now), day_of(now), None)
             .await?
         {
             ledger.restore(&caller, &used, now);

@@ -179,13 +179,17 @@ impl TaskActor {
         {
             monitor.alert(Alert::Approval(*approval));
         }
-        if mem::replace(&mut self.unsaved.state, record.state) != record.state
-            && record.state == TaskState::Failed
-        {
-            monitor.alert(Alert::Failed {
-                agent: record.agent.clone(),
-                task: id.clone(),
-            });
+        if mem::replace(&mut self.unsaved.state, record.state) != record.state {
+            let (agent, task) = (record.agent.clone(), id.clone());
+            if record.state == TaskState::Failed {
+                monitor.alert(Alert::Failed { agent, task });
+            } else if record.state == TaskState::Completed {
+                monitor.alert(Alert::Completed { agent, task });
+            } else if record.state == TaskState::InputRequired
+                && self.task.status().approval.is_none()
+            {
+                monitor.alert(Alert::Question { agent, task });
+            }
         }
         (self.unsaved.durability, self.unsaved.entries) = (None, Vec::new());
         self.unsaved.refunds = Vec::new();

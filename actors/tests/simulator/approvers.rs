@@ -42,7 +42,10 @@ impl World {
         if decision.approved {
             self.referee.approvals.wanted.insert(approval.request);
         }
-        self.request(&approval.task_id, Request::Decide(approval.id, decision));
+        self.request(
+            &approval.task_id,
+            Request::Decide(approval.id, decision.into()),
+        );
     }
 
     pub fn let_a_caller_decide(&mut self) {

@@ -133,7 +133,12 @@ impl World {
         }
         let (number, tool) = (host.next_number(), "shell".into());
         host.request = Some((number, request.clone()));
-        HostEvent::Report(Report::Asked { tool, request, at })
+        HostEvent::Report(Report::Asked {
+            tool,
+            request,
+            at,
+            approved_by: None,
+        })
     }
 
     fn take_follow_up(&mut self, index: usize) -> HostEvent {

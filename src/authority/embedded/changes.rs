@@ -120,7 +120,7 @@ pub enum Via {
     Opening,
     /// An A2A message to a task that must exist.
     FollowUp,
-    /// Another agent of this onit starts a task. It is a part of one that was accepted, so no limit applies.
+    /// Another agent of this onit starts a task. It is a part of one that was accepted, so no budget applies.
     Delegation,
     /// That agent answers the task's question.
     Answer,
@@ -162,13 +162,14 @@ pub fn check(
     }
     let task = match rows::header(db, &posting.task)? {
         None if matches!(via, Via::FollowUp | Via::Answer) => return Ok(Err(Refusal::Missing)),
-        None if *via == Via::Delegation => return Ok(Ok(Destination::NewTask)),
+
         None if *via == Via::Webhook && rows::is_held_elsewhere(db, agent, &posting.task)? => {
             return Ok(Err(Refusal::Taken));
         }
         None if is_at_limit(db, posting, rules)? => {
             return Ok(Err(Unavailable::TooManyOpenTasks.into()));
         }
+        None if *via == Via::Delegation => return Ok(Ok(Destination::NewTask)),
         None => {
             return Ok(allowance
                 .task

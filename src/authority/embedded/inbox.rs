@@ -64,6 +64,15 @@ impl Inbox {
         read.await.map_err(unavailable)
     }
 
+    pub async fn orphaned_questions(
+        &self,
+        long_ago: Timestamp,
+    ) -> Result<Vec<Header>, JournalError> {
+        self.journal
+            .read(move |db| rows::orphaned_questions(db, long_ago))
+            .await
+    }
+
     pub fn journal(&self) -> &Journal {
         &self.journal
     }

@@ -276,3 +276,19 @@ fn role_name(role: Role) -> &'static str {
         Role::Worker => "worker",
     }
 }
+
+/// The delegated tasks that ask a question of a task which has ended. A delegator that is not known
+/// has been deleted, or has yet to journal its call, so those count only if they asked before `long_ago`.
+pub fn orphaned_questions(db: &Connection, long_ago: Timestamp) -> Result<Vec<Header>> {
+    let ids: Vec<TaskId> = db.prepare_cached(
+        "SELECT id FROM inbox_tasks AS asking
+         WHERE state = 'input_required' AND NOT pruned AND caller GLOB 'agent:*' AND handle IS NOT NULL
+           AND coalesce(
+             (SELECT min(state IN ('completed', 'failed', 'canceled')) FROM delegations JOIN tasks ON tasks.key = task
+              WHERE peer_task = asking.id),
+             updated_at < ?)",
+)?.query_map([long_ago.as_millisecond()], |row| row.get(0))?.collect::<Result<_>>()?;
+    ids.iter()
+        .filter_map(|id| header(db, id).transpose())
+        .collect()
+}

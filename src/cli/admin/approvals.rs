@@ -9,6 +9,15 @@ use super::{Call, tables};
 
 #[derive(clap::Args)]
 pub struct ApproveArgs {
+    #[command(flatten)]
+    request: Pending,
+    /// Also approve exactly this request for the rest of its conversation
+    #[arg(long)]
+    remember: bool,
+}
+
+#[derive(clap::Args)]
+struct Pending {
     /// The request, as `onit approvals` shows it
     id: String,
     #[command(flatten)]
@@ -18,7 +27,7 @@ pub struct ApproveArgs {
 #[derive(clap::Args)]
 pub struct DenyArgs {
     #[command(flatten)]
-    request: ApproveArgs,
+    request: Pending,
     /// What the agent is told
     reason: Vec<String>,
 }
@@ -28,8 +37,13 @@ pub async fn approvals(call: Call) -> anyhow::Result<ExitCode> {
     call.show(&waiting, |all| Ok(tables::approvals(all)))
 }
 
-pub async fn approve(request: ApproveArgs) -> anyhow::Result<ExitCode> {
-    decide(request, json!({"approved": true}), "approved").await
+pub async fn approve(ApproveArgs { request, remember }: ApproveArgs) -> anyhow::Result<ExitCode> {
+    decide(
+        request,
+        json!({"approved": true, "remember": remember}),
+        "approved",
+    )
+    .await
 }
 
 pub async fn deny(DenyArgs { request, reason }: DenyArgs) -> anyhow::Result<ExitCode> {
@@ -42,7 +56,7 @@ pub async fn deny(DenyArgs { request, reason }: DenyArgs) -> anyhow::Result<Exit
 }
 
 async fn decide(
-    ApproveArgs { id, call }: ApproveArgs,
+    Pending { id, call }: Pending,
     decision: Value,
     word: &str,
 ) -> anyhow::Result<ExitCode> {

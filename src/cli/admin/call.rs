@@ -4,14 +4,17 @@ use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Context, anyhow, bail};
 use reqwest::{Method, RequestBuilder, StatusCode};
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
     a2a::ids,
     base::http_client,
     cli::{
-        Target, short_id,
+        Target,
+        caller::Agent,
+        short_id,
+        target::Endpoint,
         terminal::{harmless_json, print},
     },
     service::{Listener, operator::answers::Ids},
@@ -48,7 +51,43 @@ impl Call {
     }
 
     pub(super) async fn send(&self, request: RequestBuilder) -> anyhow::Result<Value> {
-        let admin = self.target.find(Listener::Admin)?;
+        self.send_to(Listener::Admin, request).await
+    }
+
+    /// A caller's address has no admin routes, and a caller's token does not open them.
+    pub(super) async fn is_by_caller(&self) -> anyhow::Result<bool> {
+        let target = &self.target;
+        if target.names_caller() || !target.may_be_caller() {
+            return Ok(target.names_caller());
+        }
+        let as_operator = self.send(self.to(Method::GET, "approvals")?).await;
+        Ok(as_operator.is_err() && Agent::is_at(target).await)
+    }
+
+    /// Gets one of the routes at which a caller sees what is its own.
+    pub(super) async fn get_own(
+        &self,
+        resource: &str,
+        query: &impl Serialize,
+    ) -> anyhow::Result<Value> {
+        let Endpoint { url, token, .. } = self.target.find(Listener::Public)?;
+        let url = http_client::below(&url, &[resource]);
+        let request = http_client::builder_for(&url)
+            .timeout(REQUEST_TIMEOUT)
+            .build()?
+            .get(url)
+            .query(query);
+        self.send_to(
+            Listener::Public,
+            token
+                .iter()
+                .fold(request, |request, it| request.bearer_auth(it.expose())),
+        )
+        .await
+    }
+
+    async fn send_to(&self, listener: Listener, request: RequestBuilder) -> anyhow::Result<Value> {
+        let admin = self.target.find(listener)?;
         let base = admin.url.as_str().trim_end_matches('/');
         let response = request.send().await.map_err(|error| {
             anyhow!(
@@ -62,7 +101,7 @@ impl Call {
             body.with_context(|| format!("{base} does not answer as onit's admin listener does"))?;
         match body["error"].as_str() {
             _ if status.is_success() => Ok(body),
-            _ if status == StatusCode::UNAUTHORIZED => {
+            _ if status == StatusCode::UNAUTHORIZED && listener == Listener::Admin => {
                 bail!(
                     "{base} needs its admin token: give its --config, or --token. If that file has a new admin.token or journal.path, give the old token, or send onit SIGHUP"
                 )

@@ -93,13 +93,17 @@ pub async fn reload(call: Call) -> anyhow::Result<ExitCode> {
 }
 
 pub async fn usage(UsageArgs { since, by, call }: UsageArgs) -> anyhow::Result<ExitCode> {
+    let query = [("since", &since), ("by", &by)];
+    if call.is_by_caller().await? {
+        return call.show(&call.get_own("usage", &query).await?, |it| {
+            tables::usage_by(it, &by)
+        });
+    }
     ensure!(
         call.target.agent.is_none(),
         "for each agent's usage, give --by agent"
     );
-    let request = call
-        .to(Method::GET, "usage")?
-        .query(&[("since", &since), ("by", &by)]);
+    let request = call.to(Method::GET, "usage")?.query(&query);
     call.show(&call.send(request).await?, |it| tables::usage_by(it, &by))
 }
 

@@ -2,15 +2,15 @@
 
 mod approvals;
 mod call;
-mod callers;
 mod controls;
+mod people;
 mod tables;
 mod tasks;
 
 pub use self::{
     approvals::{ApproveArgs, DenyArgs, approvals, approve, deny},
     call::Call,
-    callers::{Command as CallersCommand, run as callers},
     controls::{GcArgs, UsageArgs, gc, pause, reload, resume, usage},
+    people::{CallersCommand, OperatorsCommand, callers, operators},
     tasks::{CancelArgs, TaskArgs, TasksArgs, cancel, open, retry, tasks},
 };

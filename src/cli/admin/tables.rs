@@ -21,6 +21,7 @@ use crate::{
             UsageReport,
         },
     },
+    {http::own::OwnTasks, service::operator::answers::OperatorList},
 };
 
 const TITLE_CHARS: usize = 48;
@@ -111,6 +112,41 @@ pub fn callers(CallerList { callers }: CallerList) -> anyhow::Result<String> {
         format!("{}\t{place}\t{issued}", cell(&caller.name))
     };
     table("CALLER\tKEPT IN\tISSUED", callers.into_iter().map(row))
+}
+
+pub fn operators(OperatorList { operators }: OperatorList) -> anyhow::Result<String> {
+    if operators.is_empty() {
+        return Ok("No operator has a name.".into());
+    }
+    let rows = operators.iter().map(|it| {
+        format!(
+            "{}\t{}\t{:.0}",
+            cell(&it.name),
+            if it.approver {
+                "read and decide"
+            } else {
+                "do all"
+            },
+            it.issued_at
+        )
+    });
+    table("OPERATOR\tMAY\tISSUED", rows)
+}
+
+pub fn own_tasks(OwnTasks { tasks, .. }: OwnTasks) -> anyhow::Result<String> {
+    if tasks.is_empty() {
+        return Ok("There are no such tasks.".into());
+    }
+    let rows = tasks.iter().map(|it| {
+        let started = it.created_at.map_or("-".into(), |at| format!("{at:.0}"));
+        format!(
+            "{}\t{}\t{started}\t{:.TITLE_CHARS$}",
+            show_id(it.id.as_str()),
+            it.state,
+            cell(&it.title)
+        )
+    });
+    table("TASK\tSTATE\tSTARTED\tREQUEST", rows)
 }
 
 pub fn usage_by(

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use anyhow::ensure;
 use onit_actors::model::TaskState;
 use reqwest::Method;
 use serde::Serialize;
@@ -14,6 +15,7 @@ use crate::{
         caller::Agent,
         terminal::{note, parse_id, show_id},
     },
+    http::own::OwnTasks,
     runner::Opening,
     service::operator::answers::{TaskNamed, TaskOpening, TaskPage},
 };
@@ -70,6 +72,22 @@ pub struct CancelArgs {
 }
 
 pub async fn tasks(TasksArgs { id, filters, call }: TasksArgs) -> anyhow::Result<ExitCode> {
+    if call.is_by_caller().await? {
+        ensure!(
+            id.is_none(),
+            "a caller sees one of its tasks with `onit get`"
+        );
+        ensure!(
+            filters.caller.is_none() && filters.q.is_none() && filters.cursor.is_none(),
+            "a caller can narrow its tasks by --state, --context and --limit"
+        );
+        let page = call.get_own("tasks", &filters).await?;
+        let status = call.show(&page, tables::own_tasks)?;
+        if read::<OwnTasks>(&page)?.has_more && !call.json {
+            note("There are more: raise --limit.");
+        }
+        return Ok(status);
+    }
     if let Some(id) = id {
         let (task, _) = call.send_for_task(Method::GET, &id, "").await?;
         return call.show(&task, tables::task);
@@ -87,7 +105,7 @@ pub async fn tasks(TasksArgs { id, filters, call }: TasksArgs) -> anyhow::Result
 
 pub async fn cancel(CancelArgs { task, discard }: CancelArgs) -> anyhow::Result<ExitCode> {
     let TaskArgs { id, call } = task;
-    if is_by_caller(&call).await? {
+    if call.is_by_caller().await? {
         return Agent::connect(&call.target)
             .await?
             .cancel(&id, discard, call.json)
@@ -137,14 +155,4 @@ pub async fn open(TaskArgs { id, call }: TaskArgs) -> anyhow::Result<ExitCode> {
             words.join(" ")
         ))
     })
-}
-
-/// A caller's address has no admin routes, and a caller's token does not open them.
-async fn is_by_caller(call: &Call) -> anyhow::Result<bool> {
-    let target = &call.target;
-    if target.names_caller() || !target.may_be_caller() {
-        return Ok(target.names_caller());
-    }
-    let as_operator = call.send(call.to(Method::GET, "approvals")?).await;
-    Ok(as_operator.is_err() && Agent::is_at(target).await)
 }

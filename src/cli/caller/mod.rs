@@ -28,7 +28,7 @@ use super::{
 };
 use crate::{
     a2a::client::{Address, Client, Error, card_url},
-    service::Listener,
+    service::{Listener, NAME_AN_AGENT},
 };
 
 const EXIT_STATUS: &str =
@@ -53,21 +53,29 @@ impl Agent {
 
     pub async fn is_at(target: &Target) -> bool {
         match target.find(Listener::Public) {
-            Ok(endpoint) => Self::at(endpoint).await.is_ok(),
+            Ok(endpoint) => Self::at(endpoint)
+                .await
+                .map_or_else(|error| error.to_string().contains(NAME_AN_AGENT), |_| true),
             Err(_) => false,
         }
     }
 
     async fn at(endpoint: Endpoint) -> anyhow::Result<Self> {
         let url = endpoint.url.as_str().trim_end_matches('/').to_owned();
-        let address = Address {
+        let mut address = Address {
             card_url: card_url(&endpoint.url),
             token: endpoint.token,
             token_header: None,
             is_card_private: false,
             may_leave_origin: true,
         };
-        let connected = Client::connect(address.http_client()?, &address).await;
+        let http = address.http_client()?;
+        let mut connected = Client::connect(http.clone(), &address).await;
+        // An onit names its agents only to a caller that it knows.
+        if matches!(connected, Err(Error::NoCard(_))) && address.token.is_some() {
+            address.is_card_private = true;
+            connected = Client::connect(http, &address).await;
+        }
         let client = connected.map_err(|error| match error {
             Error::Unavailable { .. } => {
                 anyhow!("cannot reach {url}: {error}. Is onit running there?")

@@ -1,7 +1,10 @@
 //! Where tasks come from, and where they can be delegated.
 
 use super::inkbox;
-use crate::{authority::AuthorityKind, base::Finding, config::Config, peers::Remote};
+use crate::{
+    authority::AuthorityKind, base::Finding, config::Config, peers::Remote,
+    service::callers::Callers,
+};
 
 pub async fn check(config: &Config) -> Vec<Finding> {
     match config.authority.kind {
@@ -38,4 +41,19 @@ fn embedded(config: &Config) -> Finding {
     Finding::Good(format!(
         "the embedded inbox takes tasks from {who}, or those that `onit callers list` shows"
     ))
+}
+
+pub fn unknown_callers(config: &Config) -> Vec<Finding> {
+    match config
+        .journal_path()
+        .and_then(|it| Callers::added_beside(&it))
+    {
+        Ok(added) => config.unknown_callers(|name| {
+            config.callers.contains_key(name) || added.iter().any(|it| it == name)
+        }),
+        Err(error) => vec![super::problem(
+            error,
+            "run this as the user that onit runs as",
+        )],
+    }
 }

@@ -89,6 +89,7 @@ async fn examine(
     }
     printer.add("secrets", machine::secrets(config));
     printer.add("tokens", config.weak_tokens());
+    printer.add("callers", authority::unknown_callers(config));
     printer.add("budgets", config.doubtful_budgets());
     printer.add("admin", config.open_admin());
     printer.add("approvals", config.approval_risks());

@@ -40,9 +40,8 @@ pub(super) use self::{error::Error, method::Dialect, operations::Operations};
 use super::{Authenticated, NO_SUCH_ROUTE, Problem, agents::TargetAgent, mcp};
 use crate::{
     a2a::{CARD_PATH, OLDER_CARD_PATH, REST_PATH, RPC_PATH, below},
-    authority::embedded::Inbox,
     base::received::{Received, Upload},
-    service::ServedAgent,
+    service::{Agents, ServedAgent},
 };
 
 /// Room for 12 MiB of files. A body is held in memory until it is stored, so larger ones go by URL.
@@ -57,16 +56,20 @@ pub struct Service {
 }
 
 /// A caller, at an agent that it may use.
-pub(super) struct Authorized {
+pub struct Authorized {
     pub caller: Caller,
     pub agent: Arc<ServedAgent>,
-    pub operations: Operations,
+    pub(super) operations: Operations,
 }
 
 impl Service {
     /// Also starts sending the push notifications that are due.
-    pub fn start(inbox: Inbox, public_url: Option<Url>, push: &PushConfig) -> anyhow::Result<Self> {
-        actix::spawn(push::Sender::new(inbox, push)?.run());
+    pub fn start(
+        agents: Arc<Agents>,
+        public_url: Option<Url>,
+        push: &PushConfig,
+    ) -> anyhow::Result<Self> {
+        actix::spawn(push::Sender::new(agents, push)?.run());
         Ok(Self {
             public_url,
             guard: push::Guard::new(push),

@@ -2,8 +2,9 @@
 
 mod controls;
 mod dashboard;
-mod tasks;
-mod usage;
+mod people;
+pub(super) mod tasks;
+pub(super) mod usage;
 
 use actix_web::{
     HttpRequest,
@@ -11,7 +12,8 @@ use actix_web::{
 };
 use serde::de::DeserializeOwned;
 
-use super::{Body, Problem};
+use super::{Body, Problem, access::DECIDING};
+use crate::service::people::Change;
 
 const MAX_BODY_BYTES: usize = 4 << 20;
 
@@ -31,14 +33,31 @@ pub fn configure(routes: &mut web::ServiceConfig) {
         .service(admin("agents/{name}/check").post(controls::check))
         .service(
             admin("callers")
-                .get(controls::callers)
-                .post(controls::add_caller),
+                .get(people::callers)
+                .post(people::add_caller),
         )
-        .service(admin("callers/{name}").delete(controls::remove_caller))
-        .service(admin("callers/{name}/rotate").post(controls::rotate_caller))
+        .service(admin("callers/{name}").route(people::route(web::delete(), Change::RemoveCaller)))
+        .service(
+            admin("callers/{name}/rotate").route(people::route(web::post(), Change::RotateCaller)),
+        )
+        .service(
+            admin("callers/{name}/reuse").route(people::route(web::post(), Change::ReuseCaller)),
+        )
+        .service(
+            admin("operators")
+                .get(people::operators)
+                .post(people::add_operator),
+        )
+        .service(
+            admin("operators/{name}").route(people::route(web::delete(), Change::RemoveOperator)),
+        )
+        .service(
+            admin("operators/{name}/rotate")
+                .route(people::route(web::post(), Change::RotateOperator)),
+        )
         .service(admin("ids").get(tasks::ids))
         .service(admin("approvals").get(tasks::approvals))
-        .service(admin("approvals/{id}").post(tasks::decide))
+        .service(admin("approvals/{id}").name(DECIDING).post(tasks::decide))
         .service(admin("tasks").get(tasks::list).post(tasks::start))
         .service(admin("tasks/{id}").get(tasks::report))
         .service(admin("tasks/{id}/brief").get(tasks::brief))
@@ -51,7 +70,7 @@ pub fn configure(routes: &mut web::ServiceConfig) {
 
 type Answer<T> = Result<web::Json<T>, Problem>;
 
-fn query<T: DeserializeOwned>(request: &HttpRequest) -> Result<T, Problem> {
+pub(super) fn query<T: DeserializeOwned>(request: &HttpRequest) -> Result<T, Problem> {
     let query = Query::from_query(request.query_string()).map(Query::into_inner);
     query.map_err(|error| Problem::Malformed(error.to_string()))
 }

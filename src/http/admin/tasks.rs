@@ -3,7 +3,7 @@
 use actix_web::{
     HttpRequest, HttpResponse,
     http::header::ContentDisposition,
-    web::{Bytes, Data, Json, Path},
+    web::{Bytes, Json, Path},
 };
 use futures_util::TryStreamExt;
 use onit_actors::{
@@ -15,7 +15,7 @@ use serde::Deserialize;
 
 use super::{Answer, must_be, parse, query};
 use crate::{
-    http::{Authenticated, Body, Problem, document},
+    http::{Body, Problem, document},
     service::{
         Operator,
         operator::{
@@ -61,20 +61,13 @@ struct RetryBody {
 struct DecisionBody {
     approved: bool,
     reason: Option<String>,
+    #[serde(default)]
+    remember: bool,
 }
 
-pub async fn list(
-    _: Authenticated,
-    operator: Data<Operator>,
-    request: HttpRequest,
-) -> Answer<TaskPage> {
+pub async fn list(operator: Operator, request: HttpRequest) -> Answer<TaskPage> {
     let asked: TasksQuery = query(&request)?;
-    let limit = asked.limit.unwrap_or(DEFAULT_PAGE);
-    if !(1..=LARGEST_PAGE).contains(&limit) {
-        return Err(Problem::Malformed(format!(
-            "limit must be from 1 to {LARGEST_PAGE}"
-        )));
-    }
+    let limit = page_size(asked.limit)?;
     let filter = Filter {
         state: asked.state.as_deref().map(state_named).transpose()?,
         caller: asked.caller,
@@ -86,15 +79,14 @@ pub async fn list(
     operator.list(filter, limit).await.map(Json)
 }
 
-pub async fn ids(_: Authenticated, operator: Data<Operator>, request: HttpRequest) -> Answer<Ids> {
+pub async fn ids(operator: Operator, request: HttpRequest) -> Answer<Ids> {
     let IdsQuery { like } = query(&request)?;
     let ids = operator.journal.ids_like(&like, DEFAULT_PAGE).await?;
     Ok(Json(Ids { ids }))
 }
 
 pub async fn report(
-    _: Authenticated,
-    operator: Data<Operator>,
+    operator: Operator,
     id: Path<TaskId>,
     request: HttpRequest,
 ) -> Result<HttpResponse, Problem> {
@@ -107,18 +99,13 @@ pub async fn report(
         .body(document::body(report, &operator.journal)))
 }
 
-pub async fn brief(
-    _: Authenticated,
-    operator: Data<Operator>,
-    id: Path<TaskId>,
-) -> Answer<TaskOverview> {
+pub async fn brief(operator: Operator, id: Path<TaskId>) -> Answer<TaskOverview> {
     operator.brief(id.into_inner()).await.map(Json)
 }
 
 /// Whatever a file claims to be, a browser may only save it.
 pub async fn download(
-    _: Authenticated,
-    operator: Data<Operator>,
+    operator: Operator,
     path: Path<(TaskId, usize)>,
 ) -> Result<HttpResponse, Problem> {
     let ((id, number), journal) = (path.into_inner(), &operator.journal);
@@ -143,26 +130,16 @@ pub async fn download(
     })
 }
 
-pub async fn start(_: Authenticated, operator: Data<Operator>, body: Body) -> Answer<TaskNamed> {
+pub async fn start(operator: Operator, body: Body) -> Answer<TaskNamed> {
     operator.start(message_in(body).await?).await.map(Json)
 }
 
-pub async fn follow_up(
-    _: Authenticated,
-    operator: Data<Operator>,
-    id: Path<TaskId>,
-    body: Body,
-) -> Answer<TaskNamed> {
+pub async fn follow_up(operator: Operator, id: Path<TaskId>, body: Body) -> Answer<TaskNamed> {
     let message = message_in(body).await?;
     operator.follow_up(id.into_inner(), message).await.map(Json)
 }
 
-pub async fn cancel(
-    _: Authenticated,
-    operator: Data<Operator>,
-    id: Path<TaskId>,
-    request: HttpRequest,
-) -> Answer<Verdict> {
+pub async fn cancel(operator: Operator, id: Path<TaskId>, request: HttpRequest) -> Answer<Verdict> {
     #[derive(Deserialize)]
     struct Options {
         #[serde(default)]
@@ -174,41 +151,39 @@ pub async fn cancel(
         .map(Json)
 }
 
-pub async fn retry(
-    _: Authenticated,
-    operator: Data<Operator>,
-    id: Path<TaskId>,
-    body: Body,
-) -> Answer<TaskNamed> {
+pub async fn retry(operator: Operator, id: Path<TaskId>, body: Body) -> Answer<TaskNamed> {
     let message_id = parse(body)
         .await?
         .and_then(|body: RetryBody| body.message_id);
     operator.retry(id.into_inner(), message_id).await.map(Json)
 }
 
-pub async fn open(
-    _: Authenticated,
-    operator: Data<Operator>,
-    id: Path<TaskId>,
-) -> Answer<TaskOpening> {
+pub async fn open(operator: Operator, id: Path<TaskId>) -> Answer<TaskOpening> {
     operator.open(id.into_inner()).await.map(Json)
 }
 
-pub async fn approvals(_: Authenticated, operator: Data<Operator>) -> Json<Approvals> {
+pub async fn approvals(operator: Operator) -> Json<Approvals> {
     let approvals = operator.gateway.monitor.approvals();
     Json(Approvals { approvals })
 }
 
-pub async fn decide(
-    _: Authenticated,
-    operator: Data<Operator>,
-    id: Path<ApprovalId>,
-    body: Body,
-) -> Answer<Verdict> {
+pub async fn decide(operator: Operator, id: Path<ApprovalId>, body: Body) -> Answer<Verdict> {
     let shape = r#"{"approved": true or false, "reason": "..."}"#;
-    let DecisionBody { approved, reason } = parse(body).await?.ok_or_else(|| must_be(shape))?;
+    let DecisionBody {
+        approved,
+        reason,
+        remember,
+    } = parse(body).await?.ok_or_else(|| must_be(shape))?;
+    if remember && !approved {
+        return Err(Problem::Malformed(
+            "only an approval can be remembered".into(),
+        ));
+    }
     let decision = Decision::new(approved, &reason.unwrap_or_default());
-    operator.decide(id.into_inner(), decision).await.map(Json)
+    operator
+        .decide(id.into_inner(), decision, remember)
+        .await
+        .map(Json)
 }
 
 async fn message_in(body: Body) -> Result<OperatorMessage, Problem> {
@@ -218,7 +193,13 @@ async fn message_in(body: Body) -> Result<OperatorMessage, Problem> {
     message.ok_or_else(|| must_be(r#"{"text": "..."}, with some text"#))
 }
 
-fn state_named(name: &str) -> Result<TaskState, Problem> {
+pub fn page_size(limit: Option<usize>) -> Result<usize, Problem> {
+    Some(limit.unwrap_or(DEFAULT_PAGE))
+        .filter(|it| (1..=LARGEST_PAGE).contains(it))
+        .ok_or_else(|| Problem::Malformed(format!("limit must be from 1 to {LARGEST_PAGE}")))
+}
+
+pub fn state_named(name: &str) -> Result<TaskState, Problem> {
     match TaskState::named(name) {
         TaskState::Unknown => {
             let known = TaskState::KNOWN.map(|state| state.to_string()).join(", ");

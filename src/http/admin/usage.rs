@@ -1,12 +1,9 @@
 //! What the work has cost.
 
-use actix_web::{
-    HttpRequest,
-    web::{Data, Json},
-};
+use actix_web::{HttpRequest, web::Json};
 use jiff::{Span, Timestamp, civil::Date};
 use onit_actors::{
-    journal::Grouping,
+    journal::{Grouping, Journal},
     model::{day_of, end_of_day},
 };
 use serde::Deserialize;
@@ -14,7 +11,7 @@ use serde::Deserialize;
 use super::{Answer, query};
 use crate::{
     forge::store::{Pull, pulls_ended_since},
-    http::{Authenticated, Problem},
+    http::Problem,
     service::{
         Operator,
         operator::answers::{EndedPull, UsageReport, UsageRow},
@@ -28,12 +25,17 @@ struct UsageQuery {
     since: Option<String>,
 }
 
-pub async fn show(
-    _: Authenticated,
-    operator: Data<Operator>,
-    request: HttpRequest,
+pub async fn show(operator: Operator, request: HttpRequest) -> Answer<UsageReport> {
+    report(&operator.journal, &request, None).await
+}
+
+/// With `caller`, only that one's.
+pub async fn report(
+    journal: &Journal,
+    request: &HttpRequest,
+    caller: Option<String>,
 ) -> Answer<UsageReport> {
-    let UsageQuery { by, since } = query(&request)?;
+    let UsageQuery { by, since } = query(request)?;
     let mut groupings = [Grouping::Caller, Grouping::Agent, Grouping::Day].into_iter();
     let by = groupings.find(|it| by.as_ref().is_none_or(|name| *name == it.to_string()));
     let by = by.ok_or_else(|| Problem::Malformed("by must be caller, agent or day".into()))?;
@@ -47,18 +49,13 @@ pub async fn show(
         totals,
         group: [(by, group)].into(),
     };
-    let usage = operator
-        .journal
-        .usage(by, since)
+    let usage = journal
+        .usage(by, since, caller.clone())
         .await?
         .into_iter()
         .map(row)
         .collect();
-    let pulls = pulls_ended_since(
-        &operator.journal,
-        end_of_day(since.yesterday().unwrap_or(since)),
-    )
-    .await?;
+    let pulls = pulls_ended_since(journal, end_of_day(since.yesterday().unwrap_or(since))).await?;
     let show = |it: Pull| {
         Some(EndedPull {
             ending: it.ending?,
@@ -70,7 +67,11 @@ pub async fn show(
     Ok(Json(UsageReport {
         since,
         usage,
-        pull_requests: pulls.into_iter().filter_map(show).collect(),
+        pull_requests: pulls
+            .into_iter()
+            .filter(|it| caller.as_ref().is_none_or(|name| *name == it.person))
+            .filter_map(show)
+            .collect(),
     }))
 }
 

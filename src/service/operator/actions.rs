@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use onit_actors::{
     content::Contents,
     journal::ActionKind,
-    lifecycle::{Disposition, Request, Verdict},
+    lifecycle::{Disposition, Request, Ruling, Verdict},
     model::{AgentName, ApprovalId, Caller, ContextId, Decision, MessageId, Part, TaskId},
     supervisor::Route,
 };
@@ -140,12 +140,22 @@ impl Operator {
         })
     }
 
-    pub async fn decide(&self, id: ApprovalId, decision: Decision) -> Result<Verdict, Problem> {
+    pub async fn decide(
+        &self,
+        id: ApprovalId,
+        decision: Decision,
+        remembers: bool,
+    ) -> Result<Verdict, Problem> {
         let task = self.journal.requester_of(id.clone()).await?;
         let task = task.ok_or(Problem::NotFound("there is no such request"))?;
+        let ruling = Ruling {
+            decision,
+            name: Some(self.name.clone()),
+            remembers,
+        };
         let verdict = self
             .gateway
-            .submit(Route::to_known(&task), Request::Decide(id, decision))
+            .submit(Route::to_known(&task), Request::Decide(id, ruling))
             .await?;
         match verdict.disposition == Disposition::Admitted {
             true => Ok(verdict),
@@ -190,7 +200,7 @@ impl Operator {
     }
 
     fn intake_of(&self, agent: &AgentName) -> Result<Intake, Problem> {
-        let agent = self.agents.get(agent).ok_or(NO_SUCH_AGENT)?;
+        let agent = self.agent(agent)?;
         let intake = self.agents.intake(&agent).map(Intake::deduplicating);
         intake.ok_or(Problem::conflict(
             "with Inkbox, messages come only from Inkbox",

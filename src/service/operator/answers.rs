@@ -127,6 +127,7 @@ pub enum TimelineEvent {
     Operator {
         action: ActionKind,
         subject: Option<String>,
+        by: Option<String>,
     },
     #[serde(untagged)]
     Note(Note),
@@ -164,11 +165,9 @@ pub struct CallerList {
     pub callers: Vec<ListedCaller>,
 }
 
-/// The only answer that holds a token.
 #[derive(Serialize, Deserialize)]
-pub struct IssuedToken {
-    pub name: String,
-    pub token: String,
+pub struct OperatorList {
+    pub operators: Vec<crate::service::operators::ListedOperator>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -14,24 +14,32 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use onit_actors::{
     journal::{Action, ActionKind, Journal, TaskRow},
-    model::TaskId,
+    model::{AgentName, TaskId},
     supervisor::Gateway,
 };
 use tokio::sync::mpsc;
 
 pub use self::{actions::OperatorMessage, controls::ReloadRequest, files::FileContent};
-use super::{Agents, NO_SUCH_TASK, Problem, callers::Callers};
+use super::{Agents, NO_SUCH_TASK, Problem, ServedAgent, people::People};
 
 #[derive(Clone)]
 pub struct Operator {
+    /// Of whoever is acting.
+    pub name: String,
     pub gateway: Gateway,
     pub journal: Journal,
     pub agents: Arc<Agents>,
-    pub callers: Arc<Callers>,
+    pub people: People,
     pub reloads: mpsc::Sender<ReloadRequest>,
 }
 
 impl Operator {
+    pub fn agent(&self, name: &AgentName) -> Result<Arc<ServedAgent>, Problem> {
+        self.agents
+            .get(name)
+            .ok_or_else(|| self.agents.missing(name, |_| true))
+    }
+
     async fn find(&self, task: TaskId) -> Result<TaskRow, Problem> {
         self.journal.find_task(task).await?.ok_or(NO_SUCH_TASK)
     }
@@ -51,6 +59,7 @@ impl Operator {
                 action,
                 task_id,
                 subject,
+                by: Some(self.name.clone()),
             })
             .await;
     }

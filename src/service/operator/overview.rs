@@ -135,7 +135,11 @@ impl Operator {
         let mut callers: BTreeMap<_, _> = named
             .map(|name| (name.clone(), Totals::default()))
             .collect();
-        callers.extend(self.journal.usage(Grouping::Caller, day_of(now)).await?);
+        callers.extend(
+            self.journal
+                .usage(Grouping::Caller, day_of(now), None)
+                .await?,
+        );
         let row = |(caller, used): (String, _)| CallerToday {
             budget: budgets.of(&caller),
             caller,
@@ -146,7 +150,7 @@ impl Operator {
 
     async fn days(&self, now: Timestamp) -> Result<Vec<Day>, Problem> {
         let first = day_of(now).saturating_sub((DAYS - 1).days());
-        let mut used = BTreeMap::from_iter(self.journal.usage(Grouping::Day, first).await?);
+        let mut used = BTreeMap::from_iter(self.journal.usage(Grouping::Day, first, None).await?);
         let days = first
             .series(1.day())
             .take(DAYS as usize)

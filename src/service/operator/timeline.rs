@@ -1,5 +1,6 @@
 //! A task's timeline in words, with what the operator did among its entries.
 
+use crate::service::OPERATOR;
 use onit_actors::{
     journal::{Action, ActionKind, Entry},
     lifecycle::{Description, Weight},
@@ -40,25 +41,38 @@ fn show_action(
         at,
         action,
         subject,
+        by,
         ..
     }: Action,
 ) -> ShownEntry {
+    let who = by
+        .as_deref()
+        .filter(|it| *it != OPERATOR)
+        .unwrap_or("The operator");
     let named = subject.as_deref().unwrap_or_default();
     let description = match action {
-        ActionKind::Message => format!("The operator sent message {named}"),
-        ActionKind::Cancel => "The operator canceled it".into(),
-        ActionKind::Retry => format!("The operator retried it, as task {named}"),
-        ActionKind::Open => "The operator opened its conversation".into(),
+        ActionKind::Message => format!("{who} sent message {named}"),
+        ActionKind::Cancel => format!("{who} canceled it"),
+        ActionKind::Retry => format!("{who} retried it, as task {named}"),
+        ActionKind::Open => format!("{who} opened its conversation"),
         ActionKind::Pause
         | ActionKind::Resume
         | ActionKind::Reload
         | ActionKind::AddCaller
         | ActionKind::RotateCaller
-        | ActionKind::RemoveCaller => format!("The operator: {action}"),
+        | ActionKind::RemoveCaller
+        | ActionKind::ReuseCaller
+        | ActionKind::AddOperator
+        | ActionKind::RotateOperator
+        | ActionKind::RemoveOperator => format!("{who}:  {action}"),
     };
     ShownEntry {
         at,
-        event: TimelineEvent::Operator { action, subject },
+        event: TimelineEvent::Operator {
+            action,
+            subject,
+            by,
+        },
         description,
         is_trouble: false,
         is_routine: false,

@@ -14,7 +14,7 @@ def test_what_waits_is_counted_and_a_request_is_decided_on_the_page(page, onit):
 
     expect(page).to_have_title("(2) onit")
     expect(page.get_by_role("link", name="2 need you")).to_be_in_viewport()
-    expect(request.locator("pre")).to_have_text(r"git push \u{202e}--force")
+    expect(request.locator("pre")).to_have_text(r"git push ‹\u{202e}›--force")
     expect(page.locator("#needs .row")).to_contain_text("needs an answer")
     expect(page.locator("#live .name")).to_contain_text("Ship it")
     expect(page.locator("#live .note")).to_contain_text(onit.admin(f"tasks/{task}")["caller"])

@@ -30,7 +30,7 @@ pub use replies::{
 };
 pub use repository::{Repository, changes_of, files_below, pushing};
 pub use serde_json::{Value, json};
-pub use setup::{Setup, against_inkbox};
+pub use setup::{OPERATOR_TOKEN, Setup, against_inkbox};
 pub use turns::Turn;
 pub use wait::{wait_for, wait_until};
 

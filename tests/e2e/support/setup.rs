@@ -12,7 +12,7 @@ use crate::stand_in::{API_KEY, IDENTITY, SIGNING_KEY, StandIn};
 const WORKER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/support/worker.sh");
 const AGENT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/support/agent.sh");
 /// An agent is never served in open mode.
-pub(super) const OPERATOR_TOKEN: &str = "the-operators-token";
+pub const OPERATOR_TOKEN: &str = "the-operators-token";
 
 /// A stand-in Inkbox, and a running onit that works for it.
 pub fn against_inkbox() -> (StandIn, Onit) {

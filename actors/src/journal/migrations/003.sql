@@ -39,3 +39,9 @@ CREATE TABLE pull_requests (
     pull     TEXT NOT NULL,
     PRIMARY KEY (forge, number)
 ) STRICT, WITHOUT ROWID;
+
+-- Which operator did it.
+ALTER TABLE actions ADD COLUMN operator TEXT;
+-- The request's fingerprint, if it is approved for the rest of its conversation, and by whom.
+ALTER TABLE approvals ADD COLUMN remembered TEXT;
+ALTER TABLE approvals ADD COLUMN approver TEXT;

@@ -218,7 +218,10 @@ async fn save_usage(journal: &Journal, attempt: &str, input_tokens: u64, cost_us
 
 /// Ada's tasks, tokens, unpriced tokens and dollars, over all days, since a test may span midnight.
 async fn used(journal: &Journal) -> (u64, u64, u64, Option<f64>) {
-    let all = journal.usage(Grouping::Caller, Date::ZERO).await.unwrap();
+    let all = journal
+        .usage(Grouping::Caller, Date::ZERO, None)
+        .await
+        .unwrap();
     let [(caller, it)] = &all[..] else {
         panic!("{all:?}");
     };

@@ -70,6 +70,9 @@ pub struct PendingRequest {
     pub tool: String,
     pub text: String,
     pub expires_at: Timestamp,
+    /// `None` if an earlier release has taken the request.
+    #[serde(default)]
+    pub fingerprint: Option<String>,
 }
 
 impl Attempt {

@@ -117,7 +117,8 @@ fn a_steered_message_stays_marked_however_many_follow_it() {
         follow_ups: FollowUps::Steer,
         ..policy()
     };
-    let mut world = World::with(policy).admitted();
+    // A receipt that was delivered would keep its generation.
+    let mut world = World::with(policy).admitted().failing([Fault::Refuse]);
     world.follow_up("m2");
     world.report(1, Report::Steered("m2".into()));
     world.free_slot(false);
@@ -126,6 +127,7 @@ fn a_steered_message_stays_marked_however_many_follow_it() {
     for number in 3..10 {
         world.follow_up(&format!("m{number}"));
     }
+
     world.free_slot(true);
 
     assert_eq!(world.turns.len(), 2);

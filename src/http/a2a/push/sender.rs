@@ -15,6 +15,7 @@ use crate::{
     authority::embedded::{Backlog, Due, Inbox, PushCursor, PushTarget},
     base::http_client,
     http::a2a::{legacy, render},
+    service::Agents,
 };
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
@@ -25,6 +26,7 @@ const RETRIED_FOR: Duration = Duration::from_hours(24);
 #[derive(Clone)]
 pub struct Sender {
     inbox: Inbox,
+    agents: Arc<Agents>,
     guard: Guard,
     http: reqwest::Client,
     slots: Arc<Slots>,
@@ -45,14 +47,15 @@ struct Undelivered {
 }
 
 impl Sender {
-    pub fn new(inbox: Inbox, config: &Config) -> reqwest::Result<Self> {
+    pub fn new(agents: Arc<Agents>, config: &Config) -> reqwest::Result<Self> {
         let guard = Guard::new(config);
         // A proxy would resolve names itself, past the guard.
         let http = http_client::builder()
             .no_proxy()
             .dns_resolver(guard.clone());
         Ok(Self {
-            inbox,
+            inbox: agents.inbox.clone(),
+            agents,
             guard,
             http: http.timeout(REQUEST_TIMEOUT).build()?,
             slots: Arc::default(),
@@ -110,6 +113,21 @@ impl Sender {
     async fn step(&self, cursor: &PushCursor) -> Result<Advance, String> {
         let backlog = self.inbox.backlog(cursor).await;
         match backlog.map_err(|error| error.to_string())? {
+            Backlog::Due(due)
+                if !self
+                    .agents
+                    .admits(&due.task.header.agent, cursor.caller.as_str()) =>
+            {
+                log::info!(
+                    "task {:?}: its pushes end, since its caller has lost access",
+                    cursor.task
+                );
+                self.inbox
+                    .advance(cursor, true)
+                    .await
+                    .map(|()| Advance::Over)
+                    .map_err(|error| error.to_string())
+            }
             // Boxed, so that the thousands of loops that only wait stay small.
             Backlog::Due(due) => Box::pin(self.deliver(cursor, &due))
                 .await

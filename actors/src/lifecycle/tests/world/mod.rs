@@ -160,6 +160,7 @@ impl World {
             tool: "shell".into(),
             request: request.into(),
             at: self.now,
+            approved_by: None,
         };
         self.report(number, report);
     }
