@@ -44,9 +44,11 @@ stand_in=$(realpath -e "${CARGO_TARGET_DIR:-target}/debug/examples/stand-in-inkb
 cd tests/clients
 passed=0 failed=0
 for suite in "${suites[@]}"; do
+    # The browser's tests mostly wait for the page's next poll.
+    if [[ $suite == browser ]]; then workers=(--numprocesses 3); else workers=(); fi
     # An empty environment keeps out proxies, and settings meant for an onit of yours.
     if env -i PATH="$cache/$suite/bin:$PATH" LANG=C.UTF-8 ONIT_BINARY="$ONIT_BINARY" STAND_IN_INKBOX="$stand_in" \
-        python -B -m pytest "$suite" "$@"; then
+        python -B -m pytest "${workers[@]}" "$suite" "$@"; then
         passed=1
     elif (($? != no_tests_selected)); then
         failed=1

@@ -132,7 +132,7 @@ fn what_could_hide_text_is_spelled_out_and_a_request_too_large_to_show_is_denied
     let id = onit.start_task(r"approval 'ls\r\u001b[2K\u202e'; pause");
     let turn = onit.turn(&id, 1);
 
-    let request = onit.wait_for_approval(r"ls‹\r›‹\u{1b}›[2K‹\u{202e}›");
+    let request = onit.wait_for_approval(r"ls⟨\r⟩⟨\u{1b}⟩[2K⟨\u{202e}⟩");
     onit.decide(&request, false, "");
 
     let large = json!({"tool": "shell", "request": "x".repeat(70_000)});

@@ -11,6 +11,7 @@ const COLUMNS: &str = "key, id, context, caller, state, title, created_at, updat
 /// A search reads this many tasks at a time, which takes milliseconds. So it ends once no one waits
 /// for it, and never keeps the write-ahead log from being cut back.
 const SLICE: usize = 2000;
+const MAX_RELATED: usize = 10;
 
 /// A task as a list shows it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,6 +76,19 @@ impl Journal {
                 return Ok(found);
             }
         }
+    }
+
+    /// The latest others of its conversation, and those at the other end of its delegations.
+    pub async fn related_tasks(&self, id: TaskId) -> Result<Vec<TaskRow>, JournalError> {
+        self.scan(move |db| {
+db.prepare_cached(&format!(
+                "SELECT {COLUMNS} FROM tasks WHERE id != ?1 AND key IN (
+                    SELECT other.key FROM tasks AS own JOIN tasks AS other INDEXED BY tasks_context USING (context, caller, agent) WHERE own.id = ?1
+                    UNION SELECT task FROM delegations WHERE peer_task = ?1
+                    UNION SELECT other.key FROM tasks AS own JOIN delegations ON task = own.key JOIN tasks AS other ON other.id = peer_task WHERE own.id = ?1)
+                 ORDER BY key DESC LIMIT {MAX_RELATED}"
+))?.query_map([id], TaskRow::read)?.collect()
+}).await
     }
 
     /// How many tasks are in this state.

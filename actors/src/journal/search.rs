@@ -6,8 +6,8 @@ use crate::{content::Text, model::Part};
 
 /// Of all that a task's caller has said.
 const KEPT_CHARS: usize = 8192;
-/// The columns of a listing that are searched.
-const SEARCHED: [&str; 4] = ["id", "context", "caller", "request"];
+/// Any shorter word is in many a random id.
+const SHORTEST_PART_OF_ID: usize = 6;
 
 /// The texts and file names among these parts of the caller's. A long text has only its start.
 pub(super) fn text_in<'p>(parts: impl Iterator<Item = &'p Part>) -> String {
@@ -31,9 +31,15 @@ pub(super) fn store(db: &Connection, task: i64, text: &str) -> rusqlite::Result<
 /// Whether the row has every one of these words, which are in lower case.
 pub(super) fn matches(row: &Row<'_>, words: &[String]) -> bool {
     let field = |name| row.get_ref(name).ok()?.as_str().ok();
-    let text = SEARCHED
-        .map(|name| field(name).unwrap_or_default())
-        .join("\n")
-        .to_lowercase();
-    words.iter().all(|word| text.contains(word))
+    let [id, context, caller, request] = ["id", "context", "caller", "request"]
+        .map(|name| field(name).unwrap_or_default().to_lowercase());
+    let is_in_id = |word: &String, id: &String| {
+        id == word || word.len() >= SHORTEST_PART_OF_ID && id.contains(word)
+    };
+    words.iter().all(|word| {
+        request.contains(word)
+            || caller.contains(word)
+            || is_in_id(word, &id)
+            || is_in_id(word, &context)
+    })
 }

@@ -15,6 +15,7 @@ use crate::{
 
 /// As much as a person can be expected to read.
 const MAX_REQUEST_BYTES: usize = 64 << 10;
+const MAX_TOOL_BYTES: usize = 1000;
 
 pub(super) const TOO_LARGE: &str = "The request is too large to be shown to an approver.";
 
@@ -97,13 +98,13 @@ impl Task {
             let denial = Decision::new(false, "No one can be asked.");
             return self.tell_decision(number, denial);
         }
-        let is_too_large = request.len() > MAX_REQUEST_BYTES;
+        let is_too_large = request.len() > MAX_REQUEST_BYTES || tool.len() > MAX_TOOL_BYTES;
         let since = at.clamp(attempt.started_at.min(self.now), self.now);
         let id = digest(&format!("{}/{number}", attempt.id)) >> 16;
         let pending = PendingRequest {
             id: format!("{id:012x}").into(),
             number,
-            tool: sentence::tool_name(tool).unwrap_or_default(),
+            tool: sentence::whole_tool_name(&tool[..tool.floor_char_boundary(MAX_TOOL_BYTES)]),
             text: make_visible(if is_too_large { "" } else { request }),
             expires_at: after(since, self.policy.approval_timeout),
             fingerprint: Some(fingerprint(tool, request)),
@@ -211,9 +212,9 @@ fn make_visible(text: &str) -> String {
     for character in text.chars() {
         match character {
             '\n' | ' '..='~' => visible.push(character),
-            '‹' => visible += "‹\\u{2039}›",
+            '⟨' => visible += "⟨\\u{27e8}⟩",
             _ if character.escape_debug().len() == 1 => visible.push(character),
-            _ => visible += &format!("‹{}›", character.escape_debug()),
+            _ => visible += &format!("⟨{}⟩", character.escape_debug()),
         }
     }
     visible
@@ -225,7 +226,7 @@ mod tests {
 
     #[test]
     fn no_request_can_pass_for_another() {
-        let shown = ["a\tb", "a\\tb", "a‹\\t›b"].map(make_visible);
-        assert_eq!(shown, ["a‹\\t›b", "a\\tb", "a‹\\u{2039}›\\t›b"]);
+        let shown = ["a\tb", "a\\tb", "a⟨\\t⟩b"].map(make_visible);
+        assert_eq!(shown, ["a⟨\\t⟩b", "a\\tb", "a⟨\\u{27e8}⟩\\t⟩b"]);
     }
 }

@@ -68,15 +68,20 @@ pub fn check(raw: &str, tools: &[String]) -> Option<String> {
 
 /// A tool's name in the only form that onit keeps, or `None` if nothing is left of it.
 pub fn tool_name(raw: &str) -> Option<String> {
+    let mut name = whole_tool_name(raw);
+    name.truncate(MAX_NAME_CHARACTERS);
+    (!name.is_empty()).then_some(name)
+}
+
+/// For an approver, who must see all of it.
+pub fn whole_tool_name(raw: &str) -> String {
     let allowed = |c: char| c.is_ascii_alphanumeric() || NAME_MARKS.contains(&c);
     let lower = raw.to_lowercase();
     let runs: Vec<&str> = lower
         .split(|c| !allowed(c))
         .filter(|run| !run.is_empty())
         .collect();
-    let mut name = runs.join("_").trim_matches(NAME_MARKS).to_owned();
-    name.truncate(MAX_NAME_CHARACTERS);
-    (!name.is_empty()).then_some(name)
+    runs.join("_").trim_matches(NAME_MARKS).to_owned()
 }
 
 fn pattern(source: &str) -> Regex {

@@ -166,6 +166,9 @@ impl Task {
         match self.phase() {
             _ if self.journal_down => (Wait::Journal, None),
             Phase::Running => (Wait::Turn, self.turn_deadline()),
+            Phase::Queued if self.has_run() && self.record.has_live_attempt() => {
+                (Wait::Turn, self.turn_deadline())
+            }
             Phase::Parked => (Wait::Peers, self.parked_until()),
             _ if let Some(step) = self.record.wrap_up_step() => {
                 (Wait::WrapUp(step), self.wrap_up_deadline())

@@ -54,7 +54,12 @@ pub struct TaskReport {
     pub conversation_id: Option<ConversationId>,
     pub folder: Option<String>,
     pub branch: Option<String>,
+    pub pull_request: Option<String>,
     pub usage: Option<Usage>,
+    /// A command's output is plain text.
+    pub is_markdown: bool,
+    /// The latest others of its conversation, those that it has delegated, and the one that delegated it.
+    pub related: Vec<TaskRow>,
     pub messages: Vec<ShownMessage>,
     pub timeline: Vec<ShownEntry>,
 }

@@ -57,6 +57,8 @@ impl Live {
             _ if status.approval.is_some() => "needs approval",
             Phase::Verifying => "arriving",
             Phase::Acknowledging => "sending receipt",
+            // A follow-up is queued behind its turn.
+            Phase::Queued if status.wait == Wait::Turn => "running",
             Phase::Queued => "queued",
             Phase::Running => "running",
             Phase::Saving => "saving work",

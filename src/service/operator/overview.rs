@@ -12,7 +12,7 @@ use onit_actors::{
 use serde::Serialize;
 
 use super::{Operator, answers::TaskOverview};
-use crate::service::Problem;
+use crate::{forge, service::Problem};
 
 /// Of each list. Live tasks that are at work come first, so what is cut off is the back of the queue.
 const ROWS: usize = 50;
@@ -45,6 +45,7 @@ struct ShownAgent {
     status: AgentStatus,
     outage_words: Option<String>,
     takes_messages: bool,
+    forge: Option<forge::Status>,
 }
 
 #[derive(Serialize)]
@@ -118,12 +119,11 @@ impl Operator {
     }
 
     fn show_agent(&self, status: AgentStatus) -> ShownAgent {
+        let served = self.agents.get(&status.name);
         ShownAgent {
             outage_words: status.outage.map(|outage| outage.to_string()),
-            takes_messages: self
-                .agents
-                .get(&status.name)
-                .is_some_and(|agent| agent.rules.is_some()),
+            takes_messages: served.as_ref().is_some_and(|it| it.rules.is_some()),
+            forge: served.and_then(|it| Some(it.runner.forge.as_ref()?.status.lock().clone())),
             status,
         }
     }

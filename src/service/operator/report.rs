@@ -42,6 +42,11 @@ impl Operator {
         let mut entries = journal.timeline(id.clone()).await?;
         let work = journal.work_of(id.clone()).await?;
         let usage = journal.spending_of(id.clone()).await?;
+        let related = journal.related_tasks(id.clone()).await?;
+        let is_markdown = self
+            .agents
+            .get(&overview.row.agent)
+            .is_some_and(|it| it.runner.agent().is_some());
         let actions = journal.actions_on(id).await?;
         let compose = move |db: &_| {
             let report = TaskReport {
@@ -49,6 +54,9 @@ impl Operator {
                 timeline: timeline::show(entries, actions, &overview.row.agent),
                 overview,
                 branch: work.branch().map(Into::into),
+                pull_request: work.checkout.and_then(|it| it.change?.pull_request),
+                is_markdown,
+                related,
                 tools: work.tools,
                 conversation_id: work.conversation,
                 folder: work.folder,

@@ -35,6 +35,36 @@ def test_one_box_finds_a_word_an_id_or_a_caller_in_any_case(page, onit):
         expect(names).to_contain_text("Count the herd.")
 
 
+def test_a_caller_can_be_chosen_and_a_short_word_is_not_sought_in_ids(page, onit):
+    task = onit.start_task("echo a specimen")
+    add_copies(onit, 3)
+    names = page.locator("#list .name")
+
+    page.get_by_label("Caller", exact=True).fill("ci")
+    expect(names).to_have_text(["Copy 3", "Copy 2", "Copy 1"])
+    page.get_by_label("Caller", exact=True).fill("")
+    page.get_by_label("Search").fill(task[-4:])
+    expect(page.get_by_text("No task matches.")).to_be_visible()
+
+
+def test_the_composer_comes_first_and_the_focus_is_kept(page, onit, window):
+    onit.start_task("until_told # " + "a long name " * 8)
+    row, live = page.locator("#list a"), page.locator("#live .name")
+    expect(live).to_be_visible()
+    page.get_by_role("button", name="Sign out").focus()
+    page.keyboard.press("Tab")
+    expect(page.get_by_label("New task")).to_be_focused()
+    expect(page.get_by_label("Search")).to_be_in_viewport()
+    assert window == "desktop" or live.evaluate("it => it.scrollWidth <= it.clientWidth")
+
+    row.press("Enter")
+    page.get_by_role("button", name="Cancel task").press("Enter")
+    page.get_by_role("button", name="Yes, cancel it").press("Enter")
+    expect(page.locator("#task")).to_be_focused()
+    page.get_by_role("link", name="Back").press("Enter")
+    expect(row).to_be_focused()
+
+
 def test_filters_and_the_page_are_in_the_address(page, onit, window):
     onit.start_task("echo first")
     add_copies(onit, 100_000)

@@ -1,5 +1,7 @@
 """What needs the operator, the agents, and what they spend."""
 
+import sqlite3
+
 import pytest
 from playwright.sync_api import expect
 
@@ -14,7 +16,7 @@ def test_what_waits_is_counted_and_a_request_is_decided_on_the_page(page, onit):
 
     expect(page).to_have_title("(2) onit")
     expect(page.get_by_role("link", name="2 need you")).to_be_in_viewport()
-    expect(request.locator("pre")).to_have_text(r"git push ‹\u{202e}›--force")
+    expect(request.locator("pre")).to_have_text(r"git push ⟨\u{202e}⟩--force")
     expect(page.locator("#needs .row")).to_contain_text("needs an answer")
     expect(page.locator("#live .name")).to_contain_text("Ship it")
     expect(page.locator("#live .note")).to_contain_text(onit.admin(f"tasks/{task}")["caller"])
@@ -66,17 +68,21 @@ def test_a_request_that_takes_anothers_place_takes_no_press_at_first(page, onit)
     expect(page).to_have_title("onit")
 
 
-def test_a_resting_mouse_hides_no_request_and_an_ended_task_is_dimmed(page, onit):
+def test_a_resting_mouse_hides_no_request_and_an_ended_task_says_so(page, onit):
     task = onit.start_task("until_told")
     page.locator("#agents li").first.hover()
     onit.start_task("ask Which")
     expect(page.locator("#needs .row")).to_contain_text("needs an answer")
+    page.locator("#needs .row").hover()
+    onit.start_task("approval new")
+    expect(page.locator("#needs pre")).to_have_text("new")
     row = page.locator("#live li", has_text="until_told")
     row.hover()
 
     onit.cancel(task)
 
     expect(row).to_have_css("opacity", "0.45")
+    expect(row.locator(".badge")).to_have_text("canceled")
 
 
 def test_a_slow_double_click_pauses_and_does_not_resume(page, onit):
@@ -124,6 +130,22 @@ def test_spending_is_shown_by_day_and_against_the_budget(page, onit):
     expect(page.locator("#chart-title")).to_have_text("Dollars by day")
     expect(page.locator("#chart li")).to_have_count(14)
     expect(page.locator("#chart .highest")).to_have_text("$0.50")
+
+
+def test_spending_is_sorted_by_cost_for_a_period_and_never_overstates_what_it_knows(page, onit):
+    onit.start_task("""call usage '{"input_tokens": 900, "cost_usd": 1.996}'""")
+    rows = page.locator("#budgets tbody tr")
+    expect(rows).to_contain_text("under $2.00 of $2.00")
+    with sqlite3.connect(onit.folder / "journal.db", timeout=60) as journal:
+        journal.execute("CREATE TEMP TABLE copy AS SELECT * FROM daily_usage")
+        journal.execute("UPDATE copy SET caller = 'zed', day = date(day, '-3 days')")
+        journal.execute("UPDATE copy SET cost_usd = 9, unpriced_tokens = 5")
+        journal.execute("INSERT INTO daily_usage SELECT * FROM copy")
+
+    page.get_by_label("Period").select_option("7 days")
+
+    expect(rows.locator("th")).to_have_text(["zed", "Alice"])
+    expect(rows.first).to_contain_text("at least $9.00")
 
 
 @pytest.mark.with_either_inbox

@@ -6,7 +6,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from scene import button, open_task
+from scene import after_two_polls, button, open_task
 
 MARKUP = "<img src=x onerror=alert(1)>"
 HOSTILE = f"""{MARKUP}<script>alert(1)</script>
@@ -33,6 +33,7 @@ def test_the_result_comes_first_as_markdown_with_its_patch_and_can_be_copied(pag
     text = "# Fixed\n\n- **one** &amp; `two`\n\n| a | b |\n|---|---|\n| 1 | 2 |"
     open_task(page, answering(onit, text, "echo new >readme; "))
     result = page.locator("#result")
+    button(page, "Formatted").click()
 
     expect(result.locator("h1")).to_be_in_viewport()
     expect(result.locator("li")).to_have_text("one & two")
@@ -47,13 +48,57 @@ def test_the_result_comes_first_as_markdown_with_its_patch_and_can_be_copied(pag
     assert page.evaluate("navigator.clipboard.readText()").startswith(text)
 
 
-def test_a_result_can_be_read_as_it_was_written(page, onit):
+def test_a_commands_output_is_plain_and_a_failure_is_copied_whole(page, onit):
     open_task(page, answering(onit, "See __init__.py"))
-    expect(page.locator("#result")).to_contain_text("See init.py")
-
-    button(page, "Plain").click()
-
     expect(page.locator("#result")).to_contain_text("See __init__.py")
+    open_task(page, onit.start_task("echo the cause >&2; exit 1"))
+
+    button(page, "Copy").click()
+
+    expect(button(page, "Copied")).to_be_visible()
+    assert "the cause" in page.evaluate("navigator.clipboard.readText()")
+
+
+def test_a_patch_shows_odd_names_and_line_ends_and_can_be_wrapped(page, onit):
+    change = r"mkdir 'plan b'; printf '\0' >'plan b/x'; printf 'old\r\n%0300d\n' 0 >readme; "
+    open_task(page, answering(onit, "Done.", change))
+
+    expect(page.locator(".diff .name")).to_have_text(["plan b/x", "readme"])
+    expect(page.locator(".diff pre .added")).to_contain_text("+old⟨U+D⟩")
+    overflows = "it => it.scrollWidth > it.clientWidth"
+    assert page.locator(".diff pre").evaluate(overflows)
+    page.get_by_label("Wrap lines").check()
+    assert not page.locator(".diff pre").evaluate(overflows)
+
+
+def test_the_branch_the_cost_and_related_tasks_come_before_the_result(page, onit):
+    usage = """call usage '{"input_tokens": 9, "cost_usd": 0.5}'"""
+    first = onit.start_task(f"echo new >readme; {usage}")
+    onit.admin("tasks", {"text": "echo later", "after": first})
+    onit.wait_for_rest(first, "completed")
+    open_task(page, first)
+    summary = page.locator("#summary")
+
+    expect(summary).to_contain_text("onit/")
+    expect(summary).to_contain_text("$0.50")
+    assert summary.bounding_box()["y"] < page.locator("#result").bounding_box()["y"]
+    summary.get_by_role("link", name="echo later").click()
+    expect(page.locator("#title")).to_have_text("echo later")
+
+
+def test_a_task_with_a_follow_up_is_running_and_its_first_answer_shows_once(page, onit):
+    task = onit.start_task("until_told; echo $((40 + 2))nd")
+    open_task(page, task)
+    expect(page.locator("#state")).to_have_text("running")
+    onit.admin(f"tasks/{task}/messages", {"text": "echo done"})
+    expect(page.locator(".message", has_text="echo done")).to_be_visible()
+    after_two_polls(page)
+    assert page.locator("#state").text_content() == "running"
+
+    onit.let_workers_go_on()
+
+    expect(page.locator("#state")).to_have_text("completed")
+    expect(page.locator(".message", has_text="42nd")).to_have_count(1)
 
 
 def test_a_patch_names_links_executables_and_files_in_any_script(page, onit):
@@ -80,6 +125,7 @@ def test_a_long_answer_is_whole(page, onit, lines):
 def test_hostile_markdown_patches_names_and_requests_stay_inert(page, onit):
     change = f"echo '{MARKUP}' >'{MARKUP}'; "
     open_task(page, answering(onit, HOSTILE, f"# {MARKUP}\n{change}"))
+    button(page, "Formatted").click()
 
     expect(page.locator(".diff .name")).to_have_text(MARKUP)
     expect(page.locator(".diff pre .added")).to_have_text(f"+{MARKUP}")

@@ -9,7 +9,8 @@ const MODES = { 100644: "file", 100755: "executable", 120000: "symbolic link", 1
 
 /** @param {string} patch */
 export function diff(patch) {
-  const root = element("div", { className: "diff" });
+  const wrap = element("label", { className: "wrap" }, element("input", { type: "checkbox" }), " Wrap lines");
+  const root = element("div", { className: "diff" }, wrap);
   let lines = 0;
   for (const text of patch.split(/(?<=\n)(?=diff --git )/)) {
     const file = parse(text);
@@ -27,7 +28,7 @@ function parse(text) {
   const named = (pattern) => head.map((line) => line.match(pattern)?.[1]).find(Boolean);
   const isText = all[end]?.startsWith("@@");
   return {
-    name: named(/^(?:rename to "?|\+\+\+ "?b\/)(.*?)"?\t?$/) ?? named(/^diff --git "?a\/(.*?)"? "?b\//) ?? head[0],
+    name: named(/^(?:rename to "?|\+\+\+ "?b\/)(.*?)"?\t?$/) ?? named(/^diff --git "?a\/(.*?)"? "?b\/\1"?$/) ?? head[0],
     notes: [
       ...head.filter((line) => /^(new|old|deleted|rename from) /.test(line)),
       ...(end < 0 || isText ? [] : ["binary"]),
@@ -69,10 +70,12 @@ function drawFile({ name, notes, lines }, open) {
 /** Lines of one kind share an element, so that a long patch makes few. @param {string[]} lines */
 function drawLines(lines) {
   const pre = element("pre", { tabIndex: 0 });
+  // A carriage return is worth showing only where some lines lack it.
+  const isAllAlike = lines.every((line) => "@\\".includes(line[0]) || line.endsWith("\r"));
   for (const line of lines) {
     const className = KINDS[line[0]] ?? "context";
     if (pre.lastChild?.className !== className) pre.append(element("div", { className }));
-    pre.lastChild.append(`${visible(line.replace(/\r$/, ""))}\n`);
+    pre.lastChild.append(`${visible(isAllAlike ? line.replace(/\r$/, "") : line)}\n`);
   }
   return pre;
 }

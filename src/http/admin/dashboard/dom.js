@@ -37,6 +37,11 @@ export const count = (number) => number.toLocaleString("en", { notation: number 
 /** @param {number} usd */
 export const dollars = (usd) => `$${usd.toFixed(usd > 0 && usd < 0.1 ? 3 : 2)}`;
 
+/** It never passes for a total while some tokens have no price. @param {any} used @param {(usd: number) => string} [show] */
+export function cost({ cost_usd, unpriced_tokens }, show = dollars) {
+  return `${unpriced_tokens ? "at least " : ""}${show(cost_usd ?? 0)}`;
+}
+
 /** Spells out the characters that could hide or reorder part of a text. @param {string} text */
 export const visible = (text) =>
   text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (it) => `⟨U+${it.codePointAt(0).toString(16).toUpperCase()}⟩`);
@@ -72,16 +77,17 @@ export function fillSelect(select, options, chosen = select.value) {
   select.hidden = options.filter(([value]) => value).length < 2;
 }
 
-/** Does what a button stands for, and says beside it if that fails.
+/** Does what a button, or one of a group, stands for, and says beside it if that fails. `disabled` would lose the focus.
  * @param {any} pressed @param {Element} complaint @param {() => Promise<any>} action */
 export async function act(pressed, complaint, action) {
-  [pressed.disabled, complaint.textContent] = [true, ""];
+  if (pressed.ariaDisabled) return;
+  [pressed.ariaDisabled, complaint.textContent] = ["true", ""];
   try {
     await action();
   } catch (error) {
     complaint.textContent = describeFailure(error);
   }
-  pressed.disabled = false;
+  pressed.ariaDisabled = null;
 }
 
 /** @param {any} error */

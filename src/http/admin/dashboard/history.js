@@ -11,9 +11,13 @@ const PROGRESS = ["receipt", "update"];
 const ESCAPES = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])/g;
 
 /** @param {any} task @param {any} shownAbove the message that is the result */
-export function drawHistory({ task_id, caller, messages, timeline }, shownAbove) {
+export function drawHistory({ task_id, caller, messages, timeline, is_markdown }, shownAbove) {
+  // An answer that a follow-up has overtaken is sent again, as an earlier one.
+  const isSentAgain = ({ delivery, serial, text }) =>
+    delivery === "dropped" &&
+    messages.some((it) => it.kind === "earlier_answer" && it.serial > serial && it.text.includes(text));
   const groups = [];
-  for (const message of messages.filter((it) => it !== shownAbove)) {
+  for (const message of messages.filter((it) => it !== shownAbove && !isSentAgain(it))) {
     if (!PROGRESS.includes(message.kind)) groups.push(message);
     else if (Array.isArray(groups.at(-1))) groups.at(-1).push(message);
     else groups.push([message]);
@@ -22,7 +26,7 @@ export function drawHistory({ task_id, caller, messages, timeline }, shownAbove)
   fillList(
     byId("messages"),
     groups.map((it) => [task_id, !Array.isArray(it) && it]),
-    ([, message]) => [message ? drawMessage(task_id, caller, message) : drawFold()],
+    ([, message]) => [message ? drawMessage(task_id, caller, message, is_markdown) : drawFold()],
   );
   for (const [index, group] of groups.entries()) {
     if (Array.isArray(group)) fillFold(byId("messages").children[index].firstChild, group);
@@ -36,8 +40,13 @@ export function drawOutput(text) {
   return element("div", { className: "output", tabIndex: 0 }, element("pre", {}, visible(lines)));
 }
 
-/** @param {string} taskId @param {string} caller @param {any} message */
-function drawMessage(taskId, caller, { at, role, kind = role, sender, delivery = "delivered", text, files }) {
+/** @param {string} taskId @param {string} caller @param {any} message @param {boolean} isMarkdown */
+function drawMessage(
+  taskId,
+  caller,
+  { at, role, kind = role, sender, delivery = "delivered", text, files },
+  isMarkdown,
+) {
   const byOperator = caller === "operator" ? "Operator" : `Operator, for ${caller}`;
   const speaker = role === "caller" ? (sender ? byOperator : caller) : (KINDS[kind] ?? kind.replaceAll("_", " "));
   const heading = element(
@@ -51,7 +60,7 @@ function drawMessage(taskId, caller, { at, role, kind = role, sender, delivery =
     "div",
     { className: `message ${sender ?? kind}` },
     heading,
-    role === "caller" ? plain(text) : markdown(text),
+    role === "caller" || !isMarkdown ? plain(text) : markdown(text),
     drawFiles(taskId, files),
   );
 }

@@ -4,10 +4,10 @@ import { addressed, linkTo } from "./address.js";
 import { call } from "./api.js";
 import { byId, fillSelect } from "./dom.js";
 import { poll } from "./poll.js";
-import { drawTaskRow, fillRows, isPointedAt } from "./rows.js";
+import { drawTaskRow, fillRows, isPointedAt, redrawTaskRow } from "./rows.js";
 
 const PAGE_SIZE = 20;
-const FILTERS = ["q", "state", "agent"];
+const FILTERS = ["q", "caller", "state", "agent"];
 const TYPING_PAUSE_MS = 200;
 
 /** The query whose tasks are shown. */
@@ -54,6 +54,8 @@ async function load(isLatest) {
   const held = fillRows(byId("list"), page.tasks, {
     key: (task) => task.task_id,
     draw: drawTaskRow,
+    drawGone: redrawTaskRow,
+    isSorted: true,
     isHeld: query === drawn && isPointedAt(byId("list")),
   });
   drawn = query;

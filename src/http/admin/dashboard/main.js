@@ -7,6 +7,7 @@ import { byId, fillSelect } from "./dom.js";
 import { offerAgents, setUpList } from "./list.js";
 import { drawOverview } from "./overview.js";
 import { poll, refreshAll } from "./poll.js";
+import { setUpSpending } from "./spending.js";
 import { forgetFailures, noteOverview, setUpTask } from "./task.js";
 import { clock, tick } from "./time.js";
 
@@ -83,6 +84,7 @@ new Composer(newTask, addressOf, (task) => {
 }).show("new task");
 poll(load);
 setUpList();
+setUpSpending();
 setUpTask();
 addEventListener("hashchange", refreshAll);
 document.addEventListener("visibilitychange", refreshAll);

@@ -7,7 +7,7 @@ macro_rules! files {
 ($($name:literal),* $(,)?) => { [$(($name, include_str!($name))),*] };
 }
 
-const FILES: [(&str, &str); 22] = files![
+const FILES: [(&str, &str); 24] = files![
     "index.html",
     "icon.svg",
     "style.css",
@@ -17,7 +17,9 @@ const FILES: [(&str, &str); 22] = files![
     "composer.js",
     "diff.js",
     "dom.js",
+    "facts.js",
     "files.js",
+    "focus.js",
     "history.js",
     "list.js",
     "main.js",

@@ -1,5 +1,7 @@
 // Keeping each part of the page up to date by itself, so that a slow one holds up no other.
 
+import { keepFocus } from "./focus.js";
+
 const INTERVAL_MS = 1000;
 /** A tab that is out of sight still keeps the count in its title. */
 const HIDDEN_INTERVAL_MS = 10_000;
@@ -19,6 +21,7 @@ export function poll(load) {
     const [own, began] = [++latest, performance.now()];
     try {
       await load(() => own === latest);
+      keepFocus();
     } finally {
       const pause = Math.min(Math.max(INTERVAL_MS, PAUSE_FACTOR * (performance.now() - began)), HIDDEN_INTERVAL_MS);
       if (own === latest) timer = setTimeout(run, document.hidden ? HIDDEN_INTERVAL_MS : pause);

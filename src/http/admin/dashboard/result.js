@@ -11,11 +11,11 @@ import { clock } from "./time.js";
 const OUTCOMES = { completed: "complete", failed: "fail", input_required: "ask_caller" };
 
 /** The reply that the task's state stands for, if there is one. @param {any} task */
-export function resultOf({ task_id, state, messages, timeline }) {
+export function resultOf({ task_id, state, messages, timeline, is_markdown }) {
   const message = state in OUTCOMES && messages.findLast((it) => it.kind === OUTCOMES[state]);
   if (!message) return null;
   const output = state === "failed" ? timeline.findLast(hasOutput)?.detail : "";
-  return { task_id, message, output };
+  return { task_id, message, output, is_markdown };
 }
 
 /** A worker's end, or a check of its work. @param {any} entry */
@@ -28,18 +28,19 @@ export function drawResult(result) {
     task_id,
     message: { kind, at, text, files },
     output,
+    is_markdown,
   } = result;
   const patch = files.find((it) => it.artifact === "changes" && it.name === "changes.patch");
   const others = files.filter((it) => it.artifact !== "changes" || it === patch);
-  const body = element("div", {}, markdown(text));
+  const body = element("div", {}, is_markdown ? markdown(text) : plain(text));
   return [
     element(
       "header",
       { className: kind },
       element("h3", {}, KINDS[kind]),
       span("quiet", clock(at)),
-      button("Plain", (event) => switchView(text, body, event.target)),
-      button("Copy", (event) => copy(text, event.target)),
+      button(is_markdown ? "Plain" : "Formatted", (event) => switchView(text, body, event.target)),
+      button("Copy", (event) => copy(output ? `${text}\n\n${output}` : text, event.target)),
     ),
     body,
     output && drawOutput(output),

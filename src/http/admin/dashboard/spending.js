@@ -1,12 +1,42 @@
-// What each day has cost, and today's use against each caller's budget.
+// What each day and each caller has cost, and today's use against the budgets.
 
-import { byId, count, dollars, element, fill, span } from "./dom.js";
+import { call } from "./api.js";
+import { byId, cost, count, dollars, element, fill, span } from "./dom.js";
+import { poll } from "./poll.js";
 
 const MEASURES = {
   tasks: { title: "Tasks", of: (used) => used.tasks, show: count },
   tokens: { title: "Tokens", of: (used) => used.input_tokens + used.output_tokens, show: count },
   dollars: { title: "Dollars", of: (used) => used.cost_usd ?? 0, show: dollars },
 };
+
+const NO_BUDGET = { tasks: null, tokens: null, dollars: null };
+
+export function setUpSpending() {
+  byId("period").addEventListener("change", poll(loadPeriod));
+}
+
+/** Today's use comes with the overview. @param {() => boolean} isLatest */
+async function loadPeriod(isLatest) {
+  const since = byId("period").value;
+  if (!since || document.hidden) return;
+  const { usage = [] } = await call(`usage?since=${since}`).catch(() => ({}));
+  if (isLatest()) drawCallers(usage.map((used) => ({ caller: used.caller, used, budget: NO_BUDGET })));
+}
+
+/** @param {any[]} callers */
+function drawCallers(callers) {
+  const lead = (a, b) =>
+    Object.values(MEASURES)
+      .map(({ of }) => of(b.used) - of(a.used))
+      .findLast(Boolean) ?? 0;
+  fill(byId("budgets").tBodies[0], callers, () => callers.toSorted(lead).map(drawCaller));
+  fill(
+    byId("callers"),
+    callers.map((it) => it.caller),
+    (names) => names.map((value) => element("option", { value })),
+  );
+}
 
 /** @param {any} overview */
 export function drawSpending({ days, callers }) {
@@ -15,8 +45,7 @@ export function drawSpending({ days, callers }) {
   byId("chart-title").textContent = known ? `${known.title} by day${isPartial ? ", where known" : ""}` : "Nothing yet";
   byId("chart").hidden = !known;
   fill(byId("chart"), days, () => (known ? drawChart(days, known) : []));
-  byId("budgets").hidden = !callers.length;
-  fill(byId("budgets").tBodies[0], callers, () => callers.map(drawCaller));
+  if (!byId("period").value) drawCallers(callers);
 }
 
 /** @param {any[]} days @param {any} measure */
@@ -40,12 +69,15 @@ function drawCaller({ caller, used, budget }) {
   const cell = ([name, { of, show }]) => {
     const [spent, limit] = [of(used), budget[name]];
     const isUnknown = name === "dollars" && used.cost_usd === null && used.tasks > 0;
-    if (limit === null) return element("td", {}, isUnknown ? span("quiet", "unknown") : show(spent));
+    // Rounding must not use a budget up.
+    const short = (it) => (it < limit && show(it) === show(limit) ? `under ${show(limit)}` : show(it));
+    const amount = isUnknown ? span("quiet", "unknown") : name === "dollars" ? cost(used, short) : short(spent);
+    if (limit === null) return element("td", {}, amount);
     const meter = element("progress", { max: limit, value: spent, ariaLabel: `${caller}'s ${name}` });
     return element(
       "td",
       { className: spent >= limit ? "used-up" : "" },
-      show(spent),
+      amount,
       span("quiet", ` of ${show(limit)}`),
       meter,
     );

@@ -2,9 +2,11 @@
 
 import { addressed, linkTo } from "./address.js";
 import { call, newMessageId, taskPath } from "./api.js";
-import { drawApproval } from "./approvals.js";
+import { drawApproval, drawOver } from "./approvals.js";
 import { Composer } from "./composer.js";
-import { badgeOf, byId, count, describeFailure, dollars, element, fill, partiesOf, span, titleOf } from "./dom.js";
+import { badgeOf, byId, describeFailure, element, fill, partiesOf, span, titleOf } from "./dom.js";
+import { drawFacts } from "./facts.js";
+import { focusOn } from "./focus.js";
 import { drawHistory } from "./history.js";
 import { poll, refreshAll } from "./poll.js";
 import { drawResult, resultOf } from "./result.js";
@@ -16,13 +18,15 @@ const ENDED = ["completed", "failed", "canceled", "rejected"];
 /** The task that is shown, and its brief. The whole is fetched only when that changes. */
 let shown = { task: null, brief: "" };
 let overview = { agents: [], approvals: [] };
-/** What has gone wrong with each task's last action, for as long as its state is the same. */
+/** What has gone wrong with each task's last action. Unless that was refused, a change of state may mean that it took effect. */
 const failures = new Map();
 /** The id of each retry that is not confirmed, so that pressing again starts no second one. */
 const retries = new Map();
 let reply;
 /** How far down the page was when a task took its place. */
 let scrolledTo = 0;
+/** What had the focus then. */
+let opener = null;
 
 export function setUpTask() {
   const dialog = byId("confirm");
@@ -30,8 +34,9 @@ export function setUpTask() {
   reply = new Composer(byId("reply"), addressOf, open);
   addEventListener("hashchange", () => dialog.close(""));
   byId("need-count").addEventListener("click", () => {
-    scrolledTo = 0;
+    [scrolledTo, opener] = [0, byId("needs")];
     scrollTo(0, 0);
+    setTimeout(focusOn, 0, opener);
   });
   byId("cancel").addEventListener("click", () => {
     const { task } = shown;
@@ -79,7 +84,9 @@ async function retry(id) {
 /** @param {any} task @param {(id: string) => Promise<any>} action */
 async function perform({ task_id, state }, action) {
   failures.delete(task_id);
-  await action(task_id).catch((error) => failures.set(task_id, { state, words: describeFailure(error) }));
+  await action(task_id).catch((error) =>
+    failures.set(task_id, { state, isRefusal: error.isRefusal, words: describeFailure(error) }),
+  );
   if (shown.task) drawControls(shown.task);
   refreshAll();
 }
@@ -108,9 +115,11 @@ async function load(isLatest) {
 /** @param {boolean} isOpen */
 function makeRoom(isOpen) {
   if (isOpen === document.body.classList.contains("with-task")) return;
-  if (isOpen) scrolledTo = scrollY;
+  if (isOpen) [scrolledTo, opener] = [scrollY, document.activeElement];
   document.body.classList.toggle("with-task", isOpen);
-  if (!isOpen) scrollTo(0, scrolledTo);
+  if (isOpen) return;
+  scrollTo(0, scrolledTo);
+  focusOn(opener, byId("tasks"));
 }
 
 /** @param {string} words */
@@ -131,9 +140,7 @@ function show(task, brief) {
   fill(byId("waiting"), task.actor, drawWait);
   byId("waiting").classList.toggle("trouble", Boolean(task.actor?.error));
   fill(byId("result"), result, drawResult);
-  fill(byId("facts"), factsOf(task), (facts) =>
-    facts.map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value))),
-  );
+  drawFacts(task);
   drawHistory(task, result?.message);
   drawControls(task, isNew);
   if (isNew) reply.show(`task ${task.task_id}`);
@@ -160,9 +167,9 @@ function drawControls({ task_id, agent, state }, isNew) {
   byId("reply").elements.text.placeholder = hint;
   byId("reply").querySelector("[type=submit]").textContent = label;
   const failure = failures.get(task_id);
-  byId("task-error").textContent = failure?.state === state ? failure.words : "";
+  byId("task-error").textContent = failure?.isRefusal || failure?.state === state ? failure.words : "";
   if (isNew) byId("task-approvals").replaceChildren();
-  fillRows(byId("task-approvals"), approvals, { key: (it) => it.id, draw: drawApproval });
+  fillRows(byId("task-approvals"), approvals, { key: (it) => it.id, draw: drawApproval, drawGone: drawOver });
 }
 
 /** @param {any} actor */
@@ -175,20 +182,4 @@ function drawWait(actor) {
     actor.next_update_at && span("quiet", " Next update ", relative(actor.next_update_at), "."),
     actor.tools.length > 0 && span("tools", ...actor.tools.map((tool) => element("code", {}, tool))),
   ];
-}
-
-/** @param {any} task */
-function factsOf({ task_id, context_id, branch, folder, tools, usage }) {
-  const tokens = usage && `${count(usage.input_tokens)} tokens in, ${count(usage.output_tokens)} out`;
-  const rest = usage?.unpriced_tokens ? `, and unknown for ${count(usage.unpriced_tokens)} tokens` : "";
-  const spent = usage && `${tokens}, ${usage.cost_usd === null ? "cost unknown" : dollars(usage.cost_usd) + rest}`;
-  const facts = {
-    Task: task_id,
-    Context: context_id,
-    Branch: branch,
-    Folder: folder,
-    Tools: tools.join(", "),
-    Usage: spent,
-  };
-  return Object.entries(facts).filter(([, value]) => value);
 }
