@@ -249,7 +249,12 @@ impl Referee {
             }
             Event::Summarized { elapsed, .. } => return Cause::Summary(*elapsed),
             Event::TurnEnded(_, TurnEnd::Unavailable { .. }) => {
-                live.refused = live.run.take().map(|run| run.turn);
+                // One that had named its outcome has done its work, and a later turn is a new round.
+                live.refused = live
+                    .run
+                    .take()
+                    .filter(|run| !run.has_outcome)
+                    .map(|run| run.turn);
                 return Cause::Outage;
             }
             Event::Read(id, Ok(view)) if live.read == Some(*id) => {
