@@ -12,7 +12,7 @@ use url::Url;
 
 use crate::{
     a2a::AGENTS_PATH,
-    base::{Secret, http_client, shell::for_a_shell},
+    base::{Secret, http_client, shell::for_a_shell, variables::OPERATOR_VARIABLE},
     config::Config,
     service::Listener,
 };
@@ -75,7 +75,7 @@ impl Target {
         let is_local = url.origin() == local.origin() || self.config.is_some();
         let variable = match listener {
             Listener::Public => CALLER_VARIABLE,
-            Listener::Admin => "ONIT_OPERATOR_TOKEN",
+            Listener::Admin => OPERATOR_VARIABLE,
         };
         let exported = exported_token(variable).filter(|_| self.caller.is_none());
         let exported =
@@ -131,6 +131,10 @@ impl Target {
     /// Whether the flags or the environment may stand for a caller rather than the operator.
     pub fn may_be_caller(&self) -> bool {
         self.to.is_some() || self.token.is_some() || exported_token(CALLER_VARIABLE).is_some()
+    }
+
+    pub fn has_only_a_token(&self) -> bool {
+        self.token.is_some() && self.to.is_none()
     }
 
     pub fn names_caller(&self) -> bool {

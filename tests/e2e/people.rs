@@ -227,3 +227,16 @@ fn an_agent_starts_from_the_keys_of_the_one_that_it_is_like() {
         "red"
     );
 }
+
+#[test]
+fn an_exported_operators_token_serves_the_commands_and_reaches_no_worker() {
+    let onit = guarded()
+        .with_env("ONIT_OPERATOR_TOKEN", "a-wrong-token")
+        .start();
+
+    assert!(onit.refuse("pause").contains("needs its admin token"));
+    assert_eq!(
+        answer_of(&onit.run_in("c", "echo x$ONIT_OPERATOR_TOKEN")),
+        "x"
+    );
+}

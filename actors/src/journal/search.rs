@@ -6,7 +6,7 @@ use crate::{content::Text, model::Part};
 
 /// Of all that a task's caller has said.
 const KEPT_CHARS: usize = 8192;
-/// Any shorter word is in many a random id.
+/// Any shorter word is in many a random id, and counts only between its hyphens.
 const SHORTEST_PART_OF_ID: usize = 6;
 
 /// The texts and file names among these parts of the caller's. A long text has only its start.
@@ -34,7 +34,9 @@ pub(super) fn matches(row: &Row<'_>, words: &[String]) -> bool {
     let [id, context, caller, request] = ["id", "context", "caller", "request"]
         .map(|name| field(name).unwrap_or_default().to_lowercase());
     let is_in_id = |word: &String, id: &String| {
-        id == word || word.len() >= SHORTEST_PART_OF_ID && id.contains(word)
+        id == word
+            || id.split('-').any(|it| it == word)
+            || word.len() >= SHORTEST_PART_OF_ID && id.contains(word)
     };
     words.iter().all(|word| {
         request.contains(word)

@@ -61,7 +61,13 @@ impl Call {
             return Ok(target.names_caller());
         }
         let as_operator = self.send(self.to(Method::GET, "approvals")?).await;
-        Ok(as_operator.is_err() && Agent::is_at(target).await)
+        if as_operator.is_ok() {
+            return Ok(false);
+        }
+        // An open listener would take a wrong admin token for a caller's.
+        let is_mistaken =
+            target.has_only_a_token() && self.get_public("usage", &(), false).await.is_ok();
+        Ok(!is_mistaken && Agent::is_at(target).await)
     }
 
     /// Gets one of the routes at which a caller sees what is its own.
@@ -70,7 +76,17 @@ impl Call {
         resource: &str,
         query: &impl Serialize,
     ) -> anyhow::Result<Value> {
+        self.get_public(resource, query, true).await
+    }
+
+    async fn get_public(
+        &self,
+        resource: &str,
+        query: &impl Serialize,
+        shows_token: bool,
+    ) -> anyhow::Result<Value> {
         let Endpoint { url, token, .. } = self.target.find(Listener::Public)?;
+        let token = token.filter(|_| shows_token);
         let url = http_client::below(&url, &[resource]);
         let request = http_client::builder_for(&url)
             .timeout(REQUEST_TIMEOUT)

@@ -43,7 +43,7 @@ def test_a_caller_can_be_chosen_and_a_short_word_is_not_sought_in_ids(page, onit
     page.get_by_label("Caller", exact=True).fill("ci")
     expect(names).to_have_text(["Copy 3", "Copy 2", "Copy 1"])
     page.get_by_label("Caller", exact=True).fill("")
-    page.get_by_label("Search").fill(task[-4:])
+    page.get_by_label("Search").fill(task[-5:])
     expect(page.get_by_text("No task matches.")).to_be_visible()
 
 
