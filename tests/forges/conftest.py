@@ -16,10 +16,10 @@ from rig.wait import wait_for
 # It keeps its input in `runs`, and runs the last line that begins with `$ `. Without one it mends.
 WORKER = f"""
 run=$HOME/runs/$ONIT_TASK_ID.$(date +%s%N); cat >"$run"
-ask() {{ {sys.executable} -c 'import json, os, sys, urllib.request as r
-body = json.dumps({{"intent": "ask_caller", "text": sys.argv[1]}}).encode()
-r.urlopen(r.Request(os.environ["ONIT_TURN_URL"] + "/outcome", body,
-    {{"authorization": "Bearer " + os.environ["ONIT_TURN_TOKEN"]}}))' "$1"; }}
+call() {{ {sys.executable} -c 'import os, sys, urllib.request as r
+r.urlopen(r.Request(os.environ["ONIT_TURN_URL"] + "/" + sys.argv[1], sys.argv[2].encode(),
+    {{"authorization": "Bearer " + os.environ["ONIT_TURN_TOKEN"]}}))' "$1" "$2"; }}
+ask() {{ call outcome '{{"intent": "ask_caller", "text": "'"$1"'"}}'; }}
 hold() {{ while [ ! -e "$HOME/released" ]; do sleep 0.05; done; }}
 line=$(sed -n 's/^\\$ //p' "$run" | tail -n 1)
 eval "${{line:-echo $ONIT_TASK_ID >>work; echo Done.}}"

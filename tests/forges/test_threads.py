@@ -165,3 +165,20 @@ def test_the_end_cancels_frees_and_is_recorded(onit, team, pull, is_merged):
     assert (ended["merged"], ended["caller"]) == (is_merged, "alice")
     assert onit.run(*usage).stdout.endswith(f"{int(is_merged)} of 1 were merged.\n")
     assert len(team.pulls()) == 1
+
+
+def test_the_thread_hears_only_that_an_approval_waits(onit, team):
+    request = json.dumps({"tool": "shell", "request": "the-secret-command"})
+    (onit.folder / "request").write_text(request)
+    onit.start(worker={"approvals": "operator"}, progress={"interval_seconds": 1})
+    team.say(issue := team.issue(), '@onit\n$ call approval "$(cat ~/request)"; echo Done.')
+
+    wait_for("word of it", lambda: "approv" in "".join(team.posts(issue, "progress")))
+    team.say(issue, "yes")
+    onit.wait_for_polls()
+    [waiting] = onit.admin("approvals")["approvals"]
+    assert "secret" not in "".join(team.posts(issue))
+    assert onit.admin("overview")["agents"][0]["forge"]["open_requests"] == 1
+    onit.admin(f"approvals/{waiting['id']}", {"approved": True})
+
+    assert "Done." in team.wait_for_post(issue)

@@ -8,6 +8,7 @@ from conftest import WORKER
 from forge.team import Team
 from rig.git import git
 from rig.wait import wait_for
+from rig.wire import free_address
 
 
 def wait_for_the_next_seconds(count):
@@ -196,7 +197,9 @@ def test_a_task_that_came_by_a2a_gets_a_pull_request_and_is_looked_after(onit, t
 
 
 @pytest.mark.parametrize("forge", ["gitea"], indirect=True)
-def test_init_knows_the_remote_and_a_named_agent_can_have_the_forge(onit, team, table, project):
+def test_init_knows_the_remote_and_a_named_agent_has_the_forge_beside_inkbox(
+    onit, team, table, project
+):
     git(project, "remote", "set-url", "origin", team.git_url("alice"))
     onit.run("init", "--worker", "claude", "--config", project / "onit.toml")
     written = (project / "onit.toml").read_text()
@@ -204,8 +207,11 @@ def test_init_knows_the_remote_and_a_named_agent_can_have_the_forge(onit, team, 
     assert team.forge.tokens["alice"] not in written
 
     onit.config["worker"] = {"command": ["cat"]}
+    # An Inkbox that is down holds up no other agent.
+    inkbox = {"identity": "me", "api_key": "made-up", "base_url": f"http://{free_address()}"}
     onit.start(
-        agents={"api": {"command": ["sh", "-c", WORKER], "directory": project, "forge": table}}
+        authority={"kind": "inkbox"} | inkbox,
+        agents={"api": {"command": ["sh", "-c", WORKER], "directory": project, "forge": table}},
     )
     team.label(issue := team.issue())
     assert "Pull request: " in team.wait_for_post(issue)
