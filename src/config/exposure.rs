@@ -8,6 +8,7 @@ use super::{AgentConfig, Config};
 use crate::{
     base::{Finding, Secret, env_file},
     service::Listener,
+    service::operators::Operators,
 };
 
 const SHORTEST_GOOD_TOKEN: usize = 16;
@@ -15,7 +16,10 @@ const SHORTEST_GOOD_TOKEN: usize = 16;
 impl Config {
     /// Whoever gives callers tokens means to keep others out.
     pub fn open_admin(&self) -> Option<Finding> {
-        let is_open = self.is_open_mode() && self.admin.token.is_none();
+        let has_operators = self
+            .journal_path()
+            .is_ok_and(|it| Operators::were_added_beside(&it));
+        let is_open = self.is_open_mode() && self.admin.token.is_none() && !has_operators;
         (is_open && !self.callers.is_empty()).then(|| {
             Finding::warning(
                 "[callers] have tokens, but the admin listener is open: \

@@ -1,6 +1,9 @@
 //! Who gets in at the admin listener: the holder of its own token, and those whom `onit operators` has added.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -64,6 +67,12 @@ impl Operators {
             access,
             state: state.into(),
         })
+    }
+
+    pub fn were_added_beside(journal: &Path) -> bool {
+        TokenFolder::beside(journal)
+            .read::<Named>(FILE)
+            .is_ok_and(|it| it.is_some())
     }
 
     pub fn replace_own(&self, own: TokenHash) {

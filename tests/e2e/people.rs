@@ -74,9 +74,18 @@ fn an_approver_only_reads_and_decides() {
 
 #[test]
 fn the_first_operator_closes_an_open_listener_for_good() {
-    let onit = Setup::embedded().start();
+    let onit = Setup::embedded()
+        .with("callers.ci", "a-token-for-ci-00000")
+        .start();
+    let is_said_to_be_open = || {
+        onit.command("doctor")
+            .stdout
+            .contains("admin listener is open")
+    };
+    assert!(is_said_to_be_open());
 
     onit.operate("operators add olga");
+    assert!(!is_said_to_be_open());
     onit.operate("operators remove olga");
     onit.operate("reload");
 
