@@ -1,6 +1,6 @@
 //! A repository on GitHub, Gitea or Forgejo: its API, and the pull requests that onit opens there.
 //!
-//! The [connector](crate::connector) turns what people say there into tasks.
+//! The connector turns what people say there into tasks.
 
 mod api;
 mod app;
