@@ -11,7 +11,7 @@ from rig.wait import wait_for
 
 @pytest.fixture
 def pull(onit, team):
-    """One that onit has opened for the issue 1."""
+    """One that onit has opened for a labeled issue."""
     onit.start()
     team.label(issue := team.issue())
     team.wait_for_post(issue)
