@@ -8,6 +8,7 @@
 //! All of it blocks, and runs in a [helper] process below a host, so that it ends with its job.
 
 mod branch;
+mod closing;
 mod command;
 mod config;
 mod diagnose;

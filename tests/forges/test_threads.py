@@ -1,11 +1,13 @@
 """The thread as the conversation, and the pull request's life."""
 
 import json
+import re
 
 import pytest
 
 from forge.relay import Relay
 from forge.server import Answer
+from rig.git import git
 from rig.wait import wait_for
 
 
@@ -182,3 +184,21 @@ def test_the_thread_hears_only_that_an_approval_waits(onit, team):
     onit.admin(f"approvals/{waiting['id']}", {"approved": True})
 
     assert "Done." in team.wait_for_post(issue)
+
+
+def test_a_merge_closes_no_issue_that_only_a_commit_names(onit, team):
+    onit.start()
+    other, issue = team.issue(), team.issue()
+    commit = f"echo 1 >work; git add work; git commit -qm 'Fixes #{other}'; echo 2 >more"
+    team.say(issue, f"@onit closes #{other}\n$ {commit}; echo Done.")
+    team.wait_for_post(issue)
+    [pull] = team.pulls()
+    messages = git(team.folder, "log", "--format=%B", team.head(pull["head"]["ref"]))
+
+    team.merge(pull["number"])
+
+    assert f"Fixes issue #{other}" in messages
+    assert not re.search(r"(fixes|closes) #", messages, re.IGNORECASE)
+    if team.is_gitea:
+        wait_for("its end", lambda: team.call("alice", "GET", f"issues/{issue}")["closed_at"])
+        assert team.call("alice", "GET", f"issues/{other}")["state"] == "open"

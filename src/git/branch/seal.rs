@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Context;
 
 use super::{Author, Branch, private::Guard};
-use crate::git::{Git, Oid, ids::GitPath, one_line};
+use crate::git::{Git, Oid, closing::without_closing, ids::GitPath, one_line};
 
 /// More than anyone would review. Each costs a few processes.
 const MAX_COMMITS_KEPT: usize = 500;
@@ -147,6 +147,7 @@ impl Branch {
             let is_signed = commit.is_signed || !self.at.served.settings.signs_commits();
             if !(is_signed
                 && self.is_attributed(commit.message)
+                && self.harmless(commit.message).is_none()
                 && parents.iter().copied().eq(&commit.parents))
             {
                 let new = self.rewrite(&commit, &parents)?;
@@ -235,7 +236,18 @@ impl Branch {
         };
         let mut create = vec!["commit-tree", signing, tree];
         create.extend(parents.iter().flat_map(|parent| ["-p", parent]));
-        git.call(&create).input(message).oid()
+        git.call(&create)
+            .input(self.harmless(&message).unwrap_or(message))
+            .oid()
+    }
+
+    /// `None` if it is so already. On a forge, only the issue that has asked for the work may be closed by it.
+    fn harmless(&self, message: &[u8]) -> Option<Vec<u8>> {
+        self.at.place.forge_url.as_ref()?;
+        let message = String::from_utf8_lossy(message);
+        Some(without_closing(&message))
+            .filter(|it| *it != message)
+            .map(Into::into)
     }
 
     fn is_in(&self, commit: &Oid, heads: &[Oid]) -> anyhow::Result<bool> {
