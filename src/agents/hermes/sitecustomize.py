@@ -1,0 +1,39 @@
+"""Python runs this as Hermes starts.
+
+Hermes reads a project's instructions itself, beside its login, and follows any link that a task has
+made. So such a file is refused if, once it is open, it turns out to lie outside the project.
+"""
+
+import builtins
+import io
+import os
+from pathlib import Path
+from typing import IO, Any
+
+PROJECT = os.path.realpath(os.environ.pop("ONIT_PROJECT")) + "/"
+INSTRUCTIONS = (".md", ".mdc", ".cursorrules")
+open_any = io.open
+
+
+def real_path_of(opened: IO[Any]) -> str:
+    return str(Path(f"/proc/self/fd/{opened.fileno()}").readlink())
+
+
+def open_within(file: Any, *arguments: Any, **options: Any) -> IO[Any]:
+    opened: IO[Any] = open_any(file, *arguments, **options)
+    named = "" if isinstance(file, int) else str(Path(os.fsdecode(file)).absolute())
+    is_the_projects = named.startswith(PROJECT) and named.endswith(INSTRUCTIONS)
+    if is_the_projects and not real_path_of(opened).startswith(PROJECT):
+        opened.close()
+        raise PermissionError(f"{named} leads out of the project")
+    return opened
+
+
+for module in (builtins, io):
+    vars(module)["open"] = open_within
+
+# Commands get what the operator has set.
+os.environ.pop("BASH_ENV", None)
+os.environ.pop("PYTHONPATH")
+if for_commands := os.environ.pop("ONIT_PYTHONPATH"):
+    os.environ["PYTHONPATH"] = for_commands
