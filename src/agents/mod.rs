@@ -91,6 +91,9 @@ pub struct Setup {
     pub conversation_folder: Option<PathBuf>,
     /// The model's key is then kept from commands, where the agent can do that.
     pub is_in_pod: bool,
+    /// The checkout's settings are not the operator's.
+    #[serde(default)]
+    pub ignores_project_settings: bool,
     /// Set once its program is in the sandbox.
     #[serde(skip)]
     pub commands: Option<Commands>,

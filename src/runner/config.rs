@@ -248,6 +248,7 @@ impl Config {
             sandbox,
             conversation_folder: None,
             is_in_pod: self.kubernetes.is_some(),
+            ignores_project_settings: false,
             commands: None,
         }
     }

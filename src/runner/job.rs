@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Context;
 use onit_actors::{
-    model::{Message, Turn, TurnEnd},
+    model::{Message, Report, Turn, TurnEnd, Warning},
     ports::TurnLink,
 };
 use uuid::Uuid;
@@ -17,7 +17,7 @@ use super::{
     workspace::WorkDir,
 };
 use crate::{
-    agents::Setup,
+    agents::{Kind, Permissions, Setup},
     base::Price,
     host::{
         connection::{Frame, Sender},
@@ -72,17 +72,22 @@ impl Runner {
             WorkerKind::Command(program) => {
                 WorkerJob::Command(command(program, &turn, &work_dir), sandbox.map(Box::new))
             }
-            WorkerKind::Agent(setup) => WorkerJob::Agent(
-                self.agent_job(
-                    self.in_conversation(setup, &turn.task, sandbox),
-                    &turn,
-                    assignment,
-                    &work_dir,
-                    has_files,
+            WorkerKind::Agent(setup) => {
+                let mut setup = self.in_conversation(setup, &turn.task, sandbox);
+                if work_dir.changes_settings
+                    && setup.kind == Kind::Claude
+                    && setup.permissions != Permissions::Full
+                {
+                    setup.ignores_project_settings = true;
+                    link.report(None, Report::Warning(Warning::SettingsIgnored))
+                        .await;
+                }
+                WorkerJob::Agent(
+                    self.agent_job(setup, &turn, assignment, &work_dir, has_files)
+                        .await?
+                        .into(),
                 )
-                .await?
-                .into(),
-            ),
+            }
         };
         let needs_scratch = self.agent().is_some() || self.sandbox.is_some() || has_files;
         if let Some(place) = work_dir.place.as_ref().filter(|it| !it.in_pod) {

@@ -119,6 +119,7 @@ pub enum Warning {
     SessionNotSaved,
     WorkNotSaved,
     SetupFailed,
+    SettingsIgnored,
 }
 
 impl Warning {
@@ -137,7 +138,8 @@ impl Warning {
             Self::WorkNotSaved => {
                 "the pod's latest work could not be saved. The log has the cause".into()
             }
-            Self::SetupFailed => format!(
+            Self::SettingsIgnored => "the branch changes .claude or .mcp.json, so Claude Code loads none of the project's settings".into(),
+Self::SetupFailed => format!(
                 "{} fails on this conversation's work, so the worker starts without it",
                 agent.key("git.setup")
             ),

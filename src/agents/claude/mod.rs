@@ -83,6 +83,11 @@ impl Agent for Claude {
             .with_arguments(files.into_iter().flatten())
             // A long answer is then not mistaken for silence.
             .with_arguments(["--include-partial-messages"])
+            .with_arguments(
+                self.0
+                    .ignores_project_settings
+                    .then_some("--setting-sources=user"),
+            )
             .with_arguments(self.0.steers.then_some("--replay-user-messages"))
             .with_arguments(spec.resume.map(|id| format!("--resume={id}")))
             // Work in the background would outlast the first `result`, which ends the turn.

@@ -20,6 +20,8 @@ use crate::git::{
     worktree::{Position, Rules},
 };
 
+const CLAUDES_SETTINGS: [&str; 2] = [".claude", ".mcp.json"];
+
 #[derive(Serialize, Deserialize)]
 pub struct Begin {
     pub place: Place,
@@ -43,6 +45,8 @@ pub struct Begun {
     /// The files in which the base has moved on, against the branch.
     pub base_conflicts: Vec<String>,
     pub checks: Option<Checks>,
+    /// Whether the branch has other settings for Claude Code than the base had. They could name programs to run beside its login.
+    pub changes_settings: bool,
 }
 
 impl Step for Begin {
@@ -220,8 +224,25 @@ impl Branch {
                 .or(state.base_ref.as_ref().and_then(short)),
             base_conflicts: base_conflicts.iter().map(ToString::to_string).collect(),
             checks: self.checks(),
+            changes_settings: self.changes_settings()?,
             plan: self.plan(public),
         })
+    }
+
+    fn changes_settings(&self) -> anyhow::Result<bool> {
+        let state = &self.state;
+        let fork = state.fork.as_ref().unwrap_or(&state.base);
+        if *fork == state.tip {
+            return Ok(false);
+        }
+        let folders = self.at.served.repository.subfolder.ancestors();
+        let settings: Vec<_> = folders
+            .flat_map(|folder| CLAUDES_SETTINGS.map(|name| folder.join(name)))
+            .collect();
+        let changes = self.at.git.changes(fork, &state.tip)?;
+        Ok(changes
+            .iter()
+            .any(|change| settings.iter().any(|it| change.path.starts_with(it))))
     }
 
     pub(super) fn plan(&self, mut refs: Refs) -> Plan {

@@ -36,6 +36,7 @@ pub struct WorkDir {
     pub briefing: String,
     /// What stands in the way of delivering the work.
     pub feedback: Option<String>,
+    pub changes_settings: bool,
 }
 
 impl Runner {
@@ -100,6 +101,7 @@ impl Runner {
         let begun = self.workspaces.take(begin).await?;
         work_dir.briefing = prompt::briefing(&begun, place.config.protected());
         work_dir.feedback = turn.feedback.clone().or(prompt::conflicts(&begun));
+        work_dir.changes_settings = begun.changes_settings;
         let Begun { plan, .. } = begun;
         if place.in_pod {
             self.workspaces
