@@ -4,6 +4,7 @@ use anyhow::ensure;
 
 use super::{pods, problem};
 use crate::{
+    agents::Permissions,
     app::worker,
     base::{Finding, folders::remove_all, shell},
     config::AgentConfig,
@@ -29,6 +30,9 @@ pub async fn try_base(
     cluster: &mut Option<Cluster>,
 ) -> Finding {
     let none = || {
+        if agent.worker.permissions == Some(Permissions::ReadOnly) {
+            return Finding::Good("it is read-only, and has no check".into());
+        }
         Finding::warning(
             "a change has no check to pass",
             format!("set {}", agent.name.key("check.command")),
