@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use onit_actors::model::{Decision, Failure, Report, TurnEnd};
+use onit_actors::model::{Decision, Failure, Report, ToolNote, TurnEnd};
 use serde_json::Value;
 
 use super::request::{Request, RequestId};
@@ -14,6 +14,11 @@ pub trait Dialogue: Send {
 
     /// Takes one line of the agent's stdout. A line that it does not understand gives no steps.
     fn on_line(&mut self, line: &[u8]) -> Vec<Step>;
+
+    /// What that line says of tools' arguments and ends. It is asked only for an operator who keeps a log.
+    fn notes_in(&self, _line: &[u8]) -> Option<Vec<ToolNote>> {
+        None
+    }
 
     /// Answers a [`Step::Ask`]. `None` means that this run of the agent cannot be told all of it.
     fn decide(&mut self, _request: &RequestId, _decision: &Decision) -> Option<Vec<Step>> {
@@ -97,4 +102,11 @@ pub fn conversation_lost() -> TurnEnd {
 /// `detail` is for the operator alone.
 pub fn failed(detail: impl Into<String>) -> Step {
     Step::Ended(TurnEnd::failed(Failure::AgentError, detail))
+}
+
+/// The one of a tool's arguments that says the most, or else all of them.
+pub fn gist_of(arguments: &Value) -> String {
+    let telling = ["command", "file_path", "url", "pattern", "query", "path"];
+    let found = telling.iter().find_map(|name| arguments[name].as_str());
+    found.map_or_else(|| arguments.to_string(), Into::into)
 }

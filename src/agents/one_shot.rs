@@ -39,6 +39,7 @@ pub async fn ask_once(launch: Launch) -> anyhow::Result<Summary> {
             }
             SessionEvent::Exited => bail!("{}", session.end().await.exit),
             SessionEvent::Report(_)
+            | SessionEvent::Noted(_)
             | SessionEvent::Asked(..)
             | SessionEvent::Withdrew(_)
             | SessionEvent::Steered

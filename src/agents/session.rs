@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, io, time::Duration};
 
 use futures_util::StreamExt;
-use onit_actors::model::{Decision, Report, TurnEnd, Warning};
+use onit_actors::model::{Decision, Report, ToolNote, TurnEnd, Warning};
 use serde_json::Value;
 use tokio::{
     io::AsyncWriteExt,
@@ -38,6 +38,8 @@ const WORKING_TOLD_EVERY: Duration = Duration::from_secs(1);
 pub struct Session {
     dialogue: Box<dyn Dialogue>,
     steps: VecDeque<Step>,
+    /// `None` unless the operator keeps a log.
+    notes: Option<VecDeque<ToolNote>>,
     watchdog: Watchdog,
     tree: Tree,
     input: Option<mpsc::Sender<Value>>,
@@ -53,6 +55,7 @@ pub struct Session {
 /// What an agent does that matters outside its session.
 pub enum SessionEvent {
     Report(Report),
+    Noted(ToolNote),
     Asked(RequestId, Request),
     Withdrew(RequestId),
     Steered,
@@ -77,6 +80,7 @@ impl Session {
         let mut dialogue = launch.dialogue;
         Ok(Self {
             steps: dialogue.open().into(),
+            notes: None,
             dialogue,
             watchdog: Watchdog::new(limits, Instant::now()),
             tree,
@@ -94,9 +98,17 @@ impl Session {
         })
     }
 
+    /// From now on it also tells what tools are given, and how they end.
+    pub fn take_notes(&mut self) {
+        self.notes.get_or_insert_default();
+    }
+
     /// Keeps the dialogue going until there is something to tell. Cancel safe.
     pub async fn next(&mut self) -> SessionEvent {
         loop {
+            if let Some(note) = self.notes.as_mut().and_then(VecDeque::pop_front) {
+                return SessionEvent::Noted(note);
+            }
             let event = match self.steps.pop_front() {
                 Some(step) => self.take(step),
                 None => self.listen().await,
@@ -222,11 +234,38 @@ impl Session {
     }
 
     fn on_line(&mut self, line: Line) {
-        self.steps.extend(match line {
-            Line::Whole(line) => self.dialogue.on_line(&json::replace_lone_surrogates(&line)),
-            Line::Skipped => vec![Step::Report(Report::Warning(Warning::SkippedLine))],
-        });
+        let Line::Whole(line) = line else {
+            return self
+                .steps
+                .push_back(Step::Report(Report::Warning(Warning::SkippedLine)));
+        };
+        let line = json::replace_lone_surrogates(&line);
+        let steps = self.dialogue.on_line(&line);
+        if let Some(notes) = &mut self.notes {
+            notes.extend(with_names(
+                self.dialogue.notes_in(&line).unwrap_or_default(),
+                &steps,
+            ));
+        }
+        self.steps.extend(steps);
     }
+}
+
+/// Each tool that these steps start gets a note, with its name.
+fn with_names(mut notes: Vec<ToolNote>, steps: &[Step]) -> Vec<ToolNote> {
+    for step in steps {
+        if let Step::ToolStarted { id, name } = step {
+            let tool = Some(name.clone());
+            match notes.iter_mut().find(|note| note.id == *id) {
+                Some(note) => note.tool = tool,
+                None => notes.push(ToolNote {
+                    tool,
+                    ..ToolNote::about(id)
+                }),
+            }
+        }
+    }
+    notes
 }
 
 async fn feed(mut stdin: pipe::Sender, mut messages: mpsc::Receiver<Value>) -> io::Result<()> {

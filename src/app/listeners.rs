@@ -116,6 +116,7 @@ fn routes_of_an_agent(routes: &mut web::ServiceConfig) {
         .service(web::resource("/webhook").post(http::webhook::receive))
         .service(web::resource("/forge").post(http::forge::receive))
         .service(web::resource("/tasks").get(http::own::tasks))
+        .service(web::resource("/tasks/{id}/diff").get(http::own::diff))
         .service(web::resource("/usage").get(http::own::usage))
         .configure(a2a::configure);
 }

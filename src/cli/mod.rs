@@ -56,6 +56,10 @@ enum Command {
     Get(caller::GetArgs),
     /// List a running gateway's tasks, or show one with its timeline
     Tasks(admin::TasksArgs),
+    /// Print a task's change so far, as the operator or as its caller
+    Diff(admin::TaskArgs),
+    /// List a task's tool calls, if its agent has `log = true`
+    Log(admin::LogArgs),
     /// Cancel a task, as the operator or as its caller
     Cancel(admin::CancelArgs),
     /// List the requests that wait for a decision
@@ -102,6 +106,8 @@ impl CommandLine {
             Command::Send(args) => caller::send(args).await,
             Command::Get(args) => caller::get(args).await,
             Command::Tasks(args) => admin::tasks(args).await,
+            Command::Diff(args) => admin::diff(args).await,
+            Command::Log(args) => admin::log(args).await,
             Command::Cancel(args) => admin::cancel(args).await,
             Command::Approvals(call) => admin::approvals(call).await,
             Command::Approve(args) => admin::approve(args).await,

@@ -9,10 +9,15 @@ use serde::Serialize;
 
 /// Writes a line to stdout, as it is unless that is a terminal. A reader like `head` may leave early.
 pub fn print(text: &str) -> io::Result<()> {
+    print_bytes(format!("{text}\n").as_bytes())
+}
+
+/// The same for whole lines that need not be UTF-8.
+pub fn print_bytes(bytes: &[u8]) -> io::Result<()> {
     let mut stdout = io::stdout();
     let written = match stdout.is_terminal() {
-        true => writeln!(stdout, "{}", harmless(text)),
-        false => writeln!(stdout, "{text}"),
+        true => stdout.write_all(harmless(&String::from_utf8_lossy(bytes)).as_bytes()),
+        false => stdout.write_all(bytes),
     };
     written.or_else(|error| {
         (error.kind() == ErrorKind::BrokenPipe)

@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{
-    Begin, Collect, Compare, Create, Diagnose, Find, HandOver, Login, Pack, PlanCheck, Push,
-    Remove, Save, Survey, TakeSnapshot, Tidy, Update, classify,
+    Begin, Collect, Compare, Create, Diagnose, Find, HandOver, Login, Pack, PlanCheck, Preview,
+    Push, Remove, Save, Survey, TakeSnapshot, Tidy, Update, classify,
 };
 use crate::process::{Captured, Exit, Program, capture, platform};
 
@@ -70,6 +70,7 @@ steps!(
     TakeSnapshot,
     Save,
     HandOver,
+    Preview,
     Push,
     Survey,
     Remove,

@@ -33,8 +33,8 @@ mod worktree;
 
 pub use self::{
     branch::{
-        Author, Begin, Begun, Collect, Compare, Compared, Fates, HandOver, Pack, PatchFile,
-        PlanCheck, PlannedCheck, Push, Save, Saved, Start, Summary, TASK_TRAILER, Tidy,
+        Author, Begin, Begun, Collect, Compare, Compared, Diff, Fates, HandOver, Pack, PatchFile,
+        PlanCheck, PlannedCheck, Preview, Push, Save, Saved, Start, Summary, TASK_TRAILER, Tidy,
     },
     command::{Git, Output, REPOSITORY_VARIABLES},
     config::Config,
@@ -48,6 +48,6 @@ pub use self::{
     served::Repository,
     snapshot::keep_snapshot,
     title::{one_line, title_of},
-    worktree::{Create, Directory, Plan, Remove, Survey, TakeSnapshot, Update, Worktree},
+    worktree::{Create, Directory, Plan, Purpose, Remove, Survey, TakeSnapshot, Update, Worktree},
 };
 use crate::base::folders;

@@ -174,7 +174,10 @@ impl<'a> AgentTurn<'a> {
         };
         let agent = agents::build(confined.setup.clone())?;
         let (launch, meter) = (agent.turn(&spec).await?, agent.meter());
-        let session = Session::start(launch, self.job.limits).await?;
+        let mut session = Session::start(launch, self.job.limits).await?;
+        if self.turn.logs {
+            session.take_notes();
+        }
         let report = Run::new(self.turn, start, (self.tally, meter), granted)
             .follow(session)
             .await;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use onit_actors::model::{Report, TurnEnd};
+use onit_actors::model::{Report, ToolNote, TurnEnd};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio_util::bytes::Bytes;
@@ -44,6 +44,10 @@ impl Outbox {
     /// Gives the report's number, or 0 if it is left out.
     pub fn report(&self, report: Report) -> u64 {
         self.add(Event::Report(report), Bytes::new(), None)
+    }
+
+    pub fn note(&self, note: ToolNote) {
+        self.add(Event::Tool(note), Bytes::new(), None);
     }
 
     /// Adds a file's pieces and then the event, with nothing in between.
@@ -133,7 +137,8 @@ impl State {
         caller: Option<oneshot::Sender<Answer>>,
     ) -> u64 {
         let is_call = caller.is_some();
-        let is_minor = matches!(&event, Event::Report(report) if report.is_minor());
+        let is_minor = matches!(&event, Event::Tool(_))
+            || matches!(&event, Event::Report(report) if report.is_minor());
         if self.is_closed || is_minor && !is_call && self.kept.len() >= MAX_KEPT {
             return 0;
         }
@@ -146,6 +151,7 @@ impl State {
         let is_result = match &event {
             Event::Report(report) => matches!(report, Report::Usage(_) | Report::Conversation(_)),
             Event::Call(call) => matches!(call, Call::Outcome(..)),
+            Event::Tool(_) => false,
             Event::File(file) => matches!(file, FileEvent::Snapshot | FileEvent::Work(_)),
             Event::Result(result) => !matches!(result, JobResult::Ended(TurnEnd::Lost)),
         };

@@ -9,7 +9,8 @@ use std::{path::PathBuf, time::Duration};
 
 use onit_actors::model::{
     AgentName, AttemptId, Caller, CheckFailure, CheckKind, ConversationId, Decision, DelegationId,
-    MAX_ANSWER_BYTES, MessageId, Outcome, Rejection, Report, Summary, TaskId, TurnEnd, WorkError,
+    MAX_ANSWER_BYTES, MessageId, Outcome, Rejection, Report, Summary, TaskId, ToolNote, TurnEnd,
+    WorkError,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -97,6 +98,8 @@ pub struct TurnJob {
     pub time_limit: Duration,
     pub has_peers: bool,
     pub has_approver: bool,
+    /// `worker.log`.
+    pub logs: bool,
     /// The onit that hears of a failure may have other secrets.
     pub redactor: Redactor,
     pub worker: WorkerJob,
@@ -211,6 +214,7 @@ pub enum Event {
     Report(Report),
     Call(Call),
     File(FileEvent),
+    Tool(ToolNote),
     Result(JobResult),
 }
 
@@ -293,7 +297,7 @@ impl Event {
             | Self::Result(JobResult::Ended(TurnEnd::Answered(text))) => {
                 text.len() <= MAX_ANSWER_BYTES
             }
-            Self::Call(_) | Self::File(_) | Self::Result(_) => true,
+            Self::Call(_) | Self::File(_) | Self::Tool(_) | Self::Result(_) => true,
         }
     }
 }

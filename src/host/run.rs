@@ -149,6 +149,7 @@ impl<'a> Run<'a> {
         loop {
             match self.next(session).await {
                 Input::Agent(SessionEvent::Report(report)) => self.pass_on(report),
+                Input::Agent(SessionEvent::Noted(note)) => self.turn.log(note),
                 Input::Agent(SessionEvent::Asked(id, request)) => {
                     self.on_asked(session, id, request)
                 }
@@ -237,6 +238,7 @@ impl<'a> Run<'a> {
                 SessionEvent::Report(Report::Usage(usage)) => self.count(usage),
                 SessionEvent::Ended(_) | SessionEvent::Exited | SessionEvent::Stalled(_) => return,
                 SessionEvent::Report(_)
+                | SessionEvent::Noted(_)
                 | SessionEvent::Asked(..)
                 | SessionEvent::Withdrew(_)
                 | SessionEvent::Steered

@@ -7,7 +7,7 @@ use std::{
 };
 
 use onit_actors::model::{
-    AgentName, Failure, Outage, Rejection, Report, TurnEnd, Usage, WorkError,
+    AgentName, Failure, Outage, Rejection, Report, ToolNote, TurnEnd, Usage, WorkError,
 };
 use tokio::sync::Mutex;
 use uuid::Uuid;
@@ -15,7 +15,7 @@ use uuid::Uuid;
 use super::claim::{Claim, Named};
 use super::protocol::{Call, Event, Refusal};
 use super::{
-    agent, command,
+    Redactor, agent, command,
     job::{Input, Shared},
     pod::{self, Workplace},
     protocol::{FILES_FOLDER, TurnJob, WorkerJob},
@@ -38,6 +38,8 @@ pub struct Turn {
     pub directory: PathBuf,
     pub has_peers: bool,
     pub has_approver: bool,
+    pub logs: bool,
+    redactor: Redactor,
     /// An agent that cannot reach the MCP server may go on without saying so.
     pub has_listed_tools: AtomicBool,
     /// Locked while an outcome is on its way, so that onit hears of one at a time.
@@ -52,6 +54,19 @@ pub struct Turn {
 }
 
 impl Turn {
+    /// Does nothing unless the operator keeps a log.
+    pub fn log(&self, mut note: ToolNote) {
+        if self.logs {
+            // Once it is cut short, the start of a secret would not be known for one.
+            note.line = note.line.map(|it| self.clean(&it));
+            self.job.outbox.note(note.shortened());
+        }
+    }
+
+    fn clean(&self, text: &str) -> String {
+        self.redactor.clean(&text.replace(&self.token, "[token]"))
+    }
+
     /// Sees that onit has the work so far, before it acts on it.
     pub async fn show_work(&self) {
         if let Some(workplace) = &self.workplace {
@@ -81,7 +96,6 @@ impl Turn {
 }
 
 pub async fn run(job: TurnJob, input: Input, shared: &Arc<Shared>, routes: &Routes) -> TurnEnd {
-    let redactor = job.redactor.with_own_variables();
     let workplace = job
         .transfer
         .map(|transfer| Workplace::new(transfer, &job.worker));
@@ -95,6 +109,8 @@ pub async fn run(job: TurnJob, input: Input, shared: &Arc<Shared>, routes: &Rout
         workplace,
         has_peers: job.has_peers,
         has_approver: job.has_approver,
+        logs: job.logs,
+        redactor: job.redactor.with_own_variables(),
         has_listed_tools: false.into(),
         has_outcome: false.into(),
         spent: Mutex::default(),
@@ -114,14 +130,11 @@ pub async fn run(job: TurnJob, input: Input, shared: &Arc<Shared>, routes: &Rout
         never = time_limit => never,
     };
     routes.close();
-    let (clean, last_output) = (
-        |text: &str| redactor.clean(&text.replace(&turn.token, "[token]")),
-        turn.last_output.lock().clone(),
-    );
+    let last_output = turn.last_output.lock().clone();
     if !last_output.is_empty() && !is_timed_out {
         shared
             .outbox
-            .report(Report::LastOutput(clean(&last_output)));
+            .report(Report::LastOutput(turn.clean(&last_output)));
     }
     let mut end = match ended {
         _ if is_timed_out => TurnEnd::failed(Failure::TimedOut, last_output),
@@ -140,7 +153,7 @@ pub async fn run(job: TurnJob, input: Input, shared: &Arc<Shared>, routes: &Rout
         workplace.leave(&shared.outbox).await;
     }
     if let Some(detail) = end.detail_mut() {
-        *detail = clean(detail);
+        *detail = turn.clean(detail);
     }
     end
 }

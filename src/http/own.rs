@@ -1,6 +1,9 @@
-//! A caller's own tasks and usage, for `onit tasks` and `onit usage`.
+//! What is a caller's own, for `onit tasks`, `onit diff` and `onit usage`.
 
-use actix_web::{HttpRequest, web::Json};
+use actix_web::{
+    HttpRequest,
+    web::{Json, Path},
+};
 use jiff::Timestamp;
 use onit_actors::model::{ContextId, TaskId, TaskState};
 use serde::{Deserialize, Serialize};
@@ -14,7 +17,11 @@ use super::{
         usage::report,
     },
 };
-use crate::{authority::embedded::Search, service::operator::answers::UsageReport};
+use crate::{
+    authority::embedded::Search,
+    git::Diff,
+    service::{NO_SUCH_TASK, operator::answers::UsageReport},
+};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -86,6 +93,31 @@ pub async fn tasks(
         tasks,
         has_more: page.next.is_some(),
     }))
+}
+
+/// The agent's name, if it has one, comes before the id in the path.
+#[derive(Deserialize)]
+pub struct TaskPath {
+    id: TaskId,
+}
+
+pub async fn diff(
+    Authorized {
+        caller,
+        agent,
+        operations,
+    }: Authorized,
+    path: Path<TaskPath>,
+) -> Result<Json<Diff>, Problem> {
+    let header = operations.inbox().header(&path.id).await?;
+    header
+        .filter(|it| it.caller == caller.id && it.agent == agent.name)
+        .ok_or(NO_SUCH_TASK)?;
+    agent.diff(&path.id).await.map(Json).map_err(|problem| match problem {
+        // git's words are for the operator alone.
+        Problem::Failed(_) => Problem::Failed("its checkout is busy, damaged or cleaned up. The operator's `onit diff` says which".into()),
+        other => other,
+    })
 }
 
 pub async fn usage(

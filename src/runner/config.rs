@@ -76,6 +76,8 @@ pub struct Config {
     pub approvals: Approver,
     approval_seconds: Seconds,
     follow_ups: FollowUpChoice,
+    /// Whether its tool calls are kept, for the operator.
+    pub log: bool,
     pub price: Option<Price>,
     pub card: Option<card::Config>,
     /// Who may send it tasks. `None` means every caller.
@@ -169,6 +171,7 @@ impl Default for Config {
             approvals: Approver::None,
             approval_seconds: Seconds::new(60 * 60),
             follow_ups: FollowUpChoice::Queue,
+            log: false,
             price: None,
             card: None,
             callers: None,

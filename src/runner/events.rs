@@ -5,7 +5,7 @@ use std::time::Duration;
 use onit_actors::{
     content::{Contents, Form},
     lifecycle::fingerprint,
-    model::{Intent, Outcome, Rejection, Report, WorkerCall},
+    model::{Intent, Outcome, Rejection, Report, ToolNote, WorkerCall},
 };
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -26,6 +26,7 @@ impl Attempt<'_> {
         match event {
             Event::Report(report) => return self.take_report(number, report).await,
             Event::Call(call) => return self.answer(number, call, payload).await,
+            Event::Tool(note) => self.take_note(note).await,
             Event::File(FileEvent::Piece) => self.take_piece(payload).await,
             Event::File(FileEvent::Snapshot) => self.take_work(number, Ok(None)).await,
             Event::File(FileEvent::Work(head)) => self.take_work(number, head.map(Some)).await,
@@ -35,6 +36,22 @@ impl Attempt<'_> {
             }
         }
         Ok(Value::Null)
+    }
+
+    /// A pod may send anything. The turn does not wait for a journal that cannot be written, which logs that itself.
+    async fn take_note(&self, mut note: ToolNote) {
+        let (runner, assignment) = (self.runner, self.link.assignment());
+        if runner.config.log {
+            note.line = note.line.map(|it| runner.clean(&it));
+            let _ = runner
+                .journal
+                .log_tool(
+                    assignment.task.id.clone(),
+                    &assignment.attempt,
+                    note.shortened(),
+                )
+                .await;
+        }
     }
 
     async fn take_report(&mut self, number: u64, mut report: Report) -> Answer {

@@ -132,6 +132,7 @@ impl Runner {
             time_limit: turn.time_limit,
             has_peers: !self.peers.is_empty(),
             has_approver: self.config.has_approver(),
+            logs: self.config.log,
             redactor: self.config.redactor(),
             worker,
         }));

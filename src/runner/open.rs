@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, ensure};
-use onit_actors::{
-    lifecycle::Record,
-    model::{TaskId, TaskRef},
-};
+use onit_actors::{lifecycle::Record, model::TaskId};
 use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 
@@ -37,12 +34,7 @@ impl Runner {
             .checkout
             .as_ref()
             .filter(|it| !it.place.is_null() || it.branch.is_some());
-        let task = TaskRef {
-            id: TaskId::default(),
-            agent: task.agent.clone(),
-            context: task.context.clone(),
-            caller: task.caller.clone(),
-        };
+        let task = task.task(&TaskId::default());
         let mut place = None;
         // Agents find a conversation by its folder.
         if let Some(checkout) = checkout {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::SystemTime};
 
 use onit_actors::{
-    model::{AgentName, Budgets, Caller},
+    model::{AgentName, Budgets, Caller, TaskId},
     supervisor::Gateway,
 };
 use parking_lot::RwLock;
@@ -13,6 +13,7 @@ use super::{Access, Problem};
 use crate::{
     a2a::card,
     authority::embedded::{Inbox, Intake, Rules},
+    git::Diff,
     runner::Runner,
 };
 
@@ -120,6 +121,16 @@ impl Agents {
 }
 
 impl ServedAgent {
+    /// The change so far of one of its tasks.
+    pub async fn diff(&self, task: &TaskId) -> Result<Diff, Problem> {
+        if !self.runner.config.has_worktrees() {
+            return Err(Problem::conflict(
+                "the agent has no worktrees, so onit cannot tell what a task has changed",
+            ));
+        }
+        self.runner.diff(task).await.map_err(Problem::failed)
+    }
+
     pub fn admit(&self, caller: Caller) -> Result<Caller, Problem> {
         match self.lists(&caller.handle) {
             true => Ok(caller),

@@ -74,6 +74,7 @@ mod turn_tools;
 mod untrusted_git;
 mod upkeep;
 mod usage;
+mod watching;
 mod webhooks;
 mod whole_changes;
 mod worktrees;

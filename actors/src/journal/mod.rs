@@ -20,6 +20,7 @@ mod tasks;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod tool_log;
 mod usage;
 mod writer;
 
@@ -57,6 +58,7 @@ pub use self::{
     open::{OpenError, sibling},
     tasks::Unfinished,
     timeline::Entry,
+    tool_log::LoggedCall,
     usage::{Grouping, Totals},
 };
 use self::{

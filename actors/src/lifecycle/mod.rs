@@ -192,12 +192,7 @@ impl Task {
 
     /// The task, and whose it is.
     pub fn reference(&self) -> TaskRef {
-        TaskRef {
-            id: self.id.clone(),
-            agent: self.record.agent.clone(),
-            context: self.record.context.clone(),
-            caller: self.record.caller.clone(),
-        }
+        self.record.task(&self.id)
     }
 
     fn on_request(&mut self, ticket: Ticket, request: Request) {

@@ -9,6 +9,7 @@ mod ids;
 mod parts;
 mod reply;
 mod report;
+mod tool_note;
 mod turn;
 mod view;
 
@@ -32,6 +33,7 @@ pub use self::{
     parts::{Artifact, Part},
     reply::{Delivery, Intent, Kind, Outcome, Reply, Summary, SummaryRequest},
     report::{MAX_ANSWER_BYTES, MAX_DETAIL_BYTES, Preparation, Report, TurnEnd, Warning},
+    tool_note::{ToolNote, ToolStatus},
     turn::{
         Assignment, Decision, Instruction, MAX_REASON_CHARS, Rejection, TaskRef, Turn, WorkerCall,
     },

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, mem, time::Duration};
 
-use onit_actors::model::{Decision, MAX_ANSWER_BYTES, Outage, Report, TurnEnd, Usage};
+use onit_actors::model::{Decision, MAX_ANSWER_BYTES, Outage, Report, ToolNote, TurnEnd, Usage};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -281,6 +281,10 @@ impl<Q: Quirks> Client<Q> {
 impl<Q: Quirks> Dialogue for Client<Q> {
     fn open(&mut self) -> Vec<Step> {
         vec![self.ask(Stage::Greeting, Request::initialize())]
+    }
+
+    fn notes_in(&self, line: &[u8]) -> Option<Vec<ToolNote>> {
+        super::notes::read(line)
     }
 
     fn on_line(&mut self, line: &[u8]) -> Vec<Step> {

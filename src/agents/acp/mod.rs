@@ -5,6 +5,7 @@ mod client;
 mod failure;
 mod gemini;
 pub(super) mod greeting;
+mod notes;
 mod policy;
 mod quirks;
 #[cfg(test)]

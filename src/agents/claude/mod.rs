@@ -3,6 +3,7 @@
 mod check;
 mod control;
 mod events;
+mod notes;
 mod permissions;
 mod sandbox;
 mod settings;

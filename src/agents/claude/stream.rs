@@ -6,7 +6,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use onit_actors::model::{Decision, Report, TurnEnd, Usage};
+use onit_actors::model::{Decision, Report, ToolNote, TurnEnd, Usage};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -62,6 +62,10 @@ impl Dialogue for Stream {
             return vec![Step::Say(Settings::request())];
         }
         self.ask(None)
+    }
+
+    fn notes_in(&self, line: &[u8]) -> Option<Vec<ToolNote>> {
+        super::notes::read(line)
     }
 
     fn on_line(&mut self, line: &[u8]) -> Vec<Step> {

@@ -3,6 +3,7 @@
 mod approvals;
 mod check;
 
+mod notes;
 mod profile;
 mod query;
 mod summary;

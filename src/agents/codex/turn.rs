@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use onit_actors::model::{Decision, Outage, Report, TurnEnd};
+use onit_actors::model::{Decision, Outage, Report, ToolNote, TurnEnd};
 use serde_json::{Value, json};
 
 use super::{
@@ -110,6 +110,10 @@ fn input() -> Value {
 impl Dialogue for Turn {
     fn open(&mut self) -> Vec<Step> {
         vec![wire::initialize()]
+    }
+
+    fn notes_in(&self, line: &[u8]) -> Option<Vec<ToolNote>> {
+        super::notes::read(line)
     }
 
     fn on_line(&mut self, line: &[u8]) -> Vec<Step> {

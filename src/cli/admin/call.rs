@@ -66,7 +66,7 @@ impl Call {
         }
         // An open listener would take a wrong admin token for a caller's.
         let is_mistaken =
-            target.has_only_a_token() && self.get_public("usage", &(), false).await.is_ok();
+            target.has_only_a_token() && self.get_public("usage", None, &(), false).await.is_ok();
         Ok(!is_mistaken && Agent::is_at(target).await)
     }
 
@@ -76,18 +76,26 @@ impl Call {
         resource: &str,
         query: &impl Serialize,
     ) -> anyhow::Result<Value> {
-        self.get_public(resource, query, true).await
+        self.get_public(resource, None, query, true).await
+    }
+
+    /// The same for `/tasks/ID`, and then `rest`.
+    pub(super) async fn get_own_task(&self, id: &str, rest: &str) -> anyhow::Result<Value> {
+        ids::check_for_url(id, "an id").map_err(anyhow::Error::msg)?;
+        self.get_public("tasks", Some((id, rest)), &(), true).await
     }
 
     async fn get_public(
         &self,
         resource: &str,
+        one: Option<(&str, &str)>,
         query: &impl Serialize,
         shows_token: bool,
     ) -> anyhow::Result<Value> {
         let Endpoint { url, token, .. } = self.target.find(Listener::Public)?;
         let token = token.filter(|_| shows_token);
-        let url = http_client::below(&url, &[resource]);
+        let all = http_client::below(&url, &[resource]);
+        let url = one.map_or(all.clone(), |(id, rest)| ids::url(&all, id, rest));
         let request = http_client::builder_for(&url)
             .timeout(REQUEST_TIMEOUT)
             .build()?

@@ -6,6 +6,7 @@ mod controls;
 mod people;
 mod tables;
 mod tasks;
+mod work;
 
 pub use self::{
     approvals::{ApproveArgs, DenyArgs, approvals, approve, deny},
@@ -13,4 +14,5 @@ pub use self::{
     controls::{GcArgs, UsageArgs, gc, pause, reload, resume, usage},
     people::{CallersCommand, OperatorsCommand, callers, operators},
     tasks::{CancelArgs, TaskArgs, TasksArgs, cancel, open, retry, tasks},
+    work::{LogArgs, diff, log},
 };

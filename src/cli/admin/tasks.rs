@@ -57,9 +57,9 @@ struct Filters {
 pub struct TaskArgs {
     /// The task, or a unique start or end of its id
     #[arg(value_parser = parse_id)]
-    id: String,
+    pub(super) id: String,
     #[command(flatten)]
-    call: Call,
+    pub(super) call: Call,
 }
 
 #[derive(clap::Args)]

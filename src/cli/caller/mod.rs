@@ -111,7 +111,7 @@ impl Agent {
     }
 
     /// If it cannot be found out, the call that uses the id will say why.
-    async fn whole_id(&self, given: &str) -> anyhow::Result<String> {
+    pub async fn whole_id(&self, given: &str) -> anyhow::Result<String> {
         Ok(self.find(given).await?.map_or(given.into(), |task| task.id))
     }
 

@@ -118,6 +118,17 @@ impl Branch {
         self.count_in(incoming)
     }
 
+    /// For a tip that has a worker's files, and may have the commits that it was asked to merge.
+    pub(super) fn leave_out_others_work(&mut self, asked: Option<Incoming>) -> anyhow::Result<()> {
+        match asked {
+            Some(incoming) if self.at.git.is_ancestor(&incoming.to, &self.state.tip)? => {
+                self.count_in(incoming)
+            }
+            // If the worker has backed out of that merge, it comes up again.
+            _ => self.follow_fork(),
+        }
+    }
+
     /// For commits of others that the tip now has: they stay in its history, and out of its patch.
     pub(super) fn count_in(
         &mut self,

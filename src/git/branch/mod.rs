@@ -8,6 +8,7 @@ mod compare;
 mod incoming;
 mod pack;
 mod patch;
+mod preview;
 mod private;
 mod push;
 mod save;
@@ -28,6 +29,7 @@ pub use self::{
     compare::{Compare, Compared},
     pack::Pack,
     patch::PatchFile,
+    preview::{Diff, Preview},
     push::Push,
     save::{HandOver, Save, Saved},
     seal::TASK_TRAILER,
@@ -52,7 +54,7 @@ struct Repositories {
     folder: PathBuf,
     /// In the conversation's repository, with the operator's remotes and keys.
     git: Git,
-    _bench: Workbench,
+    bench: Workbench,
 }
 
 struct Branch {
@@ -78,7 +80,7 @@ impl Repositories {
             served,
             store,
             folder,
-            _bench: bench,
+            bench,
         })
     }
 

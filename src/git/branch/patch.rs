@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Branch;
 use crate::git::{
-    Oid, lfs,
+    Git, Oid, lfs,
     tree::{Changed, Entry},
 };
 
@@ -46,23 +46,6 @@ impl Branch {
         })
     }
 
-    /// It is cut off one byte past the limit. Programs that settings name do not run.
-    pub(super) fn diff(&self, arguments: &[&str], limit: u64) -> anyhow::Result<Vec<u8>> {
-        let diff = [
-            "diff-tree",
-            "-r",
-            "--patch",
-            "--find-renames",
-            "--ignore-submodules=all",
-            "--no-ext-diff",
-            "--no-textconv",
-        ];
-        self.at
-            .git
-            .call(&[&diff, arguments].concat())
-            .bytes_up_to(limit)
-    }
-
     /// `None` if it is too large.
     fn patch_of(&self, files: &[Changed]) -> anyhow::Result<Option<Vec<u8>>> {
         let sizes = self
@@ -75,7 +58,8 @@ impl Branch {
         let Some(tree) = self.with_lfs_contents(files)? else {
             return Ok(None);
         };
-        let patch = self.diff(
+        let patch = diff(
+            &self.at.git,
             &["--binary", "--full-index", &self.state.patch_base, &tree],
             MAX_PATCH_BYTES,
         )?;
@@ -120,4 +104,18 @@ impl Branch {
         )
         .map(Some)
     }
+}
+
+/// It is cut off one byte past the limit. Programs that settings name do not run.
+pub(super) fn diff(git: &Git, arguments: &[&str], limit: u64) -> anyhow::Result<Vec<u8>> {
+    let options = [
+        "diff-tree",
+        "-r",
+        "--patch",
+        "--find-renames",
+        "--ignore-submodules=all",
+        "--no-ext-diff",
+        "--no-textconv",
+    ];
+    git.call(&[&options, arguments].concat()).bytes_up_to(limit)
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Branch,
-    patch::PatchFile,
+    patch::{PatchFile, diff},
     seal::Work,
     state::{Conflict, Edit, Fates, OpenTurn},
 };
@@ -132,6 +132,10 @@ impl Step for HandOver {
         branch.take_snapshot(&self.title)?;
         branch.show()?;
         branch.store_state()?;
+        // Should the worktree vanish later, this must not pass for the turn's whole work.
+        if !branch.at.place.in_pod {
+            remove_all(&branch.at.place.snapshot_file())?;
+        }
         let (git, state) = (&branch.at.git, &branch.state);
         if state.conflict.is_some() {
             return Err(refusal(format!(
@@ -152,7 +156,7 @@ impl Step for HandOver {
             .as_ref()
             .or(state.fork.as_ref().filter(is_ahead))
             .unwrap_or(&state.start);
-        let diff = branch.diff(&[base, &state.tip], MAX_DIFF_BYTES)?;
+        let diff = diff(git, &[base, &state.tip], MAX_DIFF_BYTES)?;
         let end = if diff.len() as u64 > MAX_DIFF_BYTES {
             "\n(The rest is left out here.)\n"
         } else {
@@ -243,13 +247,7 @@ impl Branch {
             return Ok(());
         };
         (self.state.tip, self.state.conflict) = (tip, None);
-        match incoming {
-            Some(incoming) if self.at.git.is_ancestor(&incoming.to, &self.state.tip)? => {
-                self.count_in(incoming)
-            }
-            // If the worker has backed out of that merge, it comes up again.
-            _ => self.follow_fork(),
-        }
+        self.leave_out_others_work(incoming)
     }
 
     fn close_turn(&mut self) {

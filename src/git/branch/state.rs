@@ -127,6 +127,8 @@ pub struct Summary {
     pub branch: String,
     pub base_branch: Option<String>,
     pub idle_for: Duration,
+    /// The task whose turn is not saved yet.
+    pub at_work: Option<TaskId>,
     pub offered: Option<TaskId>,
     /// The tasks whose work could still be discarded.
     pub editors: BTreeSet<TaskId>,
@@ -215,6 +217,7 @@ impl Summary {
                 .elapsed()
                 .unwrap_or_default(),
             place: state.place,
+            at_work: state.turn.and_then(|it| it.task),
             offered: state.offered,
             editors: state.edits.into_iter().map(|edit| edit.task).collect(),
             branch: state.branch,

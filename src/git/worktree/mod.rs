@@ -28,7 +28,7 @@ pub use self::{
     create::Create,
     plan::{Plan, Position, Rules, Seen},
     remove::{Remove, Survey},
-    take_snapshot::TakeSnapshot,
+    take_snapshot::{Purpose, TakeSnapshot},
     update::{Directory, Update},
 };
 use super::{
@@ -94,6 +94,10 @@ struct Opened {
 impl Worktree {
     pub fn snapshot_file(&self) -> PathBuf {
         self.control.join("snapshot")
+    }
+
+    pub fn preview_file(&self) -> PathBuf {
+        self.control.join("preview")
     }
 
     /// With the objects that it borrows.

@@ -16,8 +16,16 @@ use crate::git::{Oid, helper::Step, ids::GitPath, lfs, snapshot::Header};
 #[derive(Serialize, Deserialize)]
 pub struct TakeSnapshot {
     pub worktree: Worktree,
-    /// Without them, it has only the files.
-    pub with_commits: bool,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Purpose {
+    Saving,
+    /// Without the worker's commits.
+    SavingFiles,
+    /// It goes to a file of its own, so that it can never be saved.
+    Preview,
 }
 
 impl Step for TakeSnapshot {
@@ -37,7 +45,7 @@ impl Step for TakeSnapshot {
             return Ok(());
         };
         let mut header = opened.describe(opened.scan()?, &position.head)?;
-        if !self.with_commits {
+        if self.purpose == Purpose::SavingFiles {
             header.commit = opened
                 .git
                 .scratch_commit(&header.commit, &[&position.head])?;
@@ -63,7 +71,10 @@ impl Step for TakeSnapshot {
         pack.lines(revisions)
             .writing(file.as_file().try_clone()?)
             .bytes()?;
-        file.persist(opened.at.snapshot_file())?;
+        file.persist(match self.purpose {
+            Purpose::Saving | Purpose::SavingFiles => opened.at.snapshot_file(),
+            Purpose::Preview => opened.at.preview_file(),
+        })?;
         Ok(())
     }
 }

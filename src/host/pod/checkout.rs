@@ -13,7 +13,7 @@ use tokio::{task::spawn_blocking, time::timeout};
 use super::{BORROWED_FOLDER, PROJECT_FOLDER, workplace::unpack};
 use crate::{
     git::{
-        Create, Pack, TakeSnapshot, Update, Worktree,
+        Create, Pack, Purpose, TakeSnapshot, Update, Worktree,
         helper::{self},
     },
     host::{
@@ -58,7 +58,7 @@ pub async fn snapshot() -> anyhow::Result<Vec<u8>> {
     let (worktree, _) = worktree();
     let file = worktree.snapshot_file();
     let (program, input) = helper::command(TakeSnapshot {
-        with_commits: true,
+        purpose: Purpose::Saving,
         worktree,
     })?;
     let printed = timeout(TIME_TO_SAVE, output_beside(program, &input))

@@ -15,12 +15,13 @@ use actix_web::{
 use futures_util::StreamExt;
 use onit_actors::{
     content::Reference,
-    model::{Decision, Intent, MAX_ANSWER_BYTES, Outcome, Report},
+    model::{Decision, Intent, MAX_ANSWER_BYTES, Outcome, Report, ToolNote},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 use tokio::task::spawn_blocking;
+use uuid::Uuid;
 
 pub use self::server::Routes;
 use self::{delegation::Action, server::Current};
@@ -55,10 +56,14 @@ fn configure(app: &mut web::ServiceConfig) {
         .default_service(web::to(async || RouteError::NoSuchRoute.error_response()));
 }
 
-/// It has no field for arguments or results, so they go no further than the parser.
+/// Only `line` can hold an argument, and only the operator's log takes that. A value of another shape is dropped.
 #[derive(Deserialize)]
 struct ToolBody {
     name: String,
+    #[serde(default)]
+    line: Value,
+    #[serde(default)]
+    status: Value,
 }
 
 #[derive(Deserialize)]
@@ -87,6 +92,12 @@ struct ApprovalBody {
 async fn tool(request: HttpRequest, body: Payload) -> Result<HttpResponse, RouteError> {
     let turn = authorize(&request)?;
     let (body, _): (ToolBody, _) = read_json(body).await?;
+    turn.log(ToolNote {
+        tool: Some(body.name.clone()),
+        line: body.line.as_str().map(Into::into),
+        status: from_json(body.status).ok(),
+        ..ToolNote::about(Uuid::new_v4().simple().to_string())
+    });
     turn.job
         .outbox
         .call(Event::Report(Report::Tool(body.name)), "")

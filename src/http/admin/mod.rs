@@ -61,6 +61,8 @@ pub fn configure(routes: &mut web::ServiceConfig) {
         .service(admin("tasks").get(tasks::list).post(tasks::start))
         .service(admin("tasks/{id}").get(tasks::report))
         .service(admin("tasks/{id}/brief").get(tasks::brief))
+        .service(admin("tasks/{id}/diff").get(tasks::diff))
+        .service(admin("tasks/{id}/log").get(tasks::log))
         .service(admin("tasks/{id}/files/{number}").get(tasks::download))
         .service(admin("tasks/{id}/messages").post(tasks::follow_up))
         .service(admin("tasks/{id}/cancel").post(tasks::cancel))

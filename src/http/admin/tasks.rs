@@ -15,12 +15,13 @@ use serde::Deserialize;
 
 use super::{Answer, must_be, parse, query};
 use crate::{
+    git::Diff,
     http::{Body, Problem, document},
     service::{
         Operator,
         operator::{
             FileContent, OperatorMessage,
-            answers::{Approvals, Ids, TaskNamed, TaskOpening, TaskOverview, TaskPage},
+            answers::{Approvals, Ids, TaskNamed, TaskOpening, TaskOverview, TaskPage, ToolLog},
         },
     },
 };
@@ -45,6 +46,12 @@ struct TasksQuery {
 #[derive(Deserialize)]
 struct TaskQuery {
     parts: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct LogQuery {
+    #[serde(default)]
+    after: u32,
 }
 
 #[derive(Deserialize)]
@@ -101,6 +108,15 @@ pub async fn report(
 
 pub async fn brief(operator: Operator, id: Path<TaskId>) -> Answer<TaskOverview> {
     operator.brief(id.into_inner()).await.map(Json)
+}
+
+pub async fn diff(operator: Operator, id: Path<TaskId>) -> Answer<Diff> {
+    operator.diff(id.into_inner()).await.map(Json)
+}
+
+pub async fn log(operator: Operator, id: Path<TaskId>, request: HttpRequest) -> Answer<ToolLog> {
+    let LogQuery { after } = query(&request)?;
+    operator.log(id.into_inner(), after).await.map(Json)
 }
 
 /// Whatever a file claims to be, a browser may only save it.

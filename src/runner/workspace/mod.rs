@@ -7,6 +7,7 @@
 mod check;
 mod enter;
 mod handover;
+mod preview;
 mod pull_request;
 mod results;
 mod sweep;
@@ -27,7 +28,10 @@ use onit_actors::{
     model::{Checkout, TaskRef},
 };
 use serde::Deserialize;
-use tokio::{sync::Mutex, task::spawn_blocking};
+use tokio::{
+    sync::{Mutex, Semaphore},
+    task::spawn_blocking,
+};
 
 pub use self::{
     check::Checker,
@@ -46,6 +50,9 @@ use crate::{
     sandbox::{self, Mount, Sandbox},
 };
 
+/// Any caller can ask for one, and each costs a few processes.
+const PREVIEWS_AT_ONCE: usize = 4;
+
 /// What all agents' worktrees share, through any reload.
 pub struct Workspaces {
     hosts: Hosts,
@@ -55,6 +62,7 @@ pub struct Workspaces {
     locks: parking_lot::Mutex<HashMap<PathBuf, Weak<Mutex<()>>>>,
     /// Each is locked against any other onit.
     owned: parking_lot::Mutex<BTreeMap<DataFolder, File>>,
+    previews: Semaphore,
 }
 
 impl Workspaces {
@@ -65,6 +73,7 @@ impl Workspaces {
             scratch,
             locks: Default::default(),
             owned: Default::default(),
+            previews: Semaphore::new(PREVIEWS_AT_ONCE),
         }
     }
 

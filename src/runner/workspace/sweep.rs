@@ -8,7 +8,7 @@ use tokio::time::sleep;
 
 use super::{Workspaces, exists, on_disk, summary_of};
 use crate::{
-    git::{Collect, Fates, Oid, Place, Remove, Save, Survey, TakeSnapshot, Tidy},
+    git::{Collect, Fates, Oid, Place, Purpose, Remove, Save, Survey, TakeSnapshot, Tidy},
     runner::Runner,
 };
 
@@ -281,7 +281,7 @@ impl Sweep<'_> {
         workspaces
             .take_inside(&place, |worktree| TakeSnapshot {
                 worktree,
-                with_commits: true,
+                purpose: Purpose::Saving,
             })
             .await?;
         let (worktree, title) = (

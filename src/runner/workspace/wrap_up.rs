@@ -11,7 +11,9 @@ use serde_json::json;
 
 use super::{on_disk, summary_of};
 use crate::{
-    git::{self, Author, Oid, Place, Push, REPOSITORY_VARIABLES, Save, Saved, TakeSnapshot},
+    git::{
+        self, Author, Oid, Place, Purpose, Push, REPOSITORY_VARIABLES, Save, Saved, TakeSnapshot,
+    },
     process::{Exit, Program},
     runner::Runner,
 };
@@ -100,7 +102,7 @@ impl Runner {
             self.workspaces
                 .take_inside(place, |worktree| TakeSnapshot {
                     worktree,
-                    with_commits: true,
+                    purpose: Purpose::Saving,
                 })
                 .await?;
         }
@@ -145,7 +147,7 @@ impl Runner {
                 self.workspaces
                     .take_inside(&place, |worktree| TakeSnapshot {
                         worktree,
-                        with_commits: false,
+                        purpose: Purpose::SavingFiles,
                     })
                     .await?;
                 self.workspaces.take(save).await?

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{Timestamp, civil::Date};
 use onit_actors::{
     content::Text,
-    journal::{ActionKind, Grouping, TaskRow, Totals},
+    journal::{ActionKind, Grouping, LoggedCall, TaskRow, Totals},
     lifecycle::{Approval, Note, Status},
     model::{
         AgentName, Artifact, ConversationId, Kind, MessageId, Part, Role, TaskId, TaskState, Usage,
@@ -219,4 +219,13 @@ pub struct UsageRow {
 pub struct Collected {
     pub dry_run: bool,
     pub found: Vec<Swept>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ToolLog {
+    /// Whether the task's agent keeps one at present.
+    pub is_on: bool,
+    /// Whether the task is under way.
+    pub is_live: bool,
+    pub calls: Vec<LoggedCall>,
 }

@@ -12,11 +12,16 @@ use serde_json::json;
 
 use super::{
     Operator,
-    answers::{DeliveryState, MessageDetails, ShownMessage, TaskOverview, TaskPage, TaskReport},
+    answers::{
+        DeliveryState, MessageDetails, ShownMessage, TaskOverview, TaskPage, TaskReport, ToolLog,
+    },
     files::files_in,
     timeline,
 };
-use crate::service::{OPERATOR, Problem};
+use crate::{
+    git::Diff,
+    service::{OPERATOR, Problem},
+};
 
 impl Operator {
     pub async fn list(&self, filter: Filter, limit: usize) -> Result<TaskPage, Problem> {
@@ -34,6 +39,26 @@ impl Operator {
 
     pub async fn brief(&self, id: TaskId) -> Result<TaskOverview, Problem> {
         Ok(self.with_status(self.find(id).await?))
+    }
+
+    pub async fn diff(&self, id: TaskId) -> Result<Diff, Problem> {
+        self.agent(&self.find(id.clone()).await?.agent)?
+            .diff(&id)
+            .await
+    }
+
+    /// The calls that have changed since that revision.
+    pub async fn log(&self, id: TaskId, after: u32) -> Result<ToolLog, Problem> {
+        // First, so that a task which is over has no calls to come.
+        let TaskOverview { row, actor } = self.brief(id.clone()).await?;
+        Ok(ToolLog {
+            is_on: self
+                .agents
+                .get(&row.agent)
+                .is_some_and(|it| it.runner.config.log),
+            is_live: actor.is_some(),
+            calls: self.journal.tool_log(id, after).await?,
+        })
     }
 
     /// A [`TaskReport`]. A reader that fetches files one by one has no use for the messages' parts.

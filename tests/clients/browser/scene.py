@@ -23,6 +23,7 @@ CONFIG: dict[str, Json] = {
         "workspace": "worktree",
         "git": {"patch": True},
         "approvals": "operator",
+        "log": True,
         "max_concurrent": 2,
     },
     "agents": {"reviewer": {"command": WORKER}},

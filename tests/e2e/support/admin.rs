@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::http::{Response, get, post};
 use super::onit::Onit;
-use super::process::Exit;
+use super::process::{Exit, Process};
 use super::setup::{OPERATOR_TOKEN, Setup};
 use super::wait::{wait_for, wait_until};
 
@@ -20,11 +20,15 @@ impl Onit {
 
     /// Runs one of onit's commands with this config. The arguments are separated by spaces.
     pub fn command(&self, arguments: &str) -> Exit {
+        self.spawn_command(arguments).wait()
+    }
+
+    pub fn spawn_command(&self, arguments: &str) -> Process {
         let words: Vec<_> = arguments
             .split(' ')
             .chain(["--config", "config.toml"])
             .collect();
-        self.setup.run(&words).wait()
+        self.setup.run(&words)
     }
 
     /// The same, for one that must succeed. Gives what it printed.

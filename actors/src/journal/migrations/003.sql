@@ -45,3 +45,16 @@ ALTER TABLE actions ADD COLUMN operator TEXT;
 -- The request's fingerprint, if it is approved for the rest of its conversation, and by whom.
 ALTER TABLE approvals ADD COLUMN remembered TEXT;
 ALTER TABLE approvals ADD COLUMN approver TEXT;
+
+-- With `worker.log`. `id` has the attempt's, and the agent's own for the call.
+CREATE TABLE tool_calls (
+    task     INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    id       TEXT NOT NULL,
+    number   INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    at       INTEGER NOT NULL,
+    tool     TEXT NOT NULL,
+    line     TEXT NOT NULL,
+    failed   INTEGER,
+    PRIMARY KEY (task, id)
+) STRICT;

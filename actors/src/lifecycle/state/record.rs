@@ -17,7 +17,7 @@ use crate::{
     lifecycle::{Cancellation, Policy},
     model::{
         AgentName, AttemptId, Caller, Checkout, ContextId, ConversationId, Exhausted, Intent,
-        MessageId, Outcome, TaskId, TaskState, Usage, most_bytes,
+        MessageId, Outcome, TaskId, TaskRef, TaskState, Usage, most_bytes,
     },
 };
 
@@ -112,6 +112,16 @@ impl Work {
 }
 
 impl Record {
+    /// The task with this id, whose record it is.
+    pub fn task(&self, id: &TaskId) -> TaskRef {
+        TaskRef {
+            id: id.clone(),
+            agent: self.agent.clone(),
+            context: self.context.clone(),
+            caller: self.caller.clone(),
+        }
+    }
+
     /// The record of a task that is new to this agent.
     pub fn new(agent: AgentName) -> Self {
         Self {

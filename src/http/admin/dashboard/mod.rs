@@ -7,7 +7,7 @@ macro_rules! files {
 ($($name:literal),* $(,)?) => { [$(($name, include_str!($name))),*] };
 }
 
-const FILES: [(&str, &str); 24] = files![
+const FILES: [(&str, &str); 25] = files![
     "index.html",
     "icon.svg",
     "style.css",
@@ -31,6 +31,7 @@ const FILES: [(&str, &str); 24] = files![
     "spending.js",
     "task.js",
     "time.js",
+    "work.js",
     "vendor/markdown-it.js"
 ];
 

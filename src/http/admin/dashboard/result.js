@@ -21,6 +21,9 @@ export function resultOf({ task_id, state, messages, timeline, is_markdown }) {
 /** A worker's end, or a check of its work. @param {any} entry */
 const hasOutput = ({ event, is_base }) => event === "ended" || (event === "checked" && !is_base);
 
+/** @param {any} message */
+export const patchIn = ({ files }) => files.find((it) => it.artifact === "changes" && it.name === "changes.patch");
+
 /** @param {any} result */
 export function drawResult(result) {
   if (!result) return [];
@@ -30,7 +33,7 @@ export function drawResult(result) {
     output,
     is_markdown,
   } = result;
-  const patch = files.find((it) => it.artifact === "changes" && it.name === "changes.patch");
+  const patch = patchIn(result.message);
   const others = files.filter((it) => it.artifact !== "changes" || it === patch);
   const body = element("div", {}, is_markdown ? markdown(text) : plain(text));
   return [

@@ -9,9 +9,10 @@ import { drawFacts } from "./facts.js";
 import { focusOn } from "./focus.js";
 import { drawHistory } from "./history.js";
 import { poll, refreshAll } from "./poll.js";
-import { drawResult, resultOf } from "./result.js";
+import { drawResult, patchIn, resultOf } from "./result.js";
 import { fillRows } from "./rows.js";
 import { clock, relative } from "./time.js";
+import { drawWork, loadLog, setUpWork } from "./work.js";
 
 const ENDED = ["completed", "failed", "canceled", "rejected"];
 
@@ -31,6 +32,7 @@ let opener = null;
 export function setUpTask() {
   const dialog = byId("confirm");
   poll(load);
+  setUpWork();
   reply = new Composer(byId("reply"), addressOf, open);
   addEventListener("hashchange", () => dialog.close(""));
   byId("need-count").addEventListener("click", () => {
@@ -104,6 +106,7 @@ async function load(isLatest) {
     if (!isLatest()) return;
     byId("task-note").textContent = "";
     if (task) show(task, brief);
+    await loadLog();
   } catch (error) {
     if (!isLatest()) return;
     if (error.status === 404) showNone("There is no such task.");
@@ -141,6 +144,7 @@ function show(task, brief) {
   byId("waiting").classList.toggle("trouble", Boolean(task.actor?.error));
   fill(byId("result"), result, drawResult);
   drawFacts(task);
+  drawWork(task, Boolean(result && patchIn(result.message)));
   drawHistory(task, result?.message);
   drawControls(task, isNew);
   if (isNew) reply.show(`task ${task.task_id}`);
