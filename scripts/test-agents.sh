@@ -13,7 +13,7 @@ set -euo pipefail
 # All that onit, the agents and the tests find on their PATH, beside the agents themselves.
 system_programs=(
     awk basename bash bwrap cat chmod cp cut date dirname env find git grep head id ln ls mkdir
-    mktemp mv node printf ps pwd readlink rm sed setsid sh sleep socat sort stat tail tee test
+    mktemp mv node npm printf ps pwd readlink rm sed setsid sh sleep socat sort stat tail tee test
     touch tr true uname wc which
 )
 suite=${SUITE:-agents}

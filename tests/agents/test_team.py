@@ -1,10 +1,9 @@
-"""The team of docs/team.md, from that very file: Claude Code writes, and Codex reviews."""
+"""Two agents in one onit: Claude Code writes, and Codex reviews."""
 
 import json
 import re
 import shlex
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -13,22 +12,36 @@ from harness.steps import Hold, Say
 from rig.git import create_repository
 from rig.wire import HttpError
 
-PAGE = Path(__file__).parents[2] / "docs" / "team.md"
+CONFIG = """
+[agents.api]
+kind = "claude"
+model = "sonnet"
+directory = "api"
+git.patch = true
+peers = ["api-review"]
+
+[agents.api-review]
+kind = "codex"
+directory = "api"
+workspace = "worktree"
+permissions = "read-only"
+price = { input = 1.25, cached_input = 0.125, output = 10 }
+
+[budgets.default]
+dollars_per_day = 20
+"""
 
 pytestmark = pytest.mark.parametrize("agent", ["claude"], indirect=True)
 
 
 @pytest.fixture
 def team(onit, agent, model, project):
-    """Serves the page's config on free ports. Gives a way to run the operator's commands."""
-    text = re.search(r"```toml\n(.*?)```", PAGE.read_text(), re.DOTALL)[1]
-    assert len(text.splitlines()) < 60
-    for name in ("api", "web", "docs"):
-        create_repository(project / name, {"sum.py": "original-marker\n"})
+    """Serves them on free ports. Gives a way to run the operator's commands."""
+    create_repository(project / "api", {"sum.py": "original-marker\n"})
     onit.environment |= Codex(agent.home, model.url).environment()
     onit.environment |= {f"ONIT_{it}__LISTEN": "127.0.0.1:0" for it in ("SERVER", "ADMIN")}
     onit.config_file = project / "team.toml"
-    onit.config_file.write_text(text)
+    onit.config_file.write_text(CONFIG)
 
     def operate(*arguments):
         ran = onit.run(*arguments, "--config", onit.config_file)

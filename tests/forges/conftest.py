@@ -2,6 +2,7 @@
 
 import socket
 import sys
+import threading
 
 import pytest
 
@@ -9,6 +10,7 @@ from forge.gitea import Gitea
 from forge.github import GitHub
 from forge.relay import Relay
 from forge.team import Team
+from harness.model import Model
 from rig.git import git
 from rig.onit import CALLER_TOKENS, Onit
 from rig.wait import wait_for
@@ -111,3 +113,11 @@ def onit(root, project, table):
         worker = {"command": ["sh", "-c", WORKER], "directory": project, "forge": table}
         onit.configure(worker=worker, callers=CALLER_TOKENS, authority={"retry_seconds": 0.2})
         yield onit
+
+
+@pytest.fixture
+def model():
+    with Model() as model:
+        threading.Thread(target=model.serve_forever, args=[0.05]).start()
+        yield model
+        model.shutdown()

@@ -1,24 +1,13 @@
 """From an issue to a merge, with the real Claude Code."""
 
-import threading
-
 import pytest
 
 from harness.agents import Claude
-from harness.model import Model
 from harness.onit import OnitWithAgent
 from harness.steps import Say
 from rig.wait import wait_for
 
 CHECK = ["sh", "-c", '[ "$(cat answer)" = 42 ] || { echo WRONG-ANSWER; exit 1; }']
-
-
-@pytest.fixture
-def model():
-    with Model() as model:
-        threading.Thread(target=model.serve_forever, args=[0.05]).start()
-        yield model
-        model.shutdown()
 
 
 def test_an_issue_becomes_a_merged_pull_request(root, project, team, table, model):
