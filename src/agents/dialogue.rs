@@ -104,9 +104,10 @@ pub fn failed(detail: impl Into<String>) -> Step {
     Step::Ended(TurnEnd::failed(Failure::AgentError, detail))
 }
 
-/// The one of a tool's arguments that says the most, or else all of them.
+/// The one of a tool's arguments that says the most, or else the first that is text.
 pub fn gist_of(arguments: &Value) -> String {
     let telling = ["command", "file_path", "url", "pattern", "query", "path"];
     let found = telling.iter().find_map(|name| arguments[name].as_str());
-    found.map_or_else(|| arguments.to_string(), Into::into)
+    let first = || arguments.as_object()?.values().find_map(Value::as_str);
+    found.or_else(first).unwrap_or_default().into()
 }

@@ -222,3 +222,24 @@ fn the_log_keeps_the_latest_calls_through_a_crash_and_goes_with_its_task() {
         Ok(0)
     );
 }
+
+#[test]
+fn a_look_repairs_nothing_that_the_worker_has_taken_apart() {
+    let (setup, _project, _origin) = pushing();
+    let onit = setup.start();
+    for (apart, together) in [
+        ("mv .git .aside", "test ! -e .git && mv .aside .git"),
+        (
+            "mv .git/index .aside; echo bad >.git/index",
+            "grep -q bad .git/index && mv .aside .git/index",
+        ),
+    ] {
+        let id = onit.start_task(&format!("{apart}; pause; {together} && echo Untouched"));
+        let turn = onit.paused_turn(&id, 1);
+
+        onit.refuse(&format!("diff {id}"));
+
+        turn.resume();
+        assert_eq!(onit.answer_to(&id), "Untouched");
+    }
+}

@@ -6,9 +6,10 @@ use anyhow::ensure;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use onit_actors::{journal::LoggedCall, model::ToolStatus};
 use reqwest::Method;
-use tokio::time::sleep;
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
 
-use super::{TaskArgs, call::read};
+use super::{Call, TaskArgs, call::read};
 use crate::{
     cli::{
         caller::Agent,
@@ -19,6 +20,7 @@ use crate::{
 };
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(500);
+const TIME_TO_RESTART: Duration = Duration::from_mins(1);
 
 #[derive(clap::Args)]
 pub struct LogArgs {
@@ -91,9 +93,20 @@ pub async fn log(
             }
             return Ok(ExitCode::SUCCESS);
         }
+        log = read(&changes_since(&call, &id, revision).await?)?;
+    }
+}
+
+/// It keeps trying through a restart.
+async fn changes_since(call: &Call, id: &str, revision: u32) -> anyhow::Result<Value> {
+    let deadline = Instant::now() + TIME_TO_RESTART;
+    loop {
         sleep(FOLLOW_EVERY).await;
-        let request = call.to_one(Method::GET, "tasks", &id, &format!("/log?after={revision}"))?;
-        log = read(&call.send(request).await?)?;
+        let request = call.to_one(Method::GET, "tasks", id, &format!("/log?after={revision}"))?;
+        match call.send(request).await {
+            Err(_) if Instant::now() < deadline => {}
+            answer => return answer,
+        }
     }
 }
 

@@ -88,6 +88,8 @@ struct Opened {
     at: Worktree,
     git: Git,
     record: Record,
+    /// Not for a look at a worker that may be halfway through something.
+    may_repair: bool,
     _bench: Workbench,
 }
 
@@ -121,6 +123,10 @@ impl Worktree {
     }
 
     fn open(self) -> anyhow::Result<Opened> {
+        self.open_with(true)
+    }
+
+    fn open_with(self, may_repair: bool) -> anyhow::Result<Opened> {
         let bench = Workbench::take(&self.branch, &self.control)?;
         let record = read_json(&self.record_file())?.filter(|_| self.holds_work());
         let record = record.context("the worktree is gone")?;
@@ -128,6 +134,7 @@ impl Worktree {
             git: self.git(),
             at: self,
             record,
+            may_repair,
             _bench: bench,
         };
         opened.repair()?;
@@ -216,11 +223,20 @@ impl Opened {
     /// The files are the work, whatever the worker has done to its repository.
     fn repair(&mut self) -> anyhow::Result<()> {
         let (at, folder) = (&self.at, self.at.git_folder());
-        if is_folder(&folder)
+        let is_whole = is_folder(&folder)
             && ["objects", "refs"]
                 .iter()
-                .all(|it| is_folder(&folder.join(it)))
-        {
+                .all(|it| is_folder(&folder.join(it)));
+        if !self.may_repair {
+            let leads_elsewhere = folder.join("commondir").symlink_metadata().is_ok()
+                || SHARED.iter().any(|it| folder.join(it).is_symlink());
+            ensure!(
+                is_whole && !leads_elsewhere,
+                "its repository is damaged at present"
+            );
+            return store::borrow(&folder, &[&at.branch, &at.store]);
+        }
+        if is_whole {
             // Any of these could lead onit's git to another repository.
             remove_all(&folder.join("commondir"))?;
             for name in SHARED.iter().filter(|it| folder.join(it).is_symlink()) {

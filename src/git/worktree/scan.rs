@@ -54,7 +54,7 @@ impl Opened {
         }
         let mut listing = match list(&git) {
             // The worker has damaged its index. The files are the work.
-            Err(error) if is_lasting(&error) => {
+            Err(error) if is_lasting(&error) && self.may_repair => {
                 [original, copy].iter().try_for_each(|it| remove_all(it))?;
                 git.run(&["read-tree", &self.record.tree])?;
                 list(&git)?

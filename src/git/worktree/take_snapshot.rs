@@ -35,7 +35,7 @@ impl Step for TakeSnapshot {
         if !self.worktree.is_ready() {
             return Ok(());
         }
-        let opened = self.worktree.open()?;
+        let opened = self.worktree.open_with(self.purpose != Purpose::Preview)?;
         let Some(position) = opened
             .record
             .position

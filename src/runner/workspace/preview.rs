@@ -20,11 +20,7 @@ const TRIES: usize = 3;
 impl Runner {
     /// What its patch would hold if its turn ended now. An error may name onit's own paths.
     pub async fn diff(&self, id: &TaskId) -> anyhow::Result<Diff> {
-        let look = async {
-            let _permit = self.workspaces.previews.acquire().await?;
-            self.look(id).await
-        };
-        let looked = timeout(TIME_TO_LOOK, look)
+        let looked = timeout(TIME_TO_LOOK, self.look(id))
             .await
             .context("its checkout is busy")?;
         looked.map_err(|error| anyhow::anyhow!(self.clean(&format!("{error:#}"))))
@@ -48,6 +44,7 @@ impl Runner {
             return Ok(Diff::default());
         };
         let (base, head) = (Oid::parse(&change.base)?, Oid::parse(&change.head)?);
+        let _permit = self.workspaces.previews.acquire().await?;
         self.workspaces
             .take(Preview::Saved(place, base, head))
             .await
@@ -60,6 +57,8 @@ impl Runner {
             return Ok(None);
         }
         let _alone = workspaces.lock_of(place).lock_owned().await;
+        // Only now, so that looks at one slow checkout hold up no other.
+        let _permit = workspaces.previews.acquire().await?;
         if place.in_pod {
             let diff = workspaces
                 .take(Preview::OpenTurn(place.clone(), place.snapshot_file()))

@@ -56,7 +56,8 @@ impl Operator {
                 .agents
                 .get(&row.agent)
                 .is_some_and(|it| it.runner.config.log),
-            is_live: actor.is_some(),
+            // Just after a start, an open task may have no actor yet.
+            is_live: actor.is_some() || row.state.is_active(),
             calls: self.journal.tool_log(id, after).await?,
         })
     }
