@@ -36,7 +36,12 @@ struct Token {
 
 impl App {
     pub fn read(config: &Config, folder: &Path) -> anyhow::Result<Self> {
-        let file = folder.join(config.private_key_file.clone().unwrap_or_default());
+        let file = folder.join(
+            config
+                .private_key_file
+                .as_ref()
+                .context("it has no token")?,
+        );
         let pem =
             std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
         let key = PrivateKeyDer::from_pem_slice(&pem)
