@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, env, fs, path::Path, process::ExitCode};
 
 use anyhow::{Context, bail};
 
-use super::{Kind, Setup, hermes};
+use super::{Kind, Setup, claude, hermes};
 use crate::{base::secret_file::write_whole, process::Program};
 
 /// A task may have left hooks and settings in its folder, so onit runs the agent in the task's sandbox.
@@ -43,6 +43,10 @@ impl Setup {
             .with_arguments(profile.chain([resume, conversation]))
             // Claude Code's totals add up over a conversation, and its caller would be charged for this.
             .with_arguments((self.kind == Kind::Claude).then_some("--fork-session"))
+            .with_arguments(
+                self.ignores_project_settings
+                    .then_some(claude::ONLY_USERS_SETTINGS),
+            )
             .words();
         if self.sandbox.is_some() {
             // Of `env`, only this goes to the disk.

@@ -55,6 +55,9 @@ impl Setup {
             self.add_conversation(&mut sandbox)?;
             let opened = sandbox.clone().open(&scratch.join("sandbox"))?;
             self.program = opened.confine(self.program);
+            if self.kind == Kind::Hermes {
+                self.program = hermes::with_guard(self.program, &opened)?;
+            }
             if !IS_AVAILABLE {
                 restrictions.hidden.push(sandbox.home.clone());
                 restrictions

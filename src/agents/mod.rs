@@ -36,10 +36,11 @@ use async_trait::async_trait;
 use onit_actors::model::{AgentName, Summary};
 use serde::{Deserialize, Serialize};
 
-use self::{confine::Commands, dialogue::Dialogue};
 pub use self::{
-    hermes::Meter, kind::Kind, layout::SessionFiles, permissions::Permissions, watchdog::Limits,
+    claude::PLACEHOLDERS, hermes::Meter, kind::Kind, layout::SessionFiles,
+    permissions::Permissions, watchdog::Limits,
 };
+use self::{confine::Commands, dialogue::Dialogue};
 use crate::{
     base::{Finding, os_path},
     process::Program,
@@ -133,6 +134,13 @@ pub struct SummarySpec<'a> {
 pub struct Launch {
     pub program: Program,
     pub dialogue: Box<dyn Dialogue>,
+}
+
+impl Setup {
+    /// Whether it is Claude Code, with its own sandbox.
+    pub fn is_limited_claude(&self) -> bool {
+        self.kind == Kind::Claude && self.permissions != Permissions::Full
+    }
 }
 
 pub fn build(setup: Setup) -> anyhow::Result<Box<dyn Agent>> {

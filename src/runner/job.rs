@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Context;
 use onit_actors::{
-    model::{Message, Report, Turn, TurnEnd, Warning},
+    model::{Message, Turn, TurnEnd},
     ports::TurnLink,
 };
 use uuid::Uuid;
@@ -17,7 +17,7 @@ use super::{
     workspace::WorkDir,
 };
 use crate::{
-    agents::{Kind, Permissions, Setup},
+    agents::Setup,
     base::Price,
     host::{
         connection::{Frame, Sender},
@@ -74,14 +74,7 @@ impl Runner {
             }
             WorkerKind::Agent(setup) => {
                 let mut setup = self.in_conversation(setup, &turn.task, sandbox);
-                if work_dir.changes_settings
-                    && setup.kind == Kind::Claude
-                    && setup.permissions != Permissions::Full
-                {
-                    setup.ignores_project_settings = true;
-                    link.report(None, Report::Warning(Warning::SettingsIgnored))
-                        .await;
-                }
+                setup.ignores_project_settings = work_dir.ignores_settings;
                 WorkerJob::Agent(
                     self.agent_job(setup, &turn, assignment, &work_dir, has_files)
                         .await?

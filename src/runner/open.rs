@@ -35,15 +35,17 @@ impl Runner {
             .as_ref()
             .filter(|it| !it.place.is_null() || it.branch.is_some());
         let task = task.task(&TaskId::default());
-        let mut place = None;
+        let (mut place, mut is_trusted) = (None, true);
         // Agents find a conversation by its folder.
         if let Some(checkout) = checkout {
             place = Some(self.place_of(&task, checkout)?);
-            self.restore(&task, checkout)
+            is_trusted = self
+                .restore(&task, checkout)
                 .await
                 .with_context(|| format!("its folder {folder} cannot be made ready"))?;
         }
-        let setup = self.in_conversation(agent, &task, self.sandbox_in(place).await?);
+        let mut setup = self.in_conversation(agent, &task, self.sandbox_in(place).await?);
+        setup.ignores_project_settings = !is_trusted && setup.is_limited_claude();
         let conversation = conversation.to_string();
         let (arguments, variables) = spawn_blocking(move || {
             setup.carry_over(&conversation, &task.caller)?;

@@ -247,7 +247,7 @@ def test_it_can_commit_merge_and_rebase_in_its_worktree(onit, agent, model, proj
     git(project, "add", "side")
     git(project, "commit", "-qm", "Side")
     git(project, "switch", "-q", "main")
-    work = "echo >a && git add a && git commit -qm Mine && git rebase -q side && git merge -q main"
+    work = "echo >a && git add -A && git commit -qm Mine && git rebase -q side && git merge -q main"
     model.script(agent.shell(work), Say("Done."))
     onit.start(worker={"workspace": "worktree"})
 

@@ -23,7 +23,7 @@ use anyhow::Context;
 use async_trait::async_trait;
 use serde_json::json;
 
-pub use self::sandbox::{add_state, state_file, wall_hooks};
+pub use self::sandbox::{PLACEHOLDERS, add_state, state_file, wall_hooks};
 use self::stream::Stream;
 use super::{Agent, Launch, MCP_TIMEOUT, Setup, SummarySpec, TurnSpec, one_shot::ask_once};
 use crate::{
@@ -41,7 +41,7 @@ const STREAM_JSON: [&str; 4] = [
 /// No tools, no transcript, and nothing of the user's but the login. `--bare` would lose that too.
 const ISOLATED: [&str; 9] = [
     "--safe-mode",
-    "--setting-sources=user",
+    ONLY_USERS_SETTINGS,
     "--tools",
     "",
     "--strict-mcp-config",
@@ -50,6 +50,7 @@ const ISOLATED: [&str; 9] = [
     "--max-turns=1",
     "--permission-mode=dontAsk",
 ];
+pub const ONLY_USERS_SETTINGS: &str = "--setting-sources=user";
 const BEFORE_EACH_COMMAND: &str = "CLAUDE_ENV_FILE";
 const MAX_RETRIES: &str = "CLAUDE_CODE_MAX_RETRIES";
 /// About four seconds' worth. Its own ten would hide an outage from onit for three minutes.
@@ -87,7 +88,7 @@ impl Agent for Claude {
             .with_arguments(
                 self.0
                     .ignores_project_settings
-                    .then_some("--setting-sources=user"),
+                    .then_some(ONLY_USERS_SETTINGS),
             )
             .with_arguments(self.0.steers.then_some("--replay-user-messages"))
             .with_arguments(spec.resume.map(|id| format!("--resume={id}")))

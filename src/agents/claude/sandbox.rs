@@ -18,6 +18,22 @@ use crate::{
 
 const PREFIX: &str = "CLAUDE_CODE_SHELL_PREFIX";
 
+/// While a command runs, Claude Code mounts a device over each of these that is missing, on which `git add -A` would fail.
+pub const PLACEHOLDERS: [&str; 12] = [
+    ".bash_profile",
+    ".bashrc",
+    ".claude",
+    ".gitconfig",
+    ".gitmodules",
+    ".idea",
+    ".mcp.json",
+    ".profile",
+    ".ripgreprc",
+    ".vscode",
+    ".zprofile",
+    ".zshrc",
+];
+
 /// It has the account, the MCP servers, and a record of each of the user's projects.
 pub fn state_file(setup: &Setup) -> PathBuf {
     let folder = ["CLAUDE_CONFIG_DIR", "HOME"]

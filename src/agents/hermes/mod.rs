@@ -1,6 +1,7 @@
 //! Hermes: ACP with [`quirks`], in a home for each conversation.
 
 mod check;
+mod guard;
 mod home;
 mod meter;
 mod quirks;
@@ -17,7 +18,7 @@ use async_trait::async_trait;
 use serde_json::json;
 
 use self::quirks::HermesQuirks;
-pub use self::{meter::Meter, wall::wall_commands};
+pub use self::{guard::with_guard, meter::Meter, wall::wall_commands};
 use super::{Agent, Launch, Setup, SummarySpec, TurnSpec, acp};
 use crate::{
     agents::Permissions,
@@ -80,7 +81,9 @@ impl Agent for Hermes {
             Ok(hermes) => check::check(hermes).await,
             Err(error) => vec![Finding::problem(format!("{error:#}"), "make it writable")],
         };
-        if self.0.sandbox.is_none() {
+        if self.0.sandbox.is_some() {
+            findings.extend(guard::check(self.0.program.clone()).await);
+        } else {
             findings.extend(variables::check(&self.0.users_folder().unwrap_or_default()));
             findings.extend((self.0.permissions == Permissions::ReadOnly).then(|| {
                 Finding::warning(

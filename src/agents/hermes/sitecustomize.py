@@ -7,6 +7,7 @@ made. So such a file is refused if, once it is open, it turns out to lie outside
 import builtins
 import io
 import os
+import sys
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,8 +33,15 @@ def open_within(file: Any, *arguments: Any, **options: Any) -> IO[Any]:
 for module in (builtins, io):
     vars(module)["open"] = open_within
 
-# Commands get what the operator has set.
-os.environ.pop("BASH_ENV", None)
-os.environ.pop("PYTHONPATH")
-if for_commands := os.environ.pop("ONIT_PYTHONPATH"):
-    os.environ["PYTHONPATH"] = for_commands
+# Hermes and its commands get what the operator has set, but Hermes imports no code of a task's.
+for name in ("PYTHONPATH", "BASH_ENV"):
+    os.environ.pop(name, None)
+    if value := os.environ.pop(f"ONIT_{name}"):
+        os.environ[name] = value
+for folder in os.environ.get("PYTHONPATH", "").split(":"):
+    if folder.startswith("/") and not f"{folder}/".startswith(PROJECT):
+        sys.path.append(folder)
+
+if "ONIT_PROBE" in os.environ:
+    os.write(1, b"guarded\n")
+    os._exit(0)

@@ -77,31 +77,5 @@ pub fn wall_commands(confined: &mut Confined) -> anyhow::Result<()> {
         .with_variable("PATH", path.display())
         .with_variable("SHELL", shell.display())
         .with_variable("VIRTUAL_ENV", bin.parent().unwrap_or(bin).display());
-    guard_instructions(confined)
-}
-
-/// See the Python file.
-fn guard_instructions(confined: &mut Confined) -> anyhow::Result<()> {
-    let (Some(instance), program) = (&confined.instance, confined.setup.program.clone()) else {
-        return Ok(());
-    };
-    let guard = instance.add_script(
-        "hermes/python/sitecustomize.py",
-        &[include_str!("sitecustomize.py")],
-    )?;
-    // The launcher that Hermes's installer writes would unset it.
-    let keep = instance.add_script("hermes/keep", &["readonly PYTHONPATH"])?;
-    let directory = program.directory();
-    let project = directory
-        .ancestors()
-        .find(|it| it.join(".git").exists())
-        .unwrap_or(directory);
-
-    let for_commands = program.variable("PYTHONPATH").unwrap_or_default();
-    confined.setup.program = (program.clone())
-        .with_variable("ONIT_PROJECT", project.display())
-        .with_variable("ONIT_PYTHONPATH", for_commands.display())
-        .with_variable("PYTHONPATH", guard.parent().unwrap_or(&guard).display())
-        .with_variable("BASH_ENV", keep.display());
     Ok(())
 }

@@ -20,8 +20,6 @@ use crate::git::{
     worktree::{Position, Rules},
 };
 
-const CLAUDES_SETTINGS: [&str; 2] = [".claude", ".mcp.json"];
-
 #[derive(Serialize, Deserialize)]
 pub struct Begin {
     pub place: Place,
@@ -45,7 +43,7 @@ pub struct Begun {
     /// The files in which the base has moved on, against the branch.
     pub base_conflicts: Vec<String>,
     pub checks: Option<Checks>,
-    /// Whether the branch has other settings for Claude Code than the base had. They could name programs to run beside its login.
+    /// Whether the branch has other settings for Claude Code than the base. They could name programs to run beside its login.
     pub changes_settings: bool,
 }
 
@@ -229,22 +227,6 @@ impl Branch {
         })
     }
 
-    fn changes_settings(&self) -> anyhow::Result<bool> {
-        let state = &self.state;
-        let fork = state.fork.as_ref().unwrap_or(&state.base);
-        if *fork == state.tip {
-            return Ok(false);
-        }
-        let folders = self.at.served.repository.subfolder.ancestors();
-        let settings: Vec<_> = folders
-            .flat_map(|folder| CLAUDES_SETTINGS.map(|name| folder.join(name)))
-            .collect();
-        let changes = self.at.git.changes(fork, &state.tip)?;
-        Ok(changes
-            .iter()
-            .any(|change| settings.iter().any(|it| change.path.starts_with(it))))
-    }
-
     pub(super) fn plan(&self, mut refs: Refs) -> Plan {
         let (state, at) = (&self.state, &self.at);
         let conflict = state.conflict.as_ref();
@@ -295,6 +277,7 @@ impl Branch {
                     + &own_file("exclude"),
                 attributes: settings.file("core.attributesfile", "attributes", &repository.top),
                 own_attributes: own_file("attributes"),
+                placeholders: Vec::new(),
             },
         }
     }

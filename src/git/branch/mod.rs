@@ -1,6 +1,7 @@
 //! A conversation's branch, in a bare repository of its own that no worker can write.
 
 mod adopt;
+mod agent_settings;
 mod begin;
 mod checks;
 mod collect;

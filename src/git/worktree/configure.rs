@@ -93,6 +93,9 @@ impl Worktree {
             + &entry("core.bare", "false")
             + &entry("core.logAllRefUpdates", "true");
         let for_onit = head.clone() + &settings(&self.control) + &entry("checkout.workers", "0");
+        let in_folder =
+            |name| GitPath::from_bytes(plan.subfolder.join(name).as_os_str().as_encoded_bytes());
+        let placeholders = rules.placeholders.iter().map(in_folder).collect();
         let files = [
             (self.control.join("config"), for_onit.into_bytes()),
             (self.control.join("ignored"), rules.ignored.clone().into()),
@@ -103,7 +106,11 @@ impl Worktree {
             (own.join("config"), (settings(&own) + more).into()),
             (
                 own.join("ignored"),
-                [rules.ignored.as_bytes(), &patterns(private)].concat(),
+                [
+                    rules.ignored.as_bytes(),
+                    &patterns(&(private | &placeholders)),
+                ]
+                .concat(),
             ),
             (own.join("attributes"), rules.attributes.clone().into()),
             (

@@ -59,4 +59,7 @@ pub struct Rules {
     pub attributes: String,
     /// Those of `info/attributes`, which override them.
     pub own_attributes: String,
+    /// What the worker's git ignores in its folder, and onit's does not.
+    #[serde(default)]
+    pub placeholders: Vec<String>,
 }

@@ -6,7 +6,9 @@ use anyhow::Context;
 use onit_actors::{
     content::Text,
     journal::ContentReader,
-    model::{Checkout, Message, Part, Preparation, Report, TaskRef, Turn, WorkError, WorkerCall},
+    model::{
+        Checkout, Message, Part, Preparation, Report, TaskRef, Turn, Warning, WorkError, WorkerCall,
+    },
     ports::TurnLink,
 };
 use serde_json::{Value, json};
@@ -15,6 +17,7 @@ use super::{handover::Commits, on_disk, summary_of};
 use crate::git::Hooks;
 use crate::{
     a2a::start::{self, Asked},
+    agents::{PLACEHOLDERS, Setup},
     git::{self, Author, Begin, Begun, Create, Directory, Oid, Pack, Place, Plan, Start, Update},
     host::protocol::CheckoutJob,
     runner::{Runner, prompt},
@@ -36,7 +39,8 @@ pub struct WorkDir {
     pub briefing: String,
     /// What stands in the way of delivering the work.
     pub feedback: Option<String>,
-    pub changes_settings: bool,
+    /// Those that the checkout has for Claude Code are not the operator's.
+    pub ignores_settings: bool,
 }
 
 impl Runner {
@@ -101,8 +105,20 @@ impl Runner {
         let begun = self.workspaces.take(begin).await?;
         work_dir.briefing = prompt::briefing(&begun, place.config.protected());
         work_dir.feedback = turn.feedback.clone().or(prompt::conflicts(&begun));
-        work_dir.changes_settings = begun.changes_settings;
-        let Begun { plan, .. } = begun;
+        let Begun {
+            mut plan,
+            changes_settings,
+            ..
+        } = begun;
+        if self.agent().is_some_and(Setup::is_limited_claude) {
+            plan.rules.placeholders = PLACEHOLDERS.map(Into::into).into();
+            if changes_settings {
+                work_dir.ignores_settings = true;
+                work_dir.briefing += prompt::SETTINGS_IGNORED;
+                link.report(None, Report::Warning(Warning::SettingsIgnored))
+                    .await;
+            }
+        }
         if place.in_pod {
             self.workspaces
                 .take(Pack {
@@ -133,20 +149,22 @@ impl Runner {
     }
 
     /// Has the conversation's worktree stand as its next turn would find it, unless it is in use.
+    /// Says whether its settings are known to be the operator's.
     pub(in crate::runner) async fn restore(
         &self,
         task: &TaskRef,
         checkout: &Checkout,
-    ) -> anyhow::Result<()> {
+    ) -> anyhow::Result<bool> {
         let place = self.place_of(task, checkout)?;
         let Ok(_alone) = self.workspaces.lock_of(&place).try_lock_owned() else {
-            return Ok(());
+            return Ok(false);
         };
-        if !self.workspaces.is_in_use(&place).await? {
-            let begun = self.workspaces.refresh(&place, None, None).await?;
-            self.make_ready(&place, begun.plan, None).await?;
+        if self.workspaces.is_in_use(&place).await? {
+            return Ok(false);
         }
-        Ok(())
+        let begun = self.workspaces.refresh(&place, None, None).await?;
+        self.make_ready(&place, begun.plan, None).await?;
+        Ok(!begun.changes_settings)
     }
 
     async fn make_ready(
