@@ -65,7 +65,7 @@ db.prepare_cached(
     ) -> Result<Vec<TaskId>, JournalError> {
         self.read(|db| {
             let mut select = db.prepare_cached(
-                "SELECT id, record FROM tasks WHERE state = 'input_required' AND agent = ?
+                "SELECT id, record FROM tasks INDEXED BY tasks_state WHERE state = 'input_required' AND agent = ?
                  AND EXISTS (SELECT 1 FROM delegations WHERE task = key)",
             )?;
             let open = select.query_map([agent], |row| {
@@ -84,9 +84,9 @@ db.prepare_cached(
         self.read(|db| {
             db.prepare_cached(
                 "SELECT agent, count(*) FROM (
-                    SELECT agent, id FROM tasks WHERE unfinished
-                    UNION SELECT agent, id FROM tasks WHERE state = 'input_required'
-                    UNION SELECT agent, id FROM inbox_tasks WHERE state IN ('submitted', 'working', 'input_required')
+                    SELECT agent, id FROM tasks INDEXED BY tasks_unfinished WHERE unfinished
+                    UNION SELECT agent, id FROM tasks INDEXED BY tasks_state WHERE state = 'input_required'
+                    UNION SELECT agent, id FROM inbox_tasks INDEXED BY inbox_tasks_open WHERE state IN ('submitted', 'working', 'input_required')
                  ) GROUP BY agent",
             )?
             .query_map([], |row| row.try_into())?
