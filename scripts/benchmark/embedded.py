@@ -35,11 +35,11 @@ async def idle() -> None:
             with scratch() as folder, make(folder) as server:
                 starts.append(server.ready_seconds)
         with scratch() as folder, make(folder) as server:
-            # Threads that start-up needed end after ten seconds, and their counts with them.
+            # Threads that start-up needed end after ten seconds.
             await asyncio.sleep(11)
             before = server.wake_ups()
             await asyncio.sleep(10)
-            wake_ups, memory = (server.wake_ups() - before) / 10, server.mebibytes()
+            wake_ups, memory = (server.wake_ups() - before).total() / 10, server.mebibytes()
         ready = f"ready in {median(starts):.3f} s"
         print(f"  {name}: {ready}, {memory:.1f} MiB, {wake_ups:.1f} wake-ups/s")
 
@@ -54,7 +54,7 @@ async def idle_agents(agents: int = 50) -> None:
             await asyncio.sleep(11)
             before = onit.wake_ups()
             await asyncio.sleep(10)
-            wake_ups, memory = (onit.wake_ups() - before) / 10, onit.mebibytes("VmHWM")
+            wake_ups, memory = (onit.wake_ups() - before).total() / 10, onit.mebibytes("VmHWM")
     ready = f"ready in {onit.ready_seconds:.2f} s"
     print(f"  {agents} agents: {ready}, {memory:.1f} MiB at the peak, {wake_ups:.1f} wake-ups/s")
 

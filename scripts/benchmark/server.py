@@ -5,6 +5,7 @@ import shlex
 import sqlite3
 import sys
 import time
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 from typing import Self
@@ -56,10 +57,11 @@ class Server(Process):
         counts = Path(f"/proc/{self.pid}/io").read_text()
         return int(re.findall(r"^write_bytes: (\d+)", counts, re.MULTILINE)[0]) / MIB
 
-    def wake_ups(self) -> int:
+    def wake_ups(self) -> Counter[Path]:
+        """For each thread, since one that ends takes its count with it."""
         statuses = Path(f"/proc/{self.pid}/task").glob("*/status")
-        text = "".join(it.read_text() for it in statuses)
-        return sum(map(int, re.findall(r"^voluntary_ctxt_switches:\s+(\d+)", text, re.MULTILINE)))
+        pattern = re.compile(r"^voluntary_ctxt_switches:\s+(\d+)", re.MULTILINE)
+        return Counter({it: int(pattern.findall(it.read_text())[0]) for it in statuses})
 
     def _answers(self) -> bool:
         self.assert_running()
