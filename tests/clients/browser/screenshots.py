@@ -25,6 +25,8 @@ FAILURE = (
     r"printf 'added 412 packages\n\033[31merror\033[0m: lock file is out of date\n' >&2; exit 1"
 )
 SPEND = """call usage '{"input_tokens": 182000, "output_tokens": 3100, "cost_usd": 0.42}'"""
+CALLS = """call tool '{"name": "bash", "line": "npm test", "status": "failed"}'
+    call tool '{"name": "edit", "line": "src/search.js"}'"""
 EARLIER_DAYS = """WITH RECURSIVE days(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM days LIMIT 13)
     INSERT INTO daily_usage
     SELECT date('now', -n || ' days'), 'Alice', 'worker', n, 9000, 900, 0, (n * 7 % 11) / 6.0
@@ -56,7 +58,7 @@ def main(folder: Path, browser: Browser, onit: Team) -> None:
     (onit.folder / "session.py").write_text(SESSION.replace("now()", "now(UTC)"))
     done = start(onit, "Fix the flaky login test", f"{SPEND} >&2; cp ~/session.py .; cat ~/answer")
     failed = start(onit, "Upgrade the build to Node 24", FAILURE)
-    start(onit, "Speed up the search endpoint", "until_told")
+    busy = start(onit, "Speed up the search endpoint", f"{CALLS}; until_told")
     start(onit, "Review pull request 412", "until_told", "reviewer")
     with sqlite3.connect(onit.folder / "journal.db") as journal:
         journal.execute(EARLIER_DAYS)
@@ -66,6 +68,7 @@ def main(folder: Path, browser: Browser, onit: Team) -> None:
     start(onit, "Remove the unused feature flags", "true")
     wait_for("the request", lambda: onit.admin("approvals")["approvals"])
     shoot(browser, onit, folder / "waiting")
+    shoot(browser, onit, folder / "working", busy)
     shoot(browser, onit, folder / "result", done)
     shoot(browser, onit, folder / "failed", failed)
 
