@@ -8,6 +8,8 @@ import builtins
 import io
 import os
 import sys
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
 from pathlib import Path
 from typing import IO, Any
 
@@ -38,10 +40,14 @@ for name in ("PYTHONPATH", "BASH_ENV"):
     os.environ.pop(name, None)
     if value := os.environ.pop(f"ONIT_{name}"):
         os.environ[name] = value
-for folder in os.environ.get("PYTHONPATH", "").split(":"):
-    if folder.startswith("/") and not f"{folder}/".startswith(PROJECT):
-        sys.path.append(folder)
+folders = [f"{it}/" for it in os.environ.get("PYTHONPATH", "").split(":") if it.startswith("/")]
+own = sys.path.index(str(Path(__file__).parent))
+sys.path[own : own + 1] = [it for it in folders if not it.startswith(PROJECT)]
 
 if "ONIT_PROBE" in os.environ:
     os.write(1, b"guarded\n")
     os._exit(0)
+
+# This file has taken the place of any other of its name.
+if (other := PathFinder.find_spec("sitecustomize")) and other.loader:
+    other.loader.exec_module(module_from_spec(other))
