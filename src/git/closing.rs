@@ -11,7 +11,7 @@ static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i)({keyword})\s*({reference})")).expect("a valid pattern")
 });
 
-/// `Fixes #12` becomes `Fixes issue #12`, which reads the same and only refers to it.
+/// `Fixes #N` becomes `Fixes issue #N`, which reads the same and only refers to it.
 pub fn without_closing(message: &str) -> String {
     CLOSING.replace_all(message, "$1 issue $2").into()
 }
@@ -22,19 +22,23 @@ mod tests {
 
     #[test]
     fn a_keyword_no_longer_stands_before_a_reference() {
-        for (message, safe) in [
-            (
-                "Fixes #12, CLOSES: a/b#3",
-                "Fixes issue #12, CLOSES: issue a/b#3",
-            ),
-            (
-                "(resolved\nhttps://x.example/a/b/issues/3)",
-                "(resolved issue https://x.example/a/b/issues/3)",
-            ),
-            ("fix:#1 reopen GH-2", "fix: issue #1 reopen issue GH-2"),
+        for (keyword, gap, reference) in [
+            ("Fixes", " ", "#12"),
+            ("Done, CLOSES:", " ", "a/b#3"),
+            ("(resolved", "\n", "https://x.example/a/b/issues/3)"),
+            ("fix:", "", "#1"),
+            ("reopen", " ", "GH-2"),
         ] {
-            assert_eq!(without_closing(message), safe);
-            assert_eq!(without_closing(safe), safe);
+            let (message, safe) = (
+                [keyword, gap, reference].concat(),
+                format!("{keyword} issue {reference}"),
+            );
+            assert_eq!(without_closing(&message), safe);
+            assert_eq!(without_closing(&safe), safe);
+            assert_eq!(
+                without_closing(&format!("{message} {message}")),
+                format!("{safe} {safe}")
+            );
         }
         let harmless = "Fix the prefix #12 (#13)";
         assert_eq!(without_closing(harmless), harmless);
