@@ -86,11 +86,17 @@ def test_a_link_made_during_a_turn_is_followed_only_inside_the_project(
 
 
 @only("hermes")
-def test_doctor_names_a_hermes_that_would_go_unguarded(onit):
+def test_a_hermes_that_would_go_unguarded_is_named_and_runs_no_turn(onit, model):
     for options, status in [([], 0), (["-E"], 1)]:
         onit.configure(worker={"command": [sys.executable, *options, shutil.which("hermes")]})
         ran = onit.run("doctor", "--config", onit.config_file)
         assert (ran.returncode, "ignores PYTHONPATH" in ran.stdout) == (status, bool(status))
+
+    onit.start()
+    task = onit.send("Go.")
+
+    assert (task.outcome()[0], model.turns) == ("failed", [])
+    assert "ignores PYTHONPATH" in json.dumps(onit.admin(f"tasks/{task.id}"))
 
 
 @pytest.fixture

@@ -4,13 +4,15 @@ use tokio::time::sleep;
 
 use crate::{
     agents::acp::greeting::START_TIMEOUT,
-    base::Finding,
     process::{Program, capture},
     sandbox::Instance,
 };
 
 /// The launcher that Hermes's installer writes would take the guard away.
 const KEEP_THE_PATH: &str = r#"unset() { [ "$*" = PYTHONPATH ] || builtin unset "$@"; }"#;
+
+pub const NOT_LOADED: &str = "this hermes does not start, or ignores PYTHONPATH, by which onit keeps its login from the model";
+pub const FIX: &str = r#"set its command to ["/its/venv/bin/python", "/its/venv/bin/hermes"]"#;
 
 pub fn with_guard(program: Program, instance: &Instance) -> anyhow::Result<Program> {
     let guard = instance.add_script(
@@ -36,15 +38,10 @@ pub fn with_guard(program: Program, instance: &Instance) -> anyhow::Result<Progr
     Ok(program)
 }
 
-pub async fn check(hermes: Program) -> Option<Finding> {
+pub async fn is_loaded(hermes: Program) -> bool {
     let probe = hermes
         .with_variable("ONIT_PROBE", 1)
         .with_arguments(["--version"]);
     let printed = capture(probe, b"", 4096, sleep(START_TIMEOUT)).await.stdout;
-    (!printed.unwrap_or_default().contains("guarded")).then(|| {
-        Finding::problem(
-            "this hermes ignores PYTHONPATH, so a task's link could have it show its login to the model",
-            r#"set its command to ["/its/venv/bin/python", "/its/venv/bin/hermes"]"#,
-        )
-    })
+    printed.is_some_and(|it| it.contains("guarded"))
 }

@@ -82,7 +82,9 @@ impl Agent for Hermes {
             Err(error) => vec![Finding::problem(format!("{error:#}"), "make it writable")],
         };
         if self.0.sandbox.is_some() {
-            findings.extend(guard::check(self.0.program.clone()).await);
+            if !guard::is_loaded(self.0.program.clone()).await {
+                findings.push(Finding::problem(guard::NOT_LOADED, guard::FIX));
+            }
         } else {
             findings.extend(variables::check(&self.0.users_folder().unwrap_or_default()));
             findings.extend((self.0.permissions == Permissions::ReadOnly).then(|| {
@@ -96,6 +98,9 @@ impl Agent for Hermes {
     }
 
     async fn turn(&self, spec: &TurnSpec<'_>) -> anyhow::Result<Launch> {
+        if self.0.commands.is_some() && !guard::is_loaded(self.0.program.clone()).await {
+            bail!("{}: {}", guard::NOT_LOADED, guard::FIX);
+        }
         let home = self
             .0
             .conversation_folder
