@@ -66,6 +66,10 @@ class Gitea(Process):
     def command(self) -> list[str | Path]:
         return ["gitea", "web"]
 
+    def stop(self) -> None:
+        # After SIGTERM it can take minutes to end, and its data is thrown away.
+        self.kill()
+
     def new_token(self, name: str, scopes: str) -> str:
         return self._run(
             "admin",
