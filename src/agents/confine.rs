@@ -154,6 +154,11 @@ impl Setup {
                 .hidden
                 .extend(claude::add_state(self, sandbox, &folder));
         }
+        if self.is_limited_claude() && !self.ignores_project_settings {
+            for linked in claude::ProjectSettings::of(self.program.directory()).linked() {
+                sandbox.add(linked, Mount::Protected);
+            }
+        }
         let mut commands = secrets.clone();
         for file in sandbox.files_among(&named.words, &folder) {
             let project = file.ancestors().skip(1).take(2).find(|it| {

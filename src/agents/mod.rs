@@ -37,8 +37,12 @@ use onit_actors::model::{AgentName, Summary};
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    claude::PLACEHOLDERS, hermes::Meter, kind::Kind, layout::SessionFiles,
-    permissions::Permissions, watchdog::Limits,
+    claude::{PLACEHOLDERS, ProjectSettings},
+    hermes::Meter,
+    kind::Kind,
+    layout::SessionFiles,
+    permissions::Permissions,
+    watchdog::Limits,
 };
 use self::{confine::Commands, dialogue::Dialogue};
 use crate::{

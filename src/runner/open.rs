@@ -44,6 +44,7 @@ impl Runner {
                 .await
                 .with_context(|| format!("its folder {folder} cannot be made ready"))?;
         }
+        is_trusted &= !self.has_risky_settings(folder.as_ref()).await?;
         let mut setup = self.in_conversation(agent, &task, self.sandbox_in(place).await?);
         setup.ignores_project_settings = !is_trusted && setup.is_limited_claude();
         let conversation = conversation.to_string();

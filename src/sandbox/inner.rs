@@ -33,6 +33,8 @@ pub struct Restrictions {
     /// Within what is hidden.
     pub readable: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
+    /// Read-only, within what is writable.
+    pub protected: Vec<PathBuf>,
 }
 
 pub enum Network {
@@ -80,6 +82,10 @@ impl Instance {
         );
         for path in &limits.writable {
             words.extend(["--bind-try".into(), text(path), text(path)]);
+        }
+        // Before what is hidden, since one may be a link to that.
+        for path in &limits.protected {
+            words.extend(["--ro-bind-try".into(), text(path), text(path)]);
         }
         for path in limits.hidden.iter().filter(|it| self.has(it)) {
             match path.is_dir() {

@@ -21,7 +21,7 @@ mod system;
 mod toolchains;
 
 pub use self::{
-    config::Config,
+    config::{Config, resolve},
     description::{Mount, Sandbox},
     inner::{Network, Restrictions},
     instance::Instance,

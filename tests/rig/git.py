@@ -13,7 +13,7 @@ def git(folder: Path, *arguments: str | Path) -> str:
 
 def commit(folder: Path, files: dict[str, str], subject: str = "Add") -> None:
     for name, text in files.items():
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     git(folder, "add", "--all")
     git(folder, "commit", "--allow-empty", "--message", subject)

@@ -138,7 +138,7 @@ impl Warning {
             Self::WorkNotSaved => {
                 "the pod's latest work could not be saved. The log has the cause".into()
             }
-            Self::SettingsIgnored => "the branch's .claude or .mcp.json is not the base's, so Claude Code loads no settings, skills or CLAUDE.md from the project".into(),
+            Self::SettingsIgnored => "Claude Code loads no settings, skills or CLAUDE.md from the project: they are not the base's, or `onit doctor` says why".into(),
 Self::SetupFailed => format!(
                 "{} fails on this conversation's work, so the worker starts without it",
                 agent.key("git.setup")

@@ -4,7 +4,7 @@ use std::{path::Path, time::Duration};
 
 use onit_actors::model::AgentName;
 
-use super::{Claude, settings::Settings};
+use super::{Claude, ProjectSettings, settings::Settings};
 use crate::{
     agents::Permissions,
     base::Finding,
@@ -22,6 +22,7 @@ pub async fn run(claude: &Claude) -> Vec<Finding> {
         return vec![version];
     }
     let mut findings = vec![version, claude.login().await];
+    findings.extend(claude.risky_settings());
     match claude.settings_in_a_turn().await {
         Err(refusal) => findings.push(refusal),
         Ok(settings) if claude.0.permissions == Permissions::Edit => {
@@ -51,6 +52,19 @@ impl Claude {
             );
         }
         judge_version(&said.stdout.unwrap_or_default())
+    }
+
+    fn risky_settings(&self) -> Option<Finding> {
+        if self.0.sandbox.is_none() || !self.0.is_limited_claude() {
+            return None;
+        }
+        let risk = ProjectSettings::of(self.0.program.directory()).risk()?;
+        Some(Finding::warning(
+            format!(
+                "Claude Code loads none of the project's settings, since a task could get at its login: {risk}"
+            ),
+            "move such a key to your own settings, and keep links inside .claude and .agents",
+        ))
     }
 
     async fn login(&self) -> Finding {

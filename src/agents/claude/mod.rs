@@ -5,6 +5,7 @@ mod control;
 mod events;
 mod notes;
 mod permissions;
+mod project;
 mod sandbox;
 mod settings;
 mod stream;
@@ -23,8 +24,11 @@ use anyhow::Context;
 use async_trait::async_trait;
 use serde_json::json;
 
-pub use self::sandbox::{PLACEHOLDERS, add_state, state_file, wall_hooks};
 use self::stream::Stream;
+pub use self::{
+    project::ProjectSettings,
+    sandbox::{PLACEHOLDERS, add_state, state_file, wall_hooks},
+};
 use super::{Agent, Launch, MCP_TIMEOUT, Setup, SummarySpec, TurnSpec, one_shot::ask_once};
 use crate::{
     agents::Permissions,

@@ -8,15 +8,17 @@ use std::{
 
 use serde_json::{Value, json};
 
+use super::ProjectSettings;
 use crate::{
     agents::{
         Setup,
         confine::{Commands, Confined},
     },
-    sandbox::{IS_AVAILABLE, Mount, Network, Sandbox},
+    base::shell,
+    sandbox::{IS_AVAILABLE, Mount, Network, Restrictions, Sandbox},
 };
 
-const PREFIX: &str = "CLAUDE_CODE_SHELL_PREFIX";
+pub(super) const PREFIX: &str = "CLAUDE_CODE_SHELL_PREFIX";
 
 /// While a command runs, Claude Code mounts a device over each of these that is missing, on which `git add -A` would fail.
 pub const PLACEHOLDERS: [&str; 12] = [
@@ -56,15 +58,27 @@ pub fn add_state(setup: &Setup, sandbox: &mut Sandbox, folder: &Path) -> [PathBu
     [file, backups]
 }
 
-/// A project's hook runs what the worker wrote. So hooks and MCP servers do without the login, and keep the network.
+/// A project's hook runs what the worker wrote. So hooks and MCP servers do without the login,
+/// and cannot change the settings. They keep the network.
 pub fn wall_hooks(confined: &mut Confined) -> anyhow::Result<()> {
     let Some(instance) = &mut confined.instance else {
         return Ok(());
     };
-    let wall = instance.wall(&confined.secrets, Network::Shared)?;
+    let directory = confined.setup.program.directory();
+    let mut protected = ProjectSettings::of(directory).own();
+    protected.retain(|it| !it.is_symlink());
+    let limits = Restrictions {
+        protected,
+        ..confined.secrets.clone()
+    };
+    let wall = instance.wall(&limits, Network::Shared)?;
+    // Only what is there can be covered. Git does not see an empty folder.
+    let make_folder =
+        shell::line(["mkdir", "-p", &directory.join(".claude").to_string_lossy()]) + " 2>/dev/null";
     // A command in Claude Code's own sandbox has all of that hidden already.
     let lines = [
         r#"[ -z "$SANDBOX_RUNTIME" ] || exec bash -c "$1""#,
+        &make_folder,
         &wall,
         r#"walled bash -c "$1""#,
     ];

@@ -3,7 +3,8 @@
 use super::Branch;
 use crate::git::Oid;
 
-const SETTINGS: [&str; 2] = [".claude", ".mcp.json"];
+/// At any depth. Skills often link into the last.
+const SETTINGS: [&str; 3] = [".claude", ".mcp.json", ".agents"];
 
 impl Branch {
     /// It trusts the base, as it is and as it was if the conversation started there. A commit in its history may be anyone's.
@@ -38,13 +39,8 @@ impl Branch {
         if one == other {
             return Ok(true);
         }
-        let folders = self.at.served.repository.subfolder.ancestors();
-        let settings: Vec<_> = folders
-            .flat_map(|folder| SETTINGS.map(|name| folder.join(name)))
-            .collect();
         let changes = self.at.git.changes(one, other)?;
-        Ok(!changes
-            .iter()
-            .any(|change| settings.iter().any(|it| change.path.starts_with(it))))
+        let mut names = changes.iter().flat_map(|change| change.path.iter());
+        Ok(!names.any(|name| SETTINGS.iter().any(|it| name == *it)))
     }
 }

@@ -1,6 +1,6 @@
 //! Getting a turn's place ready.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use onit_actors::{
@@ -12,12 +12,13 @@ use onit_actors::{
     ports::TurnLink,
 };
 use serde_json::{Value, json};
+use tokio::task::spawn_blocking;
 
 use super::{handover::Commits, on_disk, summary_of};
 use crate::git::Hooks;
 use crate::{
     a2a::start::{self, Asked},
-    agents::{PLACEHOLDERS, Setup},
+    agents::{PLACEHOLDERS, ProjectSettings, Setup},
     git::{self, Author, Begin, Begun, Create, Directory, Oid, Pack, Place, Plan, Start, Update},
     host::protocol::CheckoutJob,
     runner::{Runner, prompt},
@@ -39,7 +40,7 @@ pub struct WorkDir {
     pub briefing: String,
     /// What stands in the way of delivering the work.
     pub feedback: Option<String>,
-    /// Those that the checkout has for Claude Code are not the operator's.
+    /// Those that the checkout has for Claude Code are not safe to load.
     pub ignores_settings: bool,
 }
 
@@ -50,6 +51,29 @@ impl Runner {
         turn: &mut Turn,
         link: &TurnLink,
     ) -> anyhow::Result<WorkDir> {
+        let mut work_dir = self.make_work_dir(turn, link).await?;
+        work_dir.ignores_settings |= self.has_risky_settings(&work_dir.directory).await?;
+        if work_dir.ignores_settings {
+            work_dir.briefing += prompt::SETTINGS_IGNORED;
+            link.report(None, Report::Warning(Warning::SettingsIgnored))
+                .await;
+        }
+        Ok(work_dir)
+    }
+
+    /// Whether a task could get at the login through the settings in this folder.
+    pub(in crate::runner) async fn has_risky_settings(
+        &self,
+        directory: &Path,
+    ) -> anyhow::Result<bool> {
+        if self.sandbox.is_none() || !self.agent().is_some_and(Setup::is_limited_claude) {
+            return Ok(false);
+        }
+        let directory = directory.to_owned();
+        Ok(spawn_blocking(move || ProjectSettings::of(&directory).risk().is_some()).await?)
+    }
+
+    async fn make_work_dir(&self, turn: &mut Turn, link: &TurnLink) -> anyhow::Result<WorkDir> {
         let (asked, bundle) = self.asked_start(&mut turn.messages).await?;
         let handed = Commits::in_messages(&turn.messages, &turn.task.caller);
         let mut checkout = link.assignment().checkout.clone().unwrap_or_default();
@@ -112,12 +136,7 @@ impl Runner {
         } = begun;
         if self.agent().is_some_and(Setup::is_limited_claude) {
             plan.rules.placeholders = PLACEHOLDERS.map(Into::into).into();
-            if changes_settings {
-                work_dir.ignores_settings = true;
-                work_dir.briefing += prompt::SETTINGS_IGNORED;
-                link.report(None, Report::Warning(Warning::SettingsIgnored))
-                    .await;
-            }
+            work_dir.ignores_settings = changes_settings;
         }
         if place.in_pod {
             self.workspaces
