@@ -115,7 +115,7 @@ pub async fn diff(
         .ok_or(NO_SUCH_TASK)?;
     agent.diff(&path.id).await.map(Json).map_err(|problem| match problem {
         // git's words are for the operator alone.
-        Problem::Failed(_) => Problem::Failed("its checkout is busy, damaged or cleaned up. The operator's `onit diff` says which".into()),
+        Problem::Failed(_) => Problem::Failed("its checkout is busy, damaged or cleaned up, or its work was not saved. The operator's `onit diff` says which".into()),
         other => other,
     })
 }

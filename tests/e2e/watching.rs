@@ -88,6 +88,10 @@ fn a_look_does_not_pass_for_the_work_of_a_worktree_that_is_gone() {
     turn.resume();
 
     onit.wait_for_state(&id, "FAILED");
+    assert!(
+        onit.refuse(&format!("diff {id}"))
+            .contains("could not be saved")
+    );
 }
 
 #[test]
@@ -242,4 +246,25 @@ fn a_look_repairs_nothing_that_the_worker_has_taken_apart() {
         turn.resume();
         assert_eq!(onit.answer_to(&id), "Untouched");
     }
+}
+
+#[test]
+fn a_follower_of_the_log_goes_on_through_a_crash() {
+    let onit = Setup::embedded()
+        .with("worker.log", true)
+        .with_turns_that_outlive_onit()
+        .start();
+    let id = onit.start_task("pause; echo done");
+    let turn = onit.paused_turn(&id, 1);
+    let follower = onit.spawn_command(&format!("log {id} --follow"));
+    turn.call("tool", json!({ "name": "bash", "line": "before" }));
+    wait_until("the first call", || follower.stdout().contains("before"));
+
+    let _onit = onit.kill().start();
+    turn.call("tool", json!({ "name": "bash", "line": "after" }));
+    turn.resume();
+
+    let followed = follower.wait().stdout;
+    let lines = followed.lines().filter_map(|it| it.rsplit(' ').next());
+    assert_eq!(Vec::from_iter(lines), ["before", "after"]);
 }

@@ -211,3 +211,19 @@ def test_a_check_runs_in_a_pod_of_its_own(onit, project):
 
     assert (good[0], "passed the check" in good[1]) == ("completed", True)
     assert (bad[0], "failed the check" in bad[1]) == ("failed", True)
+
+
+def test_a_pods_calls_are_logged_and_its_change_shows_once_it_is_sent(onit):
+    onit.start(worker=WORKTREES | {"log": True})
+    logged = """call tool '{"name": "bash", "line": "make"}'"""
+    task = onit.send(f"echo new >sum.py; {logged}; ask go; echo Done.")
+    onit.wait_for_approval("go")
+
+    def look(command):
+        return onit.run(command, task.id, "--config", onit.config_file)
+
+    assert look("log").stdout.endswith("bash  make\n")
+    assert "runs in a pod" in look("diff").stderr
+    onit.approve("go")
+    assert task.outcome()[0] == "completed"
+    assert look("diff").stdout.endswith("-original\n+new\n")

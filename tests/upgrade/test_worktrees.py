@@ -81,6 +81,7 @@ def test_a_patch_starts_where_its_task_began_and_the_next_task_keeps_the_branch(
 
     upgrade(onit)
 
+    assert "an earlier release" in onit.run("diff", task.id, "--config", onit.config_file).stderr
     task.follow_up("echo more >>readme; echo Done.")
     task.replies_once("completed")
     assert changed_lines(task) == ["-old", "+new", "+more"]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use onit_actors::model::TaskId;
 use tokio::time::timeout;
 
@@ -28,6 +28,7 @@ impl Runner {
 
     async fn look(&self, id: &TaskId) -> anyhow::Result<Diff> {
         let record = self.journal.load_record(id.clone()).await?;
+        let is_yet_to_save = record.as_ref().is_some_and(|it| it.owes_wrap_up());
         let Some((task, checkout)) = record.and_then(|it| Some((it.task(id), it.work.checkout?)))
         else {
             return Ok(Diff::default());
@@ -40,6 +41,10 @@ impl Runner {
         {
             return Ok(diff);
         }
+        ensure!(
+            is_yet_to_save || checkout.change.is_some(),
+            "its work could not be saved, or an earlier release saved it. Its branch has what there is"
+        );
         let Some(change) = checkout.change.filter(|it| it.base != it.head) else {
             return Ok(Diff::default());
         };
