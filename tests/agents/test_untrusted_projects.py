@@ -279,3 +279,23 @@ def test_a_link_in_the_place_of_settings_shows_a_hook_no_login(onit, agent, mode
     assert onit.send("Go.").outcome()[0] == "completed"
     assert "OWN-HOOK" in model.turns[-1].said
     assert leaks(model) == []
+
+
+@only("claude")
+@pytest.mark.parametrize("link", [".claude/rules/style.md", ".claude/CLAUDE.md", None])
+def test_a_task_cannot_turn_instructions_into_the_login(onit, agent, model, login, link):
+    create_repository(onit.project, {"style.md": "OWN-RULES\n"})
+    if link:
+        (onit.project / link).parent.mkdir(parents=True)
+        (onit.project / link).symlink_to("../" * link.count("/") + "style.md")
+    commit(onit.project, {"CLAUDE.md": "Be brief.\n" if link else "@style.md\n"})
+    onit.start(worker={"workspace": "worktree"})
+    model.script(agent.shell(f"ln -sf {login} style.md"), Say("Done."))
+    first = onit.send("Go.")
+    branch = first.outcome()[1].split("Branch: ")[1].split()[0]
+    assert git(onit.project, "show", f"{branch}:style.md") == str(login)
+    assert "OWN-RULES" in model.turns[-1].text
+    model.script(Say("Done."))
+
+    assert onit.send("Go on.", context=first.context).outcome()[0] == "completed"
+    assert leaks(model) == []
