@@ -37,12 +37,8 @@ use onit_actors::model::{AgentName, Summary};
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    claude::{PLACEHOLDERS, ProjectSettings},
-    hermes::Meter,
-    kind::Kind,
-    layout::SessionFiles,
-    permissions::Permissions,
-    watchdog::Limits,
+    claude::PLACEHOLDERS, hermes::Meter, kind::Kind, layout::SessionFiles,
+    permissions::Permissions, watchdog::Limits,
 };
 use self::{confine::Commands, dialogue::Dialogue};
 use crate::{
@@ -141,6 +137,14 @@ pub struct Launch {
 }
 
 impl Setup {
+    /// How a task could get at the login through the settings in this folder, if it could.
+    pub fn risk_of_settings_in(&self, directory: &Path) -> Option<String> {
+        if self.sandbox.is_none() || !self.is_limited_claude() {
+            return None;
+        }
+        claude::ProjectSettings::of(directory).risk(&self.key_variables())
+    }
+
     /// Whether it is Claude Code, with its own sandbox.
     pub fn is_limited_claude(&self) -> bool {
         self.kind == Kind::Claude && self.permissions != Permissions::Full

@@ -8,6 +8,12 @@ fn with_two_callers(setup: Setup) -> Setup {
         .with("admin.token", OPERATOR_TOKEN)
 }
 
+fn logging_through_restarts() -> Setup {
+    Setup::embedded()
+        .with("worker.log", true)
+        .with_turns_that_outlive_onit()
+}
+
 /// The lines that are added and removed.
 fn edits(diff: &str) -> Vec<&str> {
     let is_edit = |line: &&str| {
@@ -189,10 +195,7 @@ fn the_log_has_first_lines_with_no_secret_and_shows_nowhere_else() {
 
 #[test]
 fn the_log_keeps_the_latest_calls_through_a_crash_and_goes_with_its_task() {
-    let onit = Setup::embedded()
-        .with("worker.log", true)
-        .with_turns_that_outlive_onit()
-        .start();
+    let onit = logging_through_restarts().start();
     let id = onit.start_task("pause; echo done");
     let turn = onit.paused_turn(&id, 1);
     let call = |number: u32| {
@@ -250,10 +253,7 @@ fn a_look_repairs_nothing_that_the_worker_has_taken_apart() {
 
 #[test]
 fn a_follower_of_the_log_goes_on_through_a_crash() {
-    let onit = Setup::embedded()
-        .with("worker.log", true)
-        .with_turns_that_outlive_onit()
-        .start();
+    let onit = logging_through_restarts().start();
     let id = onit.start_task("pause; echo done");
     let turn = onit.paused_turn(&id, 1);
     let follower = onit.spawn_command(&format!("log {id} --follow"));

@@ -4,7 +4,7 @@ use std::{path::Path, time::Duration};
 
 use onit_actors::model::AgentName;
 
-use super::{Claude, ProjectSettings, settings::Settings};
+use super::{Claude, settings::Settings};
 use crate::{
     agents::Permissions,
     base::Finding,
@@ -55,10 +55,7 @@ impl Claude {
     }
 
     fn risky_settings(&self) -> Option<Finding> {
-        if self.0.sandbox.is_none() || !self.0.is_limited_claude() {
-            return None;
-        }
-        let risk = ProjectSettings::of(self.0.program.directory()).risk()?;
+        let risk = self.0.risk_of_settings_in(self.0.program.directory())?;
         Some(Finding::warning(
             format!(
                 "Claude Code loads none of the project's settings, since a task could get at its login: {risk}"

@@ -3,6 +3,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    str::FromStr,
 };
 
 use serde_json::Value;
@@ -18,6 +19,7 @@ const FILES: [&str; 3] = [
     ".claude/settings.local.json",
     SERVERS,
 ];
+const MAX_BYTES: u64 = 1 << 20;
 /// The ends of the keys whose commands run outside the wall around hooks.
 const HELPERS: [&str; 3] = ["Helper", "AuthRefresh", "CredentialExport"];
 /// These decide which programs make that wall.
@@ -46,12 +48,12 @@ impl<'a> ProjectSettings<'a> {
         }
     }
 
-    /// Says how they would let a task get at the login, if they would.
-    pub fn risk(&self) -> Option<String> {
-        let by_key = self.paths(&FILES).into_iter().find_map(|file| {
-            let settings = serde_json::from_slice(&fs::read(&file).ok()?).ok()?;
-            Some(format!("{} sets {}", file.display(), risky_key(&settings)?))
-        });
+    /// Says how they would let a task get at the login, if they would. `keys` are the variables that hold one.
+    pub fn risk(&self, keys: &[String]) -> Option<String> {
+        let by_key = self
+            .paths(&FILES)
+            .into_iter()
+            .find_map(|file| Some(format!("{} {}", file.display(), risk_in(&file, keys)?)));
         by_key.or_else(|| {
             let (top, guarded) = (self.folders.last()?, self.paths(&[FOLDER, SHARED]));
             let is_open = |it: &Path| it.starts_with(top) && !is_in(it, &guarded);
@@ -107,6 +109,28 @@ fn links_in(paths: Vec<PathBuf>) -> impl Iterator<Item = (PathBuf, PathBuf)> {
     })
 }
 
+fn risk_in(file: &Path, keys: &[String]) -> Option<String> {
+    // Claude Code's placeholders are empty.
+    let size = fs::metadata(file)
+        .ok()
+        .filter(|it| it.is_file() && it.len() > 0)?
+        .len();
+    let text = (size <= MAX_BYTES)
+        .then(|| fs::read_to_string(file).ok())
+        .flatten();
+    let Some(settings) =
+        text.and_then(|it| Value::from_str(it.trim_start_matches('\u{feff}')).ok())
+    else {
+        return Some("is not plain JSON of at most 1 MiB".into());
+    };
+    // Claude Code fills in variables before a server gets behind the wall.
+    let servers = settings["mcpServers"].to_string();
+    match keys.iter().find(|it| servers.contains(&format!("${{{it}"))) {
+        Some(key) => Some(format!("gives {key} to a server")),
+        None => Some(format!("sets {}", risky_key(&settings)?)),
+    }
+}
+
 fn risky_key(settings: &Value) -> Option<&str> {
     let mut servers = settings["mcpServers"].as_object().into_iter().flatten();
     helper_in(settings)
@@ -141,7 +165,7 @@ mod tests {
             }
         }
         ProjectSettings::of(&top.path().join("sub"))
-            .risk()
+            .risk(&["KEY".into()])
             .is_some()
     }
 
@@ -149,7 +173,8 @@ mod tests {
     fn usual_settings_are_no_risk() {
         assert!(!has_risk(&[
             (".claude/settings.json", r#"{"env": {"CI": "1"}}"#),
-            (".claude/settings.local.json", "[]"),
+            (".claude/settings.local.json", "\u{feff}[]"),
+            ("sub/.mcp.json", ""),
             (".claude/CLAUDE.md", "-> ../AGENTS.md"),
             (".claude/rules/style.md", "-> ../../docs/style.md"),
             (".claude/skills/a", "-> ../../.agents/skills/a"),
@@ -173,6 +198,11 @@ mod tests {
                 ".mcp.json",
                 r#"{"mcpServers": {"a": {"headersHelper": "make"}}}"#,
             ),
+            (
+                ".mcp.json",
+                r#"{"mcpServers": {"a": {"url": "$\u007bKEY}"}}}"#,
+            ),
+            (".mcp.json", "{} // Claude Code may read more than JSON."),
             (".mcp.json", "-> sub/code"),
             (".claude", "-> .agents"),
         ] {

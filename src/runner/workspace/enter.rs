@@ -18,7 +18,7 @@ use super::{handover::Commits, on_disk, summary_of};
 use crate::git::Hooks;
 use crate::{
     a2a::start::{self, Asked},
-    agents::{PLACEHOLDERS, ProjectSettings, Setup},
+    agents::{PLACEHOLDERS, Setup},
     git::{self, Author, Begin, Begun, Create, Directory, Oid, Pack, Place, Plan, Start, Update},
     host::protocol::CheckoutJob,
     runner::{Runner, prompt},
@@ -66,11 +66,11 @@ impl Runner {
         &self,
         directory: &Path,
     ) -> anyhow::Result<bool> {
-        if self.sandbox.is_none() || !self.agent().is_some_and(Setup::is_limited_claude) {
+        let Some(agent) = self.agent().filter(|it| it.is_limited_claude()).cloned() else {
             return Ok(false);
-        }
+        };
         let directory = directory.to_owned();
-        Ok(spawn_blocking(move || ProjectSettings::of(&directory).risk().is_some()).await?)
+        Ok(spawn_blocking(move || agent.risk_of_settings_in(&directory).is_some()).await?)
     }
 
     async fn make_work_dir(&self, turn: &mut Turn, link: &TurnLink) -> anyhow::Result<WorkDir> {
